@@ -1,0 +1,139 @@
+# make          builds build/execprof-bpf
+# make demo     sets up, then profiles the example pipeline
+# make test     sets up, then runs every test (also: test-unit, test-e2e)
+# make bench    sets up, then measures speed and memory
+# make lint     checks format and style; `make format` mends the former
+#
+# V=1 shows the commands, and WERROR=1 makes warnings errors.
+# VENV=DIR uses an existing Python environment that has tests/requirements.txt installed.
+
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" scripts/find-bpftool)
+CFLAGS ?= -O2 -g
+VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/execprof-bpf/venv
+
+Q = $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+PYTHON = $(VENV)/bin/python
+COMMAND = $(BUILD)/execprof-bpf
+
+WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow $(if $(WERROR),-Werror)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -Iuser -Ibpf -isystem $(BUILD)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Ivmlinux -idirafter /usr/include/x86_64-linux-gnu
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
+LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -pthread
+LIBS = $(LIB_LIBS) -lncursesw -ltinfo
+
+BPF_SOURCES = $(wildcard bpf/*.bpf.c)
+COMMAND_SOURCES = $(wildcard user/cli/*.c tui/*.c)
+LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c))
+UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
+UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+SKELETON = $(BUILD)/execprof.skel.h
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all setup demo test test-unit test-e2e bench lint format layout clean
+
+all: $(COMMAND)
+
+# --- Building ---
+
+$(BUILD)/bpf/%.o: bpf/%.c
+	$(call say,BPF,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+	$(call say,SKEL,$@)
+	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/execprof.o $^
+	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/execprof.o name execprof_bpf > $@
+
+# $(1) is a build directory, and $(2) its extra flags.
+define variant
+$(1)/obj/%.o: %.c
+	$$(call say,CC,$$@)
+	$$(Q)mkdir -p $$(@D)
+	$$(Q)$$(CC) $$(USER_FLAGS) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
+
+$(1)/obj/user/attach/tracer.o: $$(SKELETON)
+
+$(1)/libexecprof.a: $$(LIB_SOURCES:%.c=$(1)/obj/%.o)
+	$$(call say,AR,$$@)
+	$$(Q)$$(RM) $$@ && $$(AR) qcs $$@ $$^
+
+$(1)/execprof-bpf: $$(COMMAND_SOURCES:%.c=$(1)/obj/%.o) $(1)/libexecprof.a
+	$$(call say,LINK,$$@)
+	$$(Q)$$(CC) $$(LDFLAGS) $(2) $$^ $$(LIBS) -o $$@
+endef
+$(eval $(call variant,$(BUILD)))
+$(eval $(call variant,$(BUILD)/sanitized,$(SANITIZE)))
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexecprof.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(LDFLAGS) $(SANITIZE) $^ $(LIB_LIBS) -lcmocka -o $@
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+
+# --- Running. These build in a second make, once the tools are there. ---
+
+BUILD_NOW = $(Q)$(MAKE) --no-print-directory -j$(shell nproc)
+AS_ROOT = $(Q)$(SUDO) env PATH="$$PATH" PYTHONDONTWRITEBYTECODE=1 EXECPROF_BUILD=$(abspath $(BUILD))
+
+setup:
+	$(Q)scripts/setup $(VENV)
+
+demo: setup
+	+$(BUILD_NOW) all
+	$(Q)examples/demo $(COMMAND) $(PYTHON)
+
+test: setup
+	+$(BUILD_NOW) test-unit
+	+$(BUILD_NOW) test-e2e
+
+test-unit: $(UNIT_TESTS)
+	$(Q)for test in $^; do $$test || exit; done
+
+test-e2e: $(COMMAND) $(BUILD)/sanitized/execprof-bpf
+	$(AS_ROOT) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+bench: setup
+	+$(BUILD_NOW) all
+	$(Q)scripts/install-packages bpftrace
+	$(AS_ROOT) $(PYTHON) tests/bench/bench.py
+
+# --- Upkeep ---
+
+SOURCES = $(shell find bpf examples scripts tests tui user vmlinux .ci -type f)
+C_FILES = $(filter %.c %.h %.cpp,$(SOURCES))
+SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES))
+GENERATOR = user/cpython/layouts/generate.c
+PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(1)' tidy
+
+lint: $(SKELETON)
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
+	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \
+		$(call TIDY,$(USER_FLAGS) -isystem $(PYTHON_HEADERS))
+	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,-std=c++17 $(WARNINGS))
+	$(Q)shellcheck $(SCRIPTS)
+	$(Q)$(PYTHON) -m ruff check .
+	$(Q)$(PYTHON) -m ruff format --check .
+	$(Q)$(PYTHON) -m mypy
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+	$(Q)$(PYTHON) -m ruff format .
+
+# Prints the table of user/cpython/layouts/ for the headers of $(PYTHON).
+layout:
+	$(Q)mkdir -p $(BUILD)
+	$(Q)$(CC) $(USER_FLAGS) -isystem $(PYTHON_HEADERS) $(GENERATOR) -o $(BUILD)/generate-layout
+	$(Q)$(BUILD)/generate-layout
+
+clean:
+	$(Q)$(RM) -r $(BUILD)

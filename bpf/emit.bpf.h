@@ -1,0 +1,96 @@
+/* The ring buffer and the counters that all programs share. Weak, so the linker keeps one copy. */
+#pragma once
+
+#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+#include "protocol.h"
+
+struct control control __weak;
+__u64 lost_events __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, RING_BYTES);
+} ring SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, HIT_KINDS);
+	__type(key, __u32);
+	__type(value, __u64);
+} hits SEC(".maps") __weak;
+
+/* The threads that have lost an event and not yet said so. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, __u32);
+	__type(value, __u8);
+} gaps SEC(".maps") __weak;
+
+/* Counts a hit and reads its cookie. False while tracing is off. */
+static __always_inline bool take_hit(void *ctx, union cookie *cookie)
+{
+	__u64 *count;
+	__u32 kind;
+
+	if (!control.enabled)
+		return false;
+	cookie->raw = bpf_get_attach_cookie(ctx);
+	kind = cookie->py.hit_kind;
+	count = bpf_map_lookup_elem(&hits, &kind);
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return true;
+}
+
+/*
+ * Starts an event, unless the hit is another process's. The kernel's own filter is not enough: it
+ * lets vfork children through, and on older kernels the return probes of any traced process.
+ */
+static __always_inline bool begin_event(struct event *event, __u8 type)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct bpf_pidns_info ids;
+
+	if (bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, &ids, sizeof(ids)) ||
+	    ids.tgid != control.pid)
+		return false;
+	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
+		return false;
+	event->time_ns = bpf_ktime_get_ns();
+	event->tid = ids.pid;
+	event->image = task->self_exec_id;
+	event->type = type;
+	event->after_gap = false;
+	return true;
+}
+
+static __always_inline void lose_event(const struct event *event)
+{
+	__u32 tid = event->tid;
+	__u8 yes = 1;
+
+	__sync_fetch_and_add(&lost_events, 1);
+	bpf_map_update_elem(&gaps, &tid, &yes, BPF_ANY);
+}
+
+/* Waking the reader costs the target more than the hit did, so it mostly polls. */
+static __always_inline __u64 wakeup_flags(bool at_once)
+{
+	if (at_once || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4)
+		return BPF_RB_FORCE_WAKEUP;
+	return BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void send_event(struct event *event, __u32 size, bool at_once)
+{
+	__u32 tid = event->tid;
+
+	if (lost_events && bpf_map_lookup_elem(&gaps, &tid))
+		event->after_gap = true;
+	if (bpf_ringbuf_output(&ring, event, size, wakeup_flags(at_once)))
+		lose_event(event);
+	else if (event->after_gap)
+		bpf_map_delete_elem(&gaps, &tid);
+}

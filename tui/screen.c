@@ -1,0 +1,112 @@
+#include "tui/screen.h"
+
+#include <curses.h>
+#include <langinfo.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+#define DEFAULT_COLOUR (-1)
+
+static const struct {
+	short foreground, background;
+	attr_t with_colour, without;
+} palette[STYLES] = {
+	[STYLE_PLAIN] = { DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL },
+	[STYLE_TITLE] = { DEFAULT_COLOUR, DEFAULT_COLOUR, A_BOLD, A_BOLD },
+	[STYLE_HEADING] = { COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_REVERSE },
+	[STYLE_SORTED] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE | A_BOLD },
+	[STYLE_RUNNING] = { COLOR_GREEN, DEFAULT_COLOUR, A_NORMAL, A_NORMAL },
+	[STYLE_WARNING] = { COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_BOLD },
+	[STYLE_KEY] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE },
+};
+
+static const int fatal_signals[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
+
+static SCREEN *screen;
+static bool colours, utf8;
+
+/* endwin() is not safe in a handler, but we are dying anyway and the shell needs its terminal. */
+static void restore_and_die(int number)
+{
+	endwin();
+	raise(number);
+}
+
+static void handle_fatal_signals(void (*handler)(int))
+{
+	const struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESETHAND };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
+		sigaction(fatal_signals[i], &action, NULL);
+}
+
+bool screen__open(void)
+{
+	const char *no_colour = getenv("NO_COLOR");
+
+	screen = newterm(NULL, stdout, stdin);
+	if (!screen)
+		return false;
+	if (!tigetstr("cup")) { /* a terminal that cannot move its cursor */
+		screen__close();
+		return false;
+	}
+	handle_fatal_signals(restore_and_die);
+	cbreak();
+	noecho();
+	nodelay(stdscr, true);
+	keypad(stdscr, true);
+	set_escdelay(25);
+	curs_set(0);
+	utf8 = !strcmp(nl_langinfo(CODESET), "UTF-8");
+	colours = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
+		  use_default_colors() == OK;
+	for (short style = STYLE_PLAIN + 1; colours && style < STYLES; style++)
+		init_pair(style, palette[style].foreground, palette[style].background);
+	return true;
+}
+
+void screen__close(void)
+{
+	endwin();
+	delscreen(screen);
+	handle_fatal_signals(SIG_DFL);
+}
+
+/* Without UTF-8, each character beyond ASCII becomes a question mark. */
+static void add_text(const char *text, size_t length)
+{
+	if (utf8) {
+		addnstr(text, (int)length);
+		return;
+	}
+	for (size_t i = 0; i < length; i++) {
+		const unsigned char byte = text[i];
+
+		if ((byte & 0xc0) != 0x80)
+			addch(byte < 0x80 ? byte : '?');
+	}
+}
+
+int screen__field(int y, int x, int width, bool to_the_right, enum style style, const char *text)
+{
+	const attr_t look = colours ? COLOR_PAIR(style) | palette[style].with_colour : palette[style].without;
+	const int room = MIN(width, COLS - x), spare = MAX(room - text__width(text), 0);
+
+	if (y >= 0 && y < LINES && room > 0) {
+		attrset(look);
+		mvhline(y, x, ' ' | look, room);
+		move(y, to_the_right ? x + spare : x);
+		add_text(text, text__fit(text, room));
+	}
+	return x + width;
+}
+
+int screen__text(int y, int x, enum style style, const char *text)
+{
+	return screen__field(y, x, text__width(text), false, style, text);
+}

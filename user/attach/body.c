@@ -1,0 +1,301 @@
+#include "attach/body.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define REGIONS_MAX 16
+#define REGION_BYTES_MAX (256 << 10)
+#define CALLEES_MAX 16 /* examined in all, to prove one function safe */
+#define DEPTH_UNKNOWN INT_MIN
+
+/* A stretch of code that decodes from end to end: a function, or a part split off from one. */
+struct region {
+	uint64_t start;
+	uint64_t end;
+	ARRAY(struct insn) insns;
+};
+
+/* All the code that a call can run before it returns, callees aside. The first region is its own. */
+struct reach {
+	struct x86_decoder *decoder;
+	struct region regions[REGIONS_MAX];
+	size_t count;
+};
+
+#define reach__for_each(region, reach)                                                             \
+	for (const struct region *(region) = (reach)->regions;                                     \
+	     (region) < (reach)->regions + (reach)->count; (region)++)
+
+static bool is_jump(const struct insn *insn)
+{
+	return insn->flow == X86_JUMP || insn->flow == X86_BRANCH;
+}
+
+static int by_address(const void *address, const void *insn)
+{
+	return COMPARE(*(const uint64_t *)address, ((const struct insn *)insn)->address);
+}
+
+static const struct insn *insn_at(const struct region *region, uint64_t address)
+{
+	return bsearch(&address, region->insns.items, region->insns.count, sizeof(struct insn),
+		       by_address);
+}
+
+static bool contains(const struct region *region, uint64_t address)
+{
+	return address >= region->start && address < region->end;
+}
+
+static bool is_reached(const struct reach *reach, uint64_t address)
+{
+	reach__for_each(region, reach) {
+		if (insn_at(region, address))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A breakpoint in the middle of an instruction, or in data, would corrupt the target. So decoding
+ * must end exactly at the end, and every jump must land on an instruction that it found.
+ */
+static bool decode_region(struct region *region, struct x86_decoder *decoder)
+{
+	uint64_t address = region->start;
+
+	while (address < region->end) {
+		struct insn *insn = array__add(&region->insns);
+
+		if (!insn || !x86__decode(decoder, address, insn))
+			return false;
+		address = insn->next;
+	}
+	array__for_each(insn, &region->insns) {
+		if (contains(region, insn->target) && !insn_at(region, insn->target))
+			return false;
+	}
+	return address == region->end;
+}
+
+static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
+{
+	struct region region = { .start = start, .end = start + size };
+
+	if (reach->count < REGIONS_MAX && size && size <= REGION_BYTES_MAX &&
+	    decode_region(&region, reach->decoder) && region.insns.count) {
+		reach->regions[reach->count++] = region;
+		return true;
+	}
+	array__free(&region.insns);
+	return false;
+}
+
+static bool function_at(const struct reach *reach, uint64_t address, uint64_t *start,
+			uint64_t *size)
+{
+	const struct binary *binary = x86_decoder__binary(reach->decoder);
+	const struct section *section = binary__section_at(binary, address);
+
+	if (section && strstr(section->name, "plt")) /* a stub that leads to another file */
+		return false;
+	return binary__function_at(binary, address, start, size);
+}
+
+static bool explore(struct reach *reach, uint64_t address, uint64_t size)
+{
+	uint64_t start = address;
+
+	if (!size && (!function_at(reach, address, &start, &size) || start != address))
+		return false;
+	if (!add_region(reach, address, size))
+		return false;
+	reach__for_each(region, reach) {
+		array__for_each(insn, &region->insns) {
+			if (is_jump(insn) && insn->target && !is_reached(reach, insn->target) &&
+			    function_at(reach, insn->target, &start, &size))
+				add_region(reach, start, size);
+		}
+	}
+	return true;
+}
+
+static void reach__free(struct reach *reach)
+{
+	for (size_t i = 0; i < reach->count; i++)
+		array__free(&reach->regions[i].insns);
+}
+
+/* The forms that gcc and clang give the jump of a switch. */
+static bool is_switch(const struct region *region, const struct insn *jump)
+{
+	const struct x86_operand *via = &jump->to;
+
+	if (jump->untracked || (via->indexed && via->reg == X86_NO_REGISTER))
+		return true;
+	for (const struct insn *insn = jump; via->kind == X86_REGISTER;) {
+		if (insn == region->insns.items || (--insn)->flow != X86_NEXT)
+			break;
+		if (insn->writes & 1U << via->reg)
+			return insn->adds;
+	}
+	return false;
+}
+
+static bool is_tail_call(const struct reach *reach, const struct region *region,
+			 const struct insn *insn)
+{
+	if (!is_jump(insn))
+		return false;
+	return insn->target ? !is_reached(reach, insn->target) : !is_switch(region, insn);
+}
+
+static bool is_return_address(const struct x86_operand *operand, int depth, int rbp_depth)
+{
+	if (operand->kind != X86_MEMORY || operand->indexed)
+		return false;
+	return (operand->reg == X86_RSP && operand->offset == depth) ||
+	       (operand->reg == X86_RBP && operand->offset == rbp_depth);
+}
+
+/* Whether the code reads its own return address or takes another stack, as setjmp and fibers do. */
+static bool meddles_with_stack(const struct region *region)
+{
+	int depth = 0, deepest = 0, rbp_depth = DEPTH_UNKNOWN;
+
+	array__for_each(insn, &region->insns) {
+		const bool sets_rsp = insn->copies && insn->to.kind == X86_REGISTER &&
+				      insn->to.reg == X86_RSP;
+		const bool from_rbp = insn->from.kind == X86_REGISTER && insn->from.reg == X86_RBP;
+
+		if (is_return_address(&insn->to, depth, rbp_depth) ||
+		    is_return_address(&insn->from, depth, rbp_depth) || (sets_rsp && !from_rbp))
+			return true;
+		if (insn->copies && insn->to.kind == X86_REGISTER && insn->to.reg == X86_RBP &&
+		    insn->from.kind == X86_REGISTER && insn->from.reg == X86_RSP)
+			rbp_depth = depth;
+		if (depth == DEPTH_UNKNOWN || insn->loses_stack) {
+			depth = DEPTH_UNKNOWN;
+			continue;
+		}
+		depth += insn->stack_growth;
+		if (depth < 0)
+			return true;
+		deepest = MAX(deepest, depth);
+		if (insn->flow == X86_RETURN) /* what follows was jumped to from inside the frame */
+			depth = deepest;
+	}
+	return false;
+}
+
+static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int *budget);
+
+/* Whether all that a call can run is in plain sight, and simply returns. */
+static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-recursion) */
+{
+	reach__for_each(region, reach) {
+		if (meddles_with_stack(region))
+			return false;
+		array__for_each(insn, &region->insns) {
+			if (insn->flow == X86_SYSCALL || is_tail_call(reach, region, insn))
+				return false;
+			if (insn->flow == X86_CALL &&
+			    !callee_is_closed(reach->decoder, insn->target, budget))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Recursion exhausts the budget, and rightly so: the kernel keeps only 64 pending returns. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int *budget)
+{
+	struct reach reach = { .decoder = decoder };
+	bool closed = address && (*budget)-- > 0 && explore(&reach, address, 0) &&
+		      is_closed(&reach, budget);
+
+	reach__free(&reach);
+	return closed;
+}
+
+static const char *find_exits(struct body *body, const struct reach *reach)
+{
+	reach__for_each(region, reach) {
+		array__for_each(insn, &region->insns) {
+			const bool tail_call = is_tail_call(reach, region, insn);
+			struct body_exit *exit;
+
+			if (insn->flow != X86_RETURN && !tail_call)
+				continue;
+			if (!insn->probeable || (insn->flow == X86_BRANCH && !insn->emulated))
+				return "it ends in an instruction that the kernel cannot probe";
+			exit = array__add(&body->exits);
+			if (!exit)
+				return "out of memory";
+			*exit = (struct body_exit){
+				.address = insn->address,
+				.hit_kind = insn->emulated ? HIT_EMULATED : HIT_STEPPED,
+				.condition = insn->condition,
+				.tail_call = tail_call,
+				.own = region == reach->regions,
+			};
+		}
+	}
+	return NULL;
+}
+
+/* Returns the first address after the entry that a jump leads to. */
+static uint64_t survey_jumps(struct body *body, const struct reach *reach)
+{
+	const struct region *own = reach->regions;
+	uint64_t first_target = own->end;
+
+	body->jumps_on = reach->count > 1;
+	reach__for_each(region, reach) {
+		array__for_each(insn, &region->insns) {
+			if (!is_jump(insn))
+				continue;
+			body->loops |= insn->target == own->start;
+			body->jumps_on |= is_tail_call(reach, region, insn);
+			if (insn->target > own->start)
+				first_target = MIN(first_target, insn->target);
+		}
+	}
+	return first_target;
+}
+
+static const char *plan(struct body *body, const struct reach *reach, enum body_returns returns)
+{
+	const uint64_t start = reach->regions[0].start, limit = survey_jumps(body, reach);
+	int budget = CALLEES_MAX;
+
+	if (!body->loops &&
+	    (returns == BODY_RETURN_TRUSTED ||
+	     (returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))))
+		body->use_uretprobe = place__entry(reach->decoder, start, limit, true, &body->entry);
+	if (body->use_uretprobe)
+		return NULL;
+	if (!place__entry(reach->decoder, start, limit, false, &body->entry))
+		return "it begins with instructions that the kernel cannot probe";
+	return find_exits(body, reach);
+}
+
+const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64_t address,
+			  uint64_t size, enum body_returns returns)
+{
+	const char *obstacle = "its machine code could not be decoded from end to end";
+	struct reach reach = { .decoder = decoder };
+
+	*body = (struct body){ .loops = false };
+	if (explore(&reach, address, size))
+		obstacle = plan(body, &reach, returns);
+	reach__free(&reach);
+	return obstacle;
+}
+
+void body__free(struct body *body)
+{
+	array__free(&body->exits);
+}

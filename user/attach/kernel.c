@@ -1,0 +1,65 @@
+#include "attach/kernel.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+int kernel__check_privileges(struct execprof_error *error)
+{
+	if (has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+		return 0;
+	return error__set(
+		error,
+		"no privileges to load BPF programs; run as root (sudo), and in a container add the capabilities SYS_ADMIN and SYS_PTRACE");
+}
+
+int kernel__explain_load_failure(int cause, struct execprof_error *error)
+{
+	if (access(BTF_PATH, R_OK))
+		return error__set(
+			error,
+			"the kernel's BTF (" BTF_PATH
+			") is missing; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
+	if (cause == EPERM)
+		return error__set(
+			error,
+			"the kernel refused to load BPF programs; root in a user namespace is not enough, and lockdown or seccomp may forbid it: run as root on the host");
+	return error__set(
+		error,
+		"cannot load the BPF programs: %s; they need Linux 5.15 or later with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS (EXECPROF_DEBUG=1 shows the details)",
+		strerror(cause));
+}
+
+/*
+ * From 6.11 a uretprobe returns through a system call of its own, which no filter expects. From
+ * 6.14 that call bypasses seccomp.
+ */
+bool kernel__uretprobe_trips_seccomp(const struct process *process)
+{
+	struct utsname system;
+	long major, minor;
+	char *rest;
+
+	if (!process__has_seccomp_filter(process) || uname(&system))
+		return false;
+	major = strtol(system.release, &rest, 10);
+	minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
+	return major == 6 && minor >= 11 && minor < 14;
+}

@@ -1,0 +1,11 @@
+/* What this kernel can do, and what it will let us do. */
+#pragma once
+
+#include "target/process.h"
+
+/* Fails, with the remedy, if we lack the privileges to trace. */
+int kernel__check_privileges(struct execprof_error *error);
+/* Explains why the BPF programs did not load. Returns -1. */
+int kernel__explain_load_failure(int cause, struct execprof_error *error);
+/* Whether a uretprobe would get this process killed by its seccomp filter. */
+bool kernel__uretprobe_trips_seccomp(const struct process *process);

@@ -1,0 +1,200 @@
+#include "attach/links.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CLOSING_THREADS 32
+
+/* Linux 6.6's interface, which is newer than the headers and the libbpf of Debian 12. */
+#define ATTACH_UPROBE_MULTI ((enum bpf_attach_type)48)
+#define UPROBE_MULTI_RETURN 1
+
+struct uprobe_multi_request {
+	__u32 program;
+	__u32 unused_target;
+	__u32 attach_type;
+	__u32 unused_link_flags;
+	__u64 path;
+	__u64 offsets;
+	__u64 unused_counters;
+	__u64 cookies;
+	__u32 count;
+	__u32 flags;
+	__u32 pid;
+	__u32 padding;
+};
+
+struct link {
+	int multi_fd;
+	struct bpf_link *classic;
+};
+
+static int create_multi(struct uprobe_multi_request *request)
+{
+	int fd;
+
+	request->attach_type = ATTACH_UPROBE_MULTI;
+	fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, request, sizeof(*request));
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * A kernel that has uprobe_multi gets as far as objecting that "/" is no regular file. The first
+ * ones filtered by thread instead of by process; the fix also made a negative PID invalid.
+ */
+static bool multi_works(void)
+{
+	static const struct bpf_insn return_zero[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
+	const int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", return_zero,
+					  ARRAY_SIZE(return_zero), &options);
+	const __u64 offset = 0;
+	struct uprobe_multi_request request = {
+		.program = program,
+		.path = (uintptr_t) "/",
+		.offsets = (uintptr_t)&offset,
+		.count = 1,
+	};
+	bool works;
+
+	if (program < 0)
+		return false;
+	works = create_multi(&request) == -EBADF;
+	request.pid = -1;
+	works = works && create_multi(&request) == -EINVAL;
+	close(program);
+	return works;
+}
+
+void links__init(struct links *links)
+{
+	*links = (struct links){ .multi = !getenv("EXECPROF_CLASSIC_UPROBES") && multi_works() };
+}
+
+void links__prepare(const struct links *links, struct bpf_program *program)
+{
+	if (links->multi)
+		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+}
+
+static void close_link(const struct link *link)
+{
+	if (link->classic)
+		bpf_link__destroy(link->classic);
+	else
+		close(link->multi_fd);
+}
+
+static int keep(struct links *links, struct link link)
+{
+	struct link *slot = array__add(&links->open);
+
+	if (!slot) {
+		close_link(&link);
+		return -ENOMEM;
+	}
+	*slot = link;
+	return 0;
+}
+
+/* One probe set, in the kernel's terms. */
+struct request {
+	char path[32];
+	uint64_t *offsets;
+	uint64_t *cookies;
+};
+
+static int attach_multi(struct links *links, const struct bpf_program *program, pid_t pid,
+			const struct probe_set *set, const struct request *request)
+{
+	const int fd = create_multi(&(struct uprobe_multi_request){
+		.program = bpf_program__fd(program),
+		.path = (uintptr_t)request->path,
+		.offsets = (uintptr_t)request->offsets,
+		.cookies = (uintptr_t)request->cookies,
+		.count = set->count,
+		.flags = set->on_return ? UPROBE_MULTI_RETURN : 0,
+		.pid = pid,
+	});
+
+	return fd < 0 ? fd : keep(links, (struct link){ .multi_fd = fd });
+}
+
+static int attach_classic(struct links *links, const struct bpf_program *program, pid_t pid,
+			  const struct probe_set *set, const struct request *request)
+{
+	int status = 0;
+
+	for (size_t i = 0; !status && i < set->count; i++) {
+		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = request->cookies[i],
+			    .retprobe = set->on_return);
+		struct bpf_link *link = bpf_program__attach_uprobe_opts(
+			program, pid, request->path, request->offsets[i], &options);
+
+		status = link ? keep(links, (struct link){ .classic = link }) : -errno;
+	}
+	return status;
+}
+
+int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
+		  const struct probe_set *set)
+{
+	struct request request;
+	int status = 0;
+
+	if (!set->count)
+		return 0;
+	request.offsets = calloc(2 * set->count, sizeof(*request.offsets));
+	if (!request.offsets)
+		return -ENOMEM;
+	request.cookies = request.offsets + set->count;
+	snprintf(request.path, sizeof(request.path), "/proc/self/fd/%d", set->binary->fd);
+	for (size_t i = 0; i < set->count; i++) {
+		request.cookies[i] = set->probes[i].cookie.raw;
+		if (!binary__offset(set->binary, set->probes[i].address, &request.offsets[i]))
+			status = -EFAULT;
+	}
+	if (!status)
+		status = (links->multi ? attach_multi : attach_classic)(links, program, pid, set,
+									&request);
+	free(request.offsets);
+	return status;
+}
+
+struct closing {
+	const struct links *links;
+	atomic_size_t next;
+};
+
+static void *close_some(void *context)
+{
+	struct closing *closing = context;
+
+	for (size_t i; (i = closing->next++) < closing->links->open.count;)
+		close_link(&closing->links->open.items[i]);
+	return NULL;
+}
+
+/* Each close waits some 100 ms for a grace period. Side by side, they wait for the same one. */
+void links__close(struct links *links)
+{
+	struct closing closing = { .links = links };
+	pthread_t threads[CLOSING_THREADS];
+	size_t started = 0;
+
+	while (started < CLOSING_THREADS && started + 1 < links->open.count &&
+	       !pthread_create(&threads[started], NULL, close_some, &closing))
+		started++;
+	close_some(&closing);
+	while (started)
+		pthread_join(threads[--started], NULL);
+	array__free(&links->open);
+}

@@ -1,0 +1,36 @@
+/*
+ * Uprobes attached to a BPF program, limited to one process. They are descriptors and nothing else,
+ * so the kernel removes them however we end.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "protocol.h"
+#include "target/binary.h"
+
+struct probe {
+	uint64_t address;
+	union cookie cookie;
+};
+
+struct probe_set {
+	const struct binary *binary;
+	const struct probe *probes;
+	size_t count;
+	bool on_return;
+};
+
+struct links {
+	bool multi; /* one uprobe_multi link a set (Linux 6.6), or else one perf event a probe */
+	ARRAY(struct link) open;
+};
+
+/* Tries which kind of link works here. */
+void links__init(struct links *links);
+/* Call this on each program before it is loaded. */
+void links__prepare(const struct links *links, struct bpf_program *program);
+/* Returns 0 or a negative errno. The file need not be mapped yet. */
+int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
+		  const struct probe_set *set);
+void links__close(struct links *links);

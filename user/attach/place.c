@@ -1,0 +1,164 @@
+#include "attach/place.h"
+
+#define STEPS_MAX 64
+#define NO_VALUE 0
+
+/* What registers and stack slots hold, as opaque numbers: equal numbers are copies of one value. */
+struct values {
+	unsigned int registers[X86_REGISTERS];
+	struct slot {
+		int64_t offset; /* from rsp as it was at the start */
+		unsigned int value;
+	} slots[STEPS_MAX];
+	size_t slot_count;
+	unsigned int last;
+	int stack_growth;
+};
+
+struct goal {
+	uint64_t limit;
+	bool keep_stack;
+	bool wants_value;
+	unsigned int value; /* NO_VALUE until the store has been seen */
+	int store_offset;
+};
+
+static unsigned int initial_value(int reg)
+{
+	return reg + 1;
+}
+
+static bool is_slot(const struct x86_operand *operand)
+{
+	return operand->kind == X86_MEMORY && operand->reg == X86_RSP && !operand->indexed;
+}
+
+static struct slot *slot_at(struct values *values, const struct x86_operand *operand)
+{
+	const int64_t offset = operand->offset - values->stack_growth;
+	struct slot *slot = values->slots;
+
+	while (slot < values->slots + values->slot_count && slot->offset != offset)
+		slot++;
+	if (slot == values->slots + values->slot_count)
+		values->slots[values->slot_count++] = (struct slot){ offset, ++values->last };
+	return slot;
+}
+
+static void forget_slots(struct values *values, const struct x86_operand *written)
+{
+	const int64_t start = written->offset - values->stack_growth;
+
+	for (struct slot *slot = values->slots; slot < values->slots + values->slot_count; slot++) {
+		if (written->indexed ||
+		    (slot->offset + 8 > start && slot->offset < start + written->size))
+			slot->value = ++values->last;
+	}
+}
+
+static void execute(struct values *values, const struct insn *insn)
+{
+	unsigned int copied = NO_VALUE;
+
+	if (insn->copies && insn->from.kind == X86_REGISTER)
+		copied = values->registers[insn->from.reg];
+	else if (insn->copies && is_slot(&insn->from))
+		copied = slot_at(values, &insn->from)->value;
+
+	for (int reg = 0; reg < X86_REGISTERS; reg++) {
+		if (insn->writes & 1U << reg)
+			values->registers[reg] = ++values->last;
+	}
+	if (insn->stores && insn->to.reg == X86_RSP)
+		forget_slots(values, &insn->to);
+
+	if (copied && insn->to.kind == X86_REGISTER)
+		values->registers[insn->to.reg] = copied;
+	else if (copied && is_slot(&insn->to))
+		slot_at(values, &insn->to)->value = copied;
+	values->stack_growth += insn->stack_growth;
+}
+
+static bool locate(const struct values *values, unsigned int value, struct site *site)
+{
+	for (site->reg = 0; site->reg < X86_REGISTERS; site->reg++) {
+		if (values->registers[site->reg] == value)
+			return true;
+	}
+	for (size_t i = 0; i < values->slot_count; i++) {
+		if (values->slots[i].value == value) {
+			site->reg = X86_RSP;
+			site->on_stack = true;
+			site->offset = (int)(values->slots[i].offset + values->stack_growth);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_the_store(const struct insn *insn, int offset)
+{
+	const struct x86_operand *to = &insn->to;
+
+	return insn->copies && insn->from.kind == X86_REGISTER && to->kind == X86_MEMORY &&
+	       to->reg != X86_NO_REGISTER && to->reg != X86_RSP && !to->indexed &&
+	       to->offset == offset;
+}
+
+static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal, struct site *site)
+{
+	struct values values = { .last = initial_value(X86_REGISTERS) };
+	struct insn insn;
+	bool found = false;
+
+	for (int reg = 0; reg < X86_REGISTERS; reg++)
+		values.registers[reg] = initial_value(reg);
+	for (int step = 0; step < STEPS_MAX && address < goal.limit; step++) {
+		const bool waiting = goal.wants_value && goal.value == NO_VALUE;
+		struct site here = { .address = address, .stack_growth = values.stack_growth };
+
+		if (!x86__decode(decoder, address, &insn))
+			break;
+		here.hit_kind = insn.emulated ? HIT_EMULATED : HIT_STEPPED;
+		if (insn.probeable && (insn.emulated || !found) &&
+		    (!goal.wants_value || locate(&values, goal.value, &here))) {
+			*site = here;
+			found = true;
+			if (insn.emulated)
+				break;
+		}
+		if (waiting && insn.flow == X86_JUMP && insn.target) {
+			address = insn.target;
+			continue;
+		}
+		if (insn.flow != X86_NEXT || insn.loses_stack ||
+		    (goal.keep_stack && insn.stack_growth))
+			break;
+		if (waiting && is_the_store(&insn, goal.store_offset))
+			goal.value = values.registers[insn.to.reg];
+		execute(&values, &insn);
+		address = insn.next;
+	}
+	return found;
+}
+
+bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
+		  struct site *site)
+{
+	return walk(decoder, address, (struct goal){ limit, keep_stack, .wants_value = false }, site);
+}
+
+bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site)
+{
+	const struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(X86_RDI) };
+
+	return walk(decoder, address, goal, site);
+}
+
+bool place__after_store(struct x86_decoder *decoder, uint64_t address, int offset,
+			struct site *site)
+{
+	const struct goal goal = { UINT64_MAX, .wants_value = true, .store_offset = offset };
+
+	return walk(decoder, address, goal, site);
+}

@@ -1,0 +1,32 @@
+/*
+ * Chooses the instruction that a probe goes on.
+ *
+ * To get past a breakpoint the kernel must run the instruction that it replaced. It emulates push,
+ * nop and relative jumps and calls, and single-steps all others, which in a virtual machine costs
+ * ten times as much. So a probe moves forward from the address that is wanted to the first emulated
+ * instruction, as long as control must pass straight there and what the probe needs is still at
+ * hand. If there is none, it takes the first that will do.
+ */
+#pragma once
+
+#include "attach/x86.h"
+#include "protocol.h"
+
+struct site {
+	uint64_t address;
+	enum hit_kind hit_kind;
+	int stack_growth; /* since the wanted address */
+	/* Where the value that was asked for is: in `reg`, or on the stack at rsp + `offset`. */
+	int reg;
+	bool on_stack;
+	int offset;
+};
+
+/* At the start of a function, before `limit`. With `keep_stack`, rsp still has its entry value. */
+bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
+		  struct site *site);
+/* At the start of a function, with its first argument. */
+bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site);
+/* After the first store of a register to POINTER + `offset`, with POINTER. */
+bool place__after_store(struct x86_decoder *decoder, uint64_t address, int offset,
+			struct site *site);

@@ -1,0 +1,32 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+
+#include "base/text.h"
+
+int error__set(struct execprof_error *error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text__vformat(error->message, sizeof(error->message), format, args);
+	va_end(args);
+	error->usage = false;
+	return -1;
+}
+
+int error__usage(struct execprof_error *error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text__vformat(error->message, sizeof(error->message), format, args);
+	va_end(args);
+	error->usage = true;
+	return -1;
+}
+
+int error__no_memory(struct execprof_error *error)
+{
+	return error__set(error, "out of memory; free some, or name fewer functions");
+}

@@ -1,0 +1,10 @@
+/* Errors travel up to the caller of the library, which prints them. All three return -1. */
+#pragma once
+
+#include "execprof.h"
+
+__attribute__((format(printf, 2, 3))) int error__set(struct execprof_error *error,
+						     const char *format, ...);
+__attribute__((format(printf, 2, 3))) int error__usage(struct execprof_error *error,
+						       const char *format, ...);
+int error__no_memory(struct execprof_error *error);

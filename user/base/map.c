@@ -1,0 +1,86 @@
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+struct map_entry {
+	UT_hash_handle hh;
+	void *value;
+	char key[];
+};
+
+static struct map_entry *find(const struct map *map, const void *key, size_t size)
+{
+	struct map_entry *entry;
+
+	HASH_FIND(hh, map->entries, key, size, entry);
+	return entry;
+}
+
+static void *drop(struct map *map, struct map_entry *entry)
+{
+	void *value = entry->value;
+
+	HASH_DEL(map->entries, entry); /* NOLINT(clang-analyzer-*): lost in uthash's lists */
+	free(entry);
+	return value;
+}
+
+void *map__get(const struct map *map, const void *key, size_t size)
+{
+	const struct map_entry *entry = find(map, key, size);
+
+	return entry ? entry->value : NULL;
+}
+
+bool map__put(struct map *map, const void *key, size_t size, void *value)
+{
+	struct map_entry *entry = malloc(sizeof(*entry) + size);
+
+	if (!entry)
+		return false;
+	entry->value = value;
+	memcpy(entry->key, key, size);
+	HASH_ADD_KEYPTR(hh, map->entries, entry->key, size, entry);
+	if (entry->hh.tbl)
+		return true;
+	free(entry);
+	return false;
+}
+
+void *map__take(struct map *map, const void *key, size_t size)
+{
+	struct map_entry *entry = find(map, key, size);
+
+	return entry ? drop(map, entry) : NULL;
+}
+
+size_t map__count(const struct map *map)
+{
+	return HASH_COUNT(map->entries);
+}
+
+void map__filter(struct map *map, bool (*keep)(void *value, void *context), void *context)
+{
+	struct map_entry *entry, *next;
+
+	HASH_ITER(hh, map->entries, entry, next) {
+		if (!keep(entry->value, context))
+			drop(map, entry);
+	}
+}
+
+void map__clear(struct map *map, void (*destroy)(void *value))
+{
+	struct map_entry *entry, *next;
+
+	HASH_ITER(hh, map->entries, entry, next) {
+		void *value = drop(map, entry);
+
+		if (destroy)
+			destroy(value);
+	}
+}

@@ -1,0 +1,35 @@
+/* A hash map from byte strings or integers to pointers, over uthash. A zeroed map is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct map {
+	struct map_entry *entries;
+};
+
+void *map__get(const struct map *map, const void *key, size_t size);
+/* The key is copied and must be new. False when out of memory. */
+bool map__put(struct map *map, const void *key, size_t size, void *value);
+/* Removes the key and returns its value, or NULL. */
+void *map__take(struct map *map, const void *key, size_t size);
+size_t map__count(const struct map *map);
+/* Visits the values, oldest first, and removes those for which `keep` is false. */
+void map__filter(struct map *map, bool (*keep)(void *value, void *context), void *context);
+void map__clear(struct map *map, void (*destroy)(void *value));
+
+static inline void *map__get_id(const struct map *map, uint64_t id)
+{
+	return map__get(map, &id, sizeof(id));
+}
+
+static inline bool map__put_id(struct map *map, uint64_t id, void *value)
+{
+	return map__put(map, &id, sizeof(id), value);
+}
+
+static inline void *map__take_id(struct map *map, uint64_t id)
+{
+	return map__take(map, &id, sizeof(id));
+}

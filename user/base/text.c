@@ -1,0 +1,123 @@
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+#define ELLIPSIS "..."
+
+/* Returns the length of the UTF-8 sequence at `text`, or 0 if it is not one. */
+static size_t decode(const char *text, uint32_t *code_point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+	uint32_t value = bytes[0] & (0x7f >> length);
+
+	*code_point = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		value = value << 6 | (bytes[i] & 0x3f);
+	}
+	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
+		return 0;
+	*code_point = value;
+	return length;
+}
+
+static bool is_printable(uint32_t c)
+{
+	const bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+	const bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+
+	return !control && !reorders;
+}
+
+void text__escape(char *out, size_t size, const char *raw)
+{
+	size_t used = 0, cut = 0;
+
+	while (*raw) {
+		uint32_t code_point;
+		size_t length = decode(raw, &code_point), needed = length;
+		const char *piece = raw;
+		char escaped[sizeof("\\xNN")];
+
+		if (!length || !is_printable(code_point)) {
+			needed = snprintf(escaped, sizeof(escaped), "\\x%02x", (unsigned char)*raw);
+			piece = escaped;
+			length = 1;
+		}
+		if (used + needed >= size) {
+			snprintf(out + cut, size - cut, ELLIPSIS);
+			return;
+		}
+		memcpy(out + used, piece, needed);
+		used += needed;
+		raw += length;
+		if (used + sizeof(ELLIPSIS) <= size)
+			cut = used;
+	}
+	out[used] = '\0';
+}
+
+void text__vformat(char *out, size_t size, const char *format, va_list args)
+{
+	char raw[2048];
+
+	vsnprintf(raw, sizeof(raw), format, args); /* NOLINT(clang-analyzer-valist.*) */
+	text__escape(out, size, raw);
+}
+
+size_t text__encode(char *out, uint32_t code_point)
+{
+	static const unsigned char lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	size_t length = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
+
+	for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
+		out[i] = (char)(0x80 | (code_point & 0x3f));
+	out[0] = (char)(lead[length] | code_point);
+	return length;
+}
+
+/* Advances over at most `limit` columns. Returns the bytes passed, and sets the columns. */
+static size_t measure(const char *text, int limit, int *columns)
+{
+	size_t used = 0;
+
+	for (*columns = 0; text[used];) {
+		uint32_t code_point;
+		size_t length = decode(text + used, &code_point);
+		int width = wcwidth((wchar_t)code_point);
+
+		if (width < 0) /* the locale does not know it */
+			width = 1;
+		if (width > limit - *columns)
+			break;
+		*columns += width;
+		used += length ? length : 1;
+	}
+	return used;
+}
+
+int text__width(const char *text)
+{
+	int columns;
+
+	measure(text, INT_MAX, &columns);
+	return columns;
+}
+
+size_t text__fit(const char *text, int columns)
+{
+	int taken;
+
+	return measure(text, columns, &taken);
+}

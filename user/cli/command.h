@@ -1,0 +1,16 @@
+/* -- COMMAND: a child that waits, before its exec, until the probes are in place. */
+#pragma once
+
+#include "execprof.h"
+
+struct command {
+	char *program;
+	pid_t pid;
+	int gate; /* closing it unopened makes the child leave without running anything */
+};
+
+int command__prepare(struct command *command, char **argv, struct execprof_error *error);
+void command__release(struct command *command);
+/* Waits for it, and returns its exit status as a shell would. */
+int command__wait(struct command *command);
+void command__free(struct command *command);

@@ -1,0 +1,22 @@
+/* The time between attaching and reporting: with the live view, or in silence. */
+#pragma once
+
+#include "cli/options.h"
+#include "tui/view.h"
+
+enum ending {
+	ENDING_TARGET,	 /* the process has ended */
+	ENDING_DURATION, /* -d */
+	ENDING_KEYBOARD, /* q or Ctrl-C */
+	ENDING_SIGNAL,	 /* from another process, or a hang-up */
+};
+
+/* Holds back the signals that end tracing. Returns the descriptor that they arrive on, or -1. */
+int watch__take_signals(void);
+/* Prints what is worth knowing about the plan to standard error. */
+void watch__print_notes(struct execprof *session);
+/* Announces that tracing has begun: by opening the view, if that works, or else in a line. */
+struct view *watch__announce(const struct options *options, pid_t pid);
+/* Waits for an ending, then closes the view, which may be NULL. */
+enum ending watch__wait(int exit_fd, int signals, uint64_t duration_ns, struct execprof *session,
+			struct view *view);

@@ -1,0 +1,92 @@
+/*
+ * Turns entries and exits into statistics, with a stack of spans for each thread.
+ *
+ * The collector does not know where events come from. A source gives each call a key that its exit
+ * will bear too, finds that key in the thread's stack, and says how the call ended. Whatever lies
+ * above it on the stack has lost its exit, and is counted as unpaired instead of being timed.
+ */
+#pragma once
+
+#include "collect/ledger.h"
+
+#define COLLECTOR_DEPTH_MAX 16384
+#define COLLECTOR_SUSPENDED_MAX 65536
+
+struct span {
+	/* Given by the source. */
+	struct label *label;
+	struct label *pipeline; /* the class, if this calls a pipeline; inherited if left NULL */
+	uint64_t key;
+	uint64_t subject; /* the object that was called, for the source's own use */
+	uint64_t begin_ns;
+	bool underway;	/* it began at some time before begin_ns */
+	bool native;	/* the key is a stack pointer, and so falls as calls nest */
+	bool unwinding; /* an exception is in flight through it; for the source's own use */
+
+	/* Kept by the collector. */
+	bool request; /* it calls a pipeline */
+	struct row *row;
+	uint64_t resumed_ns;
+	uint64_t self_ns;
+	uint64_t cuda_wait_ns;
+	uint64_t ops_ns;	 /* of the outermost request: time in components */
+	uint64_t nested_ns;	 /* what recursive calls inside it have added to the row's total */
+	uint64_t nested_wait_ns; /* and to its CUDA wait */
+};
+
+struct thread {
+	uint32_t tid;
+	uint64_t switched_ns; /* when the top of the stack last changed */
+	ARRAY(struct span) stack;
+};
+
+/* The times that the summary is made of. */
+struct totals {
+	uint64_t pipeline_ns;
+	uint64_t ops_ns;
+	uint64_t traced_ns; /* inside any span */
+};
+
+/* A zeroed collector is ready. Calls that end before start_ns leave no trace. */
+struct collector {
+	struct ledger ledger;
+	struct map threads;
+	struct map suspended; /* generators between a yield and the next resume, by key */
+	size_t threads_limit;
+	struct totals totals;
+	uint64_t start_ns;
+};
+
+/* Starts the clock. Spans that are open already count as under way since now. */
+void collector__begin(struct collector *collector, uint64_t now_ns);
+
+/* The thread, valid until the next call of this function. NULL, as a lost event, without memory. */
+struct thread *collector__thread(struct collector *collector, uint32_t tid);
+/* The depth of the outermost of the spans that bear `key`, or -1. */
+ptrdiff_t thread__find(const struct thread *thread, uint64_t key);
+
+void collector__enter(struct collector *collector, struct thread *thread, const struct span *call);
+/* The spans that bear `key`, if any, end now. */
+void collector__exit(struct collector *collector, struct thread *thread, uint64_t key,
+		     uint64_t now_ns);
+/* The spans from `depth` up have all ended now. */
+void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
+		       uint64_t now_ns);
+/* The spans from `depth` up ended at some time unknown. */
+void collector__abandon(struct collector *collector, struct thread *thread, size_t depth,
+			uint64_t now_ns);
+/* All calls have ended at some time unknown. */
+void collector__abandon_all(struct collector *collector, uint64_t now_ns);
+
+/* A generator leaves its thread's stack, and may come back on another's. It stays one call. */
+void collector__suspend(struct collector *collector, struct thread *thread, uint64_t key,
+			uint64_t now_ns);
+/* False if no suspended call bears `key`. */
+bool collector__resume(struct collector *collector, struct thread *thread, uint64_t key,
+		       uint64_t now_ns);
+/* A suspended call was destroyed, at some time unknown. */
+void collector__discard(struct collector *collector, uint64_t key);
+
+/* Adds what a thread's open spans would add to `totals` if they ended now. */
+void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals);
+void collector__free(struct collector *collector);

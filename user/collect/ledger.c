@@ -1,0 +1,137 @@
+#include "collect/ledger.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static const struct {
+	const char *word;
+	const char *meaning;
+} coverages[] = {
+	[COVERAGE_EXACT] = { "exact", "every call was counted and timed" },
+	[COVERAGE_TAIL_CALL] = {
+		"tail-call",
+		"some calls ended by jumping to another function, whose time is left out",
+	},
+	[COVERAGE_UNPAIRED] = {
+		"unpaired",
+		"the end of some calls was not seen (longjmp, a switch of stacks, exec); they are left out",
+	},
+	[COVERAGE_PARTIAL] = { "partial", "some of the functions of this name could not be traced" },
+	[COVERAGE_LATE] = {
+		"late",
+		"the function or its object was found after it could first have run, so calls may be missing",
+	},
+	[COVERAGE_LOSSY] = {
+		"lossy",
+		"events were lost, so calls may be missing; trace fewer or less frequent functions",
+	},
+};
+
+const char *coverage__word(enum coverage coverage)
+{
+	return coverages[coverage].word;
+}
+
+const char *coverage__meaning(enum coverage coverage)
+{
+	return coverages[coverage].meaning;
+}
+
+struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const char *name)
+{
+	char key[1 + LEDGER_NAME_MAX] = { (char)kind };
+	struct label *label;
+	size_t size;
+
+	text__escape(key + 1, LEDGER_NAME_MAX, name);
+	size = strlen(key + 1) + 1;
+	label = map__get(&ledger->labels, key, size);
+	if (label)
+		return label;
+	if (map__count(&ledger->labels) < LEDGER_LABELS_MAX)
+		label = calloc(1, sizeof(*label) + size);
+	if (!label || !map__put(&ledger->labels, key, size, label)) {
+		free(label);
+		ledger__note(ledger, "functions beyond the first %d have no row; use narrower patterns",
+			     LEDGER_LABELS_MAX);
+		return NULL;
+	}
+	label->kind = kind;
+	memcpy(label->name, key + 1, size);
+	return label;
+}
+
+struct row *label__row(struct label *label, const struct label *pipeline)
+{
+	struct row *row;
+
+	if (!label)
+		return NULL;
+	for (row = label->rows; row; row = row->next) {
+		if (row->pipeline == pipeline)
+			return row;
+	}
+	row = calloc(1, sizeof(*row));
+	if (row) {
+		row->pipeline = pipeline;
+		row->next = label->rows;
+		label->rows = row;
+	}
+	return row;
+}
+
+void label__set_origin(struct label *label, const char *origin)
+{
+	if (label && !label->origin)
+		label->origin = strdup(origin);
+}
+
+void label__mark(struct label *label, enum coverage coverage)
+{
+	if (label && label->coverage < coverage)
+		label->coverage = coverage;
+}
+
+void ledger__note(struct ledger *ledger, const char *format, ...)
+{
+	char text[1024], *copy, **slot;
+	va_list args;
+
+	if (ledger->notes.count >= LEDGER_NOTES_MAX)
+		return;
+	va_start(args, format);
+	text__vformat(text, sizeof(text), format, args);
+	va_end(args);
+	array__for_each(note, &ledger->notes) {
+		if (!strcmp(*note, text))
+			return;
+	}
+	copy = strdup(ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
+	slot = copy ? array__add(&ledger->notes) : NULL;
+	if (slot)
+		*slot = copy;
+	else
+		free(copy);
+}
+
+static void free_label(void *value)
+{
+	struct label *label = value;
+
+	for (struct row *row = label->rows, *next; row; row = next) {
+		next = row->next;
+		histogram__free(&row->durations);
+		free(row);
+	}
+	free(label->origin);
+	free(label);
+}
+
+void ledger__free(struct ledger *ledger)
+{
+	map__clear(&ledger->labels, free_label);
+	array__for_each(note, &ledger->notes)
+		free(*note);
+	array__free(&ledger->notes);
+}

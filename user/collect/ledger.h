@@ -1,0 +1,70 @@
+/* What has been counted: the labels that calls go by, their rows, and notes for the reader. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+#include "collect/histogram.h"
+#include "execprof.h"
+
+#define LEDGER_LABELS_MAX 20000
+#define LEDGER_NAME_MAX 512
+#define LEDGER_NOTES_MAX 32
+
+/* What may be missing from a label's rows. A later one outranks an earlier one. */
+enum coverage {
+	COVERAGE_EXACT,
+	COVERAGE_TAIL_CALL,
+	COVERAGE_UNPAIRED,
+	COVERAGE_PARTIAL,
+	COVERAGE_LATE,
+	COVERAGE_LOSSY,
+};
+
+enum label_kind {
+	LABEL_COMPONENT = EXECPROF_COMPONENTS,
+	LABEL_METHOD = EXECPROF_METHODS,
+	LABEL_CUDA = EXECPROF_CUDA,
+	LABEL_PIPELINE, /* a pipeline's class: it groups rows and has none of its own */
+};
+
+struct row {
+	struct row *next;
+	const struct label *pipeline; /* NULL outside any pipeline call */
+	struct histogram durations;
+	uint64_t total_ns;
+	uint64_t self_ns;
+	uint64_t cuda_wait_ns;
+	uint64_t open_calls; /* those that were under way at the start and have ended */
+	uint64_t open_ns;
+};
+
+struct label {
+	enum label_kind kind;
+	enum coverage coverage;
+	struct row *rows;
+	char *origin; /* the module or file that defines it, if it stands for a function */
+	char name[];
+};
+
+/* A zeroed ledger is empty. */
+struct ledger {
+	struct map labels;
+	ARRAY(char *) notes;
+	uint64_t lost_events;
+	uint64_t unpaired_calls;
+};
+
+/* The label of this kind and name. NULL, with a note, when there is no room for another. */
+struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const char *name);
+/* The label's row under this pipeline. One that is never used shows with no calls. May be NULL. */
+struct row *label__row(struct label *label, const struct label *pipeline);
+/* The first origin that a label is given stays. */
+void label__set_origin(struct label *label, const char *origin);
+void label__mark(struct label *label, enum coverage coverage);
+/* Adds a sentence to every report from now on, once. */
+__attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,
+							...);
+void ledger__free(struct ledger *ledger);
+
+const char *coverage__word(enum coverage coverage);
+const char *coverage__meaning(enum coverage coverage);

@@ -1,0 +1,69 @@
+#include "cpython/code.h"
+
+#include <stdlib.h>
+
+#define HANDLERS_BYTES_MAX (1 << 20)
+
+bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
+{
+	return py__type_of(py, code) == py->code_type &&
+	       py_str__read(py, py__field(py, code, py->layout->probe.code_qualname), name->qualname,
+			    sizeof(name->qualname));
+}
+
+bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name)
+{
+	if (!py_str__read(py, py_dict__get(py, globals, "__name__"), name->module,
+			  sizeof(name->module)))
+		name->module[0] = '\0';
+	return py__is(py, globals, PY_TYPE_DICT);
+}
+
+uint32_t py_code__flags(const struct py_runtime *py, uint64_t code)
+{
+	return py__field(py, code, py->layout->probe.code_flags);
+}
+
+bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t table = py__field(py, code, layout->code_handlers);
+
+	handlers->size = py__field(py, table, layout->object_size);
+	handlers->bytes = handlers->size <= HANDLERS_BYTES_MAX ? malloc(handlers->size + 1) : NULL;
+	if (handlers->bytes &&
+	    process__read(py->process, table + layout->bytes_data, handlers->bytes, handlers->size))
+		return true;
+	free(handlers->bytes);
+	*handlers = (struct py_handlers){ 0 };
+	return false;
+}
+
+/* Six bits a byte, the highest first; bit 6 says that more follow. */
+static uint32_t read_number(const struct py_handlers *handlers, size_t *at)
+{
+	uint32_t number = 0;
+
+	while (*at < handlers->size) {
+		const uint8_t byte = handlers->bytes[(*at)++];
+
+		number = number << 6 | (byte & 0x3f);
+		if (!(byte & 0x40))
+			break;
+	}
+	return number;
+}
+
+bool py_handlers__cover(const struct py_handlers *handlers, uint32_t position)
+{
+	for (size_t at = 0; at < handlers->size;) {
+		const uint32_t start = read_number(handlers, &at);
+		const uint32_t length = read_number(handlers, &at);
+
+		if (position >= start && position - start < length)
+			return true;
+		read_number(handlers, &at); /* where the handler is */
+		read_number(handlers, &at); /* its stack depth */
+	}
+	return false;
+}

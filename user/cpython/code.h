@@ -1,0 +1,24 @@
+/* Code objects: what a function is called, and where it catches exceptions. */
+#pragma once
+
+#include "cpython/object.h"
+
+/* A function's name is where it was defined, which no decorator or import changes. */
+struct py_function_name {
+	char module[PY_NAME_MAX]; /* empty if its globals have no __name__ */
+	char qualname[PY_NAME_MAX];
+};
+
+/* A copy of co_exceptiontable. */
+struct py_handlers {
+	uint8_t *bytes;
+	size_t size;
+};
+
+bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name);
+bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name);
+uint32_t py_code__flags(const struct py_runtime *py, uint64_t code);
+/* The caller frees the bytes. */
+bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers);
+/* Whether an exception at this instruction stays in the frame. */
+bool py_handlers__cover(const struct py_handlers *handlers, uint32_t position);

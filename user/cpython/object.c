@@ -1,0 +1,206 @@
+#include "cpython/object.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+#define DICT_ENTRIES_MAX (1 << 16)
+#define BATCH 64
+
+uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset)
+{
+	return object ? process__word(py->process, object + offset) : 0;
+}
+
+uint64_t py__type_of(const struct py_runtime *py, uint64_t object)
+{
+	return py__field(py, object, py->layout->probe.object_type);
+}
+
+bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag)
+{
+	return py__field(py, py__type_of(py, object), py->layout->type_flags) & type_flag;
+}
+
+static bool read_wide(const struct py_runtime *py, uint64_t data, size_t length, size_t width,
+		      char *out, size_t size)
+{
+	char raw[PY_NAME_MAX * sizeof(uint32_t)];
+	size_t used = 0;
+
+	if (length > PY_NAME_MAX || (width != 1 && width != 2 && width != 4) ||
+	    !process__read(py->process, data, raw, length * width))
+		return false;
+	for (size_t i = 0; i < length; i++) {
+		uint32_t code_point = 0;
+
+		if (used + sizeof(code_point) >= size)
+			return false;
+		memcpy(&code_point, raw + i * width, width);
+		used += text__encode(out + used, code_point);
+	}
+	out[used] = '\0';
+	return true;
+}
+
+bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size)
+{
+	const struct py_layout *layout = py->layout;
+	uint8_t head[64] = { 0 }, state;
+	uint64_t length;
+
+	if (!process__read(py->process, str, head, layout->probe.str_ascii_data))
+		return false;
+	state = head[layout->probe.str_state];
+	memcpy(&length, head + layout->str_length, sizeof(length));
+	if (!(state & PY_STR_COMPACT) || length >= size)
+		return false;
+	if (!(state & PY_STR_ASCII)) /* bits 2 to 4 of the state are the width of a character */
+		return read_wide(py, str + layout->str_wide_data, length, state >> 2 & 7, out, size);
+	return process__read(py->process, str + layout->probe.str_ascii_data, out, length + 1) &&
+	       !out[length];
+}
+
+size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first, uint64_t *items,
+		      size_t max)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t length = py__field(py, tuple, layout->object_size);
+	const size_t count = first < length ? MIN(length - first, max) : 0;
+
+	if (!count || !py__is(py, tuple, PY_TYPE_TUPLE) ||
+	    !process__read(py->process, tuple + layout->tuple_items + first * sizeof(*items), items,
+			   count * sizeof(*items)))
+		return 0;
+	return count;
+}
+
+/*
+ * A keys object is a header, a hash index, then the entries: [hash,] key, value. When instances
+ * share it, each has its own array of `values` instead.
+ */
+static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t values,
+			   py_entry_fn *visit, void *context)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
+	uint64_t entries[BATCH * 3], own_values[BATCH], first_entry;
+	uint8_t head[64] = { 0 };
+	char name[PY_NAME_MAX];
+	size_t words;
+
+	if (count > DICT_ENTRIES_MAX || !process__read(py->process, keys, head, layout->keys_indices))
+		return false;
+	words = head[layout->keys_kind] == PY_KEYS_GENERAL ? 3 : 2;
+	first_entry = keys + layout->keys_indices + (1ULL << head[layout->keys_log2_index_bytes] % 64);
+	for (uint64_t done = 0; done < count; done += BATCH) {
+		const size_t batch = MIN(BATCH, count - done), word = sizeof(uint64_t);
+
+		if (!process__read(py->process, first_entry + done * words * word, entries,
+				   batch * words * word) ||
+		    (values &&
+		     !process__read(py->process, values + done * word, own_values, batch * word)))
+			return false;
+		for (size_t i = 0; i < batch; i++) {
+			const uint64_t key = entries[(i + 1) * words - 2];
+			const uint64_t value = values ? own_values[i] : entries[(i + 1) * words - 1];
+
+			if (value && py_str__read(py, key, name, sizeof(name)) &&
+			    !visit(name, value, context))
+				return true;
+		}
+	}
+	return true;
+}
+
+bool py_dict__for_each(const struct py_runtime *py, uint64_t dict, py_entry_fn *visit,
+		       void *context)
+{
+	return py__is(py, dict, PY_TYPE_DICT) &&
+	       for_each_entry(py, py__field(py, dict, py->layout->probe.dict_keys),
+			      py__field(py, dict, py->layout->dict_values), visit, context);
+}
+
+bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_fn *visit,
+			 void *context)
+{
+	const struct py_layout *layout = py->layout;
+	const uint64_t type = py__type_of(py, object);
+	uint64_t values, dict_offset;
+
+	if (!(py__field(py, type, layout->type_flags) & PY_TYPE_MANAGED_DICT)) {
+		dict_offset = py__field(py, type, layout->type_dictoffset);
+		return dict_offset && dict_offset <= UINT16_MAX &&
+		       py_dict__for_each(py, py__field(py, object, (int)dict_offset), visit, context);
+	}
+	values = py__field(py, object, -layout->managed_values);
+	if (layout->managed_values == layout->managed_dict)
+		values = values & 1 ? values + 1 : 0;
+	if (values)
+		return for_each_entry(py, py__field(py, type, layout->type_shared_keys), values,
+				      visit, context);
+	return py_dict__for_each(py, py__field(py, object, -layout->managed_dict), visit, context);
+}
+
+struct lookup {
+	const char *key;
+	uint64_t value;
+};
+
+static bool look_at(const char *key, uint64_t value, void *context)
+{
+	struct lookup *lookup = context;
+
+	if (!strcmp(key, lookup->key))
+		lookup->value = value;
+	return !lookup->value;
+}
+
+uint64_t py_dict__get(const struct py_runtime *py, uint64_t dict, const char *key)
+{
+	struct lookup lookup = { .key = key };
+
+	py_dict__for_each(py, dict, look_at, &lookup);
+	return lookup.value;
+}
+
+uint64_t py_object__get(const struct py_runtime *py, uint64_t object, const char *name)
+{
+	struct lookup lookup = { .key = name };
+
+	py_object__for_each(py, object, look_at, &lookup);
+	return lookup.value;
+}
+
+bool py_type__name(const struct py_runtime *py, uint64_t type, char *out, size_t size)
+{
+	const uint64_t name = py__field(py, type, py->layout->type_name);
+
+	/* In pieces that end on a boundary, since the page after the name may not be there. */
+	for (size_t used = 0, piece; name && used < size; used += piece) {
+		piece = MIN(size - used, BATCH - (name + used) % BATCH);
+		if (!process__read(py->process, name + used, out + used, piece))
+			return false;
+		if (memchr(out + used, '\0', piece))
+			return true;
+	}
+	return false;
+}
+
+size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max)
+{
+	return py_tuple__read(py, py__field(py, type, py->layout->type_mro), 0, types, max);
+}
+
+uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const char *name)
+{
+	const uint64_t type = py__is(py, object, PY_TYPE_TYPE) ? object : py__type_of(py, object);
+	uint64_t value = py_object__get(py, object, name), mro[PY_MRO_MAX];
+	const size_t count = py_type__mro(py, type, mro, ARRAY_SIZE(mro));
+
+	for (size_t i = 0; !value && i < count; i++)
+		value = py_dict__get(py, py__field(py, mro[i], py->layout->type_dict), name);
+	return value;
+}

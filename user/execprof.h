@@ -1,0 +1,128 @@
+/*
+ * libexecprof: times the stages of a running process from outside it.
+ *
+ *	execprof__open()	look at the process and decide what to trace
+ *	execprof__start()	attach; a thread of the library collects from here on
+ *	execprof__snapshot()	the statistics so far, as often as wanted
+ *	execprof__stop()	stop collecting; later snapshots are final
+ *	execprof__close()	detach, which takes a moment
+ *
+ * The library never prints and never exits. A call that fails returns -1 or NULL and describes
+ * the cause and the remedy in `error`. All text that it hands out is printable UTF-8. Structures
+ * that it hands out belong to their snapshot, and may gain members at the end.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#define EXECPROF_VERSION "0.1.0"
+
+struct execprof;
+struct execprof_snapshot;
+
+struct execprof_error {
+	bool usage; /* the options are wrong, whatever the target */
+	char message[1023];
+};
+
+/* --- Tracing --- */
+
+struct execprof_options {
+	size_t size; /* sizeof(struct execprof_options) */
+	pid_t pid;
+	/* Set if `pid` is a fork of the caller that waits for execprof__start() to exec this file. */
+	const char *program;
+	const char *preset;	   /* "auto" or NULL, "none", "diffusers" */
+	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
+	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
+};
+
+struct execprof *execprof__open(const struct execprof_options *options,
+				struct execprof_error *error);
+/* Writes what would be traced. */
+void execprof__list(struct execprof *session, FILE *out);
+/* Every call that begins after this has returned is counted. */
+int execprof__start(struct execprof *session, struct execprof_error *error);
+/* A descriptor that becomes readable when the target has ended. */
+int execprof__exit_fd(const struct execprof *session);
+/* Includes every call that ended before it. NULL when out of memory. */
+struct execprof_snapshot *execprof__snapshot(struct execprof *session);
+/* Fails if what was asked for never turned up, so that there is nothing to report. */
+int execprof__stop(struct execprof *session, struct execprof_error *error);
+void execprof__close(struct execprof *session);
+
+/* --- Results. docs/report.md defines each number. --- */
+
+enum execprof_table {
+	EXECPROF_COMPONENTS,
+	EXECPROF_METHODS,
+	EXECPROF_CUDA,
+};
+
+struct execprof_row {
+	const char *name;
+	const char *pipeline; /* NULL outside any pipeline call */
+	const char *coverage; /* "exact", or a word for what may be missing */
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t self_ns;
+	uint64_t min_ns;
+	uint64_t p50_ns;
+	uint64_t p99_ns;
+	uint64_t max_ns;
+	uint64_t cuda_wait_ns;
+	uint64_t open_calls;
+	uint64_t open_ns;
+};
+
+/* A call in progress. */
+struct execprof_call {
+	const char *name;
+	uint32_t tid; /* in the target's own PID namespace */
+	uint32_t depth;
+	uint64_t age_ns;
+	bool older; /* it began before tracing did */
+};
+
+struct execprof_overview {
+	pid_t pid;
+	const char *command;
+	const char *python; /* its version, or NULL */
+	const char *engine;
+	uint64_t duration_ns;
+	uint64_t total_ns;
+	uint64_t ops_ns;
+	double framework_tax; /* negative where there is none to give */
+	uint64_t lost_events;
+	uint64_t incomplete_calls;
+	uint64_t probe_hits;
+	uint64_t overhead_ns; /* an estimate */
+};
+
+const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);
+/* These three return NULL past the last item. Rows come by total, calls by thread and depth. */
+const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot *s,
+						  enum execprof_table table, size_t index);
+const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
+						       size_t index);
+const char *execprof_snapshot__note(const struct execprof_snapshot *s, size_t index);
+void execprof_snapshot__free(struct execprof_snapshot *s);
+
+enum execprof_format {
+	EXECPROF_TEXT,
+	EXECPROF_JSON,
+};
+
+enum execprof_unit {
+	EXECPROF_MS,
+	EXECPROF_US,
+	EXECPROF_S,
+};
+
+/* Writes the report and flushes it. On failure, returns -1 and sets errno. */
+int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_format format,
+			     enum execprof_unit unit, FILE *out);

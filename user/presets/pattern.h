@@ -1,0 +1,40 @@
+/* The functions that the user named: MODULE:QUALNAME[=LABEL] and [LIB:]SYMBOL[=LABEL]. */
+#pragma once
+
+#include "base/array.h"
+#include "execprof.h"
+#include "presets/suggest.h"
+
+enum pattern_kind {
+	PATTERN_PY,
+	PATTERN_NATIVE,
+};
+
+struct pattern {
+	char *option; /* as the user gave it: "--py a:b" */
+	char *scope;  /* the module or the library; NULL for any library */
+	char *name;
+	char *label; /* or NULL */
+
+	/* What came of it. */
+	bool matched;
+	bool scope_seen; /* its module or library is loaded, so waiting for it will not help */
+	bool late;	 /* a match could have run before its probes were in place */
+	struct suggestions near;
+};
+
+struct patterns {
+	ARRAY(struct pattern) list;
+};
+
+/* `texts` may be NULL, and else ends in NULL. */
+int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
+		    struct execprof_error *error);
+void patterns__free(struct patterns *patterns);
+
+/* Whether `text` is `glob`, letter for letter or as a shell pattern. */
+bool glob__matches(const char *glob, const char *text);
+/* Whether the pattern's LIB names this file: libfoo.so.1 goes by libfoo.so, libfoo and foo too. */
+bool pattern__names_library(const struct pattern *pattern, const char *path);
+/* Says that the pattern has matched nothing, and what to try. Returns -1. */
+int pattern__explain(const struct pattern *pattern, struct execprof_error *error);

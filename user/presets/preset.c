@@ -1,0 +1,12 @@
+#include "presets/preset.h"
+
+#include <string.h>
+
+const struct rule *preset__rule(const struct preset *preset, const char *function)
+{
+	for (const struct rule *rule = preset->rules; rule->function; rule++) {
+		if (!strcmp(rule->function, function))
+			return rule;
+	}
+	return NULL;
+}

@@ -1,0 +1,92 @@
+/* The report for programs. docs/report.md describes the schema; members may be added, never changed. */
+#include "report/report.h"
+
+#include <jansson.h>
+
+#define SCHEMA 1
+
+/* Takes over the item. A failure anywhere makes the array NULL, and json_pack passes that on. */
+static json_t *append(json_t *array, json_t *item)
+{
+	if (!json_array_append_new(array, item))
+		return array;
+	json_decref(array);
+	return NULL;
+}
+
+static json_t *number(uint64_t value)
+{
+	return json_integer((json_int_t)value);
+}
+
+static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_table table)
+{
+	const struct execprof_row *row;
+	json_t *rows = json_array();
+
+	/* clang-format off */
+	for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i)); i++)
+		rows = append(rows, json_pack("{ss ss? ss so so so so so so so so so so}",
+			"name", row->name,
+			"pipeline", row->pipeline,
+			"coverage", row->coverage,
+			"calls", number(row->calls),
+			"total_ns", number(row->total_ns),
+			"self_ns", number(row->self_ns),
+			"min_ns", number(row->min_ns),
+			"p50_ns", number(row->p50_ns),
+			"p99_ns", number(row->p99_ns),
+			"max_ns", number(row->max_ns),
+			"cuda_wait_ns", number(row->cuda_wait_ns),
+			"open_calls", number(row->open_calls),
+			"open_ns", number(row->open_ns)));
+	/* clang-format on */
+	return rows;
+}
+
+static json_t *notes_of(const struct execprof_snapshot *snapshot)
+{
+	json_t *notes = json_array();
+	const char *note;
+
+	for (size_t i = 0; (note = execprof_snapshot__note(snapshot, i)); i++)
+		notes = append(notes, json_string(note));
+	return notes;
+}
+
+int report__json(const struct execprof_snapshot *snapshot, FILE *out)
+{
+	const struct execprof_overview *overview = execprof_snapshot__overview(snapshot);
+	const double tax = overview->framework_tax;
+	/* clang-format off */
+	json_t *report = json_pack("{si s{si ss ss?} so so so so s{so so so so} s{ss so so so so} so}",
+		"schema", SCHEMA,
+		"target",
+			"pid", overview->pid,
+			"command", overview->command,
+			"python", overview->python,
+		"duration_ns", number(overview->duration_ns),
+		"methods", rows_of(snapshot, EXECPROF_METHODS),
+		"components", rows_of(snapshot, EXECPROF_COMPONENTS),
+		"cuda", rows_of(snapshot, EXECPROF_CUDA),
+		"summary",
+			"total_ns", number(overview->total_ns),
+			"ops_ns", number(overview->ops_ns),
+			"other_ns", number(overview->total_ns - overview->ops_ns),
+			"framework_tax", tax < 0 ? json_null() : json_real(tax),
+		"health",
+			"engine", overview->engine,
+			"lost_events", number(overview->lost_events),
+			"incomplete_calls", number(overview->incomplete_calls),
+			"probe_hits", number(overview->probe_hits),
+			"overhead_ns", number(overview->overhead_ns),
+		"notes", notes_of(snapshot));
+	/* clang-format on */
+
+	if (!report)
+		return -1;
+	json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+	fputc('\n', out);
+	json_decref(report);
+	return 0;
+}

@@ -1,0 +1,146 @@
+/* The thread that keeps up with the process: its events, the code that it loads, its execs. */
+#include "session/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define POLL_MS 20
+#define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
+
+static void scan_modules(struct execprof *session)
+{
+	session->scanned_ns = clock__now();
+	session->code_stamp = process__code_stamp(&session->process);
+	modules__scan(&session->modules);
+}
+
+static void notice_exec(struct execprof *session, const struct event *event)
+{
+	if (session->image >= 0) {
+		collector__abandon_all(&session->collector, event->time_ns);
+		python__restart(&session->python);
+	}
+	session->image = event->image;
+	session->scanned_ns = 0;
+}
+
+void session__handle_event(const struct event *event, size_t size, void *context)
+{
+	struct execprof *session = context;
+	struct thread *thread;
+
+	if (event->time_ns > session->stop_ns)
+		return;
+	if (event->image != session->image)
+		notice_exec(session, event);
+	/* What is lost may be the exit of any open call, and the entry of another with its key. */
+	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
+		collector__abandon(&session->collector, thread, 0, event->time_ns);
+	if (event->type == EVENT_NATIVE)
+		native_calls__handle(&session->native.calls, (const struct native_event *)event);
+	else
+		py_calls__handle(&session->python.calls, event, size);
+}
+
+static bool has_called_exec(struct execprof *session)
+{
+	if (session->awaits_exec && process__has_called_exec(&session->process))
+		session->awaits_exec = false;
+	return !session->awaits_exec;
+}
+
+static void attach_to_new_code(struct execprof *session)
+{
+	struct ledger *ledger = &session->collector.ledger;
+	struct python *python = &session->python;
+	struct execprof_error error;
+	bool failed = native__attach(&session->native, session->tracer, true, &error);
+
+	if (python__needs_probes(python)) {
+		failed |= python__attach(python, session->tracer, &error) != 0;
+		py_calls__seed(&python->calls);
+		python__mark_late(python);
+	}
+	if (failed && !process__has_ended(&session->process))
+		ledger__note(ledger, "%s", error.message);
+}
+
+static void look_at_process(struct execprof *session, uint64_t now_ns)
+{
+	char command[sizeof(session->command)];
+
+	session->looked_ns = now_ns;
+	if (process__has_ended(&session->process) || !has_called_exec(session))
+		return;
+	if (now_ns - session->scanned_ns > RESCAN_NS ||
+	    process__code_stamp(&session->process) != session->code_stamp) {
+		scan_modules(session);
+		process__command(&session->process, command, sizeof(command));
+		if (command[0])
+			memcpy(session->command, command, sizeof(command));
+	}
+	attach_to_new_code(session);
+}
+
+static void *read_events(void *context)
+{
+	struct execprof *session = context;
+	struct pollfd waits[] = {
+		{ .fd = session->stop_fd, .events = POLLIN },
+		{ .fd = tracer__wakeup_fd(session->tracer), .events = POLLIN },
+	};
+
+	do {
+		uint64_t now_ns;
+
+		pthread_mutex_lock(&session->lock);
+		now_ns = clock__now();
+		/* First, since reading an interpreter's objects takes knowing where it is mapped. */
+		if (now_ns - session->looked_ns >= POLL_MS * NS_PER_MS ||
+		    (session->python.attached && !session->python.runtime.address))
+			look_at_process(session, now_ns);
+		tracer__drain(session->tracer, now_ns);
+		pthread_mutex_unlock(&session->lock);
+		poll(waits, ARRAY_SIZE(waits), POLL_MS);
+	} while (!waits[0].revents);
+	return NULL;
+}
+
+int session__start_reader(struct execprof *session, struct execprof_error *error)
+{
+	sigset_t all, before;
+	int cause;
+
+	session->stop_fd = eventfd(0, EFD_CLOEXEC);
+	cause = session->stop_fd < 0 ? errno : 0;
+	if (!cause) {
+		sigfillset(&all); /* signals are the caller's business */
+		pthread_sigmask(SIG_SETMASK, &all, &before);
+		cause = pthread_create(&session->reader, NULL, read_events, session);
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+		if (cause)
+			close(session->stop_fd);
+	}
+	session->reading = !cause;
+	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause)) : 0;
+}
+
+void session__stop_reader(struct execprof *session)
+{
+	const uint64_t stop_ns = clock__now();
+
+	tracer__enable(session->tracer, false);
+	eventfd_write(session->stop_fd, 1);
+	pthread_join(session->reader, NULL);
+	close(session->stop_fd);
+	session->reading = false;
+	session->stop_ns = stop_ns;
+	tracer__drain(session->tracer, UINT64_MAX);
+}

@@ -1,0 +1,154 @@
+/* The life of a session, from open to close. */
+#include "session/session.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "attach/kernel.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "target/program.h"
+
+static void offer_module(const struct module *module, void *context)
+{
+	struct execprof *session = context;
+
+	python__offer(&session->python, module, &session->modules);
+	native__offer(&session->native, module, &session->modules);
+}
+
+static void expect_file(struct binary *binary, void *modules)
+{
+	modules__expect(modules, binary);
+}
+
+static int discover(struct execprof *session, const char *program, struct execprof_error *error)
+{
+	const pid_t pid = session->process.pid;
+
+	session->modules.process = &session->process;
+	session->modules.announce = offer_module;
+	session->modules.context = session;
+	if (program) {
+		session->awaits_exec = true;
+		snprintf(session->command, sizeof(session->command), "%s", program);
+		program__for_each_file(program, expect_file, &session->modules);
+	} else {
+		process__command(&session->process, session->command, sizeof(session->command));
+		session->code_stamp = process__code_stamp(&session->process);
+		if (modules__scan(&session->modules))
+			return error__set(error, "cannot read the mappings of process %d: %s; run as root (sudo)",
+					  pid, strerror(errno));
+	}
+	native__expect_libraries(&session->native, &session->modules);
+	python__survey(&session->python);
+	return 0;
+}
+
+static int open_session(struct execprof *session, const struct execprof_options *options,
+			struct execprof_error *error)
+{
+	struct process *process = &session->process;
+
+	if (options->size != sizeof(*options))
+		return error__usage(error, "execprof_options.size is not that of this library");
+	if (python__init(&session->python, options, process, &session->collector, error) ||
+	    native__init(&session->native, options, process, &session->collector, error) ||
+	    process__open(process, options->pid, error) || kernel__check_privileges(error) ||
+	    discover(session, options->program, error))
+		return -1;
+	return session__check_plan(session, error);
+}
+
+struct execprof *execprof__open(const struct execprof_options *options,
+				struct execprof_error *error)
+{
+	struct execprof *session = calloc(1, sizeof(*session));
+
+	if (!session) {
+		error__no_memory(error);
+		return NULL;
+	}
+	pthread_mutex_init(&session->lock, NULL);
+	session->process.pidfd = session->process.directory = -1;
+	session->stop_ns = UINT64_MAX;
+	session->image = -1;
+	if (!open_session(session, options, error))
+		return session;
+	execprof__close(session);
+	return NULL;
+}
+
+int execprof__start(struct execprof *session, struct execprof_error *error)
+{
+	struct python *python = &session->python;
+
+	session->tracer = tracer__load(&session->process, session->awaits_exec,
+				       session__handle_event, session, error);
+	if (!session->tracer || native__attach(&session->native, session->tracer, false, error) ||
+	    (python__needs_probes(python) && python__attach(python, session->tracer, error)))
+		return -1;
+	/*
+	 * The stacks change while they are read. Events from that time put them right, and the
+	 * collector counts nothing that ended before the reading did.
+	 */
+	tracer__enable(session->tracer, true);
+	if (python->attached)
+		py_calls__seed(&python->calls);
+	collector__begin(&session->collector, clock__now());
+	return session__start_reader(session, error);
+}
+
+int execprof__exit_fd(const struct execprof *session)
+{
+	return session->process.pidfd;
+}
+
+struct execprof_snapshot *execprof__snapshot(struct execprof *session)
+{
+	struct execprof_overview facts = { .pid = session->process.pid, .command = session->command };
+	const struct python *python = &session->python;
+	struct execprof_snapshot *snapshot;
+	uint64_t now_ns;
+
+	pthread_mutex_lock(&session->lock);
+	if (session->reading)
+		tracer__drain(session->tracer, clock__now());
+	if (session->tracer)
+		tracer__health(session->tracer, &facts);
+	facts.python = python->finding && python->interpreter.version[0] ? python->interpreter.version
+									 : NULL;
+	facts.engine = "uprobe";
+	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
+	snapshot = snapshot__take(&session->collector, &facts, now_ns);
+	if (snapshot && !session__explain_gaps(session, snapshot)) {
+		execprof_snapshot__free(snapshot);
+		snapshot = NULL;
+	}
+	pthread_mutex_unlock(&session->lock);
+	return snapshot;
+}
+
+int execprof__stop(struct execprof *session, struct execprof_error *error)
+{
+	if (session->reading)
+		session__stop_reader(session);
+	return session__check_outcome(session, error);
+}
+
+void execprof__close(struct execprof *session)
+{
+	if (!session)
+		return;
+	if (session->reading)
+		session__stop_reader(session);
+	tracer__free(session->tracer);
+	python__free(&session->python);
+	native__free(&session->native);
+	modules__free(&session->modules);
+	collector__free(&session->collector);
+	process__close(&session->process);
+	pthread_mutex_destroy(&session->lock);
+	free(session);
+}

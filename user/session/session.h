@@ -1,0 +1,41 @@
+/* What the public handle is: one process, the sources that trace it, and their collector. */
+#pragma once
+
+#include <pthread.h>
+
+#include "collect/snapshot.h"
+#include "trace/native.h"
+#include "trace/python.h"
+
+struct execprof {
+	struct process process;
+	char command[512];
+	bool awaits_exec; /* the process is a fork of ours, and its mappings are ours */
+	struct modules modules;
+	struct python python;
+	struct native native;
+	struct collector collector;
+
+	/* From execprof__start() on, `lock` guards all of the above and the tracer. */
+	pthread_mutex_t lock;
+	struct tracer *tracer;
+	pthread_t reader;
+	bool reading;
+	int stop_fd;
+	uint64_t stop_ns; /* UINT64_MAX until stopped */
+
+	int image; /* of the latest event, or -1 */
+	uint64_t code_stamp;
+	uint64_t looked_ns;
+	uint64_t scanned_ns;
+};
+
+/* follow.c: keeping up with the process while tracing. */
+void session__handle_event(const struct event *event, size_t size, void *session);
+int session__start_reader(struct execprof *session, struct execprof_error *error);
+void session__stop_reader(struct execprof *session);
+
+/* explain.c: why there is nothing, or less than was asked for, to show. */
+int session__check_plan(struct execprof *session, struct execprof_error *error);
+bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *snapshot);
+int session__check_outcome(struct execprof *session, struct execprof_error *error);

@@ -1,0 +1,99 @@
+#include "target/maps.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool mapping__parse(struct mapping *mapping, char *line)
+{
+	unsigned int major, minor;
+	char permissions[5];
+	int path = 0;
+
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+		   &mapping->start, &mapping->end, permissions, &mapping->offset, &major, &minor,
+		   &mapping->inode, &path) != 7)
+		return false;
+	line[strcspn(line, "\n")] = '\0';
+	mapping->device = (uint64_t)major << 32 | minor;
+	mapping->path = line + path;
+	/* Private mappings only: a breakpoint must never reach the file. */
+	return mapping->inode && strstr(permissions, "xp");
+}
+
+/* Turns an O_PATH descriptor into a readable one. Opening a device or a FIFO could have effects. */
+static int reopen_regular(int path_fd)
+{
+	struct stat status;
+	char link[32];
+	int fd = -1;
+
+	if (path_fd < 0)
+		return -1;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode))
+		fd = open(link, O_RDONLY | O_CLOEXEC);
+	close(path_fd);
+	return fd;
+}
+
+int maps__open_path(const struct process *process, const char *path)
+{
+	const bool absolute = path[0] == '/';
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = absolute ? RESOLVE_IN_ROOT : 0,
+	};
+	int base = openat(process->directory, absolute ? "root" : "cwd", O_PATH | O_CLOEXEC), fd;
+
+	if (base < 0)
+		return -1;
+	fd = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+	close(base);
+	return reopen_regular(fd);
+}
+
+int mapping__open(const struct mapping *mapping, const struct process *process)
+{
+	struct stat status;
+	char name[64];
+	int fd;
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	fd = reopen_regular(openat(process->directory, name, O_PATH | O_CLOEXEC));
+	if (fd >= 0)
+		return fd;
+	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is still that file's. */
+	fd = maps__open_path(process, mapping->path);
+	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+int maps__for_each(const struct process *process,
+		   void (*visit)(const struct mapping *mapping, void *context), void *context)
+{
+	FILE *maps = process__fopen(process, "maps");
+	struct mapping mapping;
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!maps)
+		return -1;
+	while (getline(&line, &size, maps) > 0) {
+		if (mapping__parse(&mapping, line))
+			visit(&mapping, context);
+	}
+	free(line);
+	fclose(maps);
+	return 0;
+}

@@ -1,0 +1,23 @@
+/* The files that a process has mapped as code. */
+#pragma once
+
+#include "target/process.h"
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t device;
+	uint64_t inode;
+	const char *path; /* for people: it may mean another file here, or none */
+};
+
+/* Parses a line of /proc/PID/maps in place. False unless it maps a file as code. */
+bool mapping__parse(struct mapping *mapping, char *line);
+/* Opens the very file that is mapped, even if deleted or in another mount namespace; or -1. */
+int mapping__open(const struct mapping *mapping, const struct process *process);
+/* Visits each mapping of code. On failure, returns -1 and sets errno. */
+int maps__for_each(const struct process *process,
+		   void (*visit)(const struct mapping *mapping, void *context), void *context);
+/* Opens the regular file that `path` means to the process; or -1. */
+int maps__open_path(const struct process *process, const char *path);

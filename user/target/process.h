@@ -1,0 +1,40 @@
+/* A process seen from outside. Nothing here writes to it, stops it or signals it. */
+#pragma once
+
+#include "execprof.h"
+
+struct process {
+	pid_t pid; /* as we know it */
+	int pidfd;
+	int directory; /* /proc/PID, which never comes to mean another process */
+
+	uint32_t own_pid; /* as its own PID namespace knows it */
+	uint64_t pidns_dev;
+	uint64_t pidns_ino;
+
+	struct page_cache *cache;
+};
+
+int process__open(struct process *process, pid_t pid, struct execprof_error *error);
+void process__close(struct process *process);
+bool process__has_ended(const struct process *process);
+
+/* Opens a file under /proc/PID for reading, or returns NULL. */
+FILE *process__fopen(const struct process *process, const char *name);
+/* Its arguments, joined by spaces. */
+void process__command(const struct process *process, char *out, size_t size);
+/* One of its children, or 0. */
+pid_t process__child(const struct process *process);
+/* False for a fork that has not called exec since. */
+bool process__has_called_exec(const struct process *process);
+bool process__has_seccomp_filter(const struct process *process);
+/* A number that is cheap to read and changes when it maps or unmaps code. */
+uint64_t process__code_stamp(const struct process *process);
+
+/* Reads all of a range of its memory, or fails. It runs meanwhile, so trust nothing you read. */
+bool process__read(struct process *process, uint64_t address, void *out, size_t size);
+/* The 64-bit word at `address`, or 0. */
+uint64_t process__word(struct process *process, uint64_t address);
+/* Between these two, reads may be served from pages copied earlier: for walking a whole heap. */
+void process__begin_caching(struct process *process);
+void process__end_caching(struct process *process);

@@ -1,0 +1,13 @@
+/*
+ * The files that a program will map when it is started. Uprobes belong to a file and not to a
+ * mapping, so these can be probed before the exec, and the program need never be stopped.
+ */
+#pragma once
+
+#include "target/binary.h"
+
+/* Visits the executable, past any #! line, and the libraries that it is linked to. */
+void program__for_each_file(const char *path, void (*visit)(struct binary *binary, void *context),
+			    void *context);
+/* Looks a command up as execvp does. The caller frees the result. NULL, with errno, if none. */
+char *program__find(const char *command);

@@ -1,0 +1,218 @@
+#include "trace/native.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "attach/kernel.h"
+#include "presets/cuda.h"
+#include "target/maps.h"
+#include "trace/native_match.h"
+
+/* Where a C++ exception starts and ends. A call that it leaves passes none of its own exits. */
+static const struct {
+	const char *symbol;
+	enum native_action action;
+} unwinders[] = {
+	{ "__cxa_throw", NATIVE_THROW },
+	{ "__cxa_rethrow", NATIVE_THROW },
+	{ "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE", NATIVE_THROW },
+	{ "__cxa_begin_catch", NATIVE_CATCH },
+};
+
+enum purpose {
+	FOR_PATTERN,
+	FOR_CUDA,
+	FOR_UNWINDING,
+};
+
+/* One file being searched. */
+struct search {
+	struct native *native;
+	struct native_plan plan;
+	ARRAY(struct native_matcher) matchers;
+	struct map taken; /* a set of addresses and purposes: one function may have many symbols */
+	bool wants_runtime;
+	bool avoid_uretprobes;
+};
+
+int native__init(struct native *native, const struct execprof_options *options,
+		 const struct process *process, struct collector *collector,
+		 struct execprof_error *error)
+{
+	native->process = process;
+	native->calls.collector = collector;
+	return patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error);
+}
+
+static int open_by_path(const struct native *native, const struct pattern *pattern)
+{
+	if (!pattern->scope || !strchr(pattern->scope, '/'))
+		return -1;
+	return maps__open_path(native->process, pattern->scope);
+}
+
+void native__expect_libraries(struct native *native, struct modules *modules)
+{
+	array__for_each(pattern, &native->patterns.list) {
+		struct binary *binary = binary__open(open_by_path(native, pattern), pattern->scope);
+
+		if (binary)
+			modules__expect(modules, binary);
+		binary__put(binary);
+	}
+}
+
+static bool applies_to(const struct native *native, const struct pattern *pattern,
+		       const struct binary *binary)
+{
+	const int fd = open_by_path(native, pattern); /* the path may be a link to the file */
+	struct stat status;
+	bool same = fd >= 0 && !fstat(fd, &status) && binary__same_file(&status, &binary->status);
+
+	if (fd >= 0)
+		close(fd);
+	return same || pattern__names_library(pattern, binary->path);
+}
+
+static bool take(struct search *search, const struct symbol *symbol, enum purpose purpose)
+{
+	const uint64_t key[] = { symbol->address, purpose };
+
+	return !map__get(&search->taken, key, sizeof(key)) &&
+	       map__put(&search->taken, key, sizeof(key), search);
+}
+
+static const char *add_function(struct search *search, const struct symbol *symbol,
+				struct label *label)
+{
+	enum body_returns returns = BODY_RETURN_IF_SAFE;
+
+	if (search->avoid_uretprobes)
+		returns = BODY_RETURN_NEVER;
+	else if (cuda__layer_of(symbol->name))
+		returns = BODY_RETURN_TRUSTED;
+	if (!label)
+		return "there is no room for its row";
+	if (symbol->type == STT_GNU_IFUNC)
+		return "it only chooses an implementation when the program starts; name that one";
+	return native_plan__add_function(&search->plan, label, symbol->address, symbol->size, returns);
+}
+
+/* Returns whether it can be traced. */
+static bool trace_function(struct search *search, const struct symbol *symbol, enum label_kind kind,
+			   const char *name)
+{
+	struct ledger *ledger = &search->native->calls.collector->ledger;
+	struct label *label = ledger__label(ledger, kind, name);
+	const char *obstacle = add_function(search, symbol, label), *file = search->plan.binary->name;
+
+	if (obstacle) {
+		snprintf(search->native->obstacle, sizeof(search->native->obstacle),
+			 "%.200s in %.100s is not traced: %s", name, file, obstacle);
+		ledger__note(ledger, "%s", search->native->obstacle);
+		label__mark(label, COVERAGE_PARTIAL);
+		return false;
+	}
+	label__set_origin(label, file);
+	if (kind == LABEL_METHOD)
+		label__row(label, NULL);
+	return true;
+}
+
+static void visit_symbol(const struct symbol *symbol, void *context)
+{
+	const enum cuda_layer layer = cuda__layer_of(symbol->name);
+	struct search *search = context;
+	struct native *native = search->native;
+	char spelling[SYMBOL_NAME_MAX];
+
+	if (symbol->type == STT_OBJECT)
+		return;
+	if ((layer == CUDA_DRIVER || (layer == CUDA_RUNTIME && search->wants_runtime)) &&
+	    take(search, symbol, FOR_CUDA))
+		native->has_cuda |= trace_function(search, symbol, LABEL_CUDA, symbol->name);
+	for (size_t i = 0; native->patterns.list.count && i < ARRAY_SIZE(unwinders); i++) {
+		if (!strcmp(symbol->name, unwinders[i].symbol) && take(search, symbol, FOR_UNWINDING))
+			native_plan__add_unwinder(&search->plan, unwinders[i].action, symbol->address);
+	}
+	array__for_each(matcher, &search->matchers) {
+		const char *label = matcher->pattern->label;
+
+		if (native->functions > NATIVE_FUNCTIONS_MAX ||
+		    !native_matcher__match(matcher, symbol->name, spelling))
+			continue;
+		matcher->pattern->matched = true;
+		if (take(search, symbol, FOR_PATTERN))
+			native->functions +=
+				trace_function(search, symbol, LABEL_METHOD, label ? label : spelling);
+	}
+}
+
+static bool is_go(const struct binary *binary)
+{
+	return binary__section(binary, ".go.buildinfo") || binary__section(binary, ".gopclntab");
+}
+
+void native__offer(struct native *native, const struct module *module,
+		   const struct modules *modules)
+{
+	struct search search = { .native = native };
+	struct native_plan *slot;
+
+	if (!module->new_file)
+		return;
+	search.plan.binary = binary__get(module->binary);
+	/* The driver sees every call, whichever copy of the runtime or other library makes it. */
+	search.wants_runtime = !modules__has_name(modules, cuda__is_driver_file);
+	/* Go moves its stacks, and reads the return addresses on them. */
+	search.avoid_uretprobes = is_go(module->binary) ||
+				  kernel__uretprobe_trips_seccomp(native->process);
+	array__for_each(pattern, &native->patterns.list) {
+		struct native_matcher *matcher =
+			applies_to(native, pattern, module->binary) ? array__add(&search.matchers) : NULL;
+
+		if (matcher) {
+			pattern->scope_seen = true;
+			native_matcher__init(matcher, pattern);
+		}
+	}
+	symbols__for_each(module->binary,
+			  search.wants_runtime || native->patterns.list.count ? SYMBOLS_ALL
+									      : SYMBOLS_EXPORTED,
+			  visit_symbol, &search);
+	map__clear(&search.taken, NULL);
+	array__free(&search.matchers);
+	native_plan__finish(&search.plan);
+	slot = search.plan.sites.count ? array__add(&native->pending) : NULL;
+	if (slot)
+		*slot = search.plan;
+	else
+		native_plan__free(&search.plan);
+}
+
+static void drop_pending(struct native *native)
+{
+	array__for_each(plan, &native->pending)
+		native_plan__free(plan);
+	array__free(&native->pending);
+}
+
+int native__attach(struct native *native, struct tracer *tracer, bool late,
+		   struct execprof_error *error)
+{
+	int status = 0;
+
+	array__for_each(plan, &native->pending) {
+		if (native_plan__attach(plan, &native->calls, tracer, late, error))
+			status = -1;
+	}
+	drop_pending(native);
+	return status;
+}
+
+void native__free(struct native *native)
+{
+	drop_pending(native);
+	array__free(&native->calls.sites);
+	patterns__free(&native->patterns);
+}

@@ -1,0 +1,31 @@
+/* Tracing native code: finds the functions that patterns name, and CUDA's, in each file. */
+#pragma once
+
+#include "presets/pattern.h"
+#include "target/modules.h"
+#include "trace/native_plan.h"
+
+#define NATIVE_FUNCTIONS_MAX 10000
+
+struct native {
+	struct patterns patterns;
+	const struct process *process;
+	size_t functions; /* that patterns named and that can be traced */
+	bool has_cuda;
+	char obstacle[512]; /* why the latest function that was left out was */
+
+	ARRAY(struct native_plan) pending;
+	struct native_calls calls;
+};
+
+int native__init(struct native *native, const struct execprof_options *options,
+		 const struct process *process, struct collector *collector,
+		 struct execprof_error *error);
+/* Announces the libraries that patterns name by path, which can be probed before they are loaded. */
+void native__expect_libraries(struct native *native, struct modules *modules);
+void native__offer(struct native *native, const struct module *module,
+		   const struct modules *modules);
+/* Attaches to the files offered since last time. With `late`, they may have run meanwhile. */
+int native__attach(struct native *native, struct tracer *tracer, bool late,
+		   struct execprof_error *error);
+void native__free(struct native *native);

@@ -1,0 +1,37 @@
+/*
+ * Turns hits in native functions into spans.
+ *
+ * A call's key is the address of its return address, which is where rsp points at its entry and at
+ * its exit. Keys fall as calls nest, so any hit shows that the open calls with lower keys are over.
+ */
+#pragma once
+
+#include "collect/collector.h"
+#include "protocol.h"
+
+/* In the order in which they apply when they share an instruction. */
+enum native_action {
+	NATIVE_THROW,
+	NATIVE_CATCH,
+	NATIVE_ENTER,
+	NATIVE_EXIT,
+	NATIVE_TAIL_CALL,
+};
+
+struct native_site {
+	enum native_action action;
+	struct label *label; /* for an exit, only if it is certain whose exit it is */
+	int key_offset;	     /* from rsp */
+	int condition;
+	bool loops;
+	bool jumps_on;
+	bool shares_next; /* the next site is at the same instruction, and has no probe of its own */
+};
+
+struct native_calls {
+	struct collector *collector;
+	ARRAY(struct native_site) sites;
+	bool lossy;
+};
+
+void native_calls__handle(struct native_calls *calls, const struct native_event *event);

@@ -1,0 +1,41 @@
+/* Tracing Python: finds the interpreter, decides whether to probe it, and checks the patterns. */
+#pragma once
+
+#include "target/modules.h"
+#include "trace/py_calls.h"
+#include "trace/py_probes.h"
+
+struct python {
+	struct patterns patterns;
+	const struct preset *preset; /* NULL for none */
+	bool preset_wanted;	     /* the user asked for it, or its framework is imported */
+	size_t pipelines_found;
+
+	/* The interpreter, if the finding is PY_FOUND. */
+	enum py_finding finding;
+	struct execprof_error refusal;
+	struct module module;
+	struct py_interpreter interpreter;
+	struct py_probes probes;
+	bool attached;
+
+	struct py_runtime runtime;
+	uint64_t modules_counted;
+	struct stages stages;
+	struct py_calls calls;
+};
+
+int python__init(struct python *python, const struct execprof_options *options,
+		 struct process *process, struct collector *collector, struct execprof_error *error);
+void python__offer(struct python *python, const struct module *module,
+		   const struct modules *modules);
+/* Finds the functions and pipelines that exist now, and gives them empty rows. */
+void python__survey(struct python *python);
+/* Whether the probes are needed and not yet in place. They slow every call, so they wait for that. */
+bool python__needs_probes(struct python *python);
+int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
+/* After attaching in mid-trace: marks whatever could have run before. */
+void python__mark_late(struct python *python);
+/* The process has called exec. */
+void python__restart(struct python *python);
+void python__free(struct python *python);

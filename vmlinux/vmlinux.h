@@ -1,0 +1,16 @@
+/* The few kernel types that bpf/ uses. libbpf relocates task_struct against the running kernel. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+
+/* The x86-64 register file as a uprobe sees it. Its layout is ABI and needs no relocation. */
+struct pt_regs {
+	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct task_struct {
+	__u64 parent_exec_id;
+	__u64 self_exec_id;
+} __attribute__((preserve_access_index));
