@@ -1,6 +1,6 @@
 # make          builds build/execprof-bpf
 # make demo     sets up, then profiles the example pipeline
-# make test     sets up, then runs every test (also: test-unit, test-e2e)
+# make test     sets up, then runs every test (also: test-unit, test-e2e, test-sanitized)
 # make bench    sets up, then measures speed and memory
 # make lint     checks format and style; `make format` mends the former
 #
@@ -35,7 +35,7 @@ SKELETON = $(BUILD)/execprof.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all setup demo test test-unit test-e2e bench lint format layout clean
+.PHONY: all setup demo test test-unit test-e2e test-sanitized bench lint format layout clean
 
 all: $(COMMAND)
 
@@ -81,7 +81,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexe
 # --- Running. These build in a second make, once the tools are there. ---
 
 BUILD_NOW = $(Q)$(MAKE) --no-print-directory -j$(shell nproc)
-AS_ROOT = $(Q)$(SUDO) env PATH="$$PATH" PYTHONDONTWRITEBYTECODE=1 EXECPROF_BUILD=$(abspath $(BUILD))
+AS_ROOT = $(Q)$(SUDO) env PATH="$$PATH" PYTHONDONTWRITEBYTECODE=1
 
 setup:
 	$(Q)scripts/setup $(VENV)
@@ -97,13 +97,17 @@ test: setup
 test-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit; done
 
-test-e2e: $(COMMAND) $(BUILD)/sanitized/execprof-bpf
-	$(AS_ROOT) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+test-e2e: $(COMMAND)
+	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+# The same tests under ASan and UBSan, with the kind of uprobe that kernels before 6.6 have.
+test-sanitized: $(BUILD)/sanitized/execprof-bpf
+	$(AS_ROOT) EXECPROF=$(abspath $<) EXECPROF_CLASSIC_UPROBES=1 $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 bench: setup
 	+$(BUILD_NOW) all
 	$(Q)scripts/install-packages bpftrace
-	$(AS_ROOT) $(PYTHON) tests/bench/bench.py
+	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH)
 
 # --- Upkeep ---
 

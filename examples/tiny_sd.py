@@ -7,7 +7,6 @@ Run it, and it prints its PID and generates images until it is stopped. It knows
 profiler.
 """
 
-import itertools
 import os
 import string
 from typing import Any
@@ -18,7 +17,7 @@ import transformers
 
 WIDTH = 32
 PROMPT_TOKENS = 16
-REQUEST: dict[str, Any] = {"prompt": "a lighthouse at dawn", "height": 64, "width": 64}
+REQUEST: dict[str, Any] = {"prompt": "a lighthouse", "height": 64, "width": 64}
 
 
 def tokenizer() -> Any:
@@ -74,7 +73,7 @@ def build() -> Any:
 def main() -> None:
     pipeline = build()
     print(os.getpid(), flush=True)
-    for _ in itertools.count():
+    while True:
         pipeline(**REQUEST, num_inference_steps=20)
 
 

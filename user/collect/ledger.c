@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define LABEL_ORIGINS_MAX 64
+
 static const struct {
 	const char *word;
 	const char *meaning;
@@ -81,10 +83,42 @@ struct row *label__row(struct label *label, const struct label *pipeline)
 	return row;
 }
 
-void label__set_origin(struct label *label, const char *origin)
+static bool contains(const struct strings *strings, const char *text)
 {
-	if (label && !label->origin)
-		label->origin = strdup(origin);
+	array__for_each(string, strings) {
+		if (!strcmp(*string, text))
+			return true;
+	}
+	return false;
+}
+
+static void add_once(struct strings *strings, const char *text)
+{
+	char *copy = contains(strings, text) ? NULL : strdup(text);
+	char **slot = copy ? array__add(strings) : NULL;
+
+	if (slot)
+		*slot = copy;
+	else
+		free(copy);
+}
+
+static void free_strings(struct strings *strings)
+{
+	array__for_each(string, strings)
+		free(*string);
+	array__free(strings);
+}
+
+void label__add_origin(struct label *label, const char *origin)
+{
+	if (label && label->origins.count < LABEL_ORIGINS_MAX)
+		add_once(&label->origins, origin);
+}
+
+bool label__has_origin(const struct label *label, const char *origin)
+{
+	return contains(&label->origins, origin);
 }
 
 void label__mark(struct label *label, enum coverage coverage)
@@ -95,7 +129,7 @@ void label__mark(struct label *label, enum coverage coverage)
 
 void ledger__note(struct ledger *ledger, const char *format, ...)
 {
-	char text[1024], *copy, **slot;
+	char text[1024];
 	va_list args;
 
 	if (ledger->notes.count >= LEDGER_NOTES_MAX)
@@ -103,16 +137,7 @@ void ledger__note(struct ledger *ledger, const char *format, ...)
 	va_start(args, format);
 	text__vformat(text, sizeof(text), format, args);
 	va_end(args);
-	array__for_each(note, &ledger->notes) {
-		if (!strcmp(*note, text))
-			return;
-	}
-	copy = strdup(ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
-	slot = copy ? array__add(&ledger->notes) : NULL;
-	if (slot)
-		*slot = copy;
-	else
-		free(copy);
+	add_once(&ledger->notes, ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
 }
 
 static void free_label(void *value)
@@ -124,14 +149,12 @@ static void free_label(void *value)
 		histogram__free(&row->durations);
 		free(row);
 	}
-	free(label->origin);
+	free_strings(&label->origins);
 	free(label);
 }
 
 void ledger__free(struct ledger *ledger)
 {
 	map__clear(&ledger->labels, free_label);
-	array__for_each(note, &ledger->notes)
-		free(*note);
-	array__free(&ledger->notes);
+	free_strings(&ledger->notes);
 }

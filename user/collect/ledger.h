@@ -27,6 +27,12 @@ enum label_kind {
 	LABEL_PIPELINE, /* a pipeline's class: it groups rows and has none of its own */
 };
 
+struct strings {
+	char **items;
+	size_t count;
+	size_t capacity;
+};
+
 struct row {
 	struct row *next;
 	const struct label *pipeline; /* NULL outside any pipeline call */
@@ -42,14 +48,14 @@ struct label {
 	enum label_kind kind;
 	enum coverage coverage;
 	struct row *rows;
-	char *origin; /* the module or file that defines it, if it stands for a function */
+	struct strings origins; /* the modules or files that define the functions it stands for */
 	char name[];
 };
 
 /* A zeroed ledger is empty. */
 struct ledger {
 	struct map labels;
-	ARRAY(char *) notes;
+	struct strings notes;
 	uint64_t lost_events;
 	uint64_t unpaired_calls;
 };
@@ -58,8 +64,8 @@ struct ledger {
 struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const char *name);
 /* The label's row under this pipeline. One that is never used shows with no calls. May be NULL. */
 struct row *label__row(struct label *label, const struct label *pipeline);
-/* The first origin that a label is given stays. */
-void label__set_origin(struct label *label, const char *origin);
+void label__add_origin(struct label *label, const char *origin);
+bool label__has_origin(const struct label *label, const char *origin);
 void label__mark(struct label *label, enum coverage coverage);
 /* Adds a sentence to every report from now on, once. */
 __attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,

@@ -19,7 +19,6 @@ struct pattern {
 	/* What came of it. */
 	bool matched;
 	bool scope_seen; /* its module or library is loaded, so waiting for it will not help */
-	bool late;	 /* a match could have run before its probes were in place */
 	struct suggestions near;
 };
 

@@ -178,7 +178,7 @@ void summary__format(const struct execprof_overview *overview, const struct cell
 	if (overview->framework_tax >= 0)
 		snprintf(tax, sizeof(tax), ", framework tax %.1f%%", 100 * overview->framework_tax);
 	if (style->has_pipelines)
-		snprintf(out, size, "total %s %s in pipelines, %s in components, %s other%s", total,
+		snprintf(out, size, "total %s %s, components %s, other %s%s", total,
 			 unit, ops, other, tax);
 	else
 		snprintf(out, size, "total %s %s in traced calls", total, unit);
@@ -191,8 +191,8 @@ void health__format(const struct execprof_overview *overview, enum execprof_unit
 
 	unit__format(unit, (double)overview->overhead_ns, cost, sizeof(cost));
 	snprintf(out, size,
-		 "%" PRIu64 " events lost, %" PRIu64 " calls incomplete, %" PRIu64
-		 " probe hits costing about %s %s (%.0f%% of the time traced)",
+		 "%" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
+		 " probe hits, cost ~%s %s (%.0f%%)",
 		 overview->lost_events, overview->incomplete_calls, overview->probe_hits, cost,
 		 unit__name(unit),
 		 100 * (double)overview->overhead_ns / (double)MAX(overview->duration_ns, 1));

@@ -26,8 +26,8 @@ static bool add_label(void *value, void *listing)
 {
 	const struct label *label = value;
 
-	if (label->origin)
-		add_line(listing, label, label->origin);
+	array__for_each(origin, &label->origins)
+		add_line(listing, label, *origin);
 	for (const struct row *row = label->rows; row; row = row->next) {
 		if (row->pipeline)
 			add_line(listing, label, row->pipeline->name);

@@ -113,7 +113,7 @@ static bool trace_function(struct search *search, const struct symbol *symbol, e
 		label__mark(label, COVERAGE_PARTIAL);
 		return false;
 	}
-	label__set_origin(label, file);
+	label__add_origin(label, file);
 	if (kind == LABEL_METHOD)
 		label__row(label, NULL);
 	return true;

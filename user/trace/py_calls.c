@@ -21,7 +21,7 @@ static struct label *label_by_name(struct ledger *ledger, const struct py_functi
 	struct label *label = ledger__label(ledger, LABEL_METHOD, name->qualname);
 	char full[sizeof(*name)];
 
-	if (!label || !label->origin || !strcmp(label->origin, name->module))
+	if (!label || !label->origins.count || label__has_origin(label, name->module))
 		return label;
 	snprintf(full, sizeof(full), "%s:%s", name->module, name->qualname);
 	return ledger__label(ledger, LABEL_METHOD, full);
@@ -62,8 +62,8 @@ struct label *py_calls__label(struct py_calls *calls, const struct py_function_n
 			continue;
 		label = pattern->label ? ledger__label(ledger, LABEL_METHOD, pattern->label)
 				       : label_by_name(ledger, name);
-		label__set_origin(label, name->module);
-		if (pattern->late)
+		label__add_origin(label, name->module);
+		if (calls->late)
 			label__mark(label, COVERAGE_LATE);
 	}
 	return label;
@@ -131,14 +131,13 @@ static void seed_frame(const struct py_frame *frame, void *context)
 		open_spans(calls, thread, &code, alias, &self,
 			   (struct span){
 				   .key = frame->address,
-				   .begin_ns = calls->since_ns,
+				   .begin_ns = clock__now(),
 				   .underway = true,
 			   });
 }
 
 void py_calls__seed(struct py_calls *calls)
 {
-	calls->since_ns = clock__now();
 	py_stacks__for_each(calls->py, seed_frame, calls);
 }
 

@@ -15,7 +15,7 @@ struct py_calls {
 
 	struct map codes; /* those that matter, by serial */
 	struct py_event previous;
-	uint64_t since_ns; /* when the probes began to work */
+	bool late; /* the functions being labelled were defined before the probes worked */
 };
 
 /* The label that the first matching pattern gives a function, or NULL. */

@@ -182,24 +182,11 @@ int python__attach(struct python *python, struct tracer *tracer, struct execprof
 	return py_probes__attach(&python->probes, python->module.binary, tracer, error);
 }
 
-static bool mark_if_named(void *value, void *context)
-{
-	struct label *label = value;
-	const struct python *python = context;
-
-	array__for_each(pattern, &python->patterns.list) {
-		if (pattern->late && label->origin && glob__matches(pattern->scope, label->origin))
-			label__mark(label, COVERAGE_LATE);
-	}
-	return true;
-}
-
 void python__mark_late(struct python *python)
 {
+	python->calls.late = true;
 	python__survey(python);
-	array__for_each(pattern, &python->patterns.list)
-		pattern->late = pattern->matched;
-	map__filter(&python->stages.ledger->labels, mark_if_named, python);
+	python->calls.late = false;
 	if (python->pipelines_found)
 		stages__mark_late(&python->stages);
 }

@@ -1,0 +1,132 @@
+"""The preset on real diffusers pipelines, from the PID alone."""
+
+import sys
+
+import pytest
+
+from harness import ROOT, WORKLOADS, Target, Tracer, execprof, trace, trace_command
+
+SD = "StableDiffusionPipeline"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Target(sys.executable, WORKLOADS / "pipelines.py") as started:
+        yield started
+
+
+def assert_counts(report, truth):
+    report.assert_exact()
+    assert {pipeline: report.calls(pipeline) for pipeline in truth} == truth
+    assert {row["pipeline"] for row in report.rows if row["calls"]} == set(truth)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "telling_rows"),
+    [
+        ("stable_diffusion", {"component/unet": 6, "scheduler.step": 6, "E2E execute": 2}),
+        ("controlnet", {"component/controlnet": 3, "prepare_image": 1}),
+        ("sdxl", {"component/text_encoder": 2, "component/text_encoder_2": 2}),
+        ("wan", {"component/transformer": 6, "video_processor.postprocess_video": 1}),
+        ("two_pipelines", {"component/unet": 12}),
+        ("from_pipe", {"E2E execute": 4, "component/vae.encode": 4}),
+    ],
+)
+def test_every_row_has_the_workloads_own_count(server, scenario, telling_rows):
+    truth = server.run("rehearse", scenario)
+    assert telling_rows.items() <= next(iter(truth.values())).items()
+    _, report = trace(server, [], scenario)
+    assert_counts(report, truth)
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_two_pipelines_at_once(server):
+    truth = server.run("rehearse", "stable_diffusion") | server.run("rehearse", "wan")
+    assert_counts(trace(server, [], "in_threads")[1], truth)
+
+
+def test_a_pipeline_built_after_the_attach(server):
+    truth = server.run("rehearse", "controlnet")
+    server.run("forget")
+    assert_counts(trace(server, [], "controlnet")[1], truth)
+
+
+def test_the_summary_adds_up(server):
+    _, report = trace(server, [], "stable_diffusion")
+    summary = report["summary"]
+    assert summary["total_ns"] == report.row("E2E execute", pipeline=SD)["total_ns"]
+    assert summary["total_ns"] == sum(row["self_ns"] for row in report.rows)
+    assert summary["ops_ns"] == sum(row["total_ns"] for row in report["components"])
+    assert summary["other_ns"] == summary["total_ns"] - summary["ops_ns"]
+    assert summary["framework_tax"] == pytest.approx(summary["other_ns"] / summary["total_ns"])
+
+
+def test_a_slow_offload_hook_is_inside_its_component(server):
+    clocks, report = trace(server, [], "offloaded")
+    for name in ("component/unet", "component/vae.decode"):
+        row = report.row(name, pipeline=SD)
+        assert row["calls"] == clocks[name]["calls"]
+        assert row["min_ns"] >= 250_000_000
+        assert clocks[name]["inside"] <= row["total_ns"] <= clocks["E2E execute"]["outside"]
+
+
+def test_attaching_in_the_middle_of_a_request(server):
+    assert server.run("paused_request") == "paused"
+    _, report = trace(server, [], "go")
+    report.assert_exact()
+    assert report.calls(SD) == {
+        "component/unet": 2,
+        "scheduler.step": 2,
+        "component/vae.decode": 1,
+        "image_processor.postprocess": 1,
+        "maybe_free_model_hooks": 1,
+    }
+    request = report.row("E2E execute", pipeline=SD)
+    assert request["open_calls"] == 1
+    assert report["summary"]["total_ns"] == request["open_ns"] > report["summary"]["ops_ns"] > 0
+
+
+def test_stages_called_outside_a_pipeline_call(server):
+    server.run("stable_diffusion")
+    _, report = trace(server, [], "stages_by_hand")
+    expected = {"encode_prompt": 1, "component/text_encoder": 1, "component/vae.decode": 1}
+    assert report.calls(None) == expected
+
+
+def test_a_modular_pipeline(server):
+    _, report = trace(server, [], "modular")
+    assert report.calls("ModularPipeline") == {"E2E execute": 1, "component/denoiser": 3}
+
+
+def test_named_functions_beside_the_preset(server):
+    arguments = ["--py", f"diffusers:{SD}.check_inputs", "--native", "libtorch_cpu:at::native::group_norm"]
+    _, report = trace(server, arguments, "stable_diffusion")
+    assert report.calls(SD)[f"{SD}.check_inputs"] == 2
+    assert report.calls(SD)["component/unet"] == 6
+    assert report.calls(SD)["at::native::group_norm"] == server.run("count_group_norms")
+
+
+def test_an_idle_pipeline_shows_its_stages_and_says_so(server):
+    server.run("forget")
+    with Tracer(server.pid) as tracer:
+        assert "no diffusers pipeline has been built" in tracer.report()["notes"][0]
+    server.run("stable_diffusion")
+    with Tracer(server.pid) as tracer:
+        report = tracer.report()
+    assert "idle" in report["notes"][0]
+    assert report.row("component/unet", pipeline=SD)["calls"] == 0
+    listed = [line.split() for line in execprof("-p", server.pid, "--list").stdout.splitlines()]
+    assert ["component", "component/unet", SD] in listed
+    assert ["method", "retrieve_timesteps", SD] in listed
+    assert not any("component/safety_checker" in line for line in listed)
+
+
+def test_a_command_that_imports_diffusers_and_ends(tmp_path):
+    script = (
+        f"import sys; sys.path.append('{ROOT}/examples'); import tiny_sd;"
+        "tiny_sd.build()(**tiny_sd.REQUEST, num_inference_steps=4)"
+    )
+    report = trace_command(tmp_path, [], sys.executable, "-c", script)
+    report.assert_exact()
+    assert report.calls(SD)["component/unet"] == 4
+    assert report.calls(SD)["E2E execute"] == 1

@@ -1,0 +1,197 @@
+"""--py, against the workload's own counts and clocks, on every supported interpreter."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import ROOT, WORKLOADS, Target, Tracer, repeated, trace, trace_command
+
+NOTHING = ["--py", "__main__:nothing"]
+
+
+def main_functions(*names):
+    return repeated("--py", *(f"__main__:{name}" for name in names))
+
+
+def test_every_kind_of_function(target):
+    _, report = trace(target, main_functions("Worker.*", "Base.*"), "call_every_kind", 100)
+    report.assert_exact()
+    once_each = "decorated disguised static of_class attribute __call__ größe_模型".split()
+    assert report.calls() == {
+        **{f"Worker.{name}": 100 for name in once_each},
+        "Worker.__call__.<locals>.nested": 100,
+        "Worker.step": 200,
+        "Worker.also_decorated": 1,
+        "Base.inherited": 100,
+    }
+
+
+def test_labels_and_other_names_of_a_function(target):
+    arguments = main_functions("Worker.step=one", "Worker.static=one", "Worker.inherited")
+    _, report = trace(target, arguments, "call_every_kind", 10)
+    assert report.calls() == {"one": 30, "Worker.inherited": 10}
+    assert any("defined as __main__:Base.inherited" in note for note in report["notes"])
+
+
+def test_all_threads(target):
+    _, report = trace(target, NOTHING, "call_in_threads", 8, 2000)
+    report.assert_exact()
+    assert report.calls() == {"nothing": 16000}
+
+
+def test_totals_lie_between_the_workloads_clocks(target):
+    names = "returns raises fails_in_c cleans_up recovers raises_again".split()
+    clocks, report = trace(target, main_functions(*names), "call_timed", 20)
+    report.assert_exact()
+    for name in names:
+        row = report.row(name)
+        assert row["calls"] == clocks[name]["calls"] == 20
+        assert clocks[name]["inside"] <= row["total_ns"] <= clocks[name]["outside"], name
+        assert row["min_ns"] <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"]
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_recursion_counts_every_call_and_the_time_once(target):
+    clocks, report = trace(target, main_functions("recurse"), "call_recursive", 1000)
+    row = report.row("recurse")
+    assert row["calls"] == 1000
+    assert clocks["recurse"]["inside"] <= row["total_ns"] <= clocks["recurse"]["outside"]
+    assert row["self_ns"] == row["max_ns"] == row["total_ns"]
+
+
+def test_calls_under_way_at_the_attach(target):
+    assert target.run("calls_waits") == "paused"
+    _, report = trace(target, main_functions("*waits", "nothing"), "go")
+    report.assert_exact()
+    assert report.calls() == {"nothing": 5}
+    for name in ("waits", "calls_waits"):
+        row = report.row(name)
+        assert (row["open_calls"], row["total_ns"]) == (1, 0)
+        assert report.row("nothing")["total_ns"] < row["open_ns"] < report["duration_ns"]
+    assert report["health"]["incomplete_calls"] == 2
+
+
+def test_a_call_that_outlasts_the_trace(target):
+    assert target.run("waits") == "paused"
+    with Tracer(target.pid, *main_functions("waits"), "-d", 0.1) as tracer:
+        report = tracer.report(send=None)
+    assert report.row("waits")["open_ns"] == report["duration_ns"] >= 100_000_000
+
+
+def test_a_call_under_way_in_a_forked_worker(target):
+    worker = target.run("become_child")
+    assert target.run("waits") == "paused"
+    with Tracer(worker, *main_functions("waits")) as tracer:
+        target.run("go")
+        target.run("call_recursive", 1)
+        report = tracer.report()
+    assert 0 < report.row("waits")["open_ns"] < report["duration_ns"] - 10_000_000
+    assert target.finish() == 0
+
+
+def test_generators_and_coroutines_are_one_call_each(target):
+    arguments = main_functions("numbers", "catches", "task", "nothing")
+    _, report = trace(target, arguments, "call_resumables", 20)
+    report.assert_exact()
+    assert report.calls() == {"numbers": 20, "catches": 20, "task": 20, "nothing": 80}
+    assert report.row("task")["min_ns"] >= 3_000_000
+    assert report["health"]["incomplete_calls"] == 0
+
+
+@pytest.mark.parametrize("request_name", ["call_under_cprofile", "call_under_settrace"])
+def test_counts_hold_under_pythons_own_tracing(target, request_name):
+    with Tracer(target.pid, *NOTHING) as tracer:
+        target.run(request_name, 50)
+        target.run("call_nothing", 50)
+        report = tracer.report()
+    report.assert_exact()
+    assert report.calls() == {"nothing": 100}
+
+
+def test_code_objects_that_reuse_an_address(target):
+    _, report = trace(target, ["--py", "made:made_wanted"], "call_short_lived", 100)
+    report.assert_exact()
+    assert report.calls() == {"made_wanted": 200}
+
+
+def test_a_long_exception_table(target):
+    _, report = trace(target, ["--py", "made:guarded"], "call_with_many_handlers")
+    assert report.calls() == {"guarded": 1}
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_a_module_imported_later(target):
+    with Tracer(target.pid, "--py", "colorsys:rgb_to_*") as tracer:
+        assert "colorsys is not imported" in tracer.messages
+        target.run("call_colorsys", 7)
+        report = tracer.report()
+    assert report.calls() == {"rgb_to_hsv": 7}
+    assert report["notes"] == []
+
+
+def test_counting_goes_on_after_exec(target):
+    with Tracer(target.pid, *main_functions("nothing", "start_again")) as tracer:
+        target.run("call_nothing", 10)
+        assert target.run("start_again") == "ready"
+        target.run("call_nothing", 5)
+        report = tracer.report()
+    assert report.calls() == {"nothing": 15}
+    assert report.row("start_again")["coverage"] == "unpaired"
+
+
+def test_a_command_is_traced_from_its_first_instruction(python, tmp_path):
+    script = tmp_path / "script"
+    script.write_text(f"#!/usr/bin/env {python}\ndef f(): pass\nf(); f()\nraise SystemExit(3)\n")
+    script.chmod(0o755)
+    report = trace_command(tmp_path, ["--py", "__main__:f"], script, status=3)
+    report.assert_exact()
+    assert report.calls() == {"f": 2}
+
+
+def test_a_command_behind_a_launcher_is_exact_or_marked(python, tmp_path):
+    script = "import time\ndef f(): time.sleep(0.01)\nfor _ in range(100): f()"
+    launcher = ["sh", "-c", 'exec "$@"', "sh", python, "-c", script]
+    row = trace_command(tmp_path, ["--py", "__main__:f"], *launcher).row("f")
+    assert (row["calls"], row["coverage"]) == (100, "exact") or (
+        row["calls"] > 0 and row["coverage"] == "late"
+    )
+
+
+def test_lost_events_are_counted_and_later_numbers_are_right(any_target):
+    with Tracer(any_target.pid, *main_functions("nothing", "recurse")) as tracer:
+        any_target.run("call_nothing", 1)
+        tracer.process.send_signal(signal.SIGSTOP)
+        os.waitpid(tracer.pid, os.WUNTRACED)
+        any_target.run("call_nothing", 200_000)
+        tracer.process.send_signal(signal.SIGCONT)
+        any_target.run("call_timed", 30)
+        clocks = any_target.run("call_recursive", 5)["recurse"]
+        report = tracer.report()
+    counted, lost = report.row("nothing")["calls"], report["health"]["lost_events"]
+    assert counted < 200_001 <= counted + lost
+    assert report.row("nothing")["coverage"] == "lossy"
+    assert report.row("recurse")["calls"] == 5
+    assert clocks["inside"] <= report.row("recurse")["total_ns"] <= clocks["outside"]
+
+
+def test_another_pid_namespace_and_a_private_mount(any_python, tmp_path):
+    script = 'mount -t tmpfs none "$1" && cp "$2" "$1/python" && exec "$1/python" "$3"'
+    unshare = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"]
+    with Target(*unshare, tmp_path, any_python, WORKLOADS / "functions.py") as outer:
+        with open(f"/proc/{outer.pid}/task/{outer.pid}/children") as children:
+            pid = int(children.read())
+        assert outer.run("waits") == "paused"
+        with Tracer(pid, *main_functions("nothing", "waits")) as tracer:
+            outer.run("go")
+            outer.run("call_in_threads", 2, 100)
+            report = tracer.report()
+    assert report.calls() == {"nothing": 205}
+    assert report.row("waits")["open_ns"] < report["duration_ns"]
+
+
+def test_the_layout_table_is_that_of_the_interpreters_headers(python, tmp_path):
+    make = ["make", "-sC", ROOT, "layout", f"PYTHON={python}", f"BUILD={tmp_path}"]
+    table = subprocess.check_output(make, text=True, env={"PATH": os.environ["PATH"]})
+    assert table in [path.read_text() for path in (ROOT / "user/cpython/layouts").glob("*.inc")]

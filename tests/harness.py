@@ -1,0 +1,151 @@
+"""Starting workloads and the profiler, for the end-to-end tests and the benchmarks."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORKLOADS = ROOT / "tests" / "workloads"
+COMMAND = os.environ.get("EXECPROF", str(ROOT / "build" / "execprof-bpf"))
+PATIENCE = 120  # seconds; only a hang gets near it
+
+
+def read_line(pipe):
+    """One line from an unbuffered pipe, or "" at its end."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([pipe], [], [], PATIENCE)[0], f"no line came after {line!r}"
+        byte = pipe.read(1)
+        if not byte:
+            break
+        line += byte
+    return line.decode()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE / 4
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.05)
+    return result
+
+
+class Child:
+    """A process that is gone when its `with` block ends."""
+
+    def __init__(self, argv, **options):
+        self.process = subprocess.Popen([str(word) for word in argv], bufsize=0, **options)
+        self.pid = self.process.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.__exit__(*exception)
+
+
+class Target(Child):
+    """A workload. It says that it is ready, then answers each line with a line of JSON."""
+
+    def __init__(self, *argv, **options):
+        super().__init__(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+        self.hello = self.answer()
+
+    def begin(self, *words):
+        self.process.stdin.write(" ".join(map(str, words)).encode() + b"\n")
+
+    def answer(self):
+        line = read_line(self.process.stdout)
+        assert line, f"the workload ended with status {self.process.wait()}"
+        return json.loads(line)
+
+    def run(self, *words):
+        self.begin(*words)
+        return self.answer()
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.process.wait(PATIENCE)
+
+
+class Report(dict):
+    """A JSON report."""
+
+    @property
+    def rows(self):
+        return self["components"] + self["methods"] + self["cuda"]
+
+    def row(self, name, **others):
+        (row,) = [r for r in self.rows if (r | others | {"name": name}) == r]
+        return row
+
+    def calls(self, pipeline=None):
+        """The number of calls in each of the pipeline's rows that has any."""
+        return {r["name"]: r["calls"] for r in self.rows if r["pipeline"] == pipeline and r["calls"]}
+
+    def assert_exact(self):
+        assert {row["coverage"] for row in self.rows} == {"exact"}, self["notes"]
+        assert self["health"]["lost_events"] == 0
+
+
+class Tracer(Child):
+    """The profiler, attached and counting."""
+
+    def __init__(self, pid, *arguments, report_format="json", prefix=()):
+        self.output = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
+        argv = [*prefix, COMMAND, "-p", pid, "--format", report_format, *arguments]
+        super().__init__(argv, stdin=subprocess.DEVNULL, stdout=self.output, stderr=subprocess.PIPE)
+        self.messages = ""
+        while not (line := read_line(self.process.stderr)).startswith("execprof-bpf: tracing"):
+            assert line, f"it did not attach: {self.messages}"
+            self.messages += line
+
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        self.output.close()
+
+    def text(self, send=signal.SIGINT, status=0):
+        if send:
+            self.process.send_signal(send)
+        self.messages += self.process.communicate(timeout=PATIENCE)[1].decode()
+        assert self.process.returncode == status, self.messages
+        self.output.seek(0)
+        return self.output.read().decode()
+
+    def report(self, send=signal.SIGINT, status=0):
+        return Report(json.loads(self.text(send, status)))
+
+
+def trace(target, arguments, *request):
+    """Has the target run one request under the profiler. Returns its answer and the report."""
+    with Tracer(target.pid, *arguments) as tracer:
+        return target.run(*request), tracer.report()
+
+
+def execprof(*arguments, prefix=(), **options):
+    """Runs the profiler to its end."""
+    argv = [str(word) for word in (*prefix, COMMAND, *arguments)]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
+    return subprocess.run(argv, stderr=subprocess.PIPE, text=True, timeout=PATIENCE, **options)
+
+
+def trace_command(directory, arguments, *command, status=0):
+    path = directory / "report.json"
+    result = execprof(*arguments, "--format", "json", "-o", path, "--", *command)
+    assert result.returncode == status, result.stderr
+    return Report(json.loads(path.read_text()))
+
+
+def repeated(flag, *values):
+    return [word for value in values for word in (flag, value)]
+
+
+def compile_workload(compiler, source, output, *flags):
+    subprocess.run([compiler, WORKLOADS / source, "-o", output, *map(str, flags)], check=True)
+    return output

@@ -1,0 +1,292 @@
+"""Python functions of every kind, and requests that call them a known number of times."""
+
+import asyncio
+import contextlib
+import cProfile
+import ctypes
+import functools
+import gc
+import os
+import sys
+import threading
+import time
+
+from serving import Clocks, pause, serve
+
+clocks = Clocks()
+
+
+def nothing():
+    pass
+
+
+def decorate(function):
+    @functools.wraps(function)
+    def wrapper(*args):
+        return function(*args)
+
+    return wrapper
+
+
+def disguise(function):
+    return lambda *args: function(*args)
+
+
+class Base:
+    def inherited(self):
+        pass
+
+
+class Worker(Base):
+    def step(self):
+        return self
+
+    @decorate
+    def decorated(self):
+        pass
+
+    @decorate
+    def also_decorated(self):
+        pass
+
+    @disguise
+    def disguised(self):
+        pass
+
+    @staticmethod
+    def static():
+        pass
+
+    @classmethod
+    def of_class(cls):
+        pass
+
+    @property
+    def attribute(self):
+        return 1
+
+    def __call__(self):
+        def nested():
+            return self
+
+        return nested()
+
+    def größe_模型(self):
+        pass
+
+
+def call_every_kind(times):
+    worker = Worker()
+    for _ in range(times):
+        worker.step()
+        worker.decorated()
+        worker.disguised()
+        worker.static()
+        worker.of_class()
+        worker.inherited()
+        worker.größe_模型()
+        assert worker.attribute
+        worker()
+        sorted([worker], key=Worker.step)  # from C
+    worker.also_decorated()
+
+
+def call_nothing(times):
+    for _ in range(times):
+        nothing()
+
+
+def call_in_threads(threads, times):
+    pool = [threading.Thread(target=call_nothing, args=(times,)) for _ in range(threads)]
+    for thread in pool:
+        thread.start()
+    for thread in pool:
+        thread.join()
+
+
+def call_under_cprofile(times):
+    cProfile.Profile().runcall(call_nothing, times)
+
+
+def call_under_settrace(times):
+    def follow(frame, event, argument):
+        return follow
+
+    sys.settrace(follow)
+    call_nothing(times)
+    sys.settrace(None)
+
+
+def call_in_child(times):
+    pid = os.fork()
+    if not pid:
+        call_nothing(times)
+        os._exit(7)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def become_child():
+    """Forks. The child takes over the requests, as a server's worker would."""
+    if os.fork():
+        os._exit(os.wait()[1])
+    return os.getpid()
+
+
+def start_again():
+    os.execv(sys.executable, [sys.executable, __file__])
+
+
+def returns():
+    with clocks.reading("returns", "inside"):
+        time.sleep(0.004)
+
+
+def raises():
+    with clocks.reading("raises", "inside"):
+        time.sleep(0.003)
+    raise ValueError
+
+
+def fails_in_c():
+    with clocks.reading("fails_in_c", "inside"):
+        time.sleep(0.002)
+    int("x")
+
+
+def cleans_up():
+    with clocks.reading("cleans_up", "inside"):
+        try:
+            int("x")
+        finally:
+            time.sleep(0.002)
+
+
+def recovers():
+    with clocks.reading("recovers", "inside"):
+        try:
+            int("x")
+        except ValueError:
+            time.sleep(0.002)
+
+
+def raises_again():
+    with clocks.reading("raises_again", "inside"):
+        time.sleep(0.002)
+    raise
+
+
+def call_timed(times):
+    for function in (returns, raises, fails_in_c, cleans_up, recovers, raises_again) * times:
+        try:
+            raise ValueError
+        except ValueError:
+            with clocks.reading(function.__name__, "outside"), contextlib.suppress(ValueError):
+                function()
+        time.sleep(0.002)  # a span that is closed at the next event would include this
+    return clocks
+
+
+def recurse(depth):
+    if depth > 1:
+        return recurse(depth - 1)
+    with clocks.reading("recurse", "inside"):
+        time.sleep(0.01)
+
+
+def call_recursive(depth):
+    sys.setrecursionlimit(depth + 100)
+    with clocks.reading("recurse", "outside"):
+        recurse(depth)
+    return clocks
+
+
+def waits():
+    pause()
+    call_nothing(5)
+
+
+def calls_waits():
+    waits()
+
+
+def numbers():
+    yield 1
+    nothing()
+    yield 2
+
+
+def catches():
+    try:
+        yield 1
+    except ValueError:
+        yield 2
+
+
+async def task():
+    for _ in range(3):
+        await asyncio.sleep(0.001)
+        nothing()
+
+
+async def tasks(count):
+    await asyncio.gather(*(task() for _ in range(count)))
+
+
+def call_resumables(times):
+    for _ in range(times):
+        assert list(numbers()) == [1, 2]
+        generator = catches()
+        assert [next(generator), generator.throw(ValueError()), *generator] == [1, 2]
+    asyncio.run(tasks(times))
+
+
+def call_short_lived(times):
+    """Wanted and unwanted code objects take turns at the same few addresses."""
+    for name in ["made_unwanted", "made_wanted"] * times:
+        namespace = {"__name__": "made"}
+        exec(f"def {name}(): pass", namespace)
+        namespace[name]()
+        time.sleep(0.002)  # long enough to be muted
+        namespace[name]()
+        namespace.clear()
+        gc.collect(0)
+
+
+def call_named(code_points):
+    name = "".join(chr(int(number, 16)) for number in code_points.split("-"))
+    function = type(nothing)(nothing.__code__.replace(co_qualname=name), {"__name__": "made"})
+    function()
+    clocks.keep = function
+
+
+def call_with_many_handlers():
+    body = "".join("    try: int('x')\n    except ValueError: pass\n" for _ in range(200))
+    namespace = clocks.keep = {"__name__": "made"}
+    exec(f"def guarded():\n{body}    int('x')", namespace)
+    with contextlib.suppress(ValueError):
+        namespace["guarded"]()
+
+
+def call_colorsys(times):
+    import colorsys
+
+    for _ in range(times):
+        colorsys.rgb_to_hsv(0.1, 0.2, 0.3)
+
+
+def load(path):
+    clocks.library = ctypes.CDLL(path)
+
+
+def waits_for_gpu(symbol):
+    getattr(clocks.library, symbol)(None)
+
+
+def call_gpu_stage(symbol, times):
+    for _ in range(times):
+        waits_for_gpu(symbol)
+        nothing()
+
+
+if __name__ == "__main__":
+    serve(globals())
