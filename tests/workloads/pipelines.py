@@ -137,6 +137,14 @@ def stable_diffusion():
         call(get(tiny_sd.build), **tiny_sd.REQUEST)
 
 
+def time_example(requests):
+    pipeline = get(tiny_sd.build)
+    start = time.monotonic_ns()
+    for _ in range(requests):
+        pipeline(**tiny_sd.REQUEST, num_inference_steps=20)
+    return time.monotonic_ns() - start
+
+
 def count_group_norms():
     with torch.profiler.profile() as profile:
         stable_diffusion()

@@ -120,15 +120,16 @@ static const char *why_no_calls(const struct execprof *session)
 bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *snapshot)
 {
 	const struct python *python = &session->python;
+	const bool unstarted = session->awaits_exec && session->stop_ns == UINT64_MAX;
 	struct execprof_error why = { .message = "" };
 
 	if (python->finding == PY_REFUSED && (python->preset || wants_python(python)))
 		why = python->refusal;
-	else if (!session->awaits_exec && (!has_work(session) || (wants_python(python) && !python->finding)))
+	else if (!unstarted && (!has_work(session) || (wants_python(python) && !python->finding)))
 		explain_nothing(session, &why);
 	if (why.message[0] && !snapshot__add_note(snapshot, why.message))
 		return false;
-	if (session->awaits_exec && session->stop_ns == UINT64_MAX)
+	if (unstarted)
 		return true;
 	if ((python->finding == PY_FOUND && !note_unmatched(&python->patterns, snapshot)) ||
 	    !note_unmatched(&session->native.patterns, snapshot))

@@ -71,7 +71,7 @@ static int identify(struct process *process, struct execprof_error *error)
 	if (fstatat(process->directory, "ns/pid", &pidns, 0))
 		return error__set(
 			error,
-			"cannot look into process %d: %s; run as root (sudo), and in a container add the capability SYS_PTRACE",
+			"no privileges to look into process %d: %s; run as root (sudo), and in a container add the capability SYS_PTRACE",
 			pid, strerror(errno));
 	process->own_pid = status_value(process, "NStgid:");
 	process->pidns_dev = pidns.st_dev;

@@ -1,0 +1,172 @@
+"""Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
+
+Arguments choose among: attach, slowdown, native, memory.
+"""
+
+import os
+import pty
+import re
+import select
+import signal
+import sys
+import tempfile
+import termios
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import (
+    COMMAND,
+    PATIENCE,
+    WORKLOADS,
+    Child,
+    Target,
+    Tracer,
+    compile_workload,
+    wait_until,
+)
+
+ROUNDS = 7
+misses = []
+
+
+def show(name, value, unit, at_most=None, at_least=None):
+    limit = f"at most {at_most}" if at_most else f"at least {at_least}" if at_least else ""
+    if (at_most and value > at_most) or (at_least and value < at_least):
+        misses.append(name)
+        limit += "  MISSED"
+    print(f"  {name:<44} {value:>9.2f} {unit:<5} {limit}", flush=True)
+
+
+def memory_mib(pid, field):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], PATIENCE)[0], seen
+        seen += os.read(terminal, 65536)
+    return time.monotonic()
+
+
+def use_the_view(pid):
+    start = time.monotonic()
+    tracer, terminal = pty.fork()
+    if not tracer:
+        termios.tcsetwinsize(0, (30, 120))
+        os.execve(COMMAND, [COMMAND, "-p", str(pid)], os.environ | {"TERM": "xterm"})
+    shown = read_until(terminal, b"E2E execute")
+    before = cpu_seconds(tracer)
+    time.sleep(3)
+    cpu, peak = (cpu_seconds(tracer) - before) / 3, memory_mib(tracer, "VmHWM")
+    interrupted = time.monotonic()
+    os.write(terminal, b"\x03")
+    reported = read_until(terminal, b"Health:")
+    os.waitpid(tracer, 0)
+    os.close(terminal)
+    return shown - start, reported - interrupted, time.monotonic() - interrupted, peak, cpu
+
+
+def attach():
+    """The live view on the example, which generates images all the while."""
+    with Target(sys.executable, WORKLOADS / "pipelines.py") as target:
+        target.run("time_example", 1)
+        target.begin("time_example", 10**6)
+        figures = zip(*(use_the_view(target.pid) for _ in range(ROUNDS)), strict=True)
+    first_table, report, exit_, peak, cpu = figures
+    show("attach to first table", median(first_table), "s", at_most=2)
+    show("Ctrl-C to report", median(report), "s", at_most=0.5)
+    show("Ctrl-C to exit", median(exit_), "s")
+    show("peak resident memory (largest)", max(peak), "MiB", at_most=64)
+    show("the profiler's own CPU", 100 * median(cpu), "%")
+
+
+def slowdown():
+    """The example's requests of 20 steps, traced and untraced by turns."""
+    untraced, ratios, estimates = [], [], []
+    with Target(sys.executable, WORKLOADS / "pipelines.py") as target:
+        target.run("time_example", 2)
+        for _ in range(ROUNDS):
+            untraced.append(target.run("time_example", 2))
+            with Tracer(target.pid) as tracer:
+                traced = target.run("time_example", 2)
+                overhead = tracer.report()["health"]["overhead_ns"]
+            ratios.append(traced / untraced[-1])
+            estimates.append(traced / (traced - overhead))
+    show("an untraced request", median(untraced) / 2e9, "s")
+    show("run time, traced / untraced", median(ratios), "x")
+    show("the same, by the report's estimate of cost", median(estimates), "x")
+
+
+def under_execprof(target, shape, calls):
+    with Tracer(target.pid, "--native", f"probe_cost:{shape}") as tracer:
+        cost = target.run(shape, calls)
+        assert tracer.report().calls() == {shape: calls}
+    return cost
+
+
+def under_bpftrace(target, shape, calls):
+    """The same work: count the calls and sum their time."""
+    site = f"{os.readlink(f'/proc/{target.pid}/exe')}:{shape}"
+    script = f"""uprobe:{site} {{ @start[tid] = nsecs; }}
+        uretprobe:{site} {{ @time = stats(nsecs - @start[tid]); delete(@start[tid]); }}"""
+    with (
+        tempfile.TemporaryFile() as output,
+        Child(["bpftrace", "-p", target.pid, "-e", script], stdout=output) as peer,
+    ):
+        wait_until(lambda: target.run(shape, 100) > 300)
+        time.sleep(0.5)  # for its second probe
+        cost = target.run(shape, calls)
+        peer.process.send_signal(signal.SIGINT)
+        peer.process.wait()
+        output.seek(0)
+        assert int(re.search(rb"count (\d+)", output.read())[1]) >= calls
+    return cost
+
+
+def probe_cost_target(directory):
+    return Target(compile_workload("cc", "probe_cost.c", Path(directory, "probe_cost"), "-O2"))
+
+
+def native():
+    """What timing one call costs, beside bpftrace's uprobe and uretprobe."""
+    with tempfile.TemporaryDirectory() as directory, probe_cost_target(directory) as target:
+        for shape in target.hello:
+            pairs = [
+                (under_execprof(target, shape, 30_000), under_bpftrace(target, shape, 30_000))
+                for _ in range(5)
+            ]
+            ours, theirs = (median(side) / 1000 for side in zip(*pairs, strict=True))
+            name = f"{shape}: {ours:.1f} us against {theirs:.1f}"
+            ratio = median(theirs / ours for ours, theirs in pairs)
+            show(name, ratio, "x", at_least=5 if shape == "leaf_endbr64" else 1)
+
+
+def memory():
+    """Resident memory as the number of calls grows tenfold."""
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        probe_cost_target(directory) as target,
+        Tracer(target.pid, "--native", "leaf_push") as tracer,
+    ):
+        target.run("leaf_push", 500_000)
+        before = memory_mib(tracer.pid, "VmRSS")
+        ns_a_call = target.run("leaf_push", 4_500_000)
+        show("growth from 0.5 to 5 million calls", memory_mib(tracer.pid, "VmRSS") - before, "MiB", at_most=0.5)
+        show("events a second meanwhile", 2e3 / ns_a_call, "M")
+        show("events lost", tracer.report()["health"]["lost_events"], "")
+
+
+if __name__ == "__main__":
+    for benchmark in (attach, slowdown, native, memory):
+        if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
+            print(benchmark.__doc__, flush=True)
+            benchmark()
+    print(f"Missed: {'; '.join(misses)}" if misses else "All limits met.")

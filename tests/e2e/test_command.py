@@ -1,0 +1,263 @@
+"""The command's options, reports, endings and errors."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+
+import pytest
+
+from harness import COMMAND, WORKLOADS, Child, Target, Tracer, execprof, read_line, trace
+
+NOTHING = ["--py", "__main__:nothing"]
+ROW_KEYS = """name pipeline coverage calls total_ns self_ns min_ns p50_ns p99_ns max_ns cuda_wait_ns
+    open_calls open_ns""".split()
+
+
+def assert_fails(result, *phrases, status=1):
+    assert (result.returncode, result.stdout) == (status, "")
+    assert "tracing" not in result.stderr
+    for phrase in phrases:
+        assert phrase in result.stderr
+
+
+def test_help_and_version():
+    assert re.fullmatch(r"execprof-bpf \d+\.\d+\.\d+\n", execprof("--version").stdout)
+    text = execprof("--help").stdout
+    assert "Examples:" in text
+    assert "--py MODULE:QUALNAME[=LABEL]" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        ("", "either -p PID or -- COMMAND"),
+        ("-p 1 -- true", "either -p PID or -- COMMAND"),
+        ("1234", "a process goes after -p"),
+        ("-p", "-p needs PID"),
+        ("-p 12x", "expected one process ID"),
+        ("-p 0", "expected one process ID"),
+        ("-p 99999999999", "expected one process ID"),
+        ("-p 5 -p 6", "given twice"),
+        ("-d nan -- true", "expected seconds"),
+        ("-d -1 -- true", "expected seconds"),
+        ("--unit h -- true", "expected ms|us|s"),
+        ("--format xml -- true", "expected text|json"),
+        ("--preset keras -- true", "expected auto, none or diffusers"),
+        ("--py step -- true", "expected MODULE:QUALNAME"),
+        ("--native libc: -- true", "expected [LIB:]SYMBOL"),
+        ("--frobnicate", "unknown option --frobnicate"),
+        ("-xq", "unknown option -x"),
+    ],
+)
+def test_wrong_usage(arguments, phrase):
+    assert_fails(execprof(*arguments.split()), phrase, "--help", status=2)
+
+
+def test_the_json_schema(any_target):
+    _, report = trace(any_target, NOTHING, "call_nothing", 1000)
+    assert list(report) == [
+        *("schema", "target", "duration_ns", "methods", "components", "cuda"),
+        *("summary", "health", "notes"),
+    ]
+    assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)
+    assert list(report.row("nothing")) == ROW_KEYS
+    assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])
+    assert list(report["summary"]) == ["total_ns", "ops_ns", "other_ns", "framework_tax"]
+    health = report["health"]
+    assert (health["engine"], health["lost_events"], health["incomplete_calls"]) == ("uprobe", 0, 0)
+    assert 2000 <= health["probe_hits"] < 2200
+    assert health["overhead_ns"] > 0
+
+
+@pytest.mark.parametrize(("unit", "ns"), [("s", 1e9), ("ms", 1e6), ("us", 1e3)])
+def test_the_text_report(any_target, unit, ns):
+    arguments = [*NOTHING, "--py", "__main__:returns", "--unit", unit]
+    with Tracer(any_target.pid, *arguments, report_format="text") as tracer:
+        clocks = any_target.run("call_timed", 5)["returns"]
+        any_target.run("call_nothing", 3)
+        lines = tracer.text().splitlines()
+    titles, first, second = map(str.split, lines[lines.index(f"Methods ({unit})") + 1 :][:3])
+    assert titles[:4] == ["name", "calls", "total", "avg"]
+    assert (first[:2], second[:2]) == (["returns", "5"], ["nothing", "3"])
+    assert re.fullmatch(r"\d+\.\d{3}", first[2])
+    assert clocks["inside"] / ns - 0.001 <= float(first[2]) <= clocks["outside"] / ns + 0.001
+    assert float(first[3]) == pytest.approx(float(first[2]) / 5, abs=0.001)
+    assert lines[-1].startswith("Health: engine uprobe, 0 lost")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, None])
+def test_a_report_comes_on_a_signal_or_the_targets_exit(any_target, ending):
+    with Tracer(any_target.pid, *NOTHING) as tracer:
+        any_target.run("call_nothing", 4)
+        if not ending:
+            any_target.finish()
+        assert tracer.report(send=ending).calls() == {"nothing": 4}
+
+
+def test_a_name_from_the_target_stays_text(any_target):
+    name = '\x1b[2J"\n\u202e\udc80=é'
+    escaped = '\\x1b[2J"\\x0a\\xe2\\x80\\xae\\xed\\xb2\\x80=é'
+    request = ["call_named", "-".join(f"{ord(c):x}" for c in name)]
+    assert trace(any_target, ["--py", "made:*"], *request)[1].calls() == {escaped: 1}
+    with Tracer(any_target.pid, "--py", "made:*", report_format="text") as tracer:
+        any_target.run(*request)
+        assert f"\n{escaped}  " in tracer.text()
+
+
+def test_list_attaches_nothing_and_names_each_function(any_target):
+    result = execprof("-p", any_target.pid, "--list", "--py", "*:Worker.s*", "--native", "c:usleep")
+    assert [line.split() for line in result.stdout.splitlines()] == [
+        ["method", "Worker.static", "__main__"],
+        ["method", "Worker.step", "__main__"],
+        ["method", "usleep", "libc.so.6"],
+    ]
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_output_file_is_replaced_only_by_a_report(any_target, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.write_text("x" * 100_000)
+    for path in (old, new):
+        assert_fails(execprof("-p", any_target.pid, "-o", path), "nothing recognised")
+    assert (old.stat().st_size, new.exists()) == (100_000, False)
+    result = execprof("-p", any_target.pid, *NOTHING, "-d", 0.01, "--format", "json", "-o", old)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "none of the named functions has run" in json.loads(old.read_text())["notes"][0]
+
+
+def test_an_unwritable_file_is_refused_before_anything_runs(tmp_path):
+    result = execprof("-o", tmp_path / "no/file", "--", "touch", tmp_path / "ran")
+    assert_fails(result, "cannot write", "No such file or directory")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_full_disk_loses_nothing(any_target):
+    with Tracer(any_target.pid, *NOTHING, "-o", "/dev/full") as tracer:
+        any_target.run("call_nothing", 123)
+        assert re.search(r"nothing +123 ", tracer.text(status=1))
+    assert "No space left" in tracer.messages
+
+
+def test_a_closed_pipe_is_a_quiet_end(any_target):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = execprof("-p", any_target.pid, *NOTHING, "-d", 0.01, stdout=writer)
+    os.close(writer)
+    assert (result.returncode, result.stderr.count("\n")) == (0, 1)
+
+
+@pytest.mark.parametrize(("script", "status"), [("exit 0", 0), ("exit 9", 9), ("kill $$", 143)])
+def test_a_commands_status_is_passed_on(script, status):
+    result = execprof("--", "sh", "-c", script)
+    assert result.returncode == status
+    assert "nothing recognised" in result.stdout
+
+
+def test_a_command_inherits_nothing_of_ours():
+    script = "grep ^Sig[BI] /proc/$$/status; ls /proc/$$/fd; ulimit -n"
+    alone = subprocess.check_output(["sh", "-c", script], text=True)
+    assert execprof("-o", "/dev/null", "--", "sh", "-c", script).stdout == alone
+
+
+def test_a_command_outlives_the_duration():
+    result = execprof("--native", "c:read", "-d", 0.05, "--", "sh", "-c", "sleep 1; echo on; exit 4")
+    assert result.returncode == 4
+    assert "on" in result.stdout.splitlines()
+
+
+def test_a_command_that_does_not_exist():
+    assert_fails(execprof("--", "no-such-command"), "cannot run no-such-command")
+
+
+def test_no_such_process():
+    with Child(["true"]) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        assert_fails(execprof("-p", child.pid), "has already ended")
+    assert_fails(execprof("-p", child.pid), f"no such process: {child.pid}", "ps")
+
+
+def test_the_id_of_a_thread(any_python):
+    script = "import threading as t; t.Thread(target=lambda: input(f'{t.get_native_id()}\\n')).start()"
+    with Target(any_python, "-c", script) as target:
+        assert_fails(execprof("-p", target.hello), f"use -p {target.pid}")
+
+
+def test_no_privileges(any_target):
+    drop = ["setpriv", "--bounding-set=-sys_admin,-bpf,-perfmon"]
+    with Target(*drop, sys.executable, WORKLOADS / "functions.py") as peer:
+        assert_fails(execprof("-p", peer.pid, prefix=drop), "no privileges", "sudo")
+    drop = ["setpriv", "--bounding-set=-all"]
+    assert_fails(execprof("-p", any_target.pid, prefix=drop), "no privileges", "sudo")
+
+
+def test_no_btf(any_target):
+    script = 'mount -t tmpfs none /sys/kernel/btf && mount -t tmpfs none /boot && exec "$@"'
+    hide = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    result = execprof("-p", any_target.pid, *NOTHING, "-d", 0.01, prefix=hide)
+    assert_fails(result, "BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+@pytest.fixture
+def future_python(tmp_path):
+    """The system's interpreter, claiming to be 3.99."""
+    path = shutil.copy("/usr/bin/python3", tmp_path / "python3")
+    version = subprocess.check_output([path, "-c", "import sys; print(sys.hexversion)"])
+    image = path.read_bytes()
+    path.write_bytes(image.replace(struct.pack("Q", int(version)), struct.pack("Q", 0x036300F0)))
+    return path
+
+
+def test_an_unsupported_python(future_python, other_pythons):
+    for python in [future_python, *other_pythons]:
+        with Target(python, WORKLOADS / "functions.py") as target:
+            for arguments in ([], NOTHING):
+                result = execprof("-p", target.pid, *arguments)
+                assert_fails(result, "is not supported", "3.11 or 3.12")
+            _, report = trace(target, [*NOTHING, "--native", "c:fork"], "call_in_child", 1)
+            assert report.calls() == {"fork": 1}
+            assert "is not supported" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "phrase"),
+    [
+        ("__main__:Wroker.step", "did you mean __main__:Worker.step"),
+        ("__main__:step", "did you mean __main__:Worker.step"),
+        ("json:dupms", "did you mean json:dump"),
+        ("__main__:qqqqqqqq*", "name it as it is defined"),
+    ],
+)
+def test_a_pattern_that_matches_nothing(any_target, pattern, phrase):
+    assert_fails(execprof("-p", any_target.pid, *NOTHING, "--py", pattern), pattern, phrase)
+
+
+def test_a_module_that_is_never_imported(any_target):
+    result = execprof("-p", any_target.pid, "--py", "functions:Worker.step", "-d", 0.01)
+    assert result.returncode == 1
+    assert "functions is not imported; did you mean __main__:Worker.step" in result.stderr
+
+
+def test_nothing_recognised(any_target):
+    assert_fails(execprof("-p", any_target.pid), "diffusers", "CUDA", "--py", "--native")
+
+
+def test_a_launcher_points_to_its_child(any_python):
+    with Target("sh", "-c", '"$@"; true', "sh", any_python, "-c", "import os; input(f'{os.getpid()}\\n')") as shell:
+        assert_fails(execprof("-p", shell.pid), "nothing recognised", f"-p {shell.hello}")
+        assert_fails(execprof("-p", shell.pid, *NOTHING), "does not run CPython")
+
+
+def test_term_leaves_a_command_running():
+    argv = [COMMAND, "--native", "c:read", "-o", "/dev/null", "--", "cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with Child(argv, **pipes) as tracer:
+        assert "tracing" in read_line(tracer.process.stderr)
+        tracer.process.terminate()
+        assert tracer.process.wait() == 0
+        tracer.process.stdin.write(b"still here\n")
+        assert read_line(tracer.process.stdout) == "still here\n"

@@ -1,0 +1,80 @@
+"""The target never notices, whatever happens to the profiler."""
+
+import random
+import time
+from pathlib import Path
+
+from harness import WORKLOADS, Target, Tracer, trace, wait_until
+
+PATTERNS = ["--py", "__main__:nothing", "--native", "libc:getpid"]
+
+
+def code_of(pid):
+    """The bytes of all the code that the process has mapped from files."""
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        code = []
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if "r-xp" in line and "/" in line:
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                memory.seek(start)
+                code.append(memory.read(end - start))
+        return code
+
+
+def test_the_target_runs_on_after_kill_9(target):
+    luck = random.Random(9)
+    pristine = code_of(target.pid)
+    for _ in range(3):
+        with Tracer(target.pid, *PATTERNS) as tracer:
+            assert code_of(target.pid) != pristine
+            target.begin("call_in_threads", 4, 50_000)
+            time.sleep(luck.uniform(0, 0.1))
+            tracer.process.kill()
+        assert target.answer() is None
+        wait_until(lambda: code_of(target.pid) == pristine)
+    assert trace(target, PATTERNS, "call_nothing", 10)[1].calls() == {"nothing": 10}
+    assert target.finish() == 0
+
+
+def test_the_target_is_never_stopped_or_ptraced(any_target):
+    def status():
+        lines = Path(f"/proc/{any_target.pid}/status").read_text().splitlines()
+        wanted = ("State", "TracerPid", "SigPnd", "ShdPnd", "voluntary_ctxt_switches")
+        return [line for line in lines if line.startswith(wanted)]
+
+    wait_until(lambda: "sleeping" in status()[0])
+    before = status()
+    with Tracer(any_target.pid, *PATTERNS) as tracer:
+        assert status() == before
+        tracer.report()
+    assert status() == before
+
+
+def test_a_child_is_neither_counted_nor_harmed(target):
+    status, report = trace(target, PATTERNS, "call_in_child", 100)
+    assert status == 7
+    assert "nothing" not in report.calls()
+
+
+def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target):
+    with (
+        Target(any_python, WORKLOADS / "functions.py") as twin,
+        Tracer(any_target.pid, *PATTERNS) as first,
+        Tracer(any_target.pid, *PATTERNS) as second,
+        Tracer(twin.pid, *PATTERNS) as third,
+    ):
+        any_target.run("call_nothing", 30)
+        twin.run("call_nothing", 4)
+        counts = [tracer.report().calls() for tracer in (first, second, third)]
+    assert counts == [{"nothing": 30}, {"nothing": 30}, {"nothing": 4}]
+
+
+def test_attaching_to_a_busy_target_pairs_every_call(target):
+    target.begin("call_every_kind", 10**9)
+    for _ in range(3):
+        with Tracer(target.pid, "--py", "__main__:Worker.of_class", "--py", "*:call_every_kind", "-d", 0.1) as tracer:
+            report = tracer.report(send=None)
+        report.assert_exact()
+        assert report.calls().keys() == {"Worker.of_class"}
+        assert report.row("call_every_kind")["open_ns"] == report["duration_ns"]
+        assert report["health"]["incomplete_calls"] <= 3

@@ -1,0 +1,60 @@
+"""The preset's corner cases, on every supported interpreter."""
+
+import os
+import signal
+
+import pytest
+
+from harness import WORKLOADS, Target, Tracer, trace
+
+PRESET = ["--preset", "diffusers"]
+
+
+@pytest.fixture
+def shapes(python):
+    with Target(python, WORKLOADS / "pipeline_shapes.py") as started:
+        yield started
+
+
+def stages(requests, first, second):
+    return {"E2E execute": requests, "component/first": first, "component/second": second}
+
+
+def test_super_is_not_a_second_request_however_attributes_are_stored(shapes):
+    with Tracer(shapes.pid, *PRESET) as tracer:
+        for storage in ("inline", "dict", "many", "mixed-keys"):
+            shapes.run("call_derived", storage)
+        report = tracer.report()
+    report.assert_exact()
+    assert report.calls("Derived") == stages(4, 12, 4)
+
+
+def test_a_shared_component_goes_by_its_name_in_the_innermost_pipeline(shapes):
+    _, report = trace(shapes, PRESET, "call_combined")
+    assert report.calls("Plain") == stages(1, 2, 1)
+    assert report.calls("Combined") == {"E2E execute": 1, "component/shared": 1}
+    assert report["summary"]["total_ns"] == report.row("E2E execute", pipeline="Combined")["total_ns"]
+
+
+def test_a_request_that_fails(shapes):
+    _, report = trace(shapes, PRESET, "call_failing")
+    report.assert_exact()
+    assert report.calls("Plain") == stages(2, 1, 2)
+
+
+def test_a_request_under_way(shapes):
+    assert shapes.run("call_pausing") == "paused"
+    _, report = trace(shapes, PRESET, "go")
+    assert report.calls("Pausing") == {"component/first": 1}
+    assert report.row("E2E execute", pipeline="Pausing")["open_calls"] == 1
+
+
+def test_pipelines_that_die_before_they_can_be_read_are_marked(shapes):
+    with Tracer(shapes.pid, *PRESET) as tracer:
+        tracer.process.send_signal(signal.SIGSTOP)
+        os.waitpid(tracer.pid, os.WUNTRACED)
+        shapes.run("call_short_lived", 10)
+        tracer.process.send_signal(signal.SIGCONT)
+        report = tracer.report()
+    assert report.calls("Plain")["E2E execute"] == 10
+    assert {row["coverage"] for row in report.rows} == {"late"}

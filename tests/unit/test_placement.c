@@ -1,0 +1,157 @@
+/* Where probes go, on machine code that is part of this program. */
+#include "unit.h"
+
+#include <fcntl.h>
+
+#include "attach/body.h"
+
+extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
+
+#define CODE(name, body)                                                                           \
+	extern const char name[] __attribute__((visibility("hidden")));                           \
+	__asm__(".pushsection .text\n" #name ": .cfi_startproc\n" body "\n.cfi_endproc\n.popsection")
+
+CODE(leaf, "endbr64; push %rbx; pop %rbx; ret");
+CODE(straight, "endbr64; lea 1(%rdi), %rax; ret");
+CODE(locals_first, "sub $24, %rsp; jmp 1f; 1: add $24, %rsp; ret");
+CODE(loop_first, "xor %eax, %eax; 1: dec %edi; jnz 1b; ret");
+CODE(long_nop_first, ".byte 0x0f, 0x1f, 0x44, 0, 0; vzeroupper; lock incl (%rdi); inc %eax; ret");
+CODE(calls_leaf, "push %rax; call leaf; pop %rdx; ret");
+CODE(calls_unknown, "sub $8, %rsp; call *%rdi; add $8, %rsp; test %eax, %eax; jz 1f; ret; 1: jmp *%rsi");
+CODE(calls_itself, "push %rax; call calls_itself; pop %rdx; ret");
+CODE(like_setjmp, "push %rbp; mov %rsp, %rbp; mov 8(%rbp), %rax; pop %rbp; ret");
+CODE(like_vfork, "pop %rdi; push %rdi; ret");
+CODE(like_a_fiber, "push %rbx; mov (%rdi), %rsp; pop %rbx; ret");
+CODE(hot_part, "push %rbx; call *%rdi; jz cold_part; pop %rbx; ret");
+CODE(cold_part, "pop %rbx; ret");
+CODE(has_switch, "call *%rdi; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax; ret");
+CODE(jumps_into_an_instruction, "jmp 1f + 1; 1: mov $0xc3, %eax; ret");
+CODE(frame_in_register, "mov %r15, 0x38(%rbx); mov %rbx, %r12; xor %ebx, %ebx; jz 1f; 1: ret");
+CODE(frame_on_stack, "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); mov (%rsi), %rax; sub $8, %rsp; jz 1f; 1: ret");
+CODE(frame_overwritten, "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); movl $0, 20(%rsp); mov $0, %al; jz 1f; 1: ret");
+CODE(no_store, "mov %r10, 0x38(%rsp); jz 1f; mov %r10, 0x38(%rbx); 1: ret");
+CODE(argument_moved, "endbr64; mov %rdi, %r15; mov %rsi, %rdi; push %rbx; ret");
+
+static struct binary *binary;
+static struct x86_decoder *decoder;
+static struct body body;
+
+static uint64_t address_of(const char *code)
+{
+	return (uintptr_t)code - (uintptr_t)__executable_start + binary__segment(binary, PT_LOAD)->p_vaddr;
+}
+
+static int set_up(void **state)
+{
+	binary = binary__open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "self");
+	decoder = binary ? x86_decoder__new(binary) : NULL;
+	return !decoder;
+}
+
+static int tear_down(void **state)
+{
+	body__free(&body);
+	x86_decoder__free(decoder);
+	binary__put(binary);
+	return 0;
+}
+
+static const char *analyse(const char *code, enum body_returns returns)
+{
+	body__free(&body);
+	return body__analyse(&body, decoder, address_of(code), 0, returns);
+}
+
+static void entries_and_exits(void **state)
+{
+	static const struct {
+		const char *code;
+		int entry;
+		enum hit_kind hit_kind;
+		int exits; /* 0 for a uretprobe */
+	} cases[] = {
+		{ leaf, 4, HIT_EMULATED, 0 },	      { straight, 0, HIT_STEPPED, 0 },
+		{ locals_first, 0, HIT_STEPPED, 0 },  { loop_first, 0, HIT_STEPPED, 0 },
+		{ long_nop_first, 11, HIT_STEPPED, 0 }, { calls_leaf, 0, HIT_EMULATED, 0 },
+		{ calls_unknown, 0, HIT_STEPPED, 2 }, { calls_itself, 0, HIT_EMULATED, 1 },
+		{ like_setjmp, 0, HIT_EMULATED, 1 },  { like_vfork, 1, HIT_EMULATED, 1 },
+		{ like_a_fiber, 0, HIT_EMULATED, 1 }, { hot_part, 0, HIT_EMULATED, 2 },
+		{ has_switch, 0, HIT_STEPPED, 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_null(analyse(cases[i].code, BODY_RETURN_IF_SAFE));
+		assert_int_equal(body.entry.address - address_of(cases[i].code), cases[i].entry);
+		assert_int_equal(body.entry.hit_kind, cases[i].hit_kind);
+		assert_int_equal(body.exits.count, cases[i].exits);
+		assert_int_equal(body.use_uretprobe, !cases[i].exits);
+		assert_true(!body.use_uretprobe || !body.entry.stack_growth);
+	}
+}
+
+static void without_a_uretprobe_the_entry_may_follow_the_locals(void **state)
+{
+	assert_null(analyse(locals_first, BODY_RETURN_NEVER));
+	assert_false(body.use_uretprobe);
+	assert_int_equal(body.entry.hit_kind, HIT_EMULATED);
+	assert_int_equal(body.entry.stack_growth, 24);
+}
+
+static void code_that_does_not_decode_cleanly_is_refused(void **state)
+{
+	assert_non_null(analyse(jumps_into_an_instruction, BODY_RETURN_TRUSTED));
+	assert_non_null(analyse(leaf + 1, BODY_RETURN_TRUSTED));
+	assert_non_null(analyse((const char *)&body, BODY_RETURN_TRUSTED));
+}
+
+static void a_value_is_followed_to_the_probe(void **state)
+{
+	const int r15 = 0, r12 = 3, rax = 10;
+	struct site site;
+
+	assert_true(place__after_store(decoder, address_of(frame_in_register), 0x38, &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r12 && !site.on_stack);
+	assert_true(place__after_store(decoder, address_of(frame_on_stack), 0x38, &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.on_stack && site.offset == 24);
+	assert_true(place__after_store(decoder, address_of(frame_overwritten), 0x38, &site));
+	assert_true(site.hit_kind == HIT_STEPPED && site.reg == rax && !site.on_stack);
+	assert_false(place__after_store(decoder, address_of(no_store), 0x38, &site));
+	assert_true(place__with_argument(decoder, address_of(argument_moved), &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r15);
+}
+
+/* The processor is the judge: setcc tests the same sixteen conditions as jcc. */
+static void conditions_agree_with_the_processor(void **state)
+{
+	for (uint64_t round = 0, seed = 2; round < 2000; round++) {
+		const int8_t a = (int8_t)random_next(&seed), b = (int8_t)(round % 8 ? random_next(&seed) : (uint64_t)a);
+		uint8_t taken[16] = { 0 };
+		uint64_t flags;
+
+		__asm__("cmp %3, %2\n"
+			".set condition, 0\n"
+			".irp cc, o, no, b, ae, e, ne, be, a, s, ns, p, np, l, ge, le, g\n"
+			"set\\cc condition(%1)\n"
+			".set condition, condition + 1\n"
+			".endr\n"
+			"pushf; pop %0"
+			: "=r"(flags)
+			: "r"(taken), "q"(a), "q"(b)
+			: "cc", "memory");
+		for (int condition = 0; condition < 16; condition++)
+			assert_int_equal(x86__is_taken(condition, flags), taken[condition]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(entries_and_exits),
+		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),
+		cmocka_unit_test(code_that_does_not_decode_cleanly_is_refused),
+		cmocka_unit_test(a_value_is_followed_to_the_probe),
+		cmocka_unit_test(conditions_agree_with_the_processor),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}

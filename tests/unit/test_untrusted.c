@@ -1,0 +1,152 @@
+/* The readers of a target's memory and files, given nonsense. This process plays the target. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "attach/body.h"
+#include "cpython/functions.h"
+#include "cpython/heap.h"
+#include "cpython/interpreter.h"
+#include "cpython/stacks.h"
+#include "target/maps.h"
+#include "target/symbols.h"
+
+#define WORDS 512
+
+static uint64_t heap[WORDS];
+
+/* Pointers into itself, small numbers and noise: cycles, false types and absurd lengths. */
+static void scramble(uint64_t *seed)
+{
+	for (size_t i = 0; i < WORDS; i++) {
+		const uint64_t choice = random_next(seed) % 8, noise = random_next(seed);
+
+		heap[i] = choice < 4 ? (uintptr_t)&heap[noise % 16] : choice < 6 ? noise % 128 : noise;
+	}
+}
+
+static bool check_entry(const char *key, uint64_t value, void *context)
+{
+	assert_in_range(strlen(key), 0, PY_NAME_MAX - 1);
+	return true;
+}
+
+static bool look_inside(const char *module, void *context)
+{
+	return check_entry(module, 0, NULL);
+}
+
+static void check_function(const struct py_function_name *name, void *context)
+{
+	check_entry(name->qualname, 0, NULL);
+}
+
+static void objects_that_make_no_sense(void **state)
+{
+	const struct py_function_search search = { look_inside, check_function, NULL };
+	struct py_function_name name;
+	struct execprof_error error;
+	struct process self;
+
+	assert_int_equal(process__open(&self, getpid(), &error), 0);
+	for (uint64_t round = 0, seed = 4; round < 40; round++) {
+		const struct py_runtime py = { &self, py_layout__find(3, round % 2 ? 11 : 12), (uintptr_t)heap,
+					       (uintptr_t)&heap[1], (uintptr_t)&heap[2] };
+
+		scramble(&seed);
+		py_functions__search(&py, &search);
+		py_functions__resolve(&py, "", "a.b", &name);
+		for (size_t i = 0; i < 64; i++) {
+			py_object__for_each(&py, (uintptr_t)&heap[i], check_entry, NULL);
+			if (py_str__read(&py, (uintptr_t)&heap[i], name.module, 16))
+				assert_in_range(strlen(name.module), 0, 15);
+			if (py_type__name(&py, (uintptr_t)&heap[i], name.module, 16))
+				assert_in_range(strlen(name.module), 0, 15);
+		}
+	}
+	process__close(&self);
+}
+
+static void exception_tables_whole_and_cut(void **state)
+{
+	/* Instructions 2 to 4, and 70 to 135. */
+	uint8_t bytes[] = { 0x82, 3, 9, 0, 0xc1, 6, 0x41, 2, 0x42, 20, 1 };
+	struct py_handlers table = { bytes, sizeof(bytes) };
+
+	for (uint32_t position = 0; position < 200; position++)
+		assert_int_equal(py_handlers__cover(&table, position),
+				 (position >= 2 && position <= 4) || (position >= 70 && position <= 135));
+	while (table.size--)
+		assert_false(py_handlers__cover(&table, 5));
+}
+
+static void only_private_code_from_files_counts_as_mapped(void **state)
+{
+	char code[] = "1000-3000 r-xp 00002000 fe:01 77     /opt/my lib.so (deleted)\n";
+	char others[][64] = { "1000-3000 r--p 0 fe:01 77 /a", "1000-3000 r-xs 0 fe:01 77 /a",
+			      "1000-3000 r-xp 0 00:00 0 [vdso]", "1000-", "" };
+	struct mapping mapping;
+
+	assert_true(mapping__parse(&mapping, code));
+	assert_true(mapping.start == 0x1000 && mapping.offset == 0x2000 && mapping.inode == 77);
+	assert_string_equal(mapping.path, "/opt/my lib.so (deleted)");
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_false(mapping__parse(&mapping, others[i]));
+}
+
+static void analyse_symbol(const struct symbol *symbol, void *decoder)
+{
+	struct body body;
+
+	assert_in_range(strlen(symbol->name), 0, SYMBOL_NAME_MAX - 1);
+	if (!body__analyse(&body, decoder, symbol->address, symbol->size, BODY_RETURN_IF_SAFE))
+		assert_true(binary__is_code(x86_decoder__binary(decoder), body.entry.address));
+	body__free(&body);
+}
+
+static void damaged_elf_files(void **state)
+{
+	static char image[1 << 20];
+	const int original = open("/lib/x86_64-linux-gnu/libdl.so.2", O_RDONLY | O_CLOEXEC);
+	const ssize_t size = read(original, image, sizeof(image));
+	struct py_interpreter interpreter;
+	struct execprof_error error;
+	int opened = 0;
+
+	close(original);
+	assert_in_range(size, 1, sizeof(image) - 1);
+	for (uint64_t round = 0, seed = 5; size > 0 && round < 500; round++) {
+		const int fd = memfd_create("damaged", MFD_CLOEXEC);
+		struct x86_decoder *decoder;
+		struct binary *binary;
+
+		assert_true(write(fd, image, round % 10 ? (size_t)size : random_next(&seed) % size) >= 0);
+		for (int damage = 0; damage < 200; damage++)
+			assert_int_equal(pwrite(fd, &seed, 1, (off_t)(random_next(&seed) % size)), 1);
+		binary = binary__open(fd, "damaged");
+		if (!binary)
+			continue;
+		opened++;
+		decoder = x86_decoder__new(binary);
+		symbols__for_each(binary, SYMBOLS_ALL, analyse_symbol, decoder);
+		assert_int_equal(py_interpreter__find(&interpreter, binary, &error), PY_ABSENT);
+		x86_decoder__free(decoder);
+		binary__put(binary);
+	}
+	assert_in_range(opened, 100, 499);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(objects_that_make_no_sense),
+		cmocka_unit_test(exception_tables_whole_and_cut),
+		cmocka_unit_test(only_private_code_from_files_counts_as_mapped),
+		cmocka_unit_test(damaged_elf_files),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
