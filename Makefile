@@ -49,7 +49,9 @@ $(BUILD)/bpf/%.o: bpf/%.c
 $(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 	$(call say,SKEL,$@)
 	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/execprof.o $^
-	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/execprof.o name execprof_bpf > $@
+	$(Q)echo '/* NOLINTBEGIN */' > $@
+	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/execprof.o name execprof_bpf >> $@
+	$(Q)echo '/* NOLINTEND */' >> $@
 
 # $(1) is a build directory, and $(2) its extra flags.
 define variant

@@ -51,10 +51,12 @@ static __always_inline bool take_hit(void *ctx, union cookie *cookie)
 static __always_inline bool begin_event(struct event *event, __u8 type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct bpf_pidns_info ids;
+	struct bpf_pidns_info ids = { .pid = task->pid, .tgid = task->tgid };
 
-	if (bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, &ids, sizeof(ids)) ||
-	    ids.tgid != control.pid)
+	if (control.pidns_ino != PROC_PID_INIT_INO &&
+	    bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, &ids, sizeof(ids)))
+		return false;
+	if (ids.tgid != control.pid)
 		return false;
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
 		return false;

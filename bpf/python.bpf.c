@@ -19,11 +19,6 @@ __u64 py_verdicts[PY_VERDICT_SLOTS];
 static __u32 last_serial;
 static __u64 last_wakeup_ns;
 
-struct code_key {
-	__u64 address;
-	__u64 image; /* exec frees every object without running its destructor */
-};
-
 struct code {
 	__u32 serial;
 	__u8 verdict;
@@ -38,7 +33,7 @@ struct code {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 65536);
-	__type(key, struct code_key);
+	__type(key, __u64);
 	__type(value, struct code);
 } codes SEC(".maps");
 
@@ -62,11 +57,10 @@ static __always_inline __u64 site_argument(struct pt_regs *ctx, const union cook
 	return cookie->py.indirect ? word_at(value + cookie->py.offset) : value;
 }
 
-static __always_inline struct code_key key_of(__u64 address)
+/* A code object's key. An exec frees every object without a word, so the key changes with it. */
+static __always_inline __u64 key_of(__u64 object)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	return (struct code_key){ .address = address, .image = task->self_exec_id };
+	return object ^ bpf_get_current_task_btf()->self_exec_id << 48;
 }
 
 /* Copies a whole ASCII str, or leaves `text` empty. */
@@ -210,10 +204,10 @@ static __always_inline int step_of(__u8 opcode, __u8 argument, __u8 steps)
 		step = EVENT_PY_RAISE;
 		break;
 	case PY_OP_DISGUISE:
-		step = steps & 1 << start		? start :
-		       steps & 1 << EVENT_PY_RETURN	? EVENT_PY_RETURN :
-		       steps & 1 << EVENT_PY_SUSPEND	? EVENT_PY_SUSPEND :
-							  EVENT_PY_RAISE;
+		step = steps & 1 << start	       ? start
+		       : steps & 1 << EVENT_PY_RETURN  ? EVENT_PY_RETURN
+		       : steps & 1 << EVENT_PY_SUSPEND ? EVENT_PY_SUSPEND
+						       : EVENT_PY_RAISE;
 		break;
 	default:
 		return -1;
@@ -262,7 +256,7 @@ static __always_inline void send_enter(struct py_event *event, const struct code
 /* Reports a step of `frame`: one of `steps` by its opcode, or a raise if there are none. */
 static __always_inline void report_step(__u64 frame, __u8 steps)
 {
-	struct code_key key = key_of(word_at(frame + py_layout.frame_code));
+	const __u64 object = word_at(frame + py_layout.frame_code), key = key_of(object);
 	struct code *code = bpf_map_lookup_elem(&codes, &key), fresh;
 	int step = EVENT_PY_RAISE;
 	struct py_event event;
@@ -274,7 +268,7 @@ static __always_inline void report_step(__u64 frame, __u8 steps)
 	__builtin_memset(&event, 0, sizeof(event));
 	if (!begin_event(&event.head, step))
 		return;
-	if (!key.address || !READ(address, frame + py_layout.frame_instruction))
+	if (!object || !READ(address, frame + py_layout.frame_instruction))
 		goto lost;
 	if (steps) {
 		if (!READ(instruction, address))
@@ -286,7 +280,7 @@ static __always_inline void report_step(__u64 frame, __u8 steps)
 	if (!code) {
 		code = &fresh;
 		__builtin_memset(code, 0, sizeof(*code));
-		if (!introduce(code, &event.head, frame, key.address))
+		if (!introduce(code, &event.head, frame, object))
 			goto lost;
 		bpf_map_update_elem(&codes, &key, code, BPF_ANY);
 		if (code->verdict == PY_MUTE)
@@ -295,7 +289,7 @@ static __always_inline void report_step(__u64 frame, __u8 steps)
 	event.head.type = step;
 	event.frame = frame;
 	event.code = code->serial;
-	event.position = (address - key.address - py_layout.code_bytecode) / sizeof(instruction);
+	event.position = (address - object - py_layout.code_bytecode) / sizeof(instruction);
 	if (step == EVENT_PY_ENTER)
 		send_enter(&event, code);
 	else
@@ -333,8 +327,8 @@ int py_code_freed(struct pt_regs *ctx)
 {
 	struct py_event event;
 	union cookie cookie;
-	struct code_key key;
 	struct code *code;
+	__u64 key;
 
 	if (!take_hit(ctx, &cookie))
 		return 0;

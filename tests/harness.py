@@ -87,7 +87,9 @@ class Report(dict):
 
     def calls(self, pipeline=None):
         """The number of calls in each of the pipeline's rows that has any."""
-        return {r["name"]: r["calls"] for r in self.rows if r["pipeline"] == pipeline and r["calls"]}
+        return {
+            r["name"]: r["calls"] for r in self.rows if r["pipeline"] == pipeline and r["calls"]
+        }
 
     def assert_exact(self):
         assert {row["coverage"] for row in self.rows} == {"exact"}, self["notes"]

@@ -65,7 +65,8 @@ static void draw_thread(const struct view_state *state, int y, size_t first, siz
 	size_t from = end - 1;
 	int x, room;
 
-	snprintf(text, sizeof(text), "Running %u: ", execprof_snapshot__running(state->snapshot, first)->tid);
+	snprintf(text, sizeof(text),
+		 "Running %u: ", execprof_snapshot__running(state->snapshot, first)->tid);
 	x = screen__text(y, 0, STYLE_TITLE, text);
 	room = COLS - x - format_call(state, from, text, sizeof(text));
 	while (from > first && (room -= format_call(state, from - 1, text, sizeof(text))) >= 0)
@@ -82,7 +83,8 @@ static void draw_running(struct view_state *state, int top)
 	int threads = 0;
 	char text[64];
 
-	for (size_t first = 0, end = 1; execprof_snapshot__running(state->snapshot, first); first = end++) {
+	for (size_t first = 0, end = 1; execprof_snapshot__running(state->snapshot, first);
+	     first = end++) {
 		while ((call = execprof_snapshot__running(state->snapshot, end)) && call->depth)
 			end++;
 		if (threads < RUNNING_LINES_MAX)
@@ -90,9 +92,11 @@ static void draw_running(struct view_state *state, int top)
 		threads++;
 	}
 	if (!threads)
-		screen__text(top, screen__text(top, 0, STYLE_TITLE, "Running: "), STYLE_PLAIN, "nothing");
+		screen__text(top, screen__text(top, 0, STYLE_TITLE, "Running: "), STYLE_PLAIN,
+			     "nothing");
 	if (threads > RUNNING_LINES_MAX) {
-		snprintf(text, sizeof(text), "and %d more threads", threads - RUNNING_LINES_MAX + 1);
+		snprintf(text, sizeof(text), "and %d more threads",
+			 threads - RUNNING_LINES_MAX + 1);
 		screen__field(top + RUNNING_LINES_MAX - 1, 0, COLS, false, STYLE_PLAIN, text);
 	}
 	state->running_lines = MIN(MAX(MAX(threads, 1), state->running_lines), RUNNING_LINES_MAX);
@@ -110,7 +114,8 @@ static void fit_columns(struct view_state *state, const struct cell_style *style
 
 		for (int column = COLUMN_NAME + 1; column < COLUMNS; column++) {
 			others += widths[column] ? GAP + widths[column] : 0;
-			if (widths[column] && (column != (int)state->sort || COLS < 2 * NAME_WIDTH_MIN) &&
+			if (widths[column] &&
+			    (column != (int)state->sort || COLS < 2 * NAME_WIDTH_MIN) &&
 			    column__rank(column) < column__rank(weakest))
 				weakest = column;
 		}
@@ -136,10 +141,12 @@ static void draw_titles(struct pane *pane, enum execprof_table table)
 		if (!state->widths[column])
 			continue;
 		if (column == COLUMN_NAME)
-			snprintf(title, sizeof(title), "%s (%s)", table__title(table), unit__name(state->unit));
+			snprintf(title, sizeof(title), "%s (%s)", table__title(table),
+				 unit__name(state->unit));
 		else
 			snprintf(title, sizeof(title), "%s", column__title(column));
-		x = screen__field(y, x, state->widths[column], !text, sorted ? STYLE_SORTED : STYLE_HEADING, title);
+		x = screen__field(y, x, state->widths[column], !text,
+				  sorted ? STYLE_SORTED : STYLE_HEADING, title);
 		x = screen__field(y, x, GAP, false, STYLE_HEADING, arrow);
 	}
 }
@@ -154,7 +161,8 @@ static void draw_row(struct pane *pane, const struct execprof_row *row)
 		if (!widths[column])
 			continue;
 		column__format(column, row, &pane->style, cell);
-		x = GAP + screen__field(y, x, widths[column], !column__is_text(column), style, cell);
+		x = GAP +
+		    screen__field(y, x, widths[column], !column__is_text(column), style, cell);
 	}
 }
 
@@ -206,7 +214,8 @@ static void draw_pane(struct pane *pane)
 	const char *note;
 
 	pane->lines = 0;
-	for (const struct binding *binding = bindings; pane->state->help && binding->act; binding++) {
+	for (const struct binding *binding = bindings; pane->state->help && binding->act;
+	     binding++) {
 		const int y = next_row(pane);
 
 		screen__text(y, screen__field(y, 0, 8, false, STYLE_TITLE, binding->spelling),

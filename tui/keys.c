@@ -1,4 +1,5 @@
-/* One table gives the keys their actions, the help screen its text and the bottom bar its labels. */
+/* One table gives the keys their actions, the help screen its text and the bottom bar its labels.
+ */
 #include <curses.h>
 
 #include "base/array.h"
@@ -16,7 +17,8 @@ static void toggle_help(struct view_state *state)
 
 static void move_sort(struct view_state *state, int step)
 {
-	for (int column = (int)state->sort + step; column >= 0 && column < COLUMNS; column += step) {
+	for (int column = (int)state->sort + step; column >= 0 && column < COLUMNS;
+	     column += step) {
 		if (state->widths[column]) {
 			state->sort = column;
 			return;

@@ -97,7 +97,8 @@ static void add_text(const char *text, size_t length)
 
 int screen__field(int y, int x, int width, bool to_the_right, enum style style, const char *text)
 {
-	const attr_t look = colours ? COLOR_PAIR(style) | palette[style].with_colour : palette[style].without;
+	const attr_t look =
+		colours ? COLOR_PAIR(style) | palette[style].with_colour : palette[style].without;
 	const int room = MIN(width, COLS - x), spare = MAX(room - text__width(text), 0);
 
 	if (y >= 0 && y < LINES && room > 0) {

@@ -1,4 +1,5 @@
-/* The terminal: taking it, giving it back, and putting clipped text on it in styles with a meaning. */
+/* The terminal: taking it, giving it back, and putting clipped text on it in styles with a meaning.
+ */
 #pragma once
 
 #include <stdbool.h>

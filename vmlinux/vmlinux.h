@@ -10,7 +10,12 @@ struct pt_regs {
 	unsigned long orig_ax, ip, cs, flags, sp, ss;
 };
 
+/* The inode number of the PID namespace that the kernel starts with. */
+#define PROC_PID_INIT_INO 0xeffffffc
+
 struct task_struct {
+	int pid;
+	int tgid;
 	__u64 parent_exec_id;
 	__u64 self_exec_id;
 } __attribute__((preserve_access_index));

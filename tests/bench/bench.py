@@ -119,7 +119,7 @@ def under_bpftrace(target, shape, calls):
         uretprobe:{site} {{ @time = stats(nsecs - @start[tid]); delete(@start[tid]); }}"""
     with (
         tempfile.TemporaryFile() as output,
-        Child(["bpftrace", "-p", target.pid, "-e", script], stdout=output) as peer,
+        Child(["bpftrace", "-p", target.pid, "-e", script], stdout=output, stderr=output) as peer,
     ):
         wait_until(lambda: target.run(shape, 100) > 300)
         time.sleep(0.5)  # for its second probe
@@ -159,7 +159,12 @@ def memory():
         target.run("leaf_push", 500_000)
         before = memory_mib(tracer.pid, "VmRSS")
         ns_a_call = target.run("leaf_push", 4_500_000)
-        show("growth from 0.5 to 5 million calls", memory_mib(tracer.pid, "VmRSS") - before, "MiB", at_most=0.5)
+        show(
+            "growth from 0.5 to 5 million calls",
+            memory_mib(tracer.pid, "VmRSS") - before,
+            "MiB",
+            at_most=0.5,
+        )
         show("events a second meanwhile", 2e3 / ns_a_call, "M")
         show("events lost", tracer.report()["health"]["lost_events"], "")
 

@@ -14,8 +14,21 @@ import pytest
 from harness import COMMAND, WORKLOADS, Child, Target, Tracer, execprof, read_line, trace
 
 NOTHING = ["--py", "__main__:nothing"]
-ROW_KEYS = """name pipeline coverage calls total_ns self_ns min_ns p50_ns p99_ns max_ns cuda_wait_ns
-    open_calls open_ns""".split()
+ROW_KEYS = [
+    "name",
+    "pipeline",
+    "coverage",
+    "calls",
+    "total_ns",
+    "self_ns",
+    "min_ns",
+    "p50_ns",
+    "p99_ns",
+    "max_ns",
+    "cuda_wait_ns",
+    "open_calls",
+    "open_ns",
+]
 
 
 def assert_fails(result, *phrases, status=1):
@@ -165,7 +178,9 @@ def test_a_command_inherits_nothing_of_ours():
 
 
 def test_a_command_outlives_the_duration():
-    result = execprof("--native", "c:read", "-d", 0.05, "--", "sh", "-c", "sleep 1; echo on; exit 4")
+    result = execprof(
+        "--native", "c:read", "-d", 0.05, "--", "sh", "-c", "sleep 1; echo on; exit 4"
+    )
     assert result.returncode == 4
     assert "on" in result.stdout.splitlines()
 
@@ -182,7 +197,9 @@ def test_no_such_process():
 
 
 def test_the_id_of_a_thread(any_python):
-    script = "import threading as t; t.Thread(target=lambda: input(f'{t.get_native_id()}\\n')).start()"
+    script = (
+        "import threading as t; t.Thread(target=lambda: input(f'{t.get_native_id()}\\n')).start()"
+    )
     with Target(any_python, "-c", script) as target:
         assert_fails(execprof("-p", target.hello), f"use -p {target.pid}")
 
@@ -247,7 +264,9 @@ def test_nothing_recognised(any_target):
 
 
 def test_a_launcher_points_to_its_child(any_python):
-    with Target("sh", "-c", '"$@"; true', "sh", any_python, "-c", "import os; input(f'{os.getpid()}\\n')") as shell:
+    with Target(
+        "sh", "-c", '"$@"; true', "sh", any_python, "-c", "import os; input(f'{os.getpid()}\\n')"
+    ) as shell:
         assert_fails(execprof("-p", shell.pid), "nothing recognised", f"-p {shell.hello}")
         assert_fails(execprof("-p", shell.pid, *NOTHING), "does not run CPython")
 

@@ -8,8 +8,12 @@ import pytest
 
 from harness import Target, compile_workload, repeated, trace, trace_command
 
-SYNCS = """cudaDeviceSynchronize cudaStreamSynchronize cudaStreamSynchronize_ptsz
-    cudaEventSynchronize""".split()
+SYNCS = [
+    "cudaDeviceSynchronize",
+    "cudaStreamSynchronize",
+    "cudaStreamSynchronize_ptsz",
+    "cudaEventSynchronize",
+]
 
 
 def cudart_directory():
@@ -37,7 +41,9 @@ def test_each_entry_point_has_a_row_from_the_pid_alone(program):
 
 
 def test_waits_are_charged_to_every_enclosing_span(program, tmp_path):
-    report = trace_command(tmp_path, repeated("--native", "main", "synchronise", "copy"), program, 9)
+    report = trace_command(
+        tmp_path, repeated("--native", "main", "synchronise", "copy"), program, 9
+    )
     report.assert_exact()
     syncs_ns = sum(report.row(name)["total_ns"] for name in SYNCS)
     copies_ns = report.row("cudaMemcpy")["total_ns"]
@@ -61,3 +67,9 @@ def test_a_python_stage_waits_on_the_stand_in(any_target, tmp_path, file_name, r
     stage = report.row("waits_for_gpu")
     assert 50_000_000 <= stage["cuda_wait_ns"] == report.row(row)["total_ns"] < stage["total_ns"]
     assert report.row("nothing")["cuda_wait_ns"] == 0
+
+
+def test_an_entry_point_that_is_also_named_has_both_rows(program, tmp_path):
+    report = trace_command(tmp_path, ["--native", "cudaMemcpy=copying"], program, 4)
+    report.assert_exact()
+    assert report.calls()["copying"] == report.calls()["cudaMemcpy"] == 8

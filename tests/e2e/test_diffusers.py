@@ -99,7 +99,12 @@ def test_a_modular_pipeline(server):
 
 
 def test_named_functions_beside_the_preset(server):
-    arguments = ["--py", f"diffusers:{SD}.check_inputs", "--native", "libtorch_cpu:at::native::group_norm"]
+    arguments = [
+        "--py",
+        f"diffusers:{SD}.check_inputs",
+        "--native",
+        "libtorch_cpu:at::native::group_norm",
+    ]
     _, report = trace(server, arguments, "stable_diffusion")
     assert report.calls(SD)[f"{SD}.check_inputs"] == 2
     assert report.calls(SD)["component/unet"] == 6

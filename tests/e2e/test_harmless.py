@@ -4,7 +4,9 @@ import random
 import time
 from pathlib import Path
 
-from harness import WORKLOADS, Target, Tracer, trace, wait_until
+import pytest
+
+from harness import WORKLOADS, Target, Tracer, compile_workload, trace, wait_until
 
 PATTERNS = ["--py", "__main__:nothing", "--native", "libc:getpid"]
 
@@ -72,9 +74,23 @@ def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target)
 def test_attaching_to_a_busy_target_pairs_every_call(target):
     target.begin("call_every_kind", 10**9)
     for _ in range(3):
-        with Tracer(target.pid, "--py", "__main__:Worker.of_class", "--py", "*:call_every_kind", "-d", 0.1) as tracer:
+        with Tracer(
+            target.pid, "--py", "__main__:Worker.of_class", "--py", "*:call_every_kind", "-d", 0.1
+        ) as tracer:
             report = tracer.report(send=None)
         report.assert_exact()
         assert report.calls().keys() == {"Worker.of_class"}
         assert report.row("call_every_kind")["open_ns"] == report["duration_ns"]
         assert report["health"]["incomplete_calls"] <= 3
+
+
+@pytest.mark.parametrize("library", ["libc", "libstdc++", "libgcc_s", "ld-linux*"])
+def test_probing_every_function_of_a_system_library(library, tmp_path):
+    """These are the ones that unwind, switch stacks and read their return addresses."""
+    program = compile_workload("g++", "native.cpp", tmp_path / "native", "-O2", "-pthread")
+    requests = ["catches", "call_leaps", "call_fiber", "call_threads", "call_layer"]
+    with Target(program) as target:
+        with Tracer(target.pid, "--native", f"{library}:*") as tracer:
+            traced = [target.run(request, 6)["sum"] for request in requests]
+            assert tracer.report().calls()
+        assert traced == [target.run(request, 6)["sum"] for request in requests]

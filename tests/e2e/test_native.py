@@ -33,7 +33,9 @@ def program(request, tmp_path_factory):
 
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
-    path = compile_workload("cc", "plugin.c", tmp_path / "libplugin.so.1", "-O2", "-shared", "-fPIC")
+    path = compile_workload(
+        "cc", "plugin.c", tmp_path / "libplugin.so.1", "-O2", "-shared", "-fPIC"
+    )
     monkeypatch.setenv("PLUGIN", str(path))
     return path
 
@@ -49,8 +51,15 @@ def natives(*names):
 
 
 def test_each_shape_is_counted_and_keeps_its_result(native):
-    shapes = """straight branches has_locals loops_to_start loops_after_start
-        reads_return_address switches""".split()
+    shapes = [
+        "straight",
+        "branches",
+        "has_locals",
+        "loops_to_start",
+        "loops_after_start",
+        "reads_return_address",
+        "switches",
+    ]
     untraced = [native.run(shape, 600)["sum"] for shape in shapes]
     with Tracer(native.pid, *natives(*shapes, "only_returns")) as tracer:
         assert [native.run(shape, 600)["sum"] for shape in shapes] == untraced

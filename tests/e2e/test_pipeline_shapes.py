@@ -33,7 +33,9 @@ def test_a_shared_component_goes_by_its_name_in_the_innermost_pipeline(shapes):
     _, report = trace(shapes, PRESET, "call_combined")
     assert report.calls("Plain") == stages(1, 2, 1)
     assert report.calls("Combined") == {"E2E execute": 1, "component/shared": 1}
-    assert report["summary"]["total_ns"] == report.row("E2E execute", pipeline="Combined")["total_ns"]
+    assert (
+        report["summary"]["total_ns"] == report.row("E2E execute", pipeline="Combined")["total_ns"]
+    )
 
 
 def test_a_request_that_fails(shapes):

@@ -18,7 +18,15 @@ def main_functions(*names):
 def test_every_kind_of_function(target):
     _, report = trace(target, main_functions("Worker.*", "Base.*"), "call_every_kind", 100)
     report.assert_exact()
-    once_each = "decorated disguised static of_class attribute __call__ größe_模型".split()
+    once_each = [
+        "decorated",
+        "disguised",
+        "static",
+        "of_class",
+        "attribute",
+        "__call__",
+        "größe_模型",
+    ]
     assert report.calls() == {
         **{f"Worker.{name}": 100 for name in once_each},
         "Worker.__call__.<locals>.nested": 100,
@@ -42,7 +50,7 @@ def test_all_threads(target):
 
 
 def test_totals_lie_between_the_workloads_clocks(target):
-    names = "returns raises fails_in_c cleans_up recovers raises_again".split()
+    names = ["returns", "raises", "fails_in_c", "cleans_up", "recovers", "raises_again"]
     clocks, report = trace(target, main_functions(*names), "call_timed", 20)
     report.assert_exact()
     for name in names:

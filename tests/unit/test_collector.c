@@ -42,7 +42,8 @@ static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 	} else if (!strncmp(name, "cu", 2)) {
 		call.label = ledger__label(ledger, LABEL_CUDA, name);
 	} else {
-		call.label = ledger__label(ledger, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD, name);
+		call.label = ledger__label(
+			ledger, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD, name);
 	}
 	collector__enter(&collector, thread(tid), &call);
 }
@@ -228,8 +229,8 @@ static void percentiles_are_within_one_percent(void **state)
 		for (unsigned int percent = 1; percent <= 100; percent += 7) {
 			const uint64_t truth = values[(count * percent + 99) / 100 - 1];
 
-			assert_in_range(histogram__percentile(&histogram, percent), truth - truth / 100,
-					truth + truth / 100);
+			assert_in_range(histogram__percentile(&histogram, percent),
+					truth - truth / 100, truth + truth / 100);
 		}
 		histogram__free(&histogram);
 	}

@@ -22,7 +22,9 @@ static struct pattern *parse(const char *text)
 	struct execprof_error error;
 
 	patterns__free(&patterns);
-	assert_int_equal(patterns__parse(&patterns, PATTERN_NATIVE, (const char *[]){ text, NULL }, &error), 0);
+	assert_int_equal(
+		patterns__parse(&patterns, PATTERN_NATIVE, (const char *[]){ text, NULL }, &error),
+		0);
 	return patterns.list.items;
 }
 
@@ -49,7 +51,8 @@ static void patterns_split_around_cxx_punctuation(void **state)
 
 static void a_library_has_many_names(void **state)
 {
-	static const char *const names[] = { "libfoo.so.1:f", "libfoo.so:f", "libfoo:f", "foo:f", "libf*:f", "/opt/*:f" };
+	static const char *const names[] = { "libfoo.so.1:f", "libfoo.so:f", "libfoo:f",
+					     "foo:f",	      "libf*:f",     "/opt/*:f" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		assert_true(pattern__names_library(parse(names[i]), "/opt/libfoo.so.1"));
@@ -80,8 +83,9 @@ static void symbols_match_by_any_spelling(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		native_matcher__init(&matcher, parse(cases[i][0]));
-		assert_string_equal(native_matcher__match(&matcher, cases[i][1], spelling) ? spelling : "",
-				    cases[i][2]);
+		assert_string_equal(
+			native_matcher__match(&matcher, cases[i][1], spelling) ? spelling : "",
+			cases[i][2]);
 	}
 	assert_int_equal(cuda__layer_of("cudaMemcpy_ptds"), CUDA_RUNTIME);
 	assert_int_equal(cuda__layer_of("cuCtxSynchronize_v2"), CUDA_DRIVER);
@@ -90,8 +94,8 @@ static void symbols_match_by_any_spelling(void **state)
 
 static void the_nearest_names_come_first(void **state)
 {
-	static const char *const names[] = { "Walker.steps", "unrelated", "Worker.step", "Worker.stop",
-					     "Worker.step",  "Other.stpe" };
+	static const char *const names[] = { "Walker.steps", "unrelated",   "Worker.step",
+					     "Worker.stop",  "Worker.step", "Other.stpe" };
 	struct suggestions near = { 0 };
 	char text[256];
 

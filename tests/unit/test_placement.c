@@ -8,8 +8,9 @@
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
 
 #define CODE(name, body)                                                                           \
-	extern const char name[] __attribute__((visibility("hidden")));                           \
-	__asm__(".pushsection .text\n" #name ": .cfi_startproc\n" body "\n.cfi_endproc\n.popsection")
+	extern const char(name)[] __attribute__((visibility("hidden")));                           \
+	__asm__(".pushsection .text\n" #name ": .cfi_startproc\n" body                             \
+		"\n.cfi_endproc\n.popsection")
 
 CODE(leaf, "endbr64; push %rbx; pop %rbx; ret");
 CODE(straight, "endbr64; lea 1(%rdi), %rax; ret");
@@ -17,7 +18,8 @@ CODE(locals_first, "sub $24, %rsp; jmp 1f; 1: add $24, %rsp; ret");
 CODE(loop_first, "xor %eax, %eax; 1: dec %edi; jnz 1b; ret");
 CODE(long_nop_first, ".byte 0x0f, 0x1f, 0x44, 0, 0; vzeroupper; lock incl (%rdi); inc %eax; ret");
 CODE(calls_leaf, "push %rax; call leaf; pop %rdx; ret");
-CODE(calls_unknown, "sub $8, %rsp; call *%rdi; add $8, %rsp; test %eax, %eax; jz 1f; ret; 1: jmp *%rsi");
+CODE(calls_unknown,
+     "sub $8, %rsp; call *%rdi; add $8, %rsp; test %eax, %eax; jz 1f; ret; 1: jmp *%rsi");
 CODE(calls_itself, "push %rax; call calls_itself; pop %rdx; ret");
 CODE(like_setjmp, "push %rbp; mov %rsp, %rbp; mov 8(%rbp), %rax; pop %rbp; ret");
 CODE(like_vfork, "pop %rdi; push %rdi; ret");
@@ -27,8 +29,10 @@ CODE(cold_part, "pop %rbx; ret");
 CODE(has_switch, "call *%rdi; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax; ret");
 CODE(jumps_into_an_instruction, "jmp 1f + 1; 1: mov $0xc3, %eax; ret");
 CODE(frame_in_register, "mov %r15, 0x38(%rbx); mov %rbx, %r12; xor %ebx, %ebx; jz 1f; 1: ret");
-CODE(frame_on_stack, "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); mov (%rsi), %rax; sub $8, %rsp; jz 1f; 1: ret");
-CODE(frame_overwritten, "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); movl $0, 20(%rsp); mov $0, %al; jz 1f; 1: ret");
+CODE(frame_on_stack,
+     "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); mov (%rsi), %rax; sub $8, %rsp; jz 1f; 1: ret");
+CODE(frame_overwritten,
+     "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); movl $0, 20(%rsp); mov $0, %al; jz 1f; 1: ret");
 CODE(no_store, "mov %r10, 0x38(%rsp); jz 1f; mov %r10, 0x38(%rbx); 1: ret");
 CODE(argument_moved, "endbr64; mov %rdi, %r15; mov %rsi, %rdi; push %rbx; ret");
 
@@ -38,7 +42,8 @@ static struct body body;
 
 static uint64_t address_of(const char *code)
 {
-	return (uintptr_t)code - (uintptr_t)__executable_start + binary__segment(binary, PT_LOAD)->p_vaddr;
+	return (uintptr_t)code - (uintptr_t)__executable_start +
+	       binary__segment(binary, PT_LOAD)->p_vaddr;
 }
 
 static int set_up(void **state)
@@ -70,12 +75,12 @@ static void entries_and_exits(void **state)
 		enum hit_kind hit_kind;
 		int exits; /* 0 for a uretprobe */
 	} cases[] = {
-		{ leaf, 4, HIT_EMULATED, 0 },	      { straight, 0, HIT_STEPPED, 0 },
-		{ locals_first, 0, HIT_STEPPED, 0 },  { loop_first, 0, HIT_STEPPED, 0 },
+		{ leaf, 4, HIT_EMULATED, 0 },		{ straight, 0, HIT_STEPPED, 0 },
+		{ locals_first, 0, HIT_STEPPED, 0 },	{ loop_first, 0, HIT_STEPPED, 0 },
 		{ long_nop_first, 11, HIT_STEPPED, 0 }, { calls_leaf, 0, HIT_EMULATED, 0 },
-		{ calls_unknown, 0, HIT_STEPPED, 2 }, { calls_itself, 0, HIT_EMULATED, 1 },
-		{ like_setjmp, 0, HIT_EMULATED, 1 },  { like_vfork, 1, HIT_EMULATED, 1 },
-		{ like_a_fiber, 0, HIT_EMULATED, 1 }, { hot_part, 0, HIT_EMULATED, 2 },
+		{ calls_unknown, 0, HIT_STEPPED, 2 },	{ calls_itself, 0, HIT_EMULATED, 1 },
+		{ like_setjmp, 0, HIT_EMULATED, 1 },	{ like_vfork, 1, HIT_EMULATED, 1 },
+		{ like_a_fiber, 0, HIT_EMULATED, 1 },	{ hot_part, 0, HIT_EMULATED, 2 },
 		{ has_switch, 0, HIT_STEPPED, 1 },
 	};
 
@@ -124,7 +129,8 @@ static void a_value_is_followed_to_the_probe(void **state)
 static void conditions_agree_with_the_processor(void **state)
 {
 	for (uint64_t round = 0, seed = 2; round < 2000; round++) {
-		const int8_t a = (int8_t)random_next(&seed), b = (int8_t)(round % 8 ? random_next(&seed) : (uint64_t)a);
+		const int8_t a = (int8_t)random_next(&seed),
+			     b = (int8_t)(round % 8 ? random_next(&seed) : (uint64_t)a);
 		uint8_t taken[16] = { 0 };
 		uint64_t flags;
 

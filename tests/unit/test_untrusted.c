@@ -24,7 +24,9 @@ static void scramble(uint64_t *seed)
 	for (size_t i = 0; i < WORDS; i++) {
 		const uint64_t choice = random_next(seed) % 8, noise = random_next(seed);
 
-		heap[i] = choice < 4 ? (uintptr_t)&heap[noise % 16] : choice < 6 ? noise % 128 : noise;
+		heap[i] = choice < 4   ? (uintptr_t)&heap[noise % 16]
+			  : choice < 6 ? noise % 128
+				       : noise;
 	}
 }
 
@@ -53,8 +55,9 @@ static void objects_that_make_no_sense(void **state)
 
 	assert_int_equal(process__open(&self, getpid(), &error), 0);
 	for (uint64_t round = 0, seed = 4; round < 40; round++) {
-		const struct py_runtime py = { &self, py_layout__find(3, round % 2 ? 11 : 12), (uintptr_t)heap,
-					       (uintptr_t)&heap[1], (uintptr_t)&heap[2] };
+		const struct py_runtime py = { &self, py_layout__find(3, round % 2 ? 11 : 12),
+					       (uintptr_t)heap, (uintptr_t)&heap[1],
+					       (uintptr_t)&heap[2] };
 
 		scramble(&seed);
 		py_functions__search(&py, &search);
@@ -78,7 +81,8 @@ static void exception_tables_whole_and_cut(void **state)
 
 	for (uint32_t position = 0; position < 200; position++)
 		assert_int_equal(py_handlers__cover(&table, position),
-				 (position >= 2 && position <= 4) || (position >= 70 && position <= 135));
+				 (position >= 2 && position <= 4) ||
+					 (position >= 70 && position <= 135));
 	while (table.size--)
 		assert_false(py_handlers__cover(&table, 5));
 }
@@ -123,9 +127,11 @@ static void damaged_elf_files(void **state)
 		struct x86_decoder *decoder;
 		struct binary *binary;
 
-		assert_true(write(fd, image, round % 10 ? (size_t)size : random_next(&seed) % size) >= 0);
+		assert_true(write(fd, image,
+				  round % 10 ? (size_t)size : random_next(&seed) % size) >= 0);
 		for (int damage = 0; damage < 200; damage++)
-			assert_int_equal(pwrite(fd, &seed, 1, (off_t)(random_next(&seed) % size)), 1);
+			assert_int_equal(pwrite(fd, &seed, 1, (off_t)(random_next(&seed) % size)),
+					 1);
 		binary = binary__open(fd, "damaged");
 		if (!binary)
 			continue;

@@ -1,4 +1,5 @@
-/* Calls the real CUDA runtime. Without a GPU each call fails at once, which does not matter here. */
+/* Calls the real CUDA runtime. Without a GPU each call fails at once, which does not matter here.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -181,7 +181,8 @@ static long call_fiber(long n)
 	getcontext(&away);
 	away.uc_stack = { stack, 0, sizeof(stack) };
 	away.uc_link = &home;
-	makecontext(&away, [] { switches_stack(0); }, 0);
+	makecontext(
+		&away, [] { switches_stack(0); }, 0);
 	swapcontext(&home, &away);
 	sink = branches(n);
 	swapcontext(&home, &away);
@@ -214,16 +215,32 @@ static long call_deep(long)
 	return recurses(99);
 }
 
-#define REQUEST(function) { #function, function }
+#define REQUEST(function)                                                                          \
+	{                                                                                          \
+#function, function                                                                \
+	}
 
 static const std::map<std::string, long (*)(long)> requests = {
-	REQUEST(straight),	  REQUEST(only_returns),   REQUEST(branches),
-	REQUEST(has_locals),	  REQUEST(loops_to_start), REQUEST(loops_after_start),
-	REQUEST(reads_return_address), REQUEST(jumps_to_sleeps), REQUEST(jumps_to_libc),
-	REQUEST(jumps_if_odd),	  REQUEST(sleeps),	   REQUEST(switches),
-	REQUEST(catches),	  REQUEST(pauses),	   REQUEST(call_layer),
-	REQUEST(call_leaps),	  REQUEST(call_fiber),	   REQUEST(call_threads),
-	REQUEST(call_plugin),	  REQUEST(call_deep),
+	REQUEST(straight),
+	REQUEST(only_returns),
+	REQUEST(branches),
+	REQUEST(has_locals),
+	REQUEST(loops_to_start),
+	REQUEST(loops_after_start),
+	REQUEST(reads_return_address),
+	REQUEST(jumps_to_sleeps),
+	REQUEST(jumps_to_libc),
+	REQUEST(jumps_if_odd),
+	REQUEST(sleeps),
+	REQUEST(switches),
+	REQUEST(catches),
+	REQUEST(pauses),
+	REQUEST(call_layer),
+	REQUEST(call_leaps),
+	REQUEST(call_fiber),
+	REQUEST(call_threads),
+	REQUEST(call_plugin),
+	REQUEST(call_deep),
 };
 
 static void run(const std::string &name, long times)

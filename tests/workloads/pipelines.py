@@ -20,9 +20,18 @@ import tiny_sd  # noqa: E402
 
 STEPS = {"num_inference_steps": 3}
 IMAGE = torch.rand(1, 3, 64, 64)
-METHODS = """encode_prompt prepare_image prepare_latents _unpack_latents maybe_free_model_hooks
-    scheduler.step scheduler.set_timesteps image_processor.preprocess image_processor.postprocess
-    video_processor.postprocess_video""".split()
+METHODS = [
+    "encode_prompt",
+    "prepare_image",
+    "prepare_latents",
+    "_unpack_latents",
+    "maybe_free_model_hooks",
+    "scheduler.step",
+    "scheduler.set_timesteps",
+    "image_processor.preprocess",
+    "image_processor.postprocess",
+    "video_processor.postprocess_video",
+]
 
 pipelines = {}
 counts = None

@@ -7,7 +7,8 @@
 #define FUNCTION(name, body)                                                                       \
 	long name(long);                                                                           \
 	__asm__(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n"   \
-		".cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
+		".cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ", . - " #name              \
+		"\n.popsection")
 
 FUNCTION(leaf_endbr64, "endbr64; push %rbp; mov %rsp, %rbp; lea 1(%rdi), %rax; pop %rbp; ret");
 FUNCTION(leaf_push, "push %rbp; mov %rsp, %rbp; lea 1(%rdi), %rax; pop %rbp; ret");
@@ -17,14 +18,18 @@ FUNCTION(calls_leaf, "push %rbx; call leaf_straight; pop %rbx; ret");
 FUNCTION(calls_libc_endbr64, "endbr64; push %rbx; call labs@PLT; pop %rbx; ret");
 FUNCTION(calls_libc_push, "push %rbx; call labs@PLT; pop %rbx; ret");
 
-#define SHAPE(name) { #name, name }
+#define SHAPE(name)                                                                                \
+	{                                                                                          \
+#name, name                                                                        \
+	}
 
 static const struct {
 	const char *name;
 	long (*function)(long);
 } shapes[] = {
-	SHAPE(leaf_endbr64), SHAPE(leaf_push),		SHAPE(leaf_test),	SHAPE(leaf_straight),
-	SHAPE(calls_leaf),   SHAPE(calls_libc_endbr64), SHAPE(calls_libc_push),
+	SHAPE(leaf_endbr64),	SHAPE(leaf_push),  SHAPE(leaf_test),
+	SHAPE(leaf_straight),	SHAPE(calls_leaf), SHAPE(calls_libc_endbr64),
+	SHAPE(calls_libc_push),
 };
 
 static double time_calls(long (*function)(long), long count)
@@ -50,7 +55,8 @@ int main(void)
 	while (!fflush(stdout) && scanf("%63s %31s", name, calls) == 2) {
 		for (size_t i = 0; i < count; i++) {
 			if (!strcmp(name, shapes[i].name))
-				printf("%f\n", time_calls(shapes[i].function, strtol(calls, NULL, 10)));
+				printf("%f\n",
+				       time_calls(shapes[i].function, strtol(calls, NULL, 10)));
 		}
 	}
 	return 0;

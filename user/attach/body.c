@@ -16,7 +16,8 @@ struct region {
 	ARRAY(struct insn) insns;
 };
 
-/* All the code that a call can run before it returns, callees aside. The first region is its own. */
+/* All the code that a call can run before it returns, callees aside. The first region is its own.
+ */
 struct reach {
 	struct x86_decoder *decoder;
 	struct region regions[REGIONS_MAX];
@@ -50,7 +51,8 @@ static bool contains(const struct region *region, uint64_t address)
 
 static bool is_reached(const struct reach *reach, uint64_t address)
 {
-	reach__for_each(region, reach) {
+	reach__for_each(region, reach)
+	{
 		if (insn_at(region, address))
 			return true;
 	}
@@ -111,7 +113,8 @@ static bool explore(struct reach *reach, uint64_t address, uint64_t size)
 		return false;
 	if (!add_region(reach, address, size))
 		return false;
-	reach__for_each(region, reach) {
+	reach__for_each(region, reach)
+	{
 		array__for_each(insn, &region->insns) {
 			if (is_jump(insn) && insn->target && !is_reached(reach, insn->target) &&
 			    function_at(reach, insn->target, &start, &size))
@@ -165,8 +168,8 @@ static bool meddles_with_stack(const struct region *region)
 	int depth = 0, deepest = 0, rbp_depth = DEPTH_UNKNOWN;
 
 	array__for_each(insn, &region->insns) {
-		const bool sets_rsp = insn->copies && insn->to.kind == X86_REGISTER &&
-				      insn->to.reg == X86_RSP;
+		const bool sets_rsp =
+			insn->copies && insn->to.kind == X86_REGISTER && insn->to.reg == X86_RSP;
 		const bool from_rbp = insn->from.kind == X86_REGISTER && insn->from.reg == X86_RBP;
 
 		if (is_return_address(&insn->to, depth, rbp_depth) ||
@@ -194,7 +197,8 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 /* Whether all that a call can run is in plain sight, and simply returns. */
 static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-recursion) */
 {
-	reach__for_each(region, reach) {
+	reach__for_each(region, reach)
+	{
 		if (meddles_with_stack(region))
 			return false;
 		array__for_each(insn, &region->insns) {
@@ -222,7 +226,8 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 
 static const char *find_exits(struct body *body, const struct reach *reach)
 {
-	reach__for_each(region, reach) {
+	reach__for_each(region, reach)
+	{
 		array__for_each(insn, &region->insns) {
 			const bool tail_call = is_tail_call(reach, region, insn);
 			struct body_exit *exit;
@@ -253,7 +258,8 @@ static uint64_t survey_jumps(struct body *body, const struct reach *reach)
 	uint64_t first_target = own->end;
 
 	body->jumps_on = reach->count > 1;
-	reach__for_each(region, reach) {
+	reach__for_each(region, reach)
+	{
 		array__for_each(insn, &region->insns) {
 			if (!is_jump(insn))
 				continue;
@@ -271,10 +277,10 @@ static const char *plan(struct body *body, const struct reach *reach, enum body_
 	const uint64_t start = reach->regions[0].start, limit = survey_jumps(body, reach);
 	int budget = CALLEES_MAX;
 
-	if (!body->loops &&
-	    (returns == BODY_RETURN_TRUSTED ||
-	     (returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))))
-		body->use_uretprobe = place__entry(reach->decoder, start, limit, true, &body->entry);
+	if (!body->loops && (returns == BODY_RETURN_TRUSTED ||
+			     (returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))))
+		body->use_uretprobe =
+			place__entry(reach->decoder, start, limit, true, &body->entry);
 	if (body->use_uretprobe)
 		return NULL;
 	if (!place__entry(reach->decoder, start, limit, false, &body->entry))

@@ -10,7 +10,8 @@
 #define ROUNDS 9
 #define CALLS_A_ROUND 32
 
-/* One function for each kind of hit, so that the compiler has no say in their first instructions. */
+/* One function for each kind of hit, so that the compiler has no say in their first instructions.
+ */
 __asm__(".pushsection .text\n"
 	"sample_emulated: push %rbp; pop %rbp; ret\n"
 	"sample_stepped: xor %eax, %eax; ret\n"
@@ -34,7 +35,8 @@ static void find_own_code(const struct mapping *mapping, void *context)
 	if (address < mapping->start || address >= mapping->end)
 		return;
 	own->binary = binary__open(mapping__open(mapping, &own->process), mapping->path);
-	if (own->binary && !binary__bias(own->binary, mapping->start, mapping->offset, &own->bias)) {
+	if (own->binary &&
+	    !binary__bias(own->binary, mapping->start, mapping->offset, &own->bias)) {
 		binary__put(own->binary);
 		own->binary = NULL;
 	}

@@ -23,7 +23,8 @@ static bool has_capability(int capability)
 
 int kernel__check_privileges(struct execprof_error *error)
 {
-	if (has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+	if (has_capability(CAP_SYS_ADMIN) ||
+	    (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return 0;
 	return error__set(
 		error,

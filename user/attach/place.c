@@ -145,12 +145,14 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal
 bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
 		  struct site *site)
 {
-	return walk(decoder, address, (struct goal){ limit, keep_stack, .wants_value = false }, site);
+	return walk(decoder, address, (struct goal){ limit, keep_stack, .wants_value = false },
+		    site);
 }
 
 bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site)
 {
-	const struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(X86_RDI) };
+	const struct goal goal = { UINT64_MAX, .wants_value = true,
+				   .value = initial_value(X86_RDI) };
 
 	return walk(decoder, address, goal, site);
 }

@@ -86,7 +86,8 @@ static int explain_attach_failure(int cause, const char *path, struct execprof_e
 		remedy = "run as root (sudo), and in a container add the capability SYS_ADMIN";
 	else if (cause == ESRCH)
 		remedy = "the process has ended";
-	return error__set(error, "cannot place probes in %s: %s; %s", path, strerror(cause), remedy);
+	return error__set(error, "cannot place probes in %s: %s; %s", path, strerror(cause),
+			  remedy);
 }
 
 static int calibrate(struct tracer *tracer, struct execprof_error *error)

@@ -235,7 +235,8 @@ bool x86__is_taken(int condition, uint32_t flags)
 {
 	const bool carry = flags & 1U << 0, parity = flags & 1U << 2, zero = flags & 1U << 6;
 	const bool sign = flags & 1U << 7, overflow = flags & 1U << 11, less = sign != overflow;
-	const bool tests[] = { overflow, carry, zero, carry || zero, sign, parity, less, less || zero };
+	const bool tests[] = { overflow, carry,	 zero, carry || zero,
+			       sign,	 parity, less, less || zero };
 
 	return condition == X86_ALWAYS || tests[condition >> 1] != (condition & 1);
 }

@@ -46,11 +46,11 @@ struct insn {
 	bool probeable; /* every kernel handles a breakpoint here, and gets it right */
 	bool emulated;	/* ... and needs no single step to do so */
 
-	bool copies;	 /* a mov of 64 bits */
-	bool adds;	 /* the sum of two registers */
-	bool untracked;	 /* notrack: compilers put it on the jump of a switch */
-	bool stores;	 /* it may write to memory through `to` */
-	uint32_t writes; /* 1 << register, for each that it may change */
+	bool copies;	  /* a mov of 64 bits */
+	bool adds;	  /* the sum of two registers */
+	bool untracked;	  /* notrack: compilers put it on the jump of a switch */
+	bool stores;	  /* it may write to memory through `to` */
+	uint32_t writes;  /* 1 << register, for each that it may change */
 	bool loses_stack; /* it changes rsp by an amount that the code does not show */
 	int stack_growth;
 	struct x86_operand to, from;

@@ -15,11 +15,11 @@
 
 /* Appends a zeroed item and returns it, or NULL when out of memory. Earlier items may move. */
 #define array__add(array)                                                                          \
-	((typeof((array)->items))array__grow(&(array)->items, &(array)->count,                     \
-					     &(array)->capacity, sizeof(typeof(*(array)->items))))
+	((typeof((array)->items))array__grow(&(array)->items, &(array)->count, &(array)->capacity, \
+					     sizeof(typeof(*(array)->items))))
 
 #define array__for_each(item, array)                                                               \
-	for (typeof(&*(array)->items)(item) = (array)->items;                                        \
+	for (typeof (&*(array)->items)(item) = (array)->items;                                     \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array__sort(array, compare)                                                                \

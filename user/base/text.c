@@ -79,7 +79,10 @@ void text__vformat(char *out, size_t size, const char *format, va_list args)
 size_t text__encode(char *out, uint32_t code_point)
 {
 	static const unsigned char lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	size_t length = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
+	size_t length = code_point < 0x80      ? 1
+			: code_point < 0x800   ? 2
+			: code_point < 0x10000 ? 3
+					       : 4;
 
 	for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
 		out[i] = (char)(0x80 | (code_point & 0x3f));

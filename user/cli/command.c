@@ -32,7 +32,8 @@ int command__prepare(struct command *command, char **argv, struct execprof_error
 
 	*command = (struct command){ .program = program__find(argv[0]), .gate = -1 };
 	if (!command->program)
-		return error__set(error, "cannot run %s: %s; give its path, since sudo changes PATH",
+		return error__set(error,
+				  "cannot run %s: %s; give its path, since sudo changes PATH",
 				  argv[0], strerror(errno));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error__set(error, "cannot start %s: %s", argv[0], strerror(errno));

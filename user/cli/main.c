@@ -49,6 +49,8 @@ static int open_session(struct run *run, struct execprof_error *error)
 	/* First, so that the command inherits nothing that we change. */
 	if (options->command && command__prepare(&run->command, options->command, error))
 		return -1;
+	if (options->action == ACTION_TRACE && (run->signals = watch__take_signals()) < 0)
+		return error__set(error, "cannot take signals: %s", strerror(errno));
 	run->pid = options->command ? run->command.pid : options->pid;
 	allow_many_descriptors();
 	run->session = execprof__open(
@@ -107,11 +109,6 @@ static int trace(struct run *run)
 
 	if (output__open(&run->output, options->output, &error) || open_session(run, &error))
 		return fail(&error);
-	run->signals = watch__take_signals();
-	if (run->signals < 0) {
-		error__set(&error, "cannot take signals: %s", strerror(errno));
-		return fail(&error);
-	}
 	if (execprof__start(run->session, &error))
 		return fail(&error);
 	view = watch__announce(options, run->pid);

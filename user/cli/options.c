@@ -90,7 +90,8 @@ static int parse_pid(struct options *options, const char *text, struct execprof_
 	if (options->pid)
 		return error__usage(error, "-p is given twice; trace one process at a time");
 	if (*end || pid <= 0 || pid > INT_MAX)
-		return error__usage(error, "-p %s: expected one process ID, a number such as pgrep prints",
+		return error__usage(error,
+				    "-p %s: expected one process ID, a number such as pgrep prints",
 				    text);
 	options->pid = (pid_t)pid;
 	return 0;
@@ -102,7 +103,8 @@ static int parse_duration(struct options *options, const char *text, struct exec
 	const double seconds = strtod(text, &end);
 
 	if (*end || !(seconds > 0 && seconds < SECONDS_MAX))
-		return error__usage(error, "-d %s: expected seconds above 0, such as 30 or 0.5", text);
+		return error__usage(error, "-d %s: expected seconds above 0, such as 30 or 0.5",
+				    text);
 	options->duration_ns = (uint64_t)(seconds * 1e9) + 1;
 	return 0;
 }
@@ -178,7 +180,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct ex
 	int key;
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
-		longs[i] = (struct option){ flags[i].name, !!flags[i].argument, NULL, flags[i].key };
+		longs[i] =
+			(struct option){ flags[i].name, !!flags[i].argument, NULL, flags[i].key };
 	optind = 0;
 	while ((key = getopt_long(argc, argv, "+:p:d:o:h", longs, NULL)) != -1) {
 		const struct flag *flag = flag_for(key == ':' ? optopt : key);
@@ -210,8 +213,9 @@ int options__parse(struct options *options, int argc, char **argv, struct execpr
 	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
 		return 0;
 	if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
-		return error__usage(error, "unexpected %s: a process goes after -p, and a command after --",
-				    argv[optind]);
+		return error__usage(
+			error, "unexpected %s: a process goes after -p, and a command after --",
+			argv[optind]);
 	options->command = optind < argc ? argv + optind : NULL;
 	if (!options->pid == !options->command)
 		return error__usage(error, "give either -p PID or -- COMMAND");

@@ -22,8 +22,10 @@ int output__open(struct output *output, const char *path, struct execprof_error 
 		fd = open(path, flags, 0666);
 	output->file = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!output->file)
-		return error__set(error, "cannot write %s: %s; give -o a file in a directory that exists and is writable",
-				  path, strerror(errno));
+		return error__set(
+			error,
+			"cannot write %s: %s; give -o a file in a directory that exists and is writable",
+			path, strerror(errno));
 	return 0;
 }
 
@@ -31,7 +33,8 @@ static int empty_file(FILE *file)
 {
 	struct stat status;
 
-	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode) ? ftruncate(fileno(file), 0) : 0;
+	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode) ? ftruncate(fileno(file), 0)
+									: 0;
 }
 
 int output__write(struct output *output, const struct execprof_snapshot *snapshot,
@@ -47,7 +50,8 @@ int output__write(struct output *output, const struct execprof_snapshot *snapsho
 	cause = errno;
 	if (!output->path && cause == EPIPE) /* the reader has seen enough, as head does */
 		return 0;
-	execprof_snapshot__write(snapshot, EXECPROF_TEXT, options->unit, output->path ? stdout : stderr);
+	execprof_snapshot__write(snapshot, EXECPROF_TEXT, options->unit,
+				 output->path ? stdout : stderr);
 	return error__set(error, "cannot write %s: %s; the report went to standard %s instead",
 			  output->path ? output->path : "standard output", strerror(cause),
 			  output->path ? "output" : "error");
@@ -57,6 +61,6 @@ void output__close(struct output *output)
 {
 	if (output->path && output->file)
 		fclose(output->file);
-	if (output->created)
+	if (output->path && output->created)
 		unlink(output->path);
 }

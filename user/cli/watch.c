@@ -40,9 +40,10 @@ void watch__print_notes(struct execprof *session)
 
 struct view *watch__announce(const struct options *options, pid_t pid)
 {
-	/* A command keeps the terminal for itself, and so does a shell that put us in the background. */
-	const bool has_terminal = !options->command && isatty(STDOUT_FILENO) &&
-				  tcgetpgrp(STDIN_FILENO) == getpgrp();
+	/* A command keeps the terminal for itself, and so does a shell that put us in the
+	 * background. */
+	const bool has_terminal =
+		!options->command && isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
 	struct view *view = has_terminal && !options->no_tui ? view__open(options->unit) : NULL;
 
 	if (!view)
@@ -54,8 +55,8 @@ static enum ending read_signal(int signals)
 {
 	struct signalfd_siginfo signal;
 
-	if (read(signals, &signal, sizeof(signal)) == sizeof(signal) && signal.ssi_signo != SIGHUP &&
-	    signal.ssi_code == SI_KERNEL)
+	if (read(signals, &signal, sizeof(signal)) == sizeof(signal) &&
+	    signal.ssi_signo != SIGHUP && signal.ssi_code == SI_KERNEL)
 		return ENDING_KEYBOARD;
 	return ENDING_SIGNAL;
 }
@@ -95,7 +96,8 @@ enum ending watch__wait(int exit_fd, int signals, uint64_t duration_ns, struct e
 			struct view *view)
 {
 	const enum ending ending = wait_for_ending(
-		exit_fd, signals, duration_ns ? clock__now() + duration_ns : UINT64_MAX, session, view);
+		exit_fd, signals, duration_ns ? clock__now() + duration_ns : UINT64_MAX, session,
+		view);
 
 	view__close(view);
 	return ending;

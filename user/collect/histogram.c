@@ -37,7 +37,8 @@ uint64_t histogram__percentile(const struct histogram *histogram, unsigned int p
 	if (rank >= histogram->count)
 		return histogram->max;
 	for (size_t octave = 0; octave < ARRAY_SIZE(histogram->octaves); octave++) {
-		for (uint64_t bucket = 0; histogram->octaves[octave] && bucket < BUCKETS; bucket++) {
+		for (uint64_t bucket = 0; histogram->octaves[octave] && bucket < BUCKETS;
+		     bucket++) {
 			seen += histogram->octaves[octave][bucket];
 			if (seen >= rank)
 				return MIN(MAX(bucket_middle(octave, bucket), histogram->min),

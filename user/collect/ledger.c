@@ -55,7 +55,8 @@ struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const c
 		label = calloc(1, sizeof(*label) + size);
 	if (!label || !map__put(&ledger->labels, key, size, label)) {
 		free(label);
-		ledger__note(ledger, "functions beyond the first %d have no row; use narrower patterns",
+		ledger__note(ledger,
+			     "functions beyond the first %d have no row; use narrower patterns",
 			     LEDGER_LABELS_MAX);
 		return NULL;
 	}
@@ -137,7 +138,8 @@ void ledger__note(struct ledger *ledger, const char *format, ...)
 	va_start(args, format);
 	text__vformat(text, sizeof(text), format, args);
 	va_end(args);
-	add_once(&ledger->notes, ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
+	add_once(&ledger->notes,
+		 ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
 }
 
 static void free_label(void *value)

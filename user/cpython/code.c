@@ -7,8 +7,8 @@
 bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
 {
 	return py__type_of(py, code) == py->code_type &&
-	       py_str__read(py, py__field(py, code, py->layout->probe.code_qualname), name->qualname,
-			    sizeof(name->qualname));
+	       py_str__read(py, py__field(py, code, py->layout->probe.code_qualname),
+			    name->qualname, sizeof(name->qualname));
 }
 
 bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name)

@@ -86,7 +86,8 @@ void py_functions__search(const struct py_runtime *py, const struct py_function_
 static uint64_t unwrap(const struct py_runtime *py, uint64_t object)
 {
 	/* Each keeps its function in the first word after the object header. */
-	static const char *const holders[] = { "classmethod", "method", "property", "staticmethod" };
+	static const char *const holders[] = { "classmethod", "method", "property",
+					       "staticmethod" };
 	char type[32];
 
 	if (py_type__name(py, py__type_of(py, object), type, sizeof(type))) {

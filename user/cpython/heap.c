@@ -4,7 +4,7 @@
 
 #define LISTS (PY_GENERATIONS + 1)
 #define ATTEMPTS 3
-#define WALK_NS_MAX (10 * NS_PER_S)
+#define WALK_NS_MAX (2 * NS_PER_S)
 #define LINK_FLAGS 3ULL
 
 enum direction {
@@ -54,7 +54,8 @@ static bool walk_list(const struct walk *walk, uint64_t head, enum direction dir
 		node = py__field(py, node, (int)(direction * sizeof(node))) & ~LINK_FLAGS;
 		if (is_head(walk, node))
 			return node == head;
-		if (!node || node == landmark || (steps % 4096 == 0 && clock__now() > walk->deadline_ns))
+		if (!node || node == landmark ||
+		    (steps % 4096 == 0 && clock__now() > walk->deadline_ns))
 			return false;
 		if ((steps & (steps - 1)) == 0) /* Brent's way of noticing a cycle */
 			landmark = node;

@@ -9,7 +9,7 @@ uint64_t py_heap__interpreter(const struct py_runtime *py);
 uint64_t py_heap__modules(const struct py_runtime *py);
 /*
  * Visits functions, classes, instances and containers, some more than once. Objects that are being
- * made or freed meanwhile may be missed.
+ * made or freed meanwhile may be missed, and so may the rest of a heap that takes seconds to walk.
  */
 void py_heap__for_each(const struct py_runtime *py,
 		       void (*visit)(uint64_t object, uint64_t type, void *context), void *context);

@@ -42,7 +42,8 @@ static void note_export(const struct symbol *symbol, void *exports)
 	}
 }
 
-/* In the real table, the opcodes that this version leaves unused, and only they, share a handler. */
+/* In the real table, the opcodes that this version leaves unused, and only they, share a handler.
+ */
 static bool is_dispatch_table(const uint64_t *handlers, const struct py_layout *layout)
 {
 	const uint8_t *roles = layout->probe.opcode_roles;
@@ -61,7 +62,8 @@ static int scan_section(struct py_interpreter *interpreter, const struct binary 
 			const Elf64_Shdr *section)
 {
 	const size_t count = section->sh_size / sizeof(uint64_t);
-	uint64_t *words = section->sh_size <= TABLE_SECTION_MAX ? malloc(section->sh_size + 1) : NULL;
+	uint64_t *words =
+		section->sh_size <= TABLE_SECTION_MAX ? malloc(section->sh_size + 1) : NULL;
 	int tables = 0;
 
 	if (words && binary__read_pointers(binary, section->sh_addr, words, count)) {
@@ -116,11 +118,11 @@ static int examine(struct py_interpreter *interpreter, const struct binary *bina
 			 version[2], version[1]);
 	interpreter->layout = py_layout__find(version[3], version[2]);
 	if (!interpreter->layout)
-		return error__set(why,
-				  "Python %s (%s) is not supported; run the program on CPython " PY_SUPPORTED
-				  ", or name C functions with --native",
-				  exports->version ? interpreter->version : "3.10 or older",
-				  binary->path);
+		return error__set(
+			why,
+			"Python %s (%s) is not supported; run the program on CPython " PY_SUPPORTED
+			", or name C functions with --native",
+			exports->version ? interpreter->version : "3.10 or older", binary->path);
 	if (!exports->runtime || !exports->function_type || !exports->traceback_here ||
 	    exports->trace_refs || !check_code_type(interpreter, binary) ||
 	    !find_dispatch_table(interpreter, binary))

@@ -53,8 +53,8 @@ struct py_layout {
 	struct py_probe_layout probe;
 	/*
 	 * An instance's attributes are in a dict, or in a bare array of values that goes with its
-	 * type's keys. The two pointers lie managed_dict and managed_values bytes before the object.
-	 * Where they share a word, it holds the address of the values less 1.
+	 * type's keys. The two pointers lie managed_dict and managed_values bytes before the
+	 * object. Where they share a word, it holds the address of the values less 1.
 	 */
 #define X(name, expression) __u16 name;
 	PY_READER_OFFSETS(X)

@@ -58,7 +58,8 @@ bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t s
 	if (!(state & PY_STR_COMPACT) || length >= size)
 		return false;
 	if (!(state & PY_STR_ASCII)) /* bits 2 to 4 of the state are the width of a character */
-		return read_wide(py, str + layout->str_wide_data, length, state >> 2 & 7, out, size);
+		return read_wide(py, str + layout->str_wide_data, length, state >> 2 & 7, out,
+				 size);
 	return process__read(py->process, str + layout->probe.str_ascii_data, out, length + 1) &&
 	       !out[length];
 }
@@ -91,10 +92,12 @@ static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t 
 	char name[PY_NAME_MAX];
 	size_t words;
 
-	if (count > DICT_ENTRIES_MAX || !process__read(py->process, keys, head, layout->keys_indices))
+	if (count > DICT_ENTRIES_MAX ||
+	    !process__read(py->process, keys, head, layout->keys_indices))
 		return false;
 	words = head[layout->keys_kind] == PY_KEYS_GENERAL ? 3 : 2;
-	first_entry = keys + layout->keys_indices + (1ULL << head[layout->keys_log2_index_bytes] % 64);
+	first_entry =
+		keys + layout->keys_indices + (1ULL << head[layout->keys_log2_index_bytes] % 64);
 	for (uint64_t done = 0; done < count; done += BATCH) {
 		const size_t batch = MIN(BATCH, count - done), word = sizeof(uint64_t);
 
@@ -105,7 +108,8 @@ static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t 
 			return false;
 		for (size_t i = 0; i < batch; i++) {
 			const uint64_t key = entries[(i + 1) * words - 2];
-			const uint64_t value = values ? own_values[i] : entries[(i + 1) * words - 1];
+			const uint64_t value =
+				values ? own_values[i] : entries[(i + 1) * words - 1];
 
 			if (value && py_str__read(py, key, name, sizeof(name)) &&
 			    !visit(name, value, context))
@@ -133,7 +137,8 @@ bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_
 	if (!(py__field(py, type, layout->type_flags) & PY_TYPE_MANAGED_DICT)) {
 		dict_offset = py__field(py, type, layout->type_dictoffset);
 		return dict_offset && dict_offset <= UINT16_MAX &&
-		       py_dict__for_each(py, py__field(py, object, (int)dict_offset), visit, context);
+		       py_dict__for_each(py, py__field(py, object, (int)dict_offset), visit,
+					 context);
 	}
 	values = py__field(py, object, -layout->managed_values);
 	if (layout->managed_values == layout->managed_dict)

@@ -38,8 +38,8 @@ static bool is_leaving(const struct py_runtime *py, uint64_t instruction)
 static bool read_stack(const struct py_runtime *py, uint64_t thread, struct stack *stack)
 {
 	const struct py_layout *layout = py->layout;
-	uint64_t address = py__field(py, py__field(py, thread, layout->thread_cframe),
-				     layout->cframe_frame);
+	uint64_t address =
+		py__field(py, py__field(py, thread, layout->thread_cframe), layout->cframe_frame);
 	uint8_t copy[128];
 
 	stack->frames.count = 0;
@@ -76,7 +76,8 @@ static bool read_steady_stack(const struct py_runtime *py, uint64_t thread, stru
 
 		if (!read_stack(py, thread, stack))
 			continue;
-		base = stack->frames.count ? stack->frames.items[stack->frames.count - 1].address : 0;
+		base = stack->frames.count ? stack->frames.items[stack->frames.count - 1].address
+					   : 0;
 		if (base == previous_base)
 			return true;
 		previous_base = base;
@@ -88,13 +89,15 @@ void py_stacks__for_each(const struct py_runtime *py,
 			 void (*visit)(const struct py_frame *frame, void *context), void *context)
 {
 	const uint64_t interpreter = py_heap__interpreter(py);
-	uint64_t thread = interpreter ? py__field(py, interpreter, py->layout->interpreter_threads) : 0;
+	uint64_t thread =
+		interpreter ? py__field(py, interpreter, py->layout->interpreter_threads) : 0;
 	struct stack stack = { .budget = FRAMES_IN_ALL_MAX };
 
 	for (int count = 0; thread && count < THREADS_MAX; count++) {
 		const uint32_t tid = py__field(py, thread, py->layout->thread_native_id);
 
-		for (size_t i = read_steady_stack(py, thread, &stack) ? stack.frames.count : 0; i--;) {
+		for (size_t i = read_steady_stack(py, thread, &stack) ? stack.frames.count : 0;
+		     i--;) {
 			stack.frames.items[i].tid = tid;
 			visit(&stack.frames.items[i], context);
 		}
@@ -107,9 +110,11 @@ uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *fram
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
 	const bool in_tuple = !(uint32_t)py__field(py, frame->code, layout->code_argcount);
-	const uint16_t slot = in_tuple ? py__field(py, frame->code, layout->code_kwonlyargcount) : 0;
+	const uint16_t slot =
+		in_tuple ? py__field(py, frame->code, layout->code_kwonlyargcount) : 0;
 	const uint64_t kinds = py__field(py, frame->code, layout->code_local_kinds);
-	uint64_t self = py__field(py, frame->address, layout->frame_locals + slot * (int)sizeof(self));
+	uint64_t self =
+		py__field(py, frame->address, layout->frame_locals + slot * (int)sizeof(self));
 
 	if (in_tuple && !(py_code__flags(py, frame->code) & PY_CO_VARARGS))
 		return 0;

@@ -9,16 +9,32 @@
  * here because they block on pageable memory: that is where PyTorch's .item() and .cpu() wait.
  */
 static const char *const waits[] = {
-	"cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize",
-	"cudaMemcpy",		 "cudaMemcpy2D",	  "cudaMemcpy3D",
-	"cudaMemcpyPeer",	 "cudaMemcpyFromSymbol",  "cudaMemcpyToSymbol",
+	"cudaDeviceSynchronize",
+	"cudaStreamSynchronize",
+	"cudaEventSynchronize",
+	"cudaMemcpy",
+	"cudaMemcpy2D",
+	"cudaMemcpy3D",
+	"cudaMemcpyPeer",
+	"cudaMemcpyFromSymbol",
+	"cudaMemcpyToSymbol",
 	"cudaMemcpyAsync",
 
-	"cuCtxSynchronize",	 "cuCtxSynchronize_v2",	  "cuStreamSynchronize",
-	"cuEventSynchronize",	 "cuMemcpy",		  "cuMemcpyDtoH_v2",
-	"cuMemcpyHtoD_v2",	 "cuMemcpyDtoD_v2",	  "cuMemcpy2D_v2",
-	"cuMemcpy2DUnaligned_v2", "cuMemcpy3D_v2",	  "cuMemcpyPeer",
-	"cuMemcpyAsync",	 "cuMemcpyDtoHAsync_v2",  "cuMemcpyHtoDAsync_v2",
+	"cuCtxSynchronize",
+	"cuCtxSynchronize_v2",
+	"cuStreamSynchronize",
+	"cuEventSynchronize",
+	"cuMemcpy",
+	"cuMemcpyDtoH_v2",
+	"cuMemcpyHtoD_v2",
+	"cuMemcpyDtoD_v2",
+	"cuMemcpy2D_v2",
+	"cuMemcpy2DUnaligned_v2",
+	"cuMemcpy3D_v2",
+	"cuMemcpyPeer",
+	"cuMemcpyAsync",
+	"cuMemcpyDtoHAsync_v2",
+	"cuMemcpyHtoDAsync_v2",
 };
 
 enum cuda_layer cuda__layer_of(const char *symbol)

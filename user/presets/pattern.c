@@ -32,15 +32,18 @@ static int parse(struct pattern *pattern, enum pattern_kind kind, const char *te
 	const char *colon = find_colon(text, end), *name = colon ? colon + 1 : text;
 
 	if (kind == PATTERN_PY && (!colon || colon == text || name == end))
-		return error__usage(error,
-				    "--py %s: expected MODULE:QUALNAME[=LABEL], as in __main__:Worker.step",
-				    text);
+		return error__usage(
+			error,
+			"--py %s: expected MODULE:QUALNAME[=LABEL], as in __main__:Worker.step",
+			text);
 	if (colon == text || name == end)
-		return error__usage(error,
-				    "--native %s: expected [LIB:]SYMBOL[=LABEL], as in libfoo.so:ns::run",
-				    text);
+		return error__usage(
+			error,
+			"--native %s: expected [LIB:]SYMBOL[=LABEL], as in libfoo.so:ns::run",
+			text);
 	if (asprintf(&pattern->option, "--%s %s", kind == PATTERN_PY ? "py" : "native", text) < 0)
 		pattern->option = NULL;
+	pattern->kind = kind;
 	pattern->scope = colon ? strndup(text, colon - text) : NULL;
 	pattern->name = strndup(name, end - name);
 	pattern->label = equals ? strdup(equals + 1) : NULL;
@@ -102,19 +105,25 @@ bool pattern__names_library(const struct pattern *pattern, const char *path)
 	return false;
 }
 
-int pattern__explain(const struct pattern *pattern, struct execprof_error *error)
+int pattern__explain(const struct pattern *pattern, bool traced, struct execprof_error *error)
 {
-	const bool python = !strncmp(pattern->option, "--py", 4);
+	static const char *const hints[] = {
+		[PATTERN_PY] =
+			"name it as it is defined, as in package.module:Class.method (a script is __main__)",
+		[PATTERN_NATIVE] =
+			"check the name with nm -C (a stripped file has only the symbols that it exports)",
+	};
 	char near[SUGGESTIONS * (sizeof(pattern->near.best[0].text) + 4)], cause[256] = "";
 
-	if (pattern->scope && !pattern->scope_seen)
+	if (traced && pattern->kind == PATTERN_PY) /* new functions are seen only when they run */
+		snprintf(cause, sizeof(cause), " that has run");
+	else if (pattern->scope && !pattern->scope_seen)
 		snprintf(cause, sizeof(cause), ": %s is not %s", pattern->scope,
-			 python ? "imported" : "loaded");
+			 pattern->kind == PATTERN_PY ? "imported" : "loaded");
 	suggestions__format(&pattern->near, near, sizeof(near));
 	if (pattern->near.count)
 		return error__set(error, "%s matches no function%s; did you mean %s?",
 				  pattern->option, cause, near);
 	return error__set(error, "%s matches no function%s; %s", pattern->option, cause,
-			  python ? "name it as it is defined, as in package.module:Class.method (a script is __main__)"
-				 : "check the name with nm -C (a stripped file has only the symbols that it exports)");
+			  hints[pattern->kind]);
 }

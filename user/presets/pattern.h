@@ -11,6 +11,7 @@ enum pattern_kind {
 };
 
 struct pattern {
+	enum pattern_kind kind;
 	char *option; /* as the user gave it: "--py a:b" */
 	char *scope;  /* the module or the library; NULL for any library */
 	char *name;
@@ -35,5 +36,6 @@ void patterns__free(struct patterns *patterns);
 bool glob__matches(const char *glob, const char *text);
 /* Whether the pattern's LIB names this file: libfoo.so.1 goes by libfoo.so, libfoo and foo too. */
 bool pattern__names_library(const struct pattern *pattern, const char *path);
-/* Says that the pattern has matched nothing, and what to try. Returns -1. */
-int pattern__explain(const struct pattern *pattern, struct execprof_error *error);
+/* Says that the pattern has matched nothing, before or while tracing, and what to try. Returns -1.
+ */
+int pattern__explain(const struct pattern *pattern, bool traced, struct execprof_error *error);

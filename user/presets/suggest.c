@@ -20,8 +20,9 @@ static int edit_distance(const char *glob, const char *name, int length, int lim
 		int diagonal = row[0], least = row[0] += gap;
 
 		for (int i = 1; i <= length; i++) {
-			const bool same = *glob == '?' || tolower((unsigned char)*glob) ==
-								  tolower((unsigned char)name[i - 1]);
+			const bool same =
+				*glob == '?' || tolower((unsigned char)*glob) ==
+							tolower((unsigned char)name[i - 1]);
 			const int best = MIN(diagonal + !same, MIN(row[i], row[i - 1]) + gap);
 
 			diagonal = row[i];
@@ -47,7 +48,8 @@ int suggest__distance(const char *glob, const char *name)
 {
 	const int length = (int)strnlen(name, LENGTH_MAX + 1);
 	const int limit = MIN(1 + (int)strnlen(glob, LENGTH_MAX) / 4, 4);
-	const int distance = length <= LENGTH_MAX ? edit_distance(glob, name, length, limit) : limit + 1;
+	const int distance =
+		length <= LENGTH_MAX ? edit_distance(glob, name, length, limit) : limit + 1;
 
 	if (distance <= limit)
 		return distance;

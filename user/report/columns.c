@@ -91,7 +91,8 @@ static const char *text_of(enum column_id column, const struct execprof_row *row
 
 static double number_of(enum column_id column, const struct execprof_row *row)
 {
-	const double value = (double)*(const uint64_t *)((const char *)row + columns[column].member);
+	const double value =
+		(double)*(const uint64_t *)((const char *)row + columns[column].member);
 
 	if (columns[column].kind == CELL_AVERAGE)
 		return row->calls ? value / (double)row->calls : 0;
@@ -100,7 +101,8 @@ static double number_of(enum column_id column, const struct execprof_row *row)
 
 struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum execprof_unit unit)
 {
-	struct cell_style style = { unit, execprof_snapshot__overview(snapshot)->total_ns, .shown = { 0 } };
+	struct cell_style style = { unit, execprof_snapshot__overview(snapshot)->total_ns,
+				    .shown = { 0 } };
 	const struct execprof_row *row, *first = NULL;
 
 	for (int column = 0; column < COLUMN_OPEN; column++)
@@ -111,7 +113,8 @@ struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum
 			first = first ? first : row;
 			style.has_pipelines |= row->pipeline && (row->calls || row->open_calls);
 			style.shown[COLUMN_OPEN] |= row->open_calls != 0;
-			style.shown[COLUMN_PIPELINE] |= column__compare(COLUMN_PIPELINE, first, row) != 0;
+			style.shown[COLUMN_PIPELINE] |=
+				column__compare(COLUMN_PIPELINE, first, row) != 0;
 			style.shown[COLUMN_COVERAGE] |= strcmp(row->coverage, "exact") != 0;
 		}
 	}
@@ -133,7 +136,8 @@ void column__format(enum column_id column, const struct execprof_row *row,
 		snprintf(out, CELL_MAX, "%s", text_of(column, row));
 	else if (kind == CELL_COUNT)
 		snprintf(out, CELL_MAX, "%" PRIu64, row->calls);
-	else if (kind == CELL_TIME || (row->calls && (kind == CELL_TIME_OF_A_CALL || kind == CELL_AVERAGE)))
+	else if (kind == CELL_TIME ||
+		 (row->calls && (kind == CELL_TIME_OF_A_CALL || kind == CELL_AVERAGE)))
 		snprintf(out, CELL_MAX, "%s", time);
 	else if (kind == CELL_OPEN && row->open_calls)
 		snprintf(out, CELL_MAX, "%" PRIu64 ":>=%s", row->open_calls, time);
@@ -158,7 +162,8 @@ void columns__measure(const struct execprof_snapshot *snapshot, const struct cel
 	for (int column = 0; column < COLUMNS; column++) {
 		widths[column] = style->shown[column] ? text__width(columns[column].title) : 0;
 		for (int table = 0; widths[column] && table < TABLES; table++) {
-			for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i)); i++) {
+			for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i));
+			     i++) {
 				column__format(column, row, style, cell);
 				widths[column] = MAX(widths[column], text__width(cell));
 			}
@@ -174,12 +179,13 @@ void summary__format(const struct execprof_overview *overview, const struct cell
 
 	unit__format(style->unit, (double)overview->total_ns, total, sizeof(total));
 	unit__format(style->unit, (double)overview->ops_ns, ops, sizeof(ops));
-	unit__format(style->unit, (double)(overview->total_ns - overview->ops_ns), other, sizeof(other));
+	unit__format(style->unit, (double)(overview->total_ns - overview->ops_ns), other,
+		     sizeof(other));
 	if (overview->framework_tax >= 0)
 		snprintf(tax, sizeof(tax), ", framework tax %.1f%%", 100 * overview->framework_tax);
 	if (style->has_pipelines)
-		snprintf(out, size, "total %s %s, components %s, other %s%s", total,
-			 unit, ops, other, tax);
+		snprintf(out, size, "total %s %s, components %s, other %s%s", total, unit, ops,
+			 other, tax);
 	else
 		snprintf(out, size, "total %s %s in traced calls", total, unit);
 }

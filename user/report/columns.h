@@ -28,8 +28,8 @@ enum column_id {
 /* What a cell depends on besides its row. */
 struct cell_style {
 	enum execprof_unit unit;
-	uint64_t whole_ns;  /* what shares are of */
-	bool has_pipelines; /* then a row outside them has no share */
+	uint64_t whole_ns;    /* what shares are of */
+	bool has_pipelines;   /* then a row outside them has no share */
 	const char *pipeline; /* the one that all rows share, or NULL */
 	bool shown[COLUMNS];
 };
@@ -40,7 +40,8 @@ const char *unit__name(enum execprof_unit unit);
 void unit__format(enum execprof_unit unit, double ns, char *out, size_t size);
 
 /* Works out, among other things, which columns have something to say in this snapshot. */
-struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum execprof_unit unit);
+struct cell_style cell_style__for(const struct execprof_snapshot *snapshot,
+				  enum execprof_unit unit);
 
 const char *column__title(enum column_id column);
 bool column__is_text(enum column_id column);

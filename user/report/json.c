@@ -1,4 +1,5 @@
-/* The report for programs. docs/report.md describes the schema; members may be added, never changed. */
+/* The report for programs. docs/report.md describes the schema; members may be added, never
+ * changed. */
 #include "report/report.h"
 
 #include <jansson.h>

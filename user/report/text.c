@@ -32,7 +32,8 @@ static void print_line(const struct page *page, const struct execprof_row *row)
 		else
 			snprintf(cell, sizeof(cell), "%s", column__title(column));
 		padding = MAX(page->widths[column] - text__width(cell), 0);
-		fprintf(page->out, "%*s%s", gap + (column__is_text(column) ? 0 : padding), "", cell);
+		fprintf(page->out, "%*s%s", gap + (column__is_text(column) ? 0 : padding), "",
+			cell);
 		gap = 2 + (column__is_text(column) ? padding : 0);
 	}
 	fputc('\n', page->out);

@@ -42,15 +42,19 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 			session->process.pid);
 	suggest_child(session, child, sizeof(child));
 	if (wants_python(python))
-		return error__set(error, "process %d does not run CPython; name C functions with --native%s",
-				  session->process.pid, child);
+		return error__set(
+			error, "process %d does not run CPython; name C functions with --native%s",
+			session->process.pid, child);
 	if (python->preset)
-		framework = python->finding ? "the module diffusers and " : "CPython with diffusers, and ";
+		framework = python->finding ? "the module diffusers and "
+					    : "CPython with diffusers, and ";
 	return error__set(
 		error,
 		"nothing recognised in process %d: looked for %sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s%s",
 		session->process.pid, framework,
-		python->preset && python->finding ? ", or wait for the import with --preset diffusers" : "",
+		python->preset && python->finding
+			? ", or wait for the import with --preset diffusers"
+			: "",
 		child);
 }
 
@@ -67,7 +71,7 @@ static int check_patterns(const struct patterns *patterns, struct execprof_error
 {
 	array__for_each(pattern, &patterns->list) {
 		if (!pattern->matched && pattern->scope_seen)
-			return pattern__explain(pattern, error);
+			return pattern__explain(pattern, false, error);
 	}
 	return 0;
 }
@@ -78,8 +82,10 @@ int session__check_plan(struct execprof *session, struct execprof_error *error)
 	const struct python *python = &session->python;
 
 	if (native->functions > NATIVE_FUNCTIONS_MAX)
-		return error__set(error, "--native matches more than %d functions; use a narrower pattern, or name the library",
-				  NATIVE_FUNCTIONS_MAX);
+		return error__set(
+			error,
+			"--native matches more than %d functions; use a narrower pattern, or name the library",
+			NATIVE_FUNCTIONS_MAX);
 	/* A command may still exec, load or import what is missing now. */
 	if (session->awaits_exec)
 		return python->finding == PY_REFUSED && wants_python(python) && !has_work(session)
@@ -92,12 +98,13 @@ int session__check_plan(struct execprof *session, struct execprof_error *error)
 	return has_work(session) ? 0 : explain_nothing(session, error);
 }
 
-static bool note_unmatched(const struct patterns *patterns, struct execprof_snapshot *snapshot)
+static bool note_unmatched(const struct patterns *patterns, bool traced,
+			   struct execprof_snapshot *snapshot)
 {
 	struct execprof_error why;
 
 	array__for_each(pattern, &patterns->list) {
-		if (!pattern->matched && pattern__explain(pattern, &why) &&
+		if (!pattern->matched && pattern__explain(pattern, traced, &why) &&
 		    !snapshot__add_note(snapshot, why.message))
 			return false;
 	}
@@ -131,8 +138,9 @@ bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *s
 		return false;
 	if (unstarted)
 		return true;
-	if ((python->finding == PY_FOUND && !note_unmatched(&python->patterns, snapshot)) ||
-	    !note_unmatched(&session->native.patterns, snapshot))
+	if ((python->finding == PY_FOUND &&
+	     !note_unmatched(&python->patterns, session->tracer, snapshot)) ||
+	    !note_unmatched(&session->native.patterns, session->tracer, snapshot))
 		return false;
 	return !session->tracer || !has_work(session) || snapshot__has_calls(snapshot) ||
 	       snapshot__add_note(snapshot, why_no_calls(session));
@@ -159,7 +167,7 @@ int session__check_outcome(struct execprof *session, struct execprof_error *erro
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		array__for_each(pattern, &lists[i]->list) {
 			if (!pattern->matched)
-				return pattern__explain(pattern, error);
+				return pattern__explain(pattern, true, error);
 		}
 	}
 	return 0;

@@ -102,7 +102,8 @@ static void *read_events(void *context)
 
 		pthread_mutex_lock(&session->lock);
 		now_ns = clock__now();
-		/* First, since reading an interpreter's objects takes knowing where it is mapped. */
+		/* First, since reading an interpreter's objects takes knowing where it is mapped.
+		 */
 		if (now_ns - session->looked_ns >= POLL_MS * NS_PER_MS ||
 		    (session->python.attached && !session->python.runtime.address))
 			look_at_process(session, now_ns);
@@ -129,7 +130,8 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 			close(session->stop_fd);
 	}
 	session->reading = !cause;
-	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause)) : 0;
+	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause))
+		     : 0;
 }
 
 void session__stop_reader(struct execprof *session)

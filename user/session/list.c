@@ -59,7 +59,8 @@ void execprof__list(struct execprof *session, FILE *out)
 	array__sort(&listing.lines, by_kind_and_place);
 	array__for_each(line, &listing.lines) {
 		text__escape(place, sizeof(place), line->place);
-		fprintf(out, "%-9s  %-36s  %s\n", kinds[line->label->kind], line->label->name, place);
+		fprintf(out, "%-9s  %-36s  %s\n", kinds[line->label->kind], line->label->name,
+			place);
 	}
 	if (session->python.preset_wanted && !session->python.pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",

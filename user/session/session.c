@@ -38,8 +38,10 @@ static int discover(struct execprof *session, const char *program, struct execpr
 		process__command(&session->process, session->command, sizeof(session->command));
 		session->code_stamp = process__code_stamp(&session->process);
 		if (modules__scan(&session->modules))
-			return error__set(error, "cannot read the mappings of process %d: %s; run as root (sudo)",
-					  pid, strerror(errno));
+			return error__set(
+				error,
+				"cannot read the mappings of process %d: %s; run as root (sudo)",
+				pid, strerror(errno));
 	}
 	native__expect_libraries(&session->native, &session->modules);
 	python__survey(&session->python);
@@ -107,7 +109,8 @@ int execprof__exit_fd(const struct execprof *session)
 
 struct execprof_snapshot *execprof__snapshot(struct execprof *session)
 {
-	struct execprof_overview facts = { .pid = session->process.pid, .command = session->command };
+	struct execprof_overview facts = { .pid = session->process.pid,
+					   .command = session->command };
 	const struct python *python = &session->python;
 	struct execprof_snapshot *snapshot;
 	uint64_t now_ns;
@@ -117,8 +120,9 @@ struct execprof_snapshot *execprof__snapshot(struct execprof *session)
 		tracer__drain(session->tracer, clock__now());
 	if (session->tracer)
 		tracer__health(session->tracer, &facts);
-	facts.python = python->finding && python->interpreter.version[0] ? python->interpreter.version
-									 : NULL;
+	facts.python = python->finding && python->interpreter.version[0]
+			       ? python->interpreter.version
+			       : NULL;
 	facts.engine = "uprobe";
 	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
 	snapshot = snapshot__take(&session->collector, &facts, now_ns);

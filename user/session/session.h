@@ -31,7 +31,7 @@ struct execprof {
 };
 
 /* follow.c: keeping up with the process while tracing. */
-void session__handle_event(const struct event *event, size_t size, void *session);
+void session__handle_event(const struct event *event, size_t size, void *context);
 int session__start_reader(struct execprof *session, struct execprof_error *error);
 void session__stop_reader(struct execprof *session);
 

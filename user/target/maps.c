@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,18 +45,16 @@ static int reopen_regular(int path_fd)
 
 int maps__open_path(const struct process *process, const char *path)
 {
-	const bool absolute = path[0] == '/';
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = absolute ? RESOLVE_IN_ROOT : 0,
-	};
-	int base = openat(process->directory, absolute ? "root" : "cwd", O_PATH | O_CLOEXEC), fd;
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	const int root =
+		path[0] == '/' ? openat(process->directory, "root", O_PATH | O_CLOEXEC) : -1;
+	int fd = -1;
 
-	if (base < 0)
-		return -1;
-	fd = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
-	close(base);
-	return reopen_regular(fd);
+	if (root >= 0) {
+		fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+		close(root);
+	}
+	return reopen_regular(fd >= 0 ? fd : open(path, O_PATH | O_CLOEXEC));
 }
 
 int mapping__open(const struct mapping *mapping, const struct process *process)
@@ -66,11 +63,13 @@ int mapping__open(const struct mapping *mapping, const struct process *process)
 	char name[64];
 	int fd;
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
 	fd = reopen_regular(openat(process->directory, name, O_PATH | O_CLOEXEC));
 	if (fd >= 0)
 		return fd;
-	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is still that file's. */
+	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is still that file's.
+	 */
 	fd = maps__open_path(process, mapping->path);
 	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
 		close(fd);

@@ -22,8 +22,8 @@ static int by_start(const void *start, const void *code)
 static const struct mapped_code *find(const struct modules *modules, uint64_t start, uint64_t inode)
 {
 	const struct mapped_code *code =
-		modules->mapped.count ? bsearch(&start, modules->mapped.items, modules->mapped.count,
-						sizeof(*code), by_start)
+		modules->mapped.count ? bsearch(&start, modules->mapped.items,
+						modules->mapped.count, sizeof(*code), by_start)
 				      : NULL;
 
 	return code && code->mapping.inode == inode ? code : NULL;
@@ -64,7 +64,8 @@ static void announce(struct modules *modules, struct mapped_code *code)
 {
 	const struct mapping *mapping = &code->mapping;
 	const int fd = mapping__open(mapping, modules->process);
-	struct module module = { .binary = binary__open(fd, mapping->path), .start = mapping->start };
+	struct module module = { .binary = binary__open(fd, mapping->path),
+				 .start = mapping->start };
 
 	modules->unopened += fd < 0;
 	/* While the loader is at work a mapping may change under us; the next scan will see it. */

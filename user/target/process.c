@@ -64,10 +64,12 @@ static int identify(struct process *process, struct execprof_error *error)
 				  leader);
 	process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (process->pidfd < 0 && errno != ESRCH)
-		return error__set(error, "cannot watch process %d: %s; Linux 5.15 or later is needed",
-				  pid, strerror(errno));
+		return error__set(error,
+				  "cannot watch process %d: %s; Linux 5.15 or later is needed", pid,
+				  strerror(errno));
 	if (process->pidfd < 0 || process__has_ended(process))
-		return error__set(error, "process %d has already ended; check the PID with ps", pid);
+		return error__set(error, "process %d has already ended; check the PID with ps",
+				  pid);
 	if (fstatat(process->directory, "ns/pid", &pidns, 0))
 		return error__set(
 			error,

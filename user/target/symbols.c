@@ -136,11 +136,12 @@ bool symbols__demangle(const char *name, bool parameters, char *out, size_t size
 	struct output output = { .text = out, .size = size };
 	char *tag, *end;
 
-	if (strncmp(name, "_Z", 2) != 0 || !cplus_demangle_v3_callback(name, style, append, &output))
+	if (strncmp(name, "_Z", 2) != 0 ||
+	    !cplus_demangle_v3_callback(name, style, append, &output))
 		return false;
 	out[output.used] = '\0';
 	/* Nobody writes f[abi:cxx11], and a glob would read it as a set of characters. */
 	while ((tag = strstr(out, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 	return true;
 }

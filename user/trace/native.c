@@ -8,6 +8,8 @@
 #include "target/maps.h"
 #include "trace/native_match.h"
 
+#define LEFT_OUT_NOTES_MAX 3
+
 /* Where a C++ exception starts and ends. A call that it leaves passes none of its own exits. */
 static const struct {
 	const char *symbol;
@@ -95,7 +97,8 @@ static const char *add_function(struct search *search, const struct symbol *symb
 		return "there is no room for its row";
 	if (symbol->type == STT_GNU_IFUNC)
 		return "it only chooses an implementation when the program starts; name that one";
-	return native_plan__add_function(&search->plan, label, symbol->address, symbol->size, returns);
+	return native_plan__add_function(&search->plan, label, symbol->address, symbol->size,
+					 returns);
 }
 
 /* Returns whether it can be traced. */
@@ -104,12 +107,16 @@ static bool trace_function(struct search *search, const struct symbol *symbol, e
 {
 	struct ledger *ledger = &search->native->calls.collector->ledger;
 	struct label *label = ledger__label(ledger, kind, name);
-	const char *obstacle = add_function(search, symbol, label), *file = search->plan.binary->name;
+	const char *obstacle = add_function(search, symbol, label),
+		   *file = search->plan.binary->name;
 
 	if (obstacle) {
 		snprintf(search->native->obstacle, sizeof(search->native->obstacle),
 			 "%.200s in %.100s is not traced: %s", name, file, obstacle);
-		ledger__note(ledger, "%s", search->native->obstacle);
+		ledger__note(ledger, "%s",
+			     search->native->left_out++ < LEFT_OUT_NOTES_MAX
+				     ? search->native->obstacle
+				     : "more functions are not traced; name one alone to see why");
 		label__mark(label, COVERAGE_PARTIAL);
 		return false;
 	}
@@ -132,8 +139,10 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 	    take(search, symbol, FOR_CUDA))
 		native->has_cuda |= trace_function(search, symbol, LABEL_CUDA, symbol->name);
 	for (size_t i = 0; native->patterns.list.count && i < ARRAY_SIZE(unwinders); i++) {
-		if (!strcmp(symbol->name, unwinders[i].symbol) && take(search, symbol, FOR_UNWINDING))
-			native_plan__add_unwinder(&search->plan, unwinders[i].action, symbol->address);
+		if (!strcmp(symbol->name, unwinders[i].symbol) &&
+		    take(search, symbol, FOR_UNWINDING))
+			native_plan__add_unwinder(&search->plan, unwinders[i].action,
+						  symbol->address);
 	}
 	array__for_each(matcher, &search->matchers) {
 		const char *label = matcher->pattern->label;
@@ -143,8 +152,8 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 			continue;
 		matcher->pattern->matched = true;
 		if (take(search, symbol, FOR_PATTERN))
-			native->functions +=
-				trace_function(search, symbol, LABEL_METHOD, label ? label : spelling);
+			native->functions += trace_function(search, symbol, LABEL_METHOD,
+							    label ? label : spelling);
 	}
 }
 
@@ -165,11 +174,12 @@ void native__offer(struct native *native, const struct module *module,
 	/* The driver sees every call, whichever copy of the runtime or other library makes it. */
 	search.wants_runtime = !modules__has_name(modules, cuda__is_driver_file);
 	/* Go moves its stacks, and reads the return addresses on them. */
-	search.avoid_uretprobes = is_go(module->binary) ||
-				  kernel__uretprobe_trips_seccomp(native->process);
+	search.avoid_uretprobes =
+		is_go(module->binary) || kernel__uretprobe_trips_seccomp(native->process);
 	array__for_each(pattern, &native->patterns.list) {
-		struct native_matcher *matcher =
-			applies_to(native, pattern, module->binary) ? array__add(&search.matchers) : NULL;
+		struct native_matcher *matcher = applies_to(native, pattern, module->binary)
+							 ? array__add(&search.matchers)
+							 : NULL;
 
 		if (matcher) {
 			pattern->scope_seen = true;

@@ -10,9 +10,10 @@
 struct native {
 	struct patterns patterns;
 	const struct process *process;
-	size_t functions; /* that patterns named and that can be traced */
+	size_t functions;   /* that patterns named and that can be traced */
+	size_t left_out;    /* that cannot */
+	char obstacle[512]; /* the latest of those, and why */
 	bool has_cuda;
-	char obstacle[512]; /* why the latest function that was left out was */
 
 	ARRAY(struct native_plan) pending;
 	struct native_calls calls;
@@ -21,7 +22,8 @@ struct native {
 int native__init(struct native *native, const struct execprof_options *options,
 		 const struct process *process, struct collector *collector,
 		 struct execprof_error *error);
-/* Announces the libraries that patterns name by path, which can be probed before they are loaded. */
+/* Announces the libraries that patterns name by path, which can be probed before they are loaded.
+ */
 void native__expect_libraries(struct native *native, struct modules *modules);
 void native__offer(struct native *native, const struct module *module,
 		   const struct modules *modules);

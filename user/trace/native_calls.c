@@ -39,12 +39,13 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 	bury(calls, thread, key, now_ns);
 	open = innermost_native(thread);
 	if (open && open->key == key && !open->unwinding) {
-		for (const struct span *same = open; same >= thread->stack.items && same->key == key;
-		     same--) {
+		for (const struct span *same = open;
+		     same >= thread->stack.items && same->key == key; same--) {
 			if (same->label == site->label && site->loops)
 				return;
 		}
-		continues |= calls->sites.items[open->subject].jumps_on && open->label != site->label;
+		continues |=
+			calls->sites.items[open->subject].jumps_on && open->label != site->label;
 	}
 	if (!continues)
 		bury(calls, thread, key + 1, now_ns);
@@ -70,8 +71,9 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 	/* With nothing else to explain an exit that has no entry, the call began before we did. */
 	if (!innermost_native(thread) && site->label && site->label->coverage == COVERAGE_EXACT &&
 	    !calls->lossy && !collector->ledger.lost_events)
-		collector__enter(collector, thread,
-				 &(struct span){ .label = site->label, .key = key, .native = true });
+		collector__enter(
+			collector, thread,
+			&(struct span){ .label = site->label, .key = key, .native = true });
 	array__for_each(span, &thread->stack) {
 		if (site->action == NATIVE_TAIL_CALL && span->key == key)
 			label__mark(span->label, COVERAGE_TAIL_CALL);

@@ -25,7 +25,8 @@ struct native_site {
 	int condition;
 	bool loops;
 	bool jumps_on;
-	bool shares_next; /* the next site is at the same instruction, and has no probe of its own */
+	bool shares_next; /* the next site is at the same instruction, and has no probe of its own
+			   */
 };
 
 struct native_calls {

@@ -60,7 +60,8 @@ static bool shares_an_end(const char *word, const char *symbol)
 {
 	const size_t length = strlen(word);
 
-	return length <= NEAR_MATCH_PIECE || memmem(symbol, strlen(symbol), word, NEAR_MATCH_PIECE) ||
+	return length <= NEAR_MATCH_PIECE ||
+	       memmem(symbol, strlen(symbol), word, NEAR_MATCH_PIECE) ||
 	       strstr(symbol, word + length - NEAR_MATCH_PIECE);
 }
 

@@ -86,7 +86,8 @@ static bool mark_component(const char *name, uint64_t value, void *context)
 	reading->has_registry = true;
 	array__for_each(part, &reading->parts) {
 		if (!strcmp(part->name, name))
-			part->component = !any_matches(reading->pipelines->preset->not_components, name);
+			part->component =
+				!any_matches(reading->pipelines->preset->not_components, name);
 	}
 	return true;
 }
@@ -143,7 +144,8 @@ static struct pipeline *sight(struct pipelines *pipelines, uint64_t address, uin
 	return pipeline;
 }
 
-const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address, uint64_t type)
+const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address,
+					uint64_t type)
 {
 	struct pipeline *pipeline = sight(pipelines, address, type, clock__now());
 
@@ -151,7 +153,8 @@ const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t ad
 	return pipeline;
 }
 
-void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type, uint64_t now_ns)
+void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type,
+		       uint64_t now_ns)
 {
 	struct pipeline *pipeline = sight(pipelines, address, type, now_ns);
 

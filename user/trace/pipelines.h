@@ -41,12 +41,15 @@ struct pipelines {
 	bool missed;
 };
 
-/* The name of `type` if it is a pipeline's, or else NULL. `version` is its tp_version_tag. */
-const char *pipelines__class_name(struct pipelines *pipelines, uint64_t type, uint32_t version);
+/* The name of the type at `address` if it is a pipeline's, or NULL. `version` is its
+ * tp_version_tag. */
+const char *pipelines__class_name(struct pipelines *pipelines, uint64_t address, uint32_t version);
 /* Reads a pipeline that was found on the heap. */
-const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address, uint64_t type);
+const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address,
+					uint64_t type);
 /* These two take in an event of the pipeline at `address`. */
-void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type, uint64_t now_ns);
+void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type,
+		       uint64_t now_ns);
 void pipelines__reconfigured(struct pipelines *pipelines, uint64_t address, uint64_t type,
 			     uint64_t now_ns);
 /* The attribute that holds `object`, on the pipeline at `address` or, given 0, the latest seen. */

@@ -119,11 +119,12 @@ static void seed_frame(const struct py_frame *frame, void *context)
 	struct thread *thread;
 	struct code code;
 
-	if (!py_str__read(py, py__field(py, frame->function, py->layout->probe.function_name), alias,
-			  sizeof(alias)))
+	if (!py_str__read(py, py__field(py, frame->function, py->layout->probe.function_name),
+			  alias, sizeof(alias)))
 		alias[0] = '\0';
 	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name) ||
-	    !py_code__module(py, frame->globals, &name) || !classify(calls, &name, flags, true, &code))
+	    !py_code__module(py, frame->globals, &name) ||
+	    !classify(calls, &name, flags, true, &code))
 		return;
 	self = receiver__read(py, py_frame__self(py, frame));
 	thread = collector__thread(calls->collector, frame->tid);

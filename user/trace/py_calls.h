@@ -1,4 +1,5 @@
-/* Turns the steps of Python frames into spans, for the functions that a pattern or a preset wants. */
+/* Turns the steps of Python frames into spans, for the functions that a pattern or a preset wants.
+ */
 #pragma once
 
 #include "attach/tracer.h"
@@ -25,6 +26,6 @@ struct label *py_calls__label(struct py_calls *calls, const struct py_function_n
  * their first event: the events then correct whatever changed while the stacks were being read.
  */
 void py_calls__seed(struct py_calls *calls);
-void py_calls__handle(struct py_calls *calls, const struct event *event, size_t size);
+void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size);
 /* Forgets all code objects. */
 void py_calls__clear(struct py_calls *calls);

@@ -69,8 +69,8 @@ static bool place_in_handlers(struct py_probes *probes, struct x86_decoder *deco
 	for (size_t i = 0; i < ARRAY_SIZE(watched); i++) {
 		for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
 			if (layout->probe.opcode_roles[opcode] == watched[i].role &&
-			    !place_in_handler(probes, decoder, interpreter->handlers[opcode], layout,
-					      watched[i].steps))
+			    !place_in_handler(probes, decoder, interpreter->handlers[opcode],
+					      layout, watched[i].steps))
 				return false;
 		}
 	}
@@ -90,7 +90,8 @@ static bool is_call_of(struct x86_decoder *decoder, const struct insn *call, uin
 		return false;
 	return (insn.flow == X86_JUMP || insn.flow == X86_CALL) && insn.to.kind == X86_MEMORY &&
 	       insn.to.reg == X86_NO_REGISTER &&
-	       binary__import_at(x86_decoder__binary(decoder), insn.next + insn.to.offset) == function;
+	       binary__import_at(x86_decoder__binary(decoder), insn.next + insn.to.offset) ==
+		       function;
 }
 
 /*
@@ -119,10 +120,12 @@ static bool calls_traceback(struct x86_decoder *decoder, const struct py_interpr
 			address = paths.items[taken++];
 			continue;
 		}
-		found = insn.flow == X86_CALL && is_call_of(decoder, &insn, interpreter->traceback_here);
+		found = insn.flow == X86_CALL &&
+			is_call_of(decoder, &insn, interpreter->traceback_here);
 		if (insn.flow == X86_BRANCH && (branch = array__add(&paths)))
 			*branch = insn.target;
-		address = insn.flow == X86_JUMP || insn.flow == X86_RETURN ? insn.target : insn.next;
+		address =
+			insn.flow == X86_JUMP || insn.flow == X86_RETURN ? insn.target : insn.next;
 	}
 	map__clear(&seen, NULL);
 	array__free(&paths);
@@ -156,7 +159,8 @@ int py_probes__attach(const struct py_probes *probes, const struct binary *binar
 {
 	const struct probe_set freed = { binary, &probes->code_freed, .count = 1 };
 	const struct probe_set traceback = { binary, &probes->traceback, .count = 1 };
-	const struct probe_set handlers = { binary, probes->handlers, .count = probes->handler_count };
+	const struct probe_set handlers = { binary, probes->handlers,
+					    .count = probes->handler_count };
 
 	if (tracer__attach(tracer, TRACER_PY_CODE_FREED, &freed, error) ||
 	    tracer__attach(tracer, TRACER_PY_TRACEBACK, &traceback, error))

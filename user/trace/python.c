@@ -68,8 +68,8 @@ void python__offer(struct python *python, const struct module *module,
 		finding = py_interpreter__find(&interpreter, module->binary, &python->refusal);
 		if (finding == PY_ABSENT || (current && !module->start))
 			return;
-		if (finding == PY_FOUND &&
-		    py_probes__place(&python->probes, &interpreter, module->binary, &python->refusal))
+		if (finding == PY_FOUND && py_probes__place(&python->probes, &interpreter,
+							    module->binary, &python->refusal))
 			finding = PY_REFUSED;
 		python->finding = finding;
 		python->interpreter = interpreter;
@@ -117,7 +117,8 @@ static void resolve_alias(struct python *python, struct pattern *pattern)
 		return;
 	}
 	if (strcmp(qualname, pattern->name) != 0)
-		ledger__note(python->stages.ledger, "%s is defined as %s:%s; all calls of that are counted",
+		ledger__note(python->stages.ledger,
+			     "%s is defined as %s:%s; all calls of that are counted",
 			     pattern->option, scope, qualname);
 	free(pattern->scope);
 	if (pattern->label)

@@ -26,12 +26,14 @@ struct python {
 };
 
 int python__init(struct python *python, const struct execprof_options *options,
-		 struct process *process, struct collector *collector, struct execprof_error *error);
+		 struct process *process, struct collector *collector,
+		 struct execprof_error *error);
 void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);
 /* Finds the functions and pipelines that exist now, and gives them empty rows. */
 void python__survey(struct python *python);
-/* Whether the probes are needed and not yet in place. They slow every call, so they wait for that. */
+/* Whether the probes are needed and not yet in place. They slow every call, so they wait for that.
+ */
 bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
 /* After attaching in mid-trace: marks whatever could have run before. */

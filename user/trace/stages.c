@@ -7,7 +7,8 @@ struct receiver receiver__read(const struct py_runtime *py, uint64_t object)
 {
 	const uint64_t type = py__type_of(py, object);
 
-	return (struct receiver){ object, type, py__field(py, type, py->layout->probe.type_version) };
+	return (struct receiver){ object, type,
+				  py__field(py, type, py->layout->probe.type_version) };
 }
 
 static struct label *stage_label(struct stages *stages, enum label_kind kind, const char *name)
@@ -48,8 +49,8 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 		snprintf(name, sizeof(name), "%s.%s", part->name, rule->function);
 	else
 		return NULL;
-	return stage_label(stages, rule->kind == RULE_ATTRIBUTE_METHOD ? LABEL_METHOD : LABEL_COMPONENT,
-			   name);
+	return stage_label(
+		stages, rule->kind == RULE_ATTRIBUTE_METHOD ? LABEL_METHOD : LABEL_COMPONENT, name);
 }
 
 /*
@@ -96,7 +97,8 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 			part = pipelines__find_part(&stages->pipelines, span->subject, self->object,
 						    self->type);
 	}
-	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self->object, self->type);
+	return enclosed ? part
+			: pipelines__find_part(&stages->pipelines, 0, self->object, self->type);
 }
 
 static void name_request(struct stages *stages, const struct thread *thread,
@@ -221,10 +223,12 @@ size_t stages__survey(struct stages *stages)
 	py_heap__for_each(pipelines->py, survey_object, &survey);
 	array__for_each(object, &survey.found) {
 		const struct receiver self = receiver__read(pipelines->py, *object);
-		const char *class_name = pipelines__class_name(pipelines, self.type, self.type_version);
+		const char *class_name =
+			pipelines__class_name(pipelines, self.type, self.type_version);
 
 		if (class_name)
-			declare(stages, pipelines__found(pipelines, *object, self.type), class_name);
+			declare(stages, pipelines__found(pipelines, *object, self.type),
+				class_name);
 	}
 	count = survey.found.count;
 	map__clear(&survey.is_pipeline, NULL);
