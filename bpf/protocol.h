@@ -164,7 +164,9 @@ struct py_event {
 	__u64 self_type;
 	__u32 self_type_version;
 
-	/* EVENT_PY_ENTER of a wrapper: the name that functools.wraps gave the function. */
+	/* EVENT_PY_ENTER of a wrapper: its function object, and the name that functools.wraps gave
+	 * it. */
+	__u64 function;
 	char alias[PY_ALIAS_MAX];
 };
 

@@ -246,10 +246,11 @@ static __always_inline void send_enter(struct py_event *event, const struct code
 	if (!read_self(event, code)) {
 		lose_event(&event->head);
 	} else if (code->wrapper) {
+		event->function = word_at(event->frame + py_layout.frame_function);
 		copy_str(event->alias, sizeof(event->alias), function_name(event->frame));
 		send_event(&event->head, sizeof(*event), at_once);
 	} else {
-		send_event(&event->head, offsetof(struct py_event, alias), at_once);
+		send_event(&event->head, offsetof(struct py_event, function), at_once);
 	}
 }
 

@@ -93,6 +93,13 @@ def test_stages_called_outside_a_pipeline_call(server):
     assert report.calls(None) == expected
 
 
+@pytest.mark.parametrize("part", ["method", "module"])
+def test_a_compiled_component_keeps_its_rows(server, part):
+    server.run("compiled", part)
+    calls = trace(server, [], "compiled", part)[1].calls(SD)
+    assert (calls["component/vae.decode"], calls["component/text_encoder"]) == (1, 2)
+
+
 def test_a_modular_pipeline(server):
     _, report = trace(server, [], "modular")
     assert report.calls("ModularPipeline") == {"E2E execute": 1, "component/denoiser": 3}

@@ -211,6 +211,23 @@ def stages_by_hand():
         pipeline.vae.decode(torch.zeros(1, 4, 8, 8))
 
 
+def build_compiled_method():
+    pipeline = tiny_sd.build()
+    pipeline.vae.decode = torch.compile(pipeline.vae.decode, backend="eager")
+    return pipeline
+
+
+def build_compiled_module():
+    pipeline = tiny_sd.build()
+    pipeline.vae = torch.compile(pipeline.vae, backend="eager")
+    pipeline.text_encoder = torch.compile(pipeline.text_encoder, backend="eager")
+    return pipeline
+
+
+def compiled(part):
+    call(get(globals()[f"build_compiled_{part}"]), **tiny_sd.REQUEST)
+
+
 class SlowTransfer(accelerate.hooks.ModelHook):
     def __init__(self, clocks, name):
         self.clocks, self.name = clocks, name

@@ -38,5 +38,7 @@ const struct preset preset_diffusers = {
 	.base_classes = (const char *const[]){ "DiffusionPipeline", "ModularPipeline", NULL },
 	.registries = (const char *const[]){ "_internal_dict", "_component_specs", NULL },
 	.not_components = (const char *const[]){ "*scheduler*", "*tokenizer*", NULL },
+	.submodules = "_modules",
+	.compiled_module = "_orig_mod",
 	.rules = rules,
 };

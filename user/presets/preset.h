@@ -32,6 +32,9 @@ struct preset {
 	const char *const *base_classes;
 	const char *const *registries;	   /* attributes: dicts whose keys name the components */
 	const char *const *not_components; /* globs */
+	/* A compiled component keeps the original in this dict of its own, under this key. */
+	const char *submodules;
+	const char *compiled_module;
 	const struct rule *rules;
 };
 

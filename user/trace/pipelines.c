@@ -13,6 +13,14 @@ struct type {
 	char class_name[]; /* empty unless it is a pipeline's */
 };
 
+struct receiver receiver__read(const struct py_runtime *py, uint64_t object)
+{
+	const uint64_t type = py__type_of(py, object);
+
+	return (struct receiver){ object, type,
+				  py__field(py, type, py->layout->probe.type_version) };
+}
+
 static bool any_matches(const char *const *globs, const char *text)
 {
 	while (*globs && !glob__matches(*globs, text))
@@ -92,6 +100,26 @@ static bool mark_component(const char *name, uint64_t value, void *context)
 	return true;
 }
 
+struct stand_in_search {
+	const struct pipelines *pipelines;
+	struct part *part;
+	size_t count;
+};
+
+static bool add_stand_in(const char *name, uint64_t value, void *context)
+{
+	struct stand_in_search *search = context;
+	const struct preset *preset = search->pipelines->preset;
+	const struct rule *rule = preset__rule(preset, name);
+
+	if (rule && rule->kind == RULE_COMPONENT_METHOD)
+		search->part->stand_ins[search->count++] = value;
+	else if (!strcmp(name, preset->submodules) &&
+		 (value = py_dict__get(search->pipelines->py, value, preset->compiled_module)))
+		search->part->stand_ins[search->count++] = value;
+	return search->count < ARRAY_SIZE(search->part->stand_ins);
+}
+
 /* Keeps the old copy if the object is no longer a whole pipeline. */
 static void read_pipeline(const struct pipelines *pipelines, struct pipeline *pipeline)
 {
@@ -102,6 +130,11 @@ static void read_pipeline(const struct pipelines *pipelines, struct pipeline *pi
 	array__for_each(part, &reading.parts) {
 		if (whole && any_matches(pipelines->preset->registries, part->name))
 			py_dict__for_each(pipelines->py, part->object, mark_component, &reading);
+	}
+	array__for_each(part, &reading.parts) {
+		if (part->component)
+			py_object__for_each(pipelines->py, part->object, add_stand_in,
+					    &(struct stand_in_search){ pipelines, part });
 	}
 	if (reading.has_registry) {
 		array__free(&pipeline->parts);
@@ -176,20 +209,29 @@ void pipelines__reconfigured(struct pipelines *pipelines, uint64_t address, uint
 	pipeline->unreadable = false;
 }
 
+static bool is_called(const struct part *part, const struct receiver *self)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(part->stand_ins) && part->stand_ins[i]; i++) {
+		if (part->stand_ins[i] == self->object || part->stand_ins[i] == self->wrapper)
+			return true;
+	}
+	return part->object == self->object && part->type == self->type;
+}
+
 static const struct part *part_of(struct pipelines *pipelines, struct pipeline *pipeline,
-				  uint64_t object, uint64_t type)
+				  const struct receiver *self)
 {
 	if (pipeline->stale && !pipeline->unreadable)
 		read_pipeline(pipelines, pipeline);
 	array__for_each(part, &pipeline->parts) {
-		if (part->object == object && part->type == type)
+		if (is_called(part, self))
 			return part;
 	}
 	return NULL;
 }
 
 const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t address,
-					uint64_t object, uint64_t type)
+					const struct receiver *self)
 {
 	const struct part *latest = NULL;
 	struct pipeline *pipeline;
@@ -200,12 +242,11 @@ const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t ad
 		if (!pipeline) /* crowded out in the middle of its call */
 			pipeline = sight(pipelines, address, py__type_of(pipelines->py, address),
 					 clock__now());
-		return part_of(pipelines, pipeline, object, type);
+		return part_of(pipelines, pipeline, self);
 	}
 	for (pipeline = pipelines->known; pipeline < pipelines->known + PIPELINES_MAX; pipeline++) {
-		const struct part *part = pipeline->seen_ns > latest_ns
-						  ? part_of(pipelines, pipeline, object, type)
-						  : NULL;
+		const struct part *part =
+			pipeline->seen_ns > latest_ns ? part_of(pipelines, pipeline, self) : NULL;
 
 		if (part) {
 			latest = part;

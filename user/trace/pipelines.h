@@ -15,11 +15,23 @@
 #define PIPELINES_MAX 64
 #define PIPELINE_NAME_MAX 128
 
+/* What a call is made on. */
+struct receiver {
+	uint64_t object; /* its first argument */
+	uint64_t type;
+	uint32_t type_version;
+	uint64_t wrapper; /* the function itself, if it is a decorator's */
+};
+
+struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
+
 struct part {
 	char name[PIPELINE_NAME_MAX];
 	uint64_t object;
 	uint64_t type;
 	bool component;
+	/* What a compiler left in a component's place: the module inside, and replaced methods. */
+	uint64_t stand_ins[4];
 };
 
 struct pipeline {
@@ -52,8 +64,8 @@ void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t t
 		       uint64_t now_ns);
 void pipelines__reconfigured(struct pipelines *pipelines, uint64_t address, uint64_t type,
 			     uint64_t now_ns);
-/* The attribute that holds `object`, on the pipeline at `address` or, given 0, the latest seen. */
+/* The attribute that a call is on, of the pipeline at `address` or, given 0, of the latest seen. */
 const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t address,
-					uint64_t object, uint64_t type);
+					const struct receiver *self);
 /* Forgets everything that was read. */
 void pipelines__clear(struct pipelines *pipelines);

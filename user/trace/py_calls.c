@@ -127,6 +127,7 @@ static void seed_frame(const struct py_frame *frame, void *context)
 	    !classify(calls, &name, flags, true, &code))
 		return;
 	self = receiver__read(py, py_frame__self(py, frame));
+	self.wrapper = frame->function;
 	thread = collector__thread(calls->collector, frame->tid);
 	if (thread)
 		open_spans(calls, thread, &code, alias, &self,
@@ -197,7 +198,8 @@ static void learn_code(struct py_calls *calls, const struct py_code_event *event
 static void enter(struct py_calls *calls, struct thread *thread, struct code *code,
 		  const struct py_event *event)
 {
-	const struct receiver self = { event->self, event->self_type, event->self_type_version };
+	const struct receiver self = { event->self, event->self_type, event->self_type_version,
+				       event->function };
 	const struct span call = { .key = event->frame, .begin_ns = event->head.time_ns };
 	const ptrdiff_t depth = thread__find(thread, event->frame);
 

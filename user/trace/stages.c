@@ -3,14 +3,6 @@
 #include "cpython/heap.h"
 #include "presets/pattern.h"
 
-struct receiver receiver__read(const struct py_runtime *py, uint64_t object)
-{
-	const uint64_t type = py__type_of(py, object);
-
-	return (struct receiver){ object, type,
-				  py__field(py, type, py->layout->probe.type_version) };
-}
-
 static struct label *stage_label(struct stages *stages, enum label_kind kind, const char *name)
 {
 	struct label *label = ledger__label(stages->ledger, kind, name);
@@ -94,11 +86,9 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 
 		enclosed |= span->request;
 		if (span->request)
-			part = pipelines__find_part(&stages->pipelines, span->subject, self->object,
-						    self->type);
+			part = pipelines__find_part(&stages->pipelines, span->subject, self);
 	}
-	return enclosed ? part
-			: pipelines__find_part(&stages->pipelines, 0, self->object, self->type);
+	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self);
 }
 
 static void name_request(struct stages *stages, const struct thread *thread,
@@ -124,11 +114,11 @@ static void name_method(struct stages *stages, const struct thread *thread, cons
 static void name_part(struct stages *stages, const struct thread *thread, const struct rule *rule,
 		      const struct receiver *self, struct span *span)
 {
-	const struct part *part = self->object ? find_part(stages, thread, self) : NULL;
+	const struct part *part = find_part(stages, thread, self);
 
-	if (part && !is_repeat(thread, NULL, self->object)) {
+	if (part && !is_repeat(thread, NULL, part->object)) {
 		span->label = part_label(stages, rule, part);
-		span->subject = self->object;
+		span->subject = part->object;
 	}
 }
 

@@ -11,15 +11,6 @@ struct stages {
 	bool late;
 };
 
-/* The first argument of a call. */
-struct receiver {
-	uint64_t object;
-	uint64_t type;
-	uint32_t type_version;
-};
-
-struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
-
 /* Finds the pipelines that exist and gives their stages empty rows. Returns how many there are. */
 size_t stages__survey(struct stages *stages);
 /*
