@@ -33,7 +33,8 @@ union cookie {
 		__u8 steps;    /* which steps this site announces: 1 << EVENT_PY_x */
 		__u8 reg;      /* byte offset in pt_regs of the register that holds the argument */
 		bool indirect; /* the argument is in memory, at that register plus `offset` */
-		__s32 offset;
+		__s16 offset;
+		__s16 addend; /* then added to it */
 	} py;
 	struct {
 		__u8 hit_kind;

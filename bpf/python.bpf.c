@@ -54,7 +54,9 @@ static __always_inline __u64 site_argument(struct pt_regs *ctx, const union cook
 	__u64 value;
 
 	bpf_probe_read_kernel(&value, sizeof(value), (const char *)ctx + cookie->py.reg);
-	return cookie->py.indirect ? word_at(value + cookie->py.offset) : value;
+	if (cookie->py.indirect)
+		value = word_at(value + cookie->py.offset);
+	return value + cookie->py.addend;
 }
 
 /* A code object's key. An exec frees every object without a word, so the key changes with it. */

@@ -33,6 +33,9 @@ CODE(frame_on_stack,
      "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); mov (%rsi), %rax; sub $8, %rsp; jz 1f; 1: ret");
 CODE(frame_overwritten,
      "mov 16(%rsp), %rax; mov %r10, 0x38(%rax); movl $0, 20(%rsp); mov $0, %al; jz 1f; 1: ret");
+CODE(field_in_register, "mov %r10, %rbx; mov %rax, (%r11); mov %rbx, (%r12); jz 1f; 1: ret");
+CODE(frame_spilled,
+     "mov %r12, %rdx; xor %r12d, %r12d; mov %rdx, 8(%rsp); mov %r10, 0x38(%rdx); jz 1f; 1: ret");
 CODE(no_store, "mov %r10, 0x38(%rsp); jz 1f; mov %r10, 0x38(%rbx); 1: ret");
 CODE(argument_moved, "endbr64; mov %rdi, %r15; mov %rsi, %rdi; push %rbx; ret");
 
@@ -111,16 +114,22 @@ static void code_that_does_not_decode_cleanly_is_refused(void **state)
 
 static void a_value_is_followed_to_the_probe(void **state)
 {
-	const int r15 = 0, r12 = 3, rax = 10;
+	const int r15 = 0, r12 = 3, r10 = 7;
+	const struct field_store store = { 0x38, r10 };
 	struct site site;
 
-	assert_true(place__after_store(decoder, address_of(frame_in_register), 0x38, &site));
+	assert_true(place__after_store(decoder, address_of(frame_in_register), store, &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r12 && !site.on_stack);
-	assert_true(place__after_store(decoder, address_of(frame_on_stack), 0x38, &site));
+	assert_true(place__after_store(decoder, address_of(frame_on_stack), store, &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.on_stack && site.offset == 24);
-	assert_true(place__after_store(decoder, address_of(frame_overwritten), 0x38, &site));
-	assert_true(site.hit_kind == HIT_STEPPED && site.reg == rax && !site.on_stack);
-	assert_false(place__after_store(decoder, address_of(no_store), 0x38, &site));
+	assert_true(place__after_store(decoder, address_of(frame_overwritten), store, &site));
+	assert_true(site.hit_kind == HIT_STEPPED && site.on_stack && site.offset == 16);
+	assert_int_equal(place__source_of_store(decoder, address_of(frame_on_stack), 0x38), r10);
+	assert_true(place__after_store(decoder, address_of(field_in_register), store, &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r12 && site.addend == -0x38);
+	assert_true(place__after_store(decoder, address_of(frame_spilled), store, &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.on_stack && site.offset == 8);
+	assert_false(place__after_store(decoder, address_of(no_store), store, &site));
 	assert_true(place__with_argument(decoder, address_of(argument_moved), &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r15);
 }

@@ -20,7 +20,9 @@ struct goal {
 	bool keep_stack;
 	bool wants_value;
 	unsigned int value; /* NO_VALUE until the store has been seen */
-	int store_offset;
+	struct field_store store;
+	unsigned int stored; /* what that store wrote */
+	int addend;
 };
 
 static unsigned int initial_value(int reg)
@@ -79,33 +81,50 @@ static void execute(struct values *values, const struct insn *insn)
 	values->stack_growth += insn->stack_growth;
 }
 
+/*
+ * Other code may jump in ahead of the site, and it fills only the places that are still in use. A
+ * register that has held the value all along is one, and so is a stack slot; a copy may not be.
+ */
 static bool locate(const struct values *values, unsigned int value, struct site *site)
 {
-	for (site->reg = 0; site->reg < X86_REGISTERS; site->reg++) {
-		if (values->registers[site->reg] == value)
+	site->reg = X86_NO_REGISTER;
+	for (int reg = 0; reg < X86_REGISTERS; reg++) {
+		if (values->registers[reg] != value)
+			continue;
+		site->reg = reg;
+		if (value == initial_value(reg))
 			return true;
 	}
 	for (size_t i = 0; i < values->slot_count; i++) {
-		if (values->slots[i].value == value) {
+		const int64_t offset = values->slots[i].offset + values->stack_growth;
+
+		if (values->slots[i].value == value && offset == (int16_t)offset) {
 			site->reg = X86_RSP;
 			site->on_stack = true;
-			site->offset = (int)(values->slots[i].offset + values->stack_growth);
+			site->offset = (int16_t)offset;
 			return true;
 		}
 	}
-	return false;
+	return site->reg != X86_NO_REGISTER;
 }
 
-static bool is_the_store(const struct insn *insn, int offset)
+static void look_for_store(struct goal *goal, const struct values *values, const struct insn *insn)
 {
 	const struct x86_operand *to = &insn->to;
 
-	return insn->copies && insn->from.kind == X86_REGISTER && to->kind == X86_MEMORY &&
-	       to->reg != X86_NO_REGISTER && to->reg != X86_RSP && !to->indexed &&
-	       to->offset == offset;
+	if (!insn->copies || insn->from.kind != X86_REGISTER || to->kind != X86_MEMORY ||
+	    to->reg == X86_NO_REGISTER || to->reg == X86_RSP || to->indexed)
+		return;
+	goal->stored = values->registers[insn->from.reg];
+	if (to->offset == goal->store.offset ||
+	    (!to->offset && goal->stored == initial_value(goal->store.source))) {
+		goal->value = values->registers[to->reg];
+		goal->addend = (int)to->offset - goal->store.offset;
+	}
 }
 
-static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal, struct site *site)
+static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goal,
+		 struct site *site)
 {
 	struct values values = { .last = initial_value(X86_REGISTERS) };
 	struct insn insn;
@@ -113,16 +132,17 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal
 
 	for (int reg = 0; reg < X86_REGISTERS; reg++)
 		values.registers[reg] = initial_value(reg);
-	for (int step = 0; step < STEPS_MAX && address < goal.limit; step++) {
-		const bool waiting = goal.wants_value && goal.value == NO_VALUE;
+	for (int step = 0; step < STEPS_MAX && address < goal->limit; step++) {
+		const bool waiting = goal->wants_value && goal->value == NO_VALUE;
 		struct site here = { .address = address, .stack_growth = values.stack_growth };
 
 		if (!x86__decode(decoder, address, &insn))
 			break;
 		here.hit_kind = insn.emulated ? HIT_EMULATED : HIT_STEPPED;
 		if (insn.probeable && (insn.emulated || !found) &&
-		    (!goal.wants_value || locate(&values, goal.value, &here))) {
+		    (!goal->wants_value || locate(&values, goal->value, &here))) {
 			*site = here;
+			site->addend = goal->addend;
 			found = true;
 			if (insn.emulated)
 				break;
@@ -132,10 +152,10 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal
 			continue;
 		}
 		if (insn.flow != X86_NEXT || insn.loses_stack ||
-		    (goal.keep_stack && insn.stack_growth))
+		    (goal->keep_stack && insn.stack_growth))
 			break;
-		if (waiting && is_the_store(&insn, goal.store_offset))
-			goal.value = values.registers[insn.to.reg];
+		if (waiting)
+			look_for_store(goal, &values, &insn);
 		execute(&values, &insn);
 		address = insn.next;
 	}
@@ -145,22 +165,37 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal goal
 bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
 		  struct site *site)
 {
-	return walk(decoder, address, (struct goal){ limit, keep_stack, .wants_value = false },
-		    site);
+	struct goal goal = { limit, keep_stack, .wants_value = false };
+
+	return walk(decoder, address, &goal, site);
 }
 
 bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site)
 {
-	const struct goal goal = { UINT64_MAX, .wants_value = true,
-				   .value = initial_value(X86_RDI) };
+	struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(X86_RDI) };
 
-	return walk(decoder, address, goal, site);
+	return walk(decoder, address, &goal, site);
 }
 
-bool place__after_store(struct x86_decoder *decoder, uint64_t address, int offset,
+int place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset)
+{
+	struct goal goal = { UINT64_MAX, .wants_value = true,
+			     .store = { offset, X86_NO_REGISTER } };
+	struct site site;
+
+	if (!walk(decoder, address, &goal, &site))
+		return X86_NO_REGISTER;
+	for (int reg = 0; reg < X86_REGISTERS; reg++) {
+		if (goal.stored == initial_value(reg))
+			return reg;
+	}
+	return X86_NO_REGISTER;
+}
+
+bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,
 			struct site *site)
 {
-	const struct goal goal = { UINT64_MAX, .wants_value = true, .store_offset = offset };
+	struct goal goal = { UINT64_MAX, .wants_value = true, .store = store };
 
-	return walk(decoder, address, goal, site);
+	return walk(decoder, address, &goal, site);
 }

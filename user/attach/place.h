@@ -16,10 +16,11 @@ struct site {
 	uint64_t address;
 	enum hit_kind hit_kind;
 	int stack_growth; /* since the wanted address */
-	/* Where the value that was asked for is: in `reg`, or on the stack at rsp + `offset`. */
+	/* The value that was asked for: `reg`, or the word at rsp + `offset`; plus `addend`. */
 	int reg;
 	bool on_stack;
-	int offset;
+	int16_t offset;
+	int16_t addend;
 };
 
 /* At the start of a function, before `limit`. With `keep_stack`, rsp still has its entry value. */
@@ -27,6 +28,18 @@ bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
 		  struct site *site);
 /* At the start of a function, with its first argument. */
 bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site);
-/* After the first store of a register to POINTER + `offset`, with POINTER. */
-bool place__after_store(struct x86_decoder *decoder, uint64_t address, int offset,
+
+/*
+ * A store to a field of some structure. A compiler may keep the field's address at hand in place of
+ * the structure's; then only what is stored gives the store away.
+ */
+struct field_store {
+	int offset;
+	int source; /* the register that holds what is stored, at the start; or X86_NO_REGISTER */
+};
+
+/* The `source` of the code's first store at `offset` from a pointer. */
+int place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset);
+/* After the first such store, with the structure's address. */
+bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,
 			struct site *site);

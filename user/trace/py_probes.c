@@ -27,6 +27,7 @@ static struct probe probe_at(const struct site *site)
 			.reg = site->reg * sizeof(uint64_t),
 			.indirect = site->on_stack,
 			.offset = site->offset,
+			.addend = site->addend,
 		},
 	};
 }
@@ -42,12 +43,12 @@ static bool place_in_function(struct x86_decoder *decoder, uint64_t address, str
 }
 
 static bool place_in_handler(struct py_probes *probes, struct x86_decoder *decoder,
-			     uint64_t handler, const struct py_layout *layout, uint8_t steps)
+			     uint64_t handler, struct field_store store, uint8_t steps)
 {
 	struct probe *probe = probes->handlers, *end = probe + probes->handler_count;
 	struct site site;
 
-	if (!place__after_store(decoder, handler, layout->probe.frame_instruction, &site))
+	if (!place__after_store(decoder, handler, store, &site))
 		return false;
 	while (probe < end && probe->address != site.address) /* handlers may share their code */
 		probe++;
@@ -61,16 +62,37 @@ static bool place_in_handler(struct py_probes *probes, struct x86_decoder *decod
 	return true;
 }
 
+/* Every handler first stores the instruction pointer in the frame. Most show plainly how. */
+static struct field_store usual_store(struct x86_decoder *decoder,
+				      const struct py_interpreter *interpreter)
+{
+	struct field_store store = { interpreter->layout->probe.frame_instruction,
+				     X86_NO_REGISTER };
+	int votes[X86_REGISTERS] = { 0 }, most = 0;
+
+	for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
+		const int source = place__source_of_store(decoder, interpreter->handlers[opcode],
+							  store.offset);
+
+		if (source != X86_NO_REGISTER && ++votes[source] > most) {
+			most = votes[source];
+			store.source = source;
+		}
+	}
+	return store;
+}
+
 static bool place_in_handlers(struct py_probes *probes, struct x86_decoder *decoder,
 			      const struct py_interpreter *interpreter)
 {
+	const struct field_store store = usual_store(decoder, interpreter);
 	const struct py_layout *layout = interpreter->layout;
 
 	for (size_t i = 0; i < ARRAY_SIZE(watched); i++) {
 		for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
 			if (layout->probe.opcode_roles[opcode] == watched[i].role &&
-			    !place_in_handler(probes, decoder, interpreter->handlers[opcode],
-					      layout, watched[i].steps))
+			    !place_in_handler(probes, decoder, interpreter->handlers[opcode], store,
+					      watched[i].steps))
 				return false;
 		}
 	}
