@@ -158,7 +158,9 @@ def test_a_library_loaded_later_is_picked_up_and_marked(native, plugin):
         wait_until(lambda: has_breakpoints(native.pid, plugin))
         native.run("sleeps", 300)
         native.run("call_plugin", 50)
-        row = tracer.report().row("plugin_step")
+        report = tracer.report()
+    assert "libplugin.so.1 was loaded while tracing" in report["notes"][-1]
+    row = report.row("plugin_step")
     assert (row["calls"], row["coverage"]) in [(50, "late"), (51, "late")]
 
 

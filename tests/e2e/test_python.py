@@ -184,6 +184,13 @@ def test_lost_events_are_counted_and_later_numbers_are_right(any_target):
     assert clocks["inside"] <= report.row("recurse")["total_ns"] <= clocks["outside"]
 
 
+def test_nothing_is_lost_while_the_heap_is_searched(any_target):
+    arguments = ["--native", "libc:getppid"]
+    _, report = trace(any_target, arguments, "import_framework_into_large_heap")
+    assert report["health"]["probe_hits"] > 1000
+    report.assert_exact()
+
+
 def test_another_pid_namespace_and_a_private_mount(any_python, tmp_path):
     script = 'mount -t tmpfs none "$1" && cp "$2" "$1/python" && exec "$1/python" "$3"'
     unshare = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"]

@@ -139,6 +139,14 @@ static void straddling_calls_stay_out_of_the_statistics(void **state)
 	assert_int_equal(execprof_snapshot__running(snapshot, 1)->age_ns, 200);
 }
 
+static void a_call_seen_only_at_its_end_adds_no_time_twice(void **state)
+{
+	call("step", START + 100, START + 400);
+	call("loop", 0, START + 500);
+	assert_int_equal(look(START + 900)->total_ns, 500);
+	assert_int_equal(row("loop", "").open_ns, 500);
+}
+
 static void nested_pipelines_and_components_count_once_in_the_summary(void **state)
 {
 	call("component/vae", 1500, 1600);
@@ -243,6 +251,7 @@ int main(void)
 		TEST(self_time_leaves_out_callees),
 		TEST(recursion_adds_its_time_once_even_under_an_open_call),
 		TEST(straddling_calls_stay_out_of_the_statistics),
+		TEST(a_call_seen_only_at_its_end_adds_no_time_twice),
 		TEST(nested_pipelines_and_components_count_once_in_the_summary),
 		TEST(there_is_no_tax_under_cuda),
 		TEST(a_missing_exit_is_marked_and_not_timed),

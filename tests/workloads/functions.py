@@ -7,6 +7,7 @@ import ctypes
 import functools
 import gc
 import os
+import random
 import sys
 import threading
 import time
@@ -272,6 +273,18 @@ def call_colorsys(times):
 
     for _ in range(times):
         colorsys.rgb_to_hsv(0.1, 0.2, 0.3)
+
+
+def import_framework_into_large_heap():
+    """The profiler searches the heap when it sees the import, and must keep reading meanwhile."""
+    clocks.keep = [[] for _ in range(3_000_000)]
+    random.shuffle(clocks.keep)
+    gc.collect()
+    sys.modules["diffusers"] = sys
+    end = time.monotonic() + 2
+    while time.monotonic() < end:
+        nothing()
+    os.getppid()
 
 
 def load(path):

@@ -151,8 +151,14 @@ static struct span pop(struct collector *collector, struct thread *thread, uint6
 	span = thread->stack.items[--thread->stack.count];
 	parent = top(thread);
 	ran_ns = since(span.resumed_ns, now_ns);
-	if (!parent)
-		collector->totals.traced_ns += ran_ns;
+	if (!parent) {
+		/* One that only showed itself by ending enclosed all that the thread has done. */
+		const uint64_t counted_ns =
+			span.resumed_ns == collector->start_ns ? thread->traced_ns : 0;
+
+		thread->traced_ns += since(counted_ns, ran_ns);
+		collector->totals.traced_ns += since(counted_ns, ran_ns);
+	}
 	if (span.request && !(parent && parent->pipeline)) {
 		collector->totals.pipeline_ns += ran_ns;
 		collector->totals.ops_ns += span.ops_ns;

@@ -37,6 +37,7 @@ struct span {
 struct thread {
 	uint32_t tid;
 	uint64_t switched_ns; /* when the top of the stack last changed */
+	uint64_t traced_ns;   /* its part of totals.traced_ns */
 	ARRAY(struct span) stack;
 };
 

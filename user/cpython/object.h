@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/pacer.h"
 #include "cpython/layout.h"
 #include "target/process.h"
 
@@ -19,6 +20,7 @@ struct py_runtime {
 	uint64_t address; /* of _PyRuntime; 0 until the interpreter is mapped */
 	uint64_t code_type;
 	uint64_t function_type;
+	struct pacer *pacer; /* for walks of the heap; may be NULL */
 };
 
 /* Returns false to end the walk. */

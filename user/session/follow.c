@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -43,10 +44,22 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	/* What is lost may be the exit of any open call, and the entry of another with its key. */
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
 		collector__abandon(&session->collector, thread, 0, event->time_ns);
+	session->native.calls.lossy |= event->after_gap;
 	if (event->type == EVENT_NATIVE)
 		native_calls__handle(&session->native.calls, (const struct native_event *)event);
 	else
 		py_calls__handle(&session->python.calls, event, size);
+}
+
+/* Searching a new library or a heap takes longer than the ring buffer takes to fill. */
+static void drain_meanwhile(void *context)
+{
+	struct execprof *session = context;
+	struct page_cache *cache = session->process.cache;
+
+	session->process.cache = NULL; /* events need the memory as it is now */
+	tracer__drain(session->tracer, clock__now());
+	session->process.cache = cache;
 }
 
 static bool has_called_exec(struct execprof *session)
@@ -56,12 +69,12 @@ static bool has_called_exec(struct execprof *session)
 	return !session->awaits_exec;
 }
 
-static void attach_to_new_code(struct execprof *session)
+static void attach_to_new_code(struct execprof *session, uint64_t absent_ns)
 {
 	struct ledger *ledger = &session->collector.ledger;
 	struct python *python = &session->python;
 	struct execprof_error error;
-	bool failed = native__attach(&session->native, session->tracer, true, &error);
+	bool failed = native__attach(&session->native, session->tracer, absent_ns, &error);
 
 	if (python__needs_probes(python)) {
 		failed |= python__attach(python, session->tracer, &error) != 0;
@@ -74,6 +87,7 @@ static void attach_to_new_code(struct execprof *session)
 
 static void look_at_process(struct execprof *session, uint64_t now_ns)
 {
+	const uint64_t previous_ns = MAX(session->looked_ns, session->collector.start_ns);
 	char command[sizeof(session->command)];
 
 	session->looked_ns = now_ns;
@@ -86,7 +100,7 @@ static void look_at_process(struct execprof *session, uint64_t now_ns)
 		if (command[0])
 			memcpy(session->command, command, sizeof(command));
 	}
-	attach_to_new_code(session);
+	attach_to_new_code(session, previous_ns);
 }
 
 static void *read_events(void *context)
@@ -102,8 +116,7 @@ static void *read_events(void *context)
 
 		pthread_mutex_lock(&session->lock);
 		now_ns = clock__now();
-		/* First, since reading an interpreter's objects takes knowing where it is mapped.
-		 */
+		/* First, since events may need to know where the interpreter is mapped. */
 		if (now_ns - session->looked_ns >= POLL_MS * NS_PER_MS ||
 		    (session->python.attached && !session->python.runtime.address))
 			look_at_process(session, now_ns);
@@ -119,6 +132,8 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 	sigset_t all, before;
 	int cause;
 
+	session->pacer = (struct pacer){ drain_meanwhile, session };
+	session->python.runtime.pacer = session->native.pacer = &session->pacer;
 	session->stop_fd = eventfd(0, EFD_CLOEXEC);
 	cause = session->stop_fd < 0 ? errno : 0;
 	if (!cause) {

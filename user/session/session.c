@@ -88,7 +88,7 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 
 	session->tracer = tracer__load(&session->process, session->awaits_exec,
 				       session__handle_event, session, error);
-	if (!session->tracer || native__attach(&session->native, session->tracer, false, error) ||
+	if (!session->tracer || native__attach(&session->native, session->tracer, 0, error) ||
 	    (python__needs_probes(python) && python__attach(python, session->tracer, error)))
 		return -1;
 	/*

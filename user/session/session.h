@@ -24,6 +24,7 @@ struct execprof {
 	int stop_fd;
 	uint64_t stop_ns; /* UINT64_MAX until stopped */
 
+	struct pacer pacer;
 	int image; /* of the latest event, or -1 */
 	uint64_t code_stamp;
 	uint64_t looked_ns;

@@ -133,6 +133,7 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 	struct native *native = search->native;
 	char spelling[SYMBOL_NAME_MAX];
 
+	pacer__tick(native->pacer);
 	if (symbol->type == STT_OBJECT)
 		return;
 	if ((layer == CUDA_DRIVER || (layer == CUDA_RUNTIME && search->wants_runtime)) &&
@@ -207,14 +208,19 @@ static void drop_pending(struct native *native)
 	array__free(&native->pending);
 }
 
-int native__attach(struct native *native, struct tracer *tracer, bool late,
+int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error)
 {
 	int status = 0;
 
 	array__for_each(plan, &native->pending) {
-		if (native_plan__attach(plan, &native->calls, tracer, late, error))
+		if (native_plan__attach(plan, &native->calls, tracer, error))
 			status = -1;
+		if (absent_ns && native_plan__mark_late(plan))
+			ledger__note(
+				&native->calls.collector->ledger,
+				"%s was loaded while tracing, and ran unseen for up to %llu ms",
+				plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
 	}
 	drop_pending(native);
 	return status;

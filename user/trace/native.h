@@ -1,6 +1,7 @@
 /* Tracing native code: finds the functions that patterns name, and CUDA's, in each file. */
 #pragma once
 
+#include "base/pacer.h"
 #include "presets/pattern.h"
 #include "target/modules.h"
 #include "trace/native_plan.h"
@@ -10,9 +11,10 @@
 struct native {
 	struct patterns patterns;
 	const struct process *process;
-	size_t functions;   /* that patterns named and that can be traced */
-	size_t left_out;    /* that cannot */
-	char obstacle[512]; /* the latest of those, and why */
+	struct pacer *pacer; /* for searches of symbols; may be NULL */
+	size_t functions;    /* that patterns named and that can be traced */
+	size_t left_out;     /* that cannot */
+	char obstacle[512];  /* the latest of those, and why */
 	bool has_cuda;
 
 	ARRAY(struct native_plan) pending;
@@ -27,7 +29,10 @@ int native__init(struct native *native, const struct execprof_options *options,
 void native__expect_libraries(struct native *native, struct modules *modules);
 void native__offer(struct native *native, const struct module *module,
 		   const struct modules *modules);
-/* Attaches to the files offered since last time. With `late`, they may have run meanwhile. */
-int native__attach(struct native *native, struct tracer *tracer, bool late,
+/*
+ * Attaches to the files offered since last time. Once tracing has begun they may have run before
+ * that: `absent_ns` is then when they were last known not to be loaded, and otherwise 0.
+ */
+int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error);
 void native__free(struct native *native);

@@ -32,7 +32,7 @@ struct native_site {
 struct native_calls {
 	struct collector *collector;
 	ARRAY(struct native_site) sites;
-	bool lossy;
+	bool lossy; /* events were lost, so an exit may lack its entry for that reason */
 };
 
 void native_calls__handle(struct native_calls *calls, const struct native_event *event);

@@ -157,7 +157,7 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 }
 
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			bool late, struct execprof_error *error)
+			struct execprof_error *error)
 {
 	struct batches batches = { 0 };
 	int status = number_sites(plan, calls, &batches) ? 0 : error__no_memory(error);
@@ -170,11 +170,18 @@ int native_plan__attach(struct native_plan *plan, struct native_calls *calls, st
 			status = tracer__attach(tracer, TRACER_NATIVE, &set, error);
 		array__free(&batches.of[batch]);
 	}
-	array__for_each(planned, &plan->sites) {
-		if (late)
-			label__mark(planned->site.label, COVERAGE_LATE);
-	}
 	return status;
+}
+
+bool native_plan__mark_late(const struct native_plan *plan)
+{
+	bool any = false;
+
+	array__for_each(planned, &plan->sites) {
+		label__mark(planned->site.label, COVERAGE_LATE);
+		any |= planned->site.label != NULL;
+	}
+	return any;
 }
 
 void native_plan__finish(struct native_plan *plan)

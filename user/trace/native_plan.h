@@ -17,9 +17,10 @@ const char *native_plan__add_function(struct native_plan *plan, struct label *la
 /* One of the C++ runtime's functions, for NATIVE_THROW or NATIVE_CATCH. */
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
 			       uint64_t address);
-/* With `late`, marks its functions as ones that may have run before. */
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			bool late, struct execprof_error *error);
+			struct execprof_error *error);
+/* Marks its functions as ones that may have run unseen. False if it has none. */
+bool native_plan__mark_late(const struct native_plan *plan);
 /* Frees what only adding needs. */
 void native_plan__finish(struct native_plan *plan);
 void native_plan__free(struct native_plan *plan);
