@@ -49,8 +49,8 @@ bool screen__open(void)
 	const char *no_colour = getenv("NO_COLOR");
 
 	/* The terminal knows its size. An exported LINES or COLUMNS would pin it for good. */
-	use_env(false);
-	use_tioctl(true);
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen)
 		return false;
