@@ -30,7 +30,7 @@ union cookie {
 	__u64 raw;
 	struct {
 		__u8 hit_kind;
-		__u8 steps;    /* which steps this site announces: 1 << EVENT_PY_x */
+		__u8 steps;    /* 1 << EVENT_PY_x for those that it announces; 0 in an error path */
 		__u8 reg;      /* byte offset in pt_regs of the register that holds the argument */
 		bool indirect; /* the argument is in memory, at that register plus `offset` */
 		__s16 offset;

@@ -302,7 +302,7 @@ lost:
 	lose_event(&event.head);
 }
 
-/* In an opcode handler, with the frame. */
+/* In an opcode handler or the error path after it, with the frame. */
 SEC("uprobe")
 int py_handler(struct pt_regs *ctx)
 {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "attach/body.h"
+#include "attach/flow.h"
 
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
 
@@ -36,6 +37,12 @@ CODE(frame_overwritten,
 CODE(field_in_register, "mov %r10, %rbx; mov %rax, (%r11); mov %rbx, (%r12); jz 1f; 1: ret");
 CODE(frame_spilled,
      "mov %r12, %rdx; xor %r12d, %r12d; mov %rdx, 8(%rsp); mov %r10, 0x38(%rdx); jz 1f; 1: ret");
+CODE(stores_a_slot, "mov 8(%rsp), %rcx; mov %rcx, 0x38(%rbx); jz 1f; 1: ret");
+CODE(stores_that_slot, "sub $8, %rsp; mov 16(%rsp), %rax; mov %rax, (%rdx); jz 1f; 1: ret");
+CODE(stores_a_changed_slot, "incq 8(%rsp); mov 8(%rsp), %rax; mov %rax, (%rdx); jz 1f; 1: ret");
+CODE(follows_chains,
+     "mov 0x20(%rbx), %rax; xor %eax, %eax; mov 0x28(%rax), %rax; jz 1f; ret;"
+     "1: mov 0x20(%r12), %r8; lea 1(%r8), %rcx; mov 0x28(%r8), %rsi; call leaf; ret");
 CODE(no_store, "mov %r10, 0x38(%rsp); jz 1f; mov %r10, 0x38(%rbx); 1: ret");
 CODE(argument_moved, "endbr64; mov %rdi, %r15; mov %rsi, %rdi; push %rbx; ret");
 
@@ -114,8 +121,10 @@ static void code_that_does_not_decode_cleanly_is_refused(void **state)
 
 static void a_value_is_followed_to_the_probe(void **state)
 {
-	const int r15 = 0, r12 = 3, r10 = 7;
-	const struct field_store store = { 0x38, r10 };
+	const int r15 = 0, r12 = 3;
+	const struct field_store store = {
+		0x38, place__source_of_store(decoder, address_of(frame_on_stack), 0x38)
+	};
 	struct site site;
 
 	assert_true(place__after_store(decoder, address_of(frame_in_register), store, &site));
@@ -124,14 +133,43 @@ static void a_value_is_followed_to_the_probe(void **state)
 	assert_true(site.hit_kind == HIT_EMULATED && site.on_stack && site.offset == 24);
 	assert_true(place__after_store(decoder, address_of(frame_overwritten), store, &site));
 	assert_true(site.hit_kind == HIT_STEPPED && site.on_stack && site.offset == 16);
-	assert_int_equal(place__source_of_store(decoder, address_of(frame_on_stack), 0x38), r10);
 	assert_true(place__after_store(decoder, address_of(field_in_register), store, &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r12 && site.addend == -0x38);
 	assert_true(place__after_store(decoder, address_of(frame_spilled), store, &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.on_stack && site.offset == 8);
 	assert_false(place__after_store(decoder, address_of(no_store), store, &site));
-	assert_true(place__with_argument(decoder, address_of(argument_moved), &site));
+	assert_true(place__with_register(decoder, address_of(argument_moved), X86_RDI, &site));
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r15);
+}
+
+static void a_store_is_known_by_its_source_on_the_stack(void **state)
+{
+	const struct field_store store = {
+		0x38, place__source_of_store(decoder, address_of(stores_a_slot), 0x38)
+	};
+	struct site site;
+
+	assert_true(place__after_store(decoder, address_of(stores_that_slot), store, &site));
+	assert_int_equal(site.addend, -0x38);
+	assert_false(place__after_store(decoder, address_of(stores_a_changed_slot), store, &site));
+}
+
+static bool count_findings(const struct insn *insn, void *context)
+{
+	int *findings = context;
+
+	findings[0] += flow__loads_chain(decoder, insn, (const int[]){ 0x20, 0x28 }, 2);
+	findings[1] += flow__calls(decoder, insn, address_of(leaf));
+	return true;
+}
+
+static void chains_and_calls_are_found_behind_branches(void **state)
+{
+	int findings[2] = { 0 };
+
+	flow__for_each(decoder, address_of(follows_chains), count_findings, findings);
+	assert_int_equal(findings[0], 1);
+	assert_int_equal(findings[1], 1);
 }
 
 /* The processor is the judge: setcc tests the same sixteen conditions as jcc. */
@@ -165,6 +203,8 @@ int main(void)
 		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),
 		cmocka_unit_test(code_that_does_not_decode_cleanly_is_refused),
 		cmocka_unit_test(a_value_is_followed_to_the_probe),
+		cmocka_unit_test(a_store_is_known_by_its_source_on_the_stack),
+		cmocka_unit_test(chains_and_calls_are_found_behind_branches),
 		cmocka_unit_test(conditions_agree_with_the_processor),
 	};
 

@@ -2,16 +2,17 @@
 
 #define STEPS_MAX 64
 #define NO_VALUE 0
+#define INITIAL (1ULL << 63)
 
 /* What registers and stack slots hold, as opaque numbers: equal numbers are copies of one value. */
 struct values {
-	unsigned int registers[X86_REGISTERS];
+	uint64_t registers[X86_REGISTERS];
 	struct slot {
 		int64_t offset; /* from rsp as it was at the start */
-		unsigned int value;
+		uint64_t value;
 	} slots[STEPS_MAX];
 	size_t slot_count;
-	unsigned int last;
+	uint64_t last;
 	int stack_growth;
 };
 
@@ -19,15 +20,22 @@ struct goal {
 	uint64_t limit;
 	bool keep_stack;
 	bool wants_value;
-	unsigned int value; /* NO_VALUE until the store has been seen */
+	uint64_t value; /* NO_VALUE until the store has been seen */
 	struct field_store store;
-	unsigned int stored; /* what that store wrote */
+	uint64_t stored; /* what that store wrote */
 	int addend;
 };
 
-static unsigned int initial_value(int reg)
+/* What a place holds at the start has the same number in every walk. Later values count up from 1.
+ */
+static uint64_t initial_value(int reg)
 {
-	return reg + 1;
+	return INITIAL | reg;
+}
+
+static uint64_t initial_slot_value(int64_t offset)
+{
+	return INITIAL | 1ULL << 32 | (uint32_t)offset;
 }
 
 static bool is_slot(const struct x86_operand *operand)
@@ -43,7 +51,8 @@ static struct slot *slot_at(struct values *values, const struct x86_operand *ope
 	while (slot < values->slots + values->slot_count && slot->offset != offset)
 		slot++;
 	if (slot == values->slots + values->slot_count)
-		values->slots[values->slot_count++] = (struct slot){ offset, ++values->last };
+		values->slots[values->slot_count++] =
+			(struct slot){ offset, initial_slot_value(offset) };
 	return slot;
 }
 
@@ -60,7 +69,7 @@ static void forget_slots(struct values *values, const struct x86_operand *writte
 
 static void execute(struct values *values, const struct insn *insn)
 {
-	unsigned int copied = NO_VALUE;
+	uint64_t copied = NO_VALUE;
 
 	if (insn->copies && insn->from.kind == X86_REGISTER)
 		copied = values->registers[insn->from.reg];
@@ -71,8 +80,11 @@ static void execute(struct values *values, const struct insn *insn)
 		if (insn->writes & 1U << reg)
 			values->registers[reg] = ++values->last;
 	}
-	if (insn->stores && insn->to.reg == X86_RSP)
+	if (insn->stores && insn->to.reg == X86_RSP) {
+		slot_at(values,
+			&insn->to); /* so that a later load does not take it for untouched */
 		forget_slots(values, &insn->to);
+	}
 
 	if (copied && insn->to.kind == X86_REGISTER)
 		values->registers[insn->to.reg] = copied;
@@ -85,7 +97,7 @@ static void execute(struct values *values, const struct insn *insn)
  * Other code may jump in ahead of the site, and it fills only the places that are still in use. A
  * register that has held the value all along is one, and so is a stack slot; a copy may not be.
  */
-static bool locate(const struct values *values, unsigned int value, struct site *site)
+static bool locate(const struct values *values, uint64_t value, struct site *site)
 {
 	site->reg = X86_NO_REGISTER;
 	for (int reg = 0; reg < X86_REGISTERS; reg++) {
@@ -117,7 +129,7 @@ static void look_for_store(struct goal *goal, const struct values *values, const
 		return;
 	goal->stored = values->registers[insn->from.reg];
 	if (to->offset == goal->store.offset ||
-	    (!to->offset && goal->stored == initial_value(goal->store.source))) {
+	    (!to->offset && goal->stored == goal->store.source)) {
 		goal->value = values->registers[to->reg];
 		goal->addend = (int)to->offset - goal->store.offset;
 	}
@@ -126,7 +138,7 @@ static void look_for_store(struct goal *goal, const struct values *values, const
 static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goal,
 		 struct site *site)
 {
-	struct values values = { .last = initial_value(X86_REGISTERS) };
+	struct values values = { .last = NO_VALUE };
 	struct insn insn;
 	bool found = false;
 
@@ -170,26 +182,20 @@ bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
 	return walk(decoder, address, &goal, site);
 }
 
-bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site)
+bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg, struct site *site)
 {
-	struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(X86_RDI) };
+	struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(reg) };
 
 	return walk(decoder, address, &goal, site);
 }
 
-int place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset)
+uint64_t place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset)
 {
-	struct goal goal = { UINT64_MAX, .wants_value = true,
-			     .store = { offset, X86_NO_REGISTER } };
+	struct goal goal = { UINT64_MAX, .wants_value = true, .store.offset = offset };
 	struct site site;
 
-	if (!walk(decoder, address, &goal, &site))
-		return X86_NO_REGISTER;
-	for (int reg = 0; reg < X86_REGISTERS; reg++) {
-		if (goal.stored == initial_value(reg))
-			return reg;
-	}
-	return X86_NO_REGISTER;
+	return walk(decoder, address, &goal, &site) && goal.stored & INITIAL ? goal.stored
+									     : NO_VALUE;
 }
 
 bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,

@@ -26,8 +26,9 @@ struct site {
 /* At the start of a function, before `limit`. With `keep_stack`, rsp still has its entry value. */
 bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
 		  struct site *site);
-/* At the start of a function, with its first argument. */
-bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct site *site);
+/* With the value that `reg` holds at `address`. */
+bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg,
+			  struct site *site);
 
 /*
  * A store to a field of some structure. A compiler may keep the field's address at hand in place of
@@ -35,11 +36,11 @@ bool place__with_argument(struct x86_decoder *decoder, uint64_t address, struct 
  */
 struct field_store {
 	int offset;
-	int source; /* the register that holds what is stored, at the start; or X86_NO_REGISTER */
+	uint64_t source; /* stands for the register or stack slot that it comes from; or 0 */
 };
 
 /* The `source` of the code's first store at `offset` from a pointer. */
-int place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset);
+uint64_t place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset);
 /* After the first such store, with the structure's address. */
 bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,
 			struct site *site);

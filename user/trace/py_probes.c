@@ -1,10 +1,10 @@
 #include "trace/py_probes.h"
 
+#include <string.h>
+
+#include "attach/flow.h"
 #include "attach/place.h"
 #include "base/error.h"
-#include "base/map.h"
-
-#define ERROR_PATH_INSNS_MAX 20000
 
 /* In the order of attaching: by the time a call's start can be seen, so can its end. */
 static const struct {
@@ -36,48 +36,44 @@ static bool place_in_function(struct x86_decoder *decoder, uint64_t address, str
 {
 	struct site site;
 
-	if (!place__with_argument(decoder, address, &site))
+	if (!place__with_register(decoder, address, X86_RDI, &site))
 		return false;
 	*probe = probe_at(&site);
 	return true;
 }
 
-static bool place_in_handler(struct py_probes *probes, struct x86_decoder *decoder,
-			     uint64_t handler, struct field_store store, uint8_t steps)
+static bool add_frame_probe(struct py_probes *probes, const struct site *site, uint8_t steps)
 {
 	struct probe *probe = probes->handlers, *end = probe + probes->handler_count;
-	struct site site;
 
-	if (!place__after_store(decoder, handler, store, &site))
-		return false;
-	while (probe < end && probe->address != site.address) /* handlers may share their code */
+	while (probe < end && probe->address != site->address) /* handlers may share their code */
 		probe++;
 	if (probe == probes->handlers + PY_HANDLER_PROBES_MAX)
 		return false;
 	if (probe == end) {
-		*probe = probe_at(&site);
+		*probe = probe_at(site);
 		probes->handler_count++;
 	}
 	probe->cookie.py.steps |= steps;
 	return true;
 }
 
-/* Every handler first stores the instruction pointer in the frame. Most show plainly how. */
+/* Every handler first stores the instruction pointer in the frame. Most of them show from where. */
 static struct field_store usual_store(struct x86_decoder *decoder,
 				      const struct py_interpreter *interpreter)
 {
-	struct field_store store = { interpreter->layout->probe.frame_instruction,
-				     X86_NO_REGISTER };
-	int votes[X86_REGISTERS] = { 0 }, most = 0;
+	struct field_store store = { .offset = interpreter->layout->probe.frame_instruction };
+	int lead = 0;
 
 	for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
-		const int source = place__source_of_store(decoder, interpreter->handlers[opcode],
-							  store.offset);
+		const uint64_t source = place__source_of_store(
+			decoder, interpreter->handlers[opcode], store.offset);
 
-		if (source != X86_NO_REGISTER && ++votes[source] > most) {
-			most = votes[source];
+		if (!source)
+			continue;
+		if (!lead) /* Boyer and Moore's majority vote */
 			store.source = source;
-		}
+		lead += source == store.source ? 1 : -1;
 	}
 	return store;
 }
@@ -86,72 +82,62 @@ static bool place_in_handlers(struct py_probes *probes, struct x86_decoder *deco
 			      const struct py_interpreter *interpreter)
 {
 	const struct field_store store = usual_store(decoder, interpreter);
-	const struct py_layout *layout = interpreter->layout;
+	const uint8_t *roles = interpreter->layout->probe.opcode_roles;
+	struct site site;
 
 	for (size_t i = 0; i < ARRAY_SIZE(watched); i++) {
 		for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
-			if (layout->probe.opcode_roles[opcode] == watched[i].role &&
-			    !place_in_handler(probes, decoder, interpreter->handlers[opcode], store,
-					      watched[i].steps))
+			if (roles[opcode] == watched[i].role &&
+			    !(place__after_store(decoder, interpreter->handlers[opcode], store,
+						 &site) &&
+			      add_frame_probe(probes, &site, watched[i].steps)))
 				return false;
 		}
 	}
 	return true;
 }
 
-/* Whether a call goes to `function`: directly, or through a stub or a pointer of the loader's. */
-static bool is_call_of(struct x86_decoder *decoder, const struct insn *call, uint64_t function)
-{
-	struct insn insn = *call;
+struct error_path {
+	struct py_probes *probes;
+	struct x86_decoder *decoder;
+	const struct py_interpreter *interpreter;
+	bool calls_traceback;
+	bool unplaced;
+};
 
-	if (call->target == function)
-		return true;
-	if (call->target && !x86__decode(decoder, call->target, &insn))
-		return false;
-	if (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)) /* after endbr64 */
-		return false;
-	return (insn.flow == X86_JUMP || insn.flow == X86_CALL) && insn.to.kind == X86_MEMORY &&
-	       insn.to.reg == X86_NO_REGISTER &&
-	       binary__import_at(x86_decoder__binary(decoder), insn.next + insn.to.offset) ==
-		       function;
+static bool look_at_error_path(const struct insn *insn, void *context)
+{
+	struct error_path *path = context;
+	const struct py_probe_layout *layout = &path->interpreter->layout->probe;
+	const int to_table_size[] = { layout->frame_code, layout->code_handlers,
+				      layout->object_size };
+	struct site site;
+
+	if (flow__loads_chain(path->decoder, insn, to_table_size, ARRAY_SIZE(to_table_size)))
+		path->unplaced |= !place__with_register(path->decoder, insn->address,
+							insn->from.reg, &site) ||
+				  !add_frame_probe(path->probes, &site, 0);
+	path->calls_traceback = flow__calls(path->decoder, insn, path->interpreter->traceback_here);
+	return !path->calls_traceback;
 }
 
 /*
- * Calls that an exception leaves would go unseen if the compiler had inlined PyTraceBack_Here. So
- * look for the call, along every path from the handler of the raise statement.
+ * An exception passes each frame in PyTraceBack_Here, unless the compiler inlined that, as clang
+ * does with PGO. So follow every path from the handler of the raise statement. If none calls it,
+ * probe instead wherever they open the frame's exception table.
  */
-static bool calls_traceback(struct x86_decoder *decoder, const struct py_interpreter *interpreter)
+static bool place_in_error_path(struct py_probes *probes, struct x86_decoder *decoder,
+				const struct py_interpreter *interpreter)
 {
 	const uint8_t *roles = interpreter->layout->probe.opcode_roles;
-	ARRAY(uint64_t) paths = { 0 };
-	struct map seen = { 0 };
-	struct insn insn;
-	uint64_t address = 0, *branch;
-	bool found = false;
-	size_t taken = 0;
+	const uint8_t *raise = memchr(roles, PY_OP_RAISE, ARRAY_SIZE(interpreter->handlers));
+	struct error_path path = { probes, decoder, interpreter };
 
-	for (size_t opcode = 0; opcode < ARRAY_SIZE(interpreter->handlers); opcode++) {
-		if (roles[opcode] == PY_OP_RAISE)
-			address = interpreter->handlers[opcode];
-	}
-	while (!found && map__count(&seen) < ERROR_PATH_INSNS_MAX) {
-		if (map__get_id(&seen, address) || !x86__decode(decoder, address, &insn) ||
-		    !map__put_id(&seen, address, &seen)) {
-			if (taken == paths.count)
-				break;
-			address = paths.items[taken++];
-			continue;
-		}
-		found = insn.flow == X86_CALL &&
-			is_call_of(decoder, &insn, interpreter->traceback_here);
-		if (insn.flow == X86_BRANCH && (branch = array__add(&paths)))
-			*branch = insn.target;
-		address =
-			insn.flow == X86_JUMP || insn.flow == X86_RETURN ? insn.target : insn.next;
-	}
-	map__clear(&seen, NULL);
-	array__free(&paths);
-	return found;
+	flow__for_each(decoder, interpreter->handlers[raise - roles], look_at_error_path, &path);
+	if (!path.calls_traceback)
+		return probes->handler_count && !path.unplaced;
+	probes->handler_count = 0;
+	return place_in_function(decoder, interpreter->traceback_here, &probes->traceback);
 }
 
 int py_probes__place(struct py_probes *probes, const struct py_interpreter *interpreter,
@@ -162,11 +148,10 @@ int py_probes__place(struct py_probes *probes, const struct py_interpreter *inte
 
 	if (!decoder)
 		return error__no_memory(error);
-	probes->handler_count = 0;
+	*probes = (struct py_probes){ .handler_count = 0 };
 	placed = place_in_function(decoder, interpreter->code_dealloc, &probes->code_freed) &&
-		 place_in_function(decoder, interpreter->traceback_here, &probes->traceback) &&
-		 place_in_handlers(probes, decoder, interpreter) &&
-		 calls_traceback(decoder, interpreter);
+		 place_in_error_path(probes, decoder, interpreter) &&
+		 place_in_handlers(probes, decoder, interpreter);
 	x86_decoder__free(decoder);
 	if (placed)
 		return 0;
@@ -180,7 +165,8 @@ int py_probes__attach(const struct py_probes *probes, const struct binary *binar
 		      struct tracer *tracer, struct execprof_error *error)
 {
 	const struct probe_set freed = { binary, &probes->code_freed, .count = 1 };
-	const struct probe_set traceback = { binary, &probes->traceback, .count = 1 };
+	const struct probe_set traceback = { binary, &probes->traceback,
+					     .count = probes->traceback.address != 0 };
 	const struct probe_set handlers = { binary, probes->handlers,
 					    .count = probes->handler_count };
 

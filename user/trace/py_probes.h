@@ -4,11 +4,11 @@
 #include "attach/tracer.h"
 #include "cpython/interpreter.h"
 
-#define PY_HANDLER_PROBES_MAX 16
+#define PY_HANDLER_PROBES_MAX 24
 
 struct py_probes {
 	struct probe code_freed;
-	struct probe traceback;
+	struct probe traceback; /* at address 0 if the interpreter has it inlined */
 	struct probe handlers[PY_HANDLER_PROBES_MAX];
 	size_t handler_count;
 };
