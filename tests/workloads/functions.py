@@ -277,9 +277,8 @@ def call_colorsys(times):
 
 def import_framework_into_large_heap():
     """The profiler searches the heap when it sees the import, and must keep reading meanwhile."""
-    clocks.keep = [[] for _ in range(3_000_000)]
-    random.shuffle(clocks.keep)
-    gc.collect()
+    clocks.keep = random.Random(0).sample([[] for _ in range(1_500_000)], 1_500_000)
+    gc.collect()  # puts the collector's list in that order, which is slow to walk
     sys.modules["diffusers"] = sys
     end = time.monotonic() + 2
     while time.monotonic() < end:
