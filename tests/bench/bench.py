@@ -35,7 +35,7 @@ def show(name, value, unit, at_most=None, at_least=None):
     if (at_most and value > at_most) or (at_least and value < at_least):
         misses.append(name)
         limit += "  MISSED"
-    print(f"  {name:<44} {value:>9.2f} {unit:<5} {limit}", flush=True)
+    print(f"  {name:<48} {value:>9.2f} {unit:<5} {limit}", flush=True)
 
 
 def memory_mib(pid, field):
@@ -82,7 +82,7 @@ def attach():
         figures = zip(*(use_the_view(target.pid) for _ in range(ROUNDS)), strict=True)
     first_table, report, exit_, peak, cpu = figures
     show("attach to first table", median(first_table), "s", at_most=2)
-    show("Ctrl-C to report", median(report), "s", at_most=0.5)
+    show("Ctrl-C to report", 1000 * median(report), "ms", at_most=500)
     show("Ctrl-C to exit", median(exit_), "s")
     show("peak resident memory (largest)", max(peak), "MiB", at_most=64)
     show("the profiler's own CPU", 100 * median(cpu), "%")
@@ -108,8 +108,9 @@ def slowdown():
 def under_execprof(target, shape, calls):
     with Tracer(target.pid, "--native", f"probe_cost:{shape}") as tracer:
         cost = target.run(shape, calls)
-        assert tracer.report().calls() == {shape: calls}
-    return cost
+        report = tracer.report()
+    assert report.calls() == {shape: calls}
+    return cost, report["health"]["overhead_ns"] / calls
 
 
 def under_bpftrace(target, shape, calls):
@@ -139,13 +140,13 @@ def native():
     """What timing one call costs, beside bpftrace's uprobe and uretprobe."""
     with tempfile.TemporaryDirectory() as directory, probe_cost_target(directory) as target:
         for shape in target.hello:
-            pairs = [
-                (under_execprof(target, shape, 30_000), under_bpftrace(target, shape, 30_000))
-                for _ in range(5)
+            rounds = [
+                (*under_execprof(target, shape, 30_000), under_bpftrace(target, shape, 30_000))
+                for _ in range(ROUNDS)
             ]
-            ours, theirs = (median(side) / 1000 for side in zip(*pairs, strict=True))
-            name = f"{shape}: {ours:.1f} us against {theirs:.1f}"
-            ratio = median(theirs / ours for ours, theirs in pairs)
+            ours, traps, theirs = (median(side) / 1000 for side in zip(*rounds, strict=True))
+            name = f"{shape}: {ours:.1f} us (traps {traps:.1f}) to {theirs:.1f}"
+            ratio = median(theirs / ours for ours, _, theirs in rounds)
             show(name, ratio, "x", at_least=5 if shape == "leaf_endbr64" else 1)
 
 
