@@ -112,10 +112,11 @@ static bool add_stand_in(const char *name, uint64_t value, void *context)
 	const struct preset *preset = search->pipelines->preset;
 	const struct rule *rule = preset__rule(preset, name);
 
-	if (rule && rule->kind == RULE_COMPONENT_METHOD)
-		search->part->stand_ins[search->count++] = value;
-	else if (!strcmp(name, preset->submodules) &&
-		 (value = py_dict__get(search->pipelines->py, value, preset->compiled_module)))
+	if (!strcmp(name, preset->submodules))
+		value = py_dict__get(search->pipelines->py, value, preset->compiled_module);
+	else if (!rule || rule->kind != RULE_COMPONENT_METHOD)
+		value = 0;
+	if (value)
 		search->part->stand_ins[search->count++] = value;
 	return search->count < ARRAY_SIZE(search->part->stand_ins);
 }
