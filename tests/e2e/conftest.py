@@ -39,6 +39,10 @@ def pytest_report_header():
 def pytest_configure():
     if os.geteuid():
         raise pytest.UsageError("the tests load BPF programs: run them as root, as make test does")
+    if os.path.realpath(sys.executable) not in TRACEABLE:
+        raise pytest.UsageError(
+            f"the tests need a Python among {SUPPORTED}: give make a VENV of one"
+        )
     for version in SUPPORTED if os.environ.get("CI") else ():
         if not any(found.startswith(version) for found in PYTHONS.values()):
             raise pytest.UsageError(f"CI needs a Python {version}: add one to EXECPROF_PYTHONS")

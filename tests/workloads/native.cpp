@@ -121,7 +121,7 @@ static std::jmp_buf landing;
 KEEP long leaps(long n)
 {
 	if (n % 2)
-		std::longjmp(landing, 1);
+		std::longjmp(landing, 1); // NOLINT(cert-err52-cpp)
 	return sink = n;
 }
 
@@ -146,7 +146,7 @@ KEEP long pauses(long n)
 namespace model
 {
 struct Layer {
-	long bias = 1;
+	static constexpr long bias = 1;
 	KEEP long forward(long n) const
 	{
 		return sink = n + bias;
@@ -171,7 +171,7 @@ static long call_layer(long n)
 
 static long call_leaps(long n)
 {
-	return setjmp(landing) ? -1 : leaps(n);
+	return setjmp(landing) ? -1 : leaps(n); // NOLINT(cert-err52-cpp)
 }
 
 static long call_fiber(long n)
@@ -215,36 +215,34 @@ static long call_deep(long)
 	return recurses(99);
 }
 
-#define REQUEST(function)                                                                          \
-	{                                                                                          \
-#function, function                                                                \
-	}
-
-static const std::map<std::string, long (*)(long)> requests = {
-	REQUEST(straight),
-	REQUEST(only_returns),
-	REQUEST(branches),
-	REQUEST(has_locals),
-	REQUEST(loops_to_start),
-	REQUEST(loops_after_start),
-	REQUEST(reads_return_address),
-	REQUEST(jumps_to_sleeps),
-	REQUEST(jumps_to_libc),
-	REQUEST(jumps_if_odd),
-	REQUEST(sleeps),
-	REQUEST(switches),
-	REQUEST(catches),
-	REQUEST(pauses),
-	REQUEST(call_layer),
-	REQUEST(call_leaps),
-	REQUEST(call_fiber),
-	REQUEST(call_threads),
-	REQUEST(call_plugin),
-	REQUEST(call_deep),
-};
+/* clang-format off */
+#define REQUEST(function) { #function, function }
+/* clang-format on */
 
 static void run(const std::string &name, long times)
 {
+	static const std::map<std::string, long (*)(long)> requests = {
+		REQUEST(straight),
+		REQUEST(only_returns),
+		REQUEST(branches),
+		REQUEST(has_locals),
+		REQUEST(loops_to_start),
+		REQUEST(loops_after_start),
+		REQUEST(reads_return_address),
+		REQUEST(jumps_to_sleeps),
+		REQUEST(jumps_to_libc),
+		REQUEST(jumps_if_odd),
+		REQUEST(sleeps),
+		REQUEST(switches),
+		REQUEST(catches),
+		REQUEST(pauses),
+		REQUEST(call_layer),
+		REQUEST(call_leaps),
+		REQUEST(call_fiber),
+		REQUEST(call_threads),
+		REQUEST(call_plugin),
+		REQUEST(call_deep),
+	};
 	long (*const function)(long) = requests.at(name);
 	long sum = 0;
 

@@ -18,10 +18,9 @@ FUNCTION(calls_leaf, "push %rbx; call leaf_straight; pop %rbx; ret");
 FUNCTION(calls_libc_endbr64, "endbr64; push %rbx; call labs@PLT; pop %rbx; ret");
 FUNCTION(calls_libc_push, "push %rbx; call labs@PLT; pop %rbx; ret");
 
-#define SHAPE(name)                                                                                \
-	{                                                                                          \
-#name, name                                                                        \
-	}
+/* clang-format off */
+#define SHAPE(name) { #name, name }
+/* clang-format on */
 
 static const struct {
 	const char *name;
