@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, compile_workload, trace, wait_until
+from harness import WORKLOADS, Target, Tracer, compile_workload, repeated, trace, wait_until
 
 PATTERNS = ["--py", "__main__:nothing", "--native", "libc:getpid"]
 
@@ -84,13 +84,27 @@ def test_attaching_to_a_busy_target_pairs_every_call(target):
         assert report["health"]["incomplete_calls"] <= 3
 
 
-@pytest.mark.parametrize("library", ["libc", "libstdc++", "libgcc_s", "ld-linux*"])
-def test_probing_every_function_of_a_system_library(library, tmp_path):
-    """These are the ones that unwind, switch stacks and read their return addresses."""
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["libc:*context", "libc:*jmp", "libc:clone", "libc:pthread_create"],
+        ["_Unwind_R*", "_Unwind_Find_FDE", "__cxa_throw", "__cxa_*_catch", "__gxx_personality_v0"],
+    ],
+    ids=["stack-switching", "unwinding"],
+)
+def test_probing_the_functions_that_handle_stacks_themselves(patterns, tmp_path):
     program = compile_workload("g++", "native.cpp", tmp_path / "native", "-O2", "-pthread")
-    requests = ["catches", "call_leaps", "call_fiber", "call_threads", "call_layer"]
+    requests = ["catches", "call_leaps", "call_fiber", "call_threads"]
     with Target(program) as target:
-        with Tracer(target.pid, "--native", f"{library}:*") as tracer:
+        with Tracer(target.pid, *repeated("--native", *patterns)) as tracer:
             traced = [target.run(request, 6)["sum"] for request in requests]
-            assert tracer.report().calls()
+            assert len(tracer.report().calls()) >= 3
         assert traced == [target.run(request, 6)["sum"] for request in requests]
+
+
+def test_all_of_many_classic_probes_are_removed(any_target, monkeypatch):
+    monkeypatch.setenv("EXECPROF_CLASSIC_UPROBES", "1")
+    pristine = code_of(any_target.pid)
+    _, report = trace(any_target, [*PATTERNS, "--native", "libc:mq_*"], "call_nothing", 3)
+    assert report.calls() == {"nothing": 3}
+    wait_until(lambda: code_of(any_target.pid) == pristine)

@@ -2,13 +2,18 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #define CLOSING_THREADS 32
+#define CLOSING_NS_MAX NS_PER_S
 
 /* Linux 6.6's interface, which is newer than the headers and the libbpf of Debian 12. */
 #define ATTACH_UPROBE_MULTI ((enum bpf_attach_type)48)
@@ -184,7 +189,7 @@ static void *close_some(void *context)
 }
 
 /* Each close waits some 100 ms for a grace period. Side by side, they wait for the same one. */
-void links__close(struct links *links)
+static void close_multi(const struct links *links)
 {
 	struct closing closing = { .links = links };
 	pthread_t threads[CLOSING_THREADS];
@@ -196,5 +201,68 @@ void links__close(struct links *links)
 	close_some(&closing);
 	while (started)
 		pthread_join(threads[--started], NULL);
+}
+
+/* Holds the links, and nothing else of ours, until `gate` is closed. Its exit then closes them. */
+static _Noreturn void be_heir(const struct links *links, int gate)
+{
+	unsigned int first = STDIN_FILENO + 1;
+	char nothing;
+
+	dup2(gate, STDIN_FILENO);
+	/* The links are sorted, so all other descriptors lie in the gaps between them. */
+	array__for_each(link, &links->open) {
+		const unsigned int fd = bpf_link__fd(link->classic);
+
+		syscall(SYS_close_range, first, fd - 1, 0);
+		first = fd + 1;
+	}
+	syscall(SYS_close_range, first, ~0U, 0);
+	_exit(read(STDIN_FILENO, &nothing, 1) != 0);
+}
+
+static int by_descriptor(const void *a, const void *b)
+{
+	return COMPARE(bpf_link__fd(((const struct link *)a)->classic),
+		       bpf_link__fd(((const struct link *)b)->classic));
+}
+
+/*
+ * Perf events wait for their grace periods under one lock, so a hundred take ten seconds however
+ * they are closed. The latest, which are Python's and the busiest, go at once. Only the last close
+ * of a descriptor waits, so the rest are left to a process that does nothing else.
+ */
+static void close_classic(struct links *links)
+{
+	const uint64_t deadline_ns = clock__now() + CLOSING_NS_MAX;
+	int gate[2];
+	pid_t child;
+
+	while (links->open.count && clock__now() < deadline_ns)
+		close_link(&links->open.items[--links->open.count]);
+	if (!links->open.count || pipe2(gate, O_CLOEXEC))
+		gate[0] = gate[1] = -1;
+	array__sort(&links->open, by_descriptor);
+	child = gate[0] < 0 ? -1 : fork();
+	if (!child && !fork()) /* a grandchild, which nobody has to wait for */
+		be_heir(links, gate[0]);
+	if (!child)
+		_exit(0);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	array__for_each(link, &links->open)
+		close_link(link);
+	if (gate[0] >= 0) {
+		close(gate[0]);
+		close(gate[1]);
+	}
+}
+
+void links__close(struct links *links)
+{
+	if (links->multi)
+		close_multi(links);
+	else
+		close_classic(links);
 	array__free(&links->open);
 }

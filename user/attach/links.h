@@ -33,4 +33,5 @@ void links__prepare(const struct links *links, struct bpf_program *program);
 /* Returns 0 or a negative errno. The file need not be mapped yet. */
 int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
 		  const struct probe_set *set);
+/* Takes about a second at most. Classic links that are left by then go in the background. */
 void links__close(struct links *links);
