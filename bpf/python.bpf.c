@@ -13,6 +13,7 @@
 
 #define WAKEUP_INTERVAL_NS 1000000
 
+const volatile bool may_sleep;
 struct py_probe_layout py_layout;
 __u64 py_verdicts[PY_VERDICT_SLOTS];
 
@@ -37,9 +38,18 @@ struct {
 	__type(value, struct code);
 } codes SEC(".maps");
 
-/* Reads a variable from the target. A failed read zeroes it, and so fails the reads that follow. */
-#define READ(variable, address)                                                                    \
-	(bpf_probe_read_user(&(variable), sizeof(variable), (const void *)(address)) == 0)
+/*
+ * Even a page that the target has just touched can be away: the kernel unmaps pages to compact,
+ * collapse or rebalance them. Where it may, the program then waits as the target itself would.
+ */
+static __always_inline bool read_target(void *out, __u32 size, __u64 address)
+{
+	return !bpf_probe_read_user(out, size, (const void *)address) ||
+	       (may_sleep && !bpf_copy_from_user(out, size, (const void *)address));
+}
+
+/* A failed read zeroes the variable, and so fails the reads that follow from it. */
+#define READ(variable, address) read_target(&(variable), sizeof(variable), (address))
 
 static __always_inline __u64 word_at(__u64 address)
 {
@@ -103,8 +113,7 @@ static __always_inline void copy_handlers(struct py_code_event *event)
 	if (!READ(size, table + py_layout.object_size) || size > PY_HANDLERS_MAX)
 		return;
 	event->handlers_size = size;
-	event->has_handlers = !bpf_probe_read_user(event->handlers, size,
-						   (const void *)(table + py_layout.bytes_data));
+	event->has_handlers = read_target(event->handlers, size, table + py_layout.bytes_data);
 }
 
 static __always_inline void locate_self(struct code *code, __u64 address, __u32 flags)

@@ -191,6 +191,12 @@ def test_nothing_is_lost_while_the_heap_is_searched(any_target):
     report.assert_exact()
 
 
+def test_pages_that_the_kernel_is_moving(any_target):
+    _, report = trace(any_target, NOTHING, "call_while_pages_move", 50_000)
+    report.assert_exact()
+    assert report.calls() == {"nothing": 50_000}
+
+
 def test_another_pid_namespace_and_a_private_mount(any_python, tmp_path):
     script = 'mount -t tmpfs none "$1" && cp "$2" "$1/python" && exec "$1/python" "$3"'
     unshare = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"]

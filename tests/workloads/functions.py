@@ -286,6 +286,30 @@ def import_framework_into_large_heap():
     os.getppid()
 
 
+def call_while_pages_move(times):
+    """The kernel unmaps a page for a moment to move it, as khugepaged and NUMA balancing do."""
+    huge, madv_cold, madv_collapse = 2 << 20, 20, 25
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+    codes = [nothing.__code__.replace(co_code=nothing.__code__.co_code * 1000) for _ in range(2000)]
+    code = codes[1000]  # in the middle of megabytes of heap
+    region, done = id(code) & -huge, threading.Event()
+
+    def move():
+        while not done.is_set():
+            madvise(region, huge, madv_collapse)
+            madvise(region, 4096, madv_cold)  # splits it again
+
+    mover = threading.Thread(target=move)
+    mover.start()
+    function = type(nothing)(code, globals())
+    sys.setswitchinterval(1e-4)
+    for _ in range(times):
+        function()
+    done.set()
+    mover.join()
+
+
 def load(path):
     clocks.library = ctypes.CDLL(path)
 

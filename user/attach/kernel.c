@@ -1,5 +1,6 @@
 #include "attach/kernel.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/error.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -29,6 +31,28 @@ int kernel__check_privileges(struct execprof_error *error)
 	return error__set(
 		error,
 		"no privileges to load BPF programs; run as root (sudo), and in a container add the capabilities SYS_ADMIN and SYS_PTRACE");
+}
+
+int kernel__load_empty_uprobe(int attach_type, unsigned int flags)
+{
+	static const struct bpf_insn return_zero[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+		    .prog_flags = flags);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", return_zero,
+			     ARRAY_SIZE(return_zero), &options);
+}
+
+bool kernel__uprobes_may_sleep(void)
+{
+	const int program = kernel__load_empty_uprobe(0, BPF_F_SLEEPABLE);
+
+	if (program >= 0)
+		close(program);
+	return program >= 0;
 }
 
 int kernel__explain_load_failure(int cause, struct execprof_error *error)

@@ -5,6 +5,10 @@
 
 /* Fails, with the remedy, if we lack the privileges to trace. */
 int kernel__check_privileges(struct execprof_error *error);
+/* Loads a uprobe program that does nothing, to try a feature on. Returns a descriptor, or < 0. */
+int kernel__load_empty_uprobe(int attach_type, unsigned int flags);
+/* Whether a uprobe program may wait for a page (Linux 6.0). */
+bool kernel__uprobes_may_sleep(void);
 /* Explains why the BPF programs did not load. Returns -1. */
 int kernel__explain_load_failure(int cause, struct execprof_error *error);
 /* Whether a uretprobe would get this process killed by its seccomp filter. */

@@ -1,6 +1,5 @@
 #include "attach/links.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "attach/kernel.h"
 #include "base/clock.h"
 
 #define CLOSING_THREADS 32
@@ -54,13 +54,7 @@ static int create_multi(struct uprobe_multi_request *request)
  */
 static bool multi_works(void)
 {
-	static const struct bpf_insn return_zero[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	const int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", return_zero,
-					  ARRAY_SIZE(return_zero), &options);
+	const int program = kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0);
 	const __u64 offset = 0;
 	struct uprobe_multi_request request = {
 		.program = program,

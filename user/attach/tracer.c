@@ -56,8 +56,13 @@ static int load_programs(struct tracer *tracer, struct execprof_error *error)
 	tracer->programs[TRACER_PY_TRACEBACK] = tracer->bpf->progs.py_traceback;
 	tracer->programs[TRACER_PY_CODE_FREED] = tracer->bpf->progs.py_code_freed;
 	links__init(&tracer->links);
-	for (int i = 0; i < TRACER_PROGRAMS; i++)
+	tracer->bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
+	for (int i = 0; i < TRACER_PROGRAMS; i++) {
 		links__prepare(&tracer->links, tracer->programs[i]);
+		if (tracer->bpf->rodata->may_sleep &&
+		    i != TRACER_NATIVE) /* that one reads nothing */
+			bpf_program__set_flags(tracer->programs[i], BPF_F_SLEEPABLE);
+	}
 	if (execprof_bpf__load(tracer->bpf))
 		return kernel__explain_load_failure(errno, error);
 	return 0;
