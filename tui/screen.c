@@ -5,9 +5,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/text.h"
+
+#include <term.h> /* last: it makes a macro of each capability, such as columns */
 
 #define DEFAULT_COLOUR (-1)
 
@@ -44,6 +47,18 @@ static void handle_fatal_signals(void (*handler)(int))
 		sigaction(fatal_signals[i], &action, NULL);
 }
 
+static bool can_move_cursor(void)
+{
+	bool can;
+	int cause;
+
+	if (setupterm(NULL, STDOUT_FILENO, &cause) != OK)
+		return false;
+	can = tigetstr("cup");
+	del_curterm(cur_term);
+	return can;
+}
+
 bool screen__open(void)
 {
 	const char *no_colour = getenv("NO_COLOR");
@@ -51,13 +66,9 @@ bool screen__open(void)
 	/* The terminal knows its size. An exported LINES or COLUMNS would pin it for good. */
 	unsetenv("LINES");
 	unsetenv("COLUMNS");
-	screen = newterm(NULL, stdout, stdin);
+	screen = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
 	if (!screen)
 		return false;
-	if (!tigetstr("cup")) { /* a terminal that cannot move its cursor */
-		screen__close();
-		return false;
-	}
 	handle_fatal_signals(restore_and_die);
 	cbreak();
 	noecho();
