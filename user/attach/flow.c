@@ -38,8 +38,10 @@ bool flow__calls(struct x86_decoder *decoder, const struct insn *call, uint64_t 
 {
 	struct insn insn = *call;
 
-	if (call->flow != X86_CALL || call->target == function)
-		return call->flow == X86_CALL;
+	if (call->flow != X86_CALL)
+		return false;
+	if (call->target == function)
+		return true;
 	if (call->target && !x86__decode(decoder, call->target, &insn))
 		return false;
 	if (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)) /* after endbr64 */

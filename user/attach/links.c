@@ -221,6 +221,27 @@ static int by_descriptor(const void *a, const void *b)
 		       bpf_link__fd(((const struct link *)b)->classic));
 }
 
+/* Returns the descriptor to close once our copies of the links are closed, or -1. */
+static int start_heir(struct links *links)
+{
+	int gate[2];
+	pid_t child;
+
+	if (pipe2(gate, O_CLOEXEC))
+		return -1;
+	array__sort(&links->open, by_descriptor);
+	child = fork();
+	if (!child) {
+		if (!fork()) /* a grandchild, which nobody has to wait for */
+			be_heir(links, gate[0]);
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	close(gate[0]);
+	return gate[1];
+}
+
 /*
  * Perf events wait for their grace periods under one lock, so a hundred take ten seconds however
  * they are closed. The latest, which are Python's and the busiest, go at once. Only the last close
@@ -229,27 +250,17 @@ static int by_descriptor(const void *a, const void *b)
 static void close_classic(struct links *links)
 {
 	const uint64_t deadline_ns = clock__now() + CLOSING_NS_MAX;
-	int gate[2];
-	pid_t child;
+	int gate;
 
 	while (links->open.count && clock__now() < deadline_ns)
 		close_link(&links->open.items[--links->open.count]);
-	if (!links->open.count || pipe2(gate, O_CLOEXEC))
-		gate[0] = gate[1] = -1;
-	array__sort(&links->open, by_descriptor);
-	child = gate[0] < 0 ? -1 : fork();
-	if (!child && !fork()) /* a grandchild, which nobody has to wait for */
-		be_heir(links, gate[0]);
-	if (!child)
-		_exit(0);
-	if (child > 0)
-		waitpid(child, NULL, 0);
+	if (!links->open.count)
+		return;
+	gate = start_heir(links);
 	array__for_each(link, &links->open)
 		close_link(link);
-	if (gate[0] >= 0) {
-		close(gate[0]);
-		close(gate[1]);
-	}
+	if (gate >= 0)
+		close(gate);
 }
 
 void links__close(struct links *links)
