@@ -1,7 +1,7 @@
 """A real Stable Diffusion pipeline that needs no GPU and no download.
 
-It has SD 1.5's module graph with 32 channels and random weights, so its images are noise. Python
-takes most of its time, as it does in an eager model whose GPU is waiting for work.
+It has SD 1.5's module graph with 32 channels and random weights, so its images are noise. It
+makes a full-size model's Python calls around very little arithmetic.
 
 Run it, and it prints its PID and generates images until it is stopped. It knows nothing of the
 profiler.
