@@ -1,6 +1,6 @@
 # make          builds build/execprof-bpf
 # make demo     sets up, then profiles the example pipeline
-# make test     sets up, then runs every test (also: test-unit, test-e2e, test-sanitized)
+# make test     sets up, then runs test-unit and test-e2e; see also test-pythons, -sanitized, -classic
 # make bench    sets up, then measures speed and memory
 # make lint     checks format and style; `make format` mends the former
 #
@@ -35,7 +35,8 @@ SKELETON = $(BUILD)/execprof.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all setup demo test test-unit test-e2e test-sanitized bench lint format layout clean
+.PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
+.PHONY: bench lint format layout clean
 
 all: $(COMMAND)
 
@@ -102,8 +103,18 @@ test-unit: $(UNIT_TESTS)
 test-e2e: $(COMMAND)
 	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
-# The same tests under ASan and UBSan, with the kind of uprobe that kernels before 6.6 have.
+# The tests that depend on the interpreter, on every other one that can be had.
+test-pythons: $(COMMAND)
+	$(Q)scripts/find-pythons > $(BUILD)/pythons
+	$(AS_ROOT) EXECPROF=$(abspath $<) TEST_PYTHONS="$$(cat $(BUILD)/pythons)" \
+		$(PYTHON) -m pytest -n 2 $(PYTEST_FLAGS)
+
+# The same tests as test-e2e, under ASan and UBSan.
 test-sanitized: $(BUILD)/sanitized/execprof-bpf
+	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+# And with the kind of uprobe that kernels before 6.6 have, which is slow to remove.
+test-classic: $(COMMAND)
 	$(AS_ROOT) EXECPROF=$(abspath $<) EXECPROF_CLASSIC_UPROBES=1 $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 bench: setup

@@ -7,18 +7,13 @@
 
 struct control control __weak;
 __u64 lost_events __weak;
+/* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
+struct tally tallies[TALLIES] __weak;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, RING_BYTES);
 } ring SEC(".maps") __weak;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, HIT_KINDS);
-	__type(key, __u32);
-	__type(value, __u64);
-} hits SEC(".maps") __weak;
 
 /* The threads that have lost an event and not yet said so. */
 struct {
@@ -28,19 +23,29 @@ struct {
 	__type(value, __u8);
 } gaps SEC(".maps") __weak;
 
-/* Counts a hit and reads its cookie. False while tracing is off. */
-static __always_inline bool take_hit(void *ctx, union cookie *cookie)
+static __always_inline struct tally *own_tally(void)
 {
-	__u64 *count;
-	__u32 kind;
+	return &tallies[(__u32)bpf_get_current_task_btf()->pid % TALLIES];
+}
 
+static __always_inline void count_hit(__u32 kind, bool in_interpreter)
+{
+	struct tally *tally = own_tally();
+	const __u32 cost_ns = control.hit_ns[kind % HIT_KINDS] + control.work_ns[in_interpreter];
+
+	__sync_fetch_and_add(&tally->hits, 1);
+	tally->cost_ns += cost_ns;
+	if (in_interpreter)
+		tally->interpreter_ns += cost_ns;
+}
+
+/* Counts a uprobe's hit and reads its cookie. False while tracing is off. */
+static __always_inline bool take_hit(void *ctx, union cookie *cookie, bool in_interpreter)
+{
 	if (!control.enabled)
 		return false;
 	cookie->raw = bpf_get_attach_cookie(ctx);
-	kind = cookie->py.hit_kind;
-	count = bpf_map_lookup_elem(&hits, &kind);
-	if (count)
-		__sync_fetch_and_add(count, 1);
+	count_hit(cookie->py.hit_kind, in_interpreter);
 	return true;
 }
 
@@ -61,6 +66,7 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
 		return false;
 	event->time_ns = bpf_ktime_get_ns();
+	event->cost_ns = own_tally()->cost_ns;
 	event->tid = ids.pid;
 	event->image = task->self_exec_id;
 	event->type = type;

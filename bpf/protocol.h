@@ -4,9 +4,20 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "py_layout.h"
+
 #define RING_BYTES (8 << 20)
 
 /* --- Set by user space --- */
+
+/* How the kernel gets past a hit, which is what decides its cost. */
+enum hit_kind {
+	HIT_EMULATED,
+	HIT_STEPPED,
+	HIT_RETURN,
+	HIT_WATCHED,
+	HIT_KINDS,
+};
 
 struct control {
 	/* The target, as its own PID namespace knows it. Events carry that namespace's ids. */
@@ -15,14 +26,8 @@ struct control {
 	__u32 pid;
 	bool enabled;
 	bool await_exec; /* the target is a fork of ours until it calls exec */
-};
-
-/* How the kernel gets past a breakpoint, which is what decides the cost of a hit. */
-enum hit_kind {
-	HIT_EMULATED,
-	HIT_STEPPED,
-	HIT_RETURN,
-	HIT_KINDS,
+	__u32 hit_ns[HIT_KINDS];
+	__u32 work_ns[2]; /* of a program: one that sends an event, and one in the interpreter */
 };
 
 /* What a probe site tells its program: the attach cookie. */
@@ -43,82 +48,55 @@ union cookie {
 };
 
 /*
- * The offsets that BPF needs in CPython's objects, as X(name, expression in CPython's headers).
- * Only the layout generator evaluates the expressions.
- */
-#define PY_PROBE_OFFSETS(X)                                                                        \
-	X(object_type, offsetof(PyObject, ob_type))                                                \
-	X(object_size, offsetof(PyVarObject, ob_size))                                             \
-	X(type_version, offsetof(PyTypeObject, tp_version_tag))                                    \
-	X(bytes_data, offsetof(PyBytesObject, ob_sval))                                            \
-	X(tuple_items, offsetof(PyTupleObject, ob_item))                                           \
-	X(cell_value, offsetof(PyCellObject, ob_ref))                                              \
-	X(str_state, offsetof(PyASCIIObject, state))                                               \
-	X(str_ascii_data, sizeof(PyASCIIObject))                                                   \
-	X(dict_keys, offsetof(PyDictObject, ma_keys))                                              \
-	X(keys_log2_index_bytes, offsetof(PyDictKeysObject, dk_log2_index_bytes))                  \
-	X(keys_kind, offsetof(PyDictKeysObject, dk_kind))                                          \
-	X(keys_indices, offsetof(PyDictKeysObject, dk_indices))                                    \
-	X(function_name, offsetof(PyFunctionObject, func_name))                                    \
-	X(code_flags, offsetof(PyCodeObject, co_flags))                                            \
-	X(code_argcount, offsetof(PyCodeObject, co_argcount))                                      \
-	X(code_kwonlyargcount, offsetof(PyCodeObject, co_kwonlyargcount))                          \
-	X(code_local_kinds, offsetof(PyCodeObject, co_localspluskinds))                            \
-	X(code_name, offsetof(PyCodeObject, co_name))                                              \
-	X(code_qualname, offsetof(PyCodeObject, co_qualname))                                      \
-	X(code_handlers, offsetof(PyCodeObject, co_exceptiontable))                                \
-	X(code_bytecode, offsetof(PyCodeObject, co_code_adaptive))                                 \
-	X(frame_code, offsetof(_PyInterpreterFrame, f_code))                                       \
-	X(frame_function, offsetof(_PyInterpreterFrame, FRAME_FUNCTION))                           \
-	X(frame_globals, offsetof(_PyInterpreterFrame, f_globals))                                 \
-	X(frame_instruction, offsetof(_PyInterpreterFrame, prev_instr))                            \
-	X(frame_locals, offsetof(_PyInterpreterFrame, localsplus))                                 \
-	X(frameobject_frame, offsetof(PyFrameObject, f_frame))
-
-/* Constants of CPython that hold in every supported version; the layout generator asserts them. */
-#define PY_CO_OPTIMIZED 0x01 /* a function, as opposed to a module or a class body */
-#define PY_CO_VARARGS 0x04
-#define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
-#define PY_LOCAL_CELL 0x40
-#define PY_KEYS_GENERAL 0
-#define PY_KEYS_UNICODE 1
-#define PY_STR_COMPACT 0x20
-#define PY_STR_ASCII 0x40
-
-/* What an opcode means for the life of a frame. */
-enum py_opcode_role {
-	PY_OP_UNUSED,
-	PY_OP_OTHER,
-	PY_OP_RESUME,
-	PY_OP_RETURN,
-	PY_OP_YIELD,
-	PY_OP_RERAISE,
-	PY_OP_RAISE,	/* re-raises when its argument is 0, and else goes through the traceback */
-	PY_OP_DISGUISE, /* sys.monitoring wrote it over another opcode, whose handler then runs */
-};
-
-struct py_probe_layout {
-#define X(name, expression) __u16 name;
-	PY_PROBE_OFFSETS(X)
-#undef X
-	__u8 opcode_roles[256];
-};
-
-/*
  * User space answers each py_code_event by storing PY_VERDICT(serial, verdict) in slot
  * serial % PY_VERDICT_SLOTS. A serial is never reused, so an answer that comes after its code
  * object has died cannot silence the next one at that address.
  */
 enum py_verdict {
+	PY_UNANSWERED, /* report it, and take a __call__ for a pipeline's */
 	PY_REPORT,
-	PY_REPORT_AT_ONCE, /* and wake user space on entry: it has short-lived objects to read */
-	PY_MUTE,
+	PY_REPORT_AT_ONCE, /* it runs on a pipeline: wake user space, which has objects to read */
+	PY_MUTE,	   /* unless a pipeline calls it directly */
 };
 
 #define PY_VERDICT_SLOTS (1 << 15)
 #define PY_VERDICT(serial, verdict) ((__u64)(serial) << 32 | (verdict))
 
+#define WATCH_REGISTERS 4
+
+/* A code object whose reference count is watched, in every thread. */
+struct watched_code {
+	__u64 address;
+	__u32 references; /* as of the latest hit; 0 if unknown */
+	bool wakes;	  /* user space, when a call begins */
+	bool freed;
+	__u64 hits;
+};
+
+/* What the Python programs and user space tell each other, apart from events. */
+struct py_shared {
+	struct py_probe_layout layout;
+	bool wants_callees; /* of pipelines */
+	bool jit_ran;
+
+	__u64 gil_holder; /* where the running thread's state is named; 0 unless watching */
+	__u64 code_type;
+	struct watched_code watched[WATCH_REGISTERS];
+	__u64 watch_hits;
+
+	__u64 verdicts[PY_VERDICT_SLOTS];
+};
+
 /* --- Sent by BPF --- */
+
+/* The hits of the threads whose ids fall in this bucket, on a cache line of their own. */
+struct tally {
+	__u64 hits;
+	__u64 cost_ns;
+	__u64 interpreter_ns; /* the part that probes in the interpreter cost */
+} __attribute__((aligned(64)));
+
+#define TALLIES 1024
 
 enum event_type {
 	/* The steps in the life of a Python frame. */
@@ -127,14 +105,25 @@ enum event_type {
 	EVENT_PY_SUSPEND,
 	EVENT_PY_RETURN,
 	EVENT_PY_RAISE,
+	EVENT_PY_CLOSE, /* of a suspended generator, which will not run again */
 
 	EVENT_PY_CODE,
 	EVENT_PY_CODE_FREED,
+
+	/* What watchpoints see. watch.bpf.c explains them. */
+	EVENT_WATCH_PUSH,
+	EVENT_WATCH_POP,
+	EVENT_WATCH_RELEASE,
+	EVENT_WATCH_SLOT,
+	EVENT_WATCH_STRAY,
+	EVENT_WATCH_NAME,
+
 	EVENT_NATIVE,
 };
 
 struct event {
 	__u64 time_ns; /* CLOCK_MONOTONIC */
+	__u64 cost_ns; /* of this thread's hits so far */
 	__u32 tid;
 	__u16 image; /* changes at each exec */
 	__u8 type;
@@ -158,23 +147,38 @@ struct py_event {
 	struct event head;
 	__u64 frame;
 	__u32 code;	/* the code object's serial */
-	__u32 position; /* index of the current instruction */
+	__s32 position; /* index of the current instruction */
 
-	/* EVENT_PY_ENTER: the first argument, and its type. 0 where there is none. */
+	/*
+	 * EVENT_PY_ENTER. All that one frame calls directly has the same place: the address that
+	 * their frames get, or on 3.10 that frame's own.
+	 */
+	__u64 place;
+	__u64 callees_place;
+	__u64 code_address;
+	/* The first argument, and its type. 0 where there is none. */
 	__u64 self;
 	__u64 self_type;
 	__u32 self_type_version;
 
-	/* EVENT_PY_ENTER of a wrapper: its function object, and the name that functools.wraps gave
-	 * it. */
+	/* A wrapper's function object, and the name that functools.wraps gave it. */
 	__u64 function;
 	char alias[PY_ALIAS_MAX];
 };
 
+struct watch_event {
+	struct py_event call; /* with a code of 0 where the frame does not tell */
+	__u64 ip;	      /* EVENT_WATCH_SLOT: the instruction after the one that was caught */
+	__u64 thread_state;
+	__u64 caller_code;
+	__s32 caller_position;
+	bool unreadable; /* the frame leads nowhere: it is stale, or a page is away */
+};
+
 /*
- * Introduces a code object before its first step. It carries copies, because the object or the
- * whole process may be gone by the time user space looks. A name that BPF could not copy (not
- * ASCII, too long, or paged out) is empty.
+ * Introduces a code object before its first step, and again before its first as a pipeline's direct
+ * callee. It carries copies, because the object or the whole process may be gone by the time user
+ * space looks. A name that BPF could not copy (not ASCII, too long, or paged out) is empty.
  */
 struct py_code_event {
 	struct event head;
@@ -183,6 +187,7 @@ struct py_code_event {
 	__u32 serial;
 	__u32 flags;
 	bool wrapper; /* its function goes by another name, as a decorator's wrapper does */
+	bool callee;
 	bool has_handlers;
 	__u16 handlers_size;
 	char module[PY_MODULE_MAX];

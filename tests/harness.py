@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "tests" / "workloads"
 COMMAND = os.environ.get("EXECPROF", str(ROOT / "build" / "execprof-bpf"))
 PATIENCE = 120  # seconds; only a hang gets near it
+ENGINE = []  # arguments that come before a trace's own, for the tests that run under each engine
 
 
 def read_line(pipe):
@@ -33,6 +35,24 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.05)
     return result
+
+
+def code_of(pid, wanted=lambda path: True):
+    """The bytes of the code that the process has mapped from files."""
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        code = []
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if "r-xp" in line and "/" in line and wanted(line.rpartition("/")[2]):
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                memory.seek(start)
+                code.append(memory.read(end - start))
+        return code
+
+
+def breakpoints(pid):
+    """A number that rises and falls with that of the probes in the interpreter."""
+    interpreter = code_of(pid, lambda name: name.startswith(("python", "libpython")))
+    return sum(part.count(0xCC) for part in interpreter)
 
 
 class Child:
@@ -74,6 +94,11 @@ class Target(Child):
         return self.process.wait(PATIENCE)
 
 
+def is_callee(name):
+    """In these workloads, such a row is named after a class or a function that is no stage."""
+    return re.match(r"[A-Z_]\w*\.|(?!retrieve_timesteps)(get|randn|rescale|calculate)_", name)
+
+
 class Report(dict):
     """A JSON report."""
 
@@ -82,8 +107,9 @@ class Report(dict):
         return self["components"] + self["methods"] + self["cuda"]
 
     def row(self, name, **others):
-        (row,) = [r for r in self.rows if (r | others | {"name": name}) == r]
-        return row
+        rows = [r for r in self.rows if (r | others | {"name": name}) == r]
+        assert len(rows) == 1, (name, others, self)
+        return rows[0]
 
     def calls(self, pipeline=None):
         """The number of calls in each of the pipeline's rows that has any."""
@@ -91,8 +117,27 @@ class Report(dict):
             r["name"]: r["calls"] for r in self.rows if r["pipeline"] == pipeline and r["calls"]
         }
 
+    def stages(self, pipeline):
+        """The same, without the rows that direct callees get unasked."""
+        return {name: calls for name, calls in self.calls(pipeline).items() if not is_callee(name)}
+
+    def marked(self):
+        return {row["name"]: row["coverage"] for row in self.rows if row["coverage"] != "exact"}
+
+    def assert_truthful(self, truth):
+        """Given calls by pipeline and name: each such row is there, and is right or says so."""
+        assert self["health"]["lost_events"] == 0
+        for pipeline, rows in truth.items():
+            for name, calls in rows.items():
+                row = self.row(name, pipeline=pipeline)
+                assert row["calls"] == calls or (
+                    row["coverage"] != "exact" and row["calls"] < calls
+                ), row
+
     def assert_exact(self):
-        assert {row["coverage"] for row in self.rows} == {"exact"}, self["notes"]
+        assert {row["coverage"] for row in self.rows} == {"exact"}, json.dumps(
+            [self.marked(), self["notes"][-1:]]
+        )
         assert self["health"]["lost_events"] == 0
 
 
@@ -101,7 +146,7 @@ class Tracer(Child):
 
     def __init__(self, pid, *arguments, report_format="json", prefix=()):
         self.output = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
-        argv = [*prefix, COMMAND, "-p", pid, "--format", report_format, *arguments]
+        argv = [*prefix, COMMAND, "-p", pid, "--format", report_format, *ENGINE, *arguments]
         super().__init__(argv, stdin=subprocess.DEVNULL, stdout=self.output, stderr=subprocess.PIPE)
         self.messages = ""
         while not (line := read_line(self.process.stderr)).startswith("execprof-bpf: tracing"):
@@ -139,7 +184,7 @@ def execprof(*arguments, prefix=(), **options):
 
 def trace_command(directory, arguments, *command, status=0):
     path = directory / "report.json"
-    result = execprof(*arguments, "--format", "json", "-o", path, "--", *command)
+    result = execprof(*ENGINE, *arguments, "--format", "json", "-o", path, "--", *command)
     assert result.returncode == status, result.stderr
     return Report(json.loads(path.read_text()))
 

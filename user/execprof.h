@@ -40,6 +40,7 @@ struct execprof_options {
 	const char *preset;	   /* "auto" or NULL, "none", "diffusers" */
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
 	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
+	const char *engine;	   /* "auto" or NULL, "uprobe", "watch" */
 };
 
 struct execprof *execprof__open(const struct execprof_options *options,
@@ -78,6 +79,7 @@ struct execprof_row {
 	uint64_t cuda_wait_ns;
 	uint64_t open_calls;
 	uint64_t open_ns;
+	uint64_t overhead_ns; /* the part of total_ns that probes added: an estimate */
 };
 
 /* A call in progress. */

@@ -19,3 +19,10 @@ struct task_struct {
 	__u64 parent_exec_id;
 	__u64 self_exec_id;
 } __attribute__((preserve_access_index));
+
+/* What a perf event's program is given. This is ABI too. */
+struct bpf_perf_event_data {
+	struct pt_regs regs;
+	__u64 sample_period;
+	__u64 addr;
+};

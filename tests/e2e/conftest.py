@@ -1,51 +1,91 @@
-"""The interpreters to test on, and the rule that only a missing GPU excuses a skip in CI."""
+"""The interpreters and engines to test on, and the rule that only a missing GPU excuses a skip."""
 
 import os
 import subprocess
 import sys
-from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+import harness
 from harness import WORKLOADS, Target
 
-SUPPORTED = ("3.11", "3.12")
+SUPPORTED = range(10, 16)
+# From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
+OTHERS = os.environ.get("TEST_PYTHONS", "").split()
+
+
+class Python(NamedTuple):
+    path: str
+    version: str
+    minor: int
+    free_threaded: bool
+    has_jit: bool
+
+    def __str__(self):
+        return self.path
+
+    @property
+    def traceable(self):
+        return self.minor in SUPPORTED and not self.free_threaded
+
+
+def describe(path):
+    ask = """if True:
+        import platform, sys, sysconfig
+        print(platform.python_version(), sys.version_info[1])
+        print(sysconfig.get_config_var("Py_GIL_DISABLED") or 0)
+        print(int("experimental-jit=yes" in sysconfig.get_config_var("CONFIG_ARGS")))"""
+    version, *numbers = subprocess.check_output([path, "-c", ask], text=True).split()
+    return Python(path, version, *map(int, numbers))
 
 
 def find_pythons():
-    """The system's, the test environment's, pyenv's, and those in $EXECPROF_PYTHONS."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    paths = [
-        "/usr/bin/python3",
-        sys.executable,
-        *sorted(pyenv.glob("versions/3.1[0-9].*/bin/python3")),
-        *os.environ.get("EXECPROF_PYTHONS", "").split(),
-    ]
-    ask = "import platform; print(platform.python_version())"
-    return {
-        path: subprocess.check_output([path, "-c", ask], text=True).strip()
-        for path in dict.fromkeys(map(os.path.realpath, paths))
-    }
+    own = os.path.realpath(sys.executable)
+    others = dict.fromkeys(map(os.path.realpath, OTHERS))
+    return [describe(path) for path in others if path != own] or [describe(own)]
 
 
-PYTHONS = find_pythons()
-TRACEABLE = [path for path, version in PYTHONS.items() if version.startswith(SUPPORTED)]
-
-
-def pytest_report_header():
-    return [f"Python {version}: {path}" for path, version in PYTHONS.items()]
-
-
-def pytest_configure():
+def pytest_configure(config):
     if os.geteuid():
         raise pytest.UsageError("the tests load BPF programs: run them as root, as make test does")
-    if os.path.realpath(sys.executable) not in TRACEABLE:
-        raise pytest.UsageError(
-            f"the tests need a Python among {SUPPORTED}: give make a VENV of one"
-        )
-    for version in SUPPORTED if os.environ.get("CI") else ():
-        if not any(found.startswith(version) for found in PYTHONS.values()):
-            raise pytest.UsageError(f"CI needs a Python {version}: add one to EXECPROF_PYTHONS")
+    if not describe(sys.executable).traceable or sys.version_info < (3, 11):
+        raise pytest.UsageError("the tests need Python 3.11 to 3.15: give make a VENV of one")
+    config.pythons = find_pythons()
+    found = {python.minor for python in config.pythons} | {sys.version_info.minor}
+    if os.environ.get("CI") and OTHERS and (missing := set(SUPPORTED) - found):
+        raise pytest.UsageError(f"CI needs Python 3.{min(missing)}: add it to EXECPROF_PYTHONS")
+
+
+def pytest_report_header(config):
+    return [f"Python {python.version}: {python}" for python in config.pythons]
+
+
+# A test that asks for one of these runs on each interpreter that is of the kind.
+KINDS = {
+    "python": lambda python: python.traceable,
+    "watchable_python": lambda python: python.traceable and python.minor >= 11,
+    "jit_python": lambda python: python.traceable and python.has_jit,
+    "refused_python": lambda python: not python.traceable,
+}
+
+
+def pytest_generate_tests(metafunc):
+    for name in KINDS.keys() & metafunc.fixturenames:
+        pythons = list(filter(KINDS[name], metafunc.config.pythons))
+        metafunc.parametrize(name, pythons, ids=lambda python: python.version)
+
+
+def pytest_collection_modifyitems(items):
+    def is_wanted(item):
+        if not (kinds := KINDS.keys() & item.fixturenames):
+            return not OTHERS
+        python = item.callspec.params[kinds.pop()]
+        if not isinstance(python, Python):  # there is none of the kind
+            return False
+        return python.minor >= 11 or item.callspec.params.get("engine") != "watch"
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -56,20 +96,15 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(params=TRACEABLE, ids=PYTHONS.get)
-def python(request):
-    """Each supported interpreter."""
+@pytest.fixture(params=["uprobe", "watch"])
+def engine(request, monkeypatch):
+    monkeypatch.setattr(harness, "ENGINE", ["--engine", request.param])
     return request.param
 
 
 @pytest.fixture
 def any_python():
-    return TRACEABLE[0]
-
-
-@pytest.fixture
-def other_pythons():
-    return [path for path in PYTHONS if path not in TRACEABLE]
+    return os.path.realpath(sys.executable)
 
 
 @pytest.fixture

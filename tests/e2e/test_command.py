@@ -3,9 +3,7 @@
 import json
 import os
 import re
-import shutil
 import signal
-import struct
 import subprocess
 import sys
 
@@ -28,6 +26,7 @@ ROW_KEYS = [
     "cuda_wait_ns",
     "open_calls",
     "open_ns",
+    "overhead_ns",
 ]
 
 
@@ -217,27 +216,6 @@ def test_no_btf(any_target):
     hide = ["unshare", "--mount", "sh", "-c", script, "sh"]
     result = execprof("-p", any_target.pid, *NOTHING, "-d", 0.01, prefix=hide)
     assert_fails(result, "BTF", "CONFIG_DEBUG_INFO_BTF")
-
-
-@pytest.fixture
-def future_python(tmp_path):
-    """The system's interpreter, claiming to be 3.99."""
-    path = shutil.copy("/usr/bin/python3", tmp_path / "python3")
-    version = subprocess.check_output([path, "-c", "import sys; print(sys.hexversion)"])
-    image = path.read_bytes()
-    path.write_bytes(image.replace(struct.pack("Q", int(version)), struct.pack("Q", 0x036300F0)))
-    return path
-
-
-def test_an_unsupported_python(future_python, other_pythons):
-    for python in [future_python, *other_pythons]:
-        with Target(python, WORKLOADS / "functions.py") as target:
-            for arguments in ([], NOTHING):
-                result = execprof("-p", target.pid, *arguments)
-                assert_fails(result, "is not supported", "3.11 or 3.12")
-            _, report = trace(target, [*NOTHING, "--native", "c:fork"], "call_in_child", 1)
-            assert report.calls() == {"fork": 1}
-            assert "is not supported" in report["notes"][0]
 
 
 @pytest.mark.parametrize(

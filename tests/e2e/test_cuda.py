@@ -58,7 +58,7 @@ def test_waits_are_charged_to_every_enclosing_span(program, tmp_path):
     [("libcuda.so.1", "cuStreamSynchronize"), ("libcudart.so", "cudaStreamSynchronize")],
     ids=["the-driver-when-it-is-mapped", "else-the-outermost-call"],
 )
-def test_a_python_stage_waits_on_the_stand_in(any_target, tmp_path, file_name, row):
+def test_a_python_stage_waits_on_the_stand_in(any_target, engine, tmp_path, file_name, row):
     library = compile_workload("cc", "cuda_stand_in.c", tmp_path / file_name, "-shared", "-fPIC")
     any_target.run("load", library)
     stages = repeated("--py", "__main__:waits_for_gpu", "__main__:nothing")

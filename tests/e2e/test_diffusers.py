@@ -6,6 +6,8 @@ import pytest
 
 from harness import ROOT, WORKLOADS, Target, Tracer, execprof, trace, trace_command
 
+pytestmark = pytest.mark.usefixtures("engine")
+
 SD = "StableDiffusionPipeline"
 
 
@@ -15,10 +17,14 @@ def server():
         yield started
 
 
-def assert_counts(report, truth):
-    report.assert_exact()
-    assert {pipeline: report.calls(pipeline) for pipeline in truth} == truth
-    assert {row["pipeline"] for row in report.rows if row["calls"]} == set(truth)
+def assert_counts(report, truth, marked=False):
+    """With `marked`, rows may fall short if they say so."""
+    report.assert_truthful(truth)
+    if not marked:
+        report.assert_exact()
+        assert {row["pipeline"] for row in report.rows if row["calls"]} == set(truth)
+    for pipeline in truth:
+        assert report.stages(pipeline).keys() <= truth[pipeline].keys()
 
 
 @pytest.mark.parametrize(
@@ -28,27 +34,40 @@ def assert_counts(report, truth):
         ("controlnet", {"component/controlnet": 3, "prepare_image": 1}),
         ("sdxl", {"component/text_encoder": 2, "component/text_encoder_2": 2}),
         ("wan", {"component/transformer": 6, "video_processor.postprocess_video": 1}),
+        ("flux", {"component/transformer": 3, "component/text_encoder_2": 1}),
         ("two_pipelines", {"component/unet": 12}),
         ("from_pipe", {"E2E execute": 4, "component/vae.encode": 4}),
     ],
 )
-def test_every_row_has_the_workloads_own_count(server, scenario, telling_rows):
+def test_every_row_has_the_workloads_own_count(server, engine, scenario, telling_rows):
     truth = server.run("rehearse", scenario)
     assert telling_rows.items() <= next(iter(truth.values())).items()
     _, report = trace(server, [], scenario)
-    assert_counts(report, truth)
+    assert_counts(report, truth, marked=engine == "watch")
     assert report["health"]["incomplete_calls"] == 0
+    for pipeline, callees in server.run("rehearsed_callees").items():
+        shown = callees.keys() & report.calls(pipeline).keys()
+        report.assert_truthful({pipeline: {name: callees[name] for name in shown}})
+        assert shown or scenario != "stable_diffusion"
 
 
-def test_two_pipelines_at_once(server):
+def test_the_example_is_exact_from_start_to_end(server, engine):
+    server.run("forget")
+    truth = server.run("rehearse", "many_requests")
+    _, report = trace(server, [], "many_requests")
+    assert_counts(report, truth)
+    assert report["health"]["engine"] == engine
+
+
+def test_two_pipelines_at_once(server, engine):
     truth = server.run("rehearse", "stable_diffusion") | server.run("rehearse", "wan")
-    assert_counts(trace(server, [], "in_threads")[1], truth)
+    assert_counts(trace(server, [], "in_threads")[1], truth, marked=engine == "watch")
 
 
-def test_a_pipeline_built_after_the_attach(server):
+def test_a_pipeline_built_after_the_attach(server, engine):
     truth = server.run("rehearse", "controlnet")
     server.run("forget")
-    assert_counts(trace(server, [], "controlnet")[1], truth)
+    assert_counts(trace(server, [], "controlnet")[1], truth, marked=engine == "watch")
 
 
 def test_the_summary_adds_up(server):
@@ -71,10 +90,11 @@ def test_a_slow_offload_hook_is_inside_its_component(server):
 
 
 def test_attaching_in_the_middle_of_a_request(server):
+    server.run("forget")
     assert server.run("paused_request") == "paused"
     _, report = trace(server, [], "go")
     report.assert_exact()
-    assert report.calls(SD) == {
+    assert report.stages(SD) == {
         "component/unet": 2,
         "scheduler.step": 2,
         "component/vae.decode": 1,
@@ -95,14 +115,15 @@ def test_stages_called_outside_a_pipeline_call(server):
 
 @pytest.mark.parametrize("part", ["method", "module"])
 def test_a_compiled_component_keeps_its_rows(server, part):
+    server.run("forget")
     server.run("compiled", part)
-    calls = trace(server, [], "compiled", part)[1].calls(SD)
-    assert (calls["component/vae.decode"], calls["component/text_encoder"]) == (1, 2)
+    calls = trace(server, [], "compiled", part, 3)[1].calls(SD)
+    assert (calls["component/vae.decode"], calls["component/text_encoder"]) == (3, 6)
 
 
 def test_a_modular_pipeline(server):
     _, report = trace(server, [], "modular")
-    assert report.calls("ModularPipeline") == {"E2E execute": 1, "component/denoiser": 3}
+    assert report.stages("ModularPipeline") == {"E2E execute": 1, "component/denoiser": 3}
 
 
 def test_named_functions_beside_the_preset(server):

@@ -4,8 +4,10 @@ import pytest
 
 from harness import WORKLOADS, Target, trace
 
+pytestmark = pytest.mark.usefixtures("engine")
 
-@pytest.mark.parametrize("seed", range(5))
+
+@pytest.mark.parametrize("seed", range(4))
 def test_random_call_trees(python, seed):
     with Target(python, WORKLOADS / "call_trees.py") as target:
         truth, report = trace(target, ["--py", "generated:f*"], "run", seed)

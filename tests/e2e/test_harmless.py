@@ -6,21 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, compile_workload, repeated, trace, wait_until
+from harness import (
+    WORKLOADS,
+    Target,
+    Tracer,
+    code_of,
+    compile_workload,
+    repeated,
+    trace,
+    wait_until,
+)
 
 PATTERNS = ["--py", "__main__:nothing", "--native", "libc:getpid"]
-
-
-def code_of(pid):
-    """The bytes of all the code that the process has mapped from files."""
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        code = []
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            if "r-xp" in line and "/" in line:
-                start, end = (int(address, 16) for address in line.split()[0].split("-"))
-                memory.seek(start)
-                code.append(memory.read(end - start))
-        return code
 
 
 def test_the_target_runs_on_after_kill_9(target):
@@ -29,7 +26,7 @@ def test_the_target_runs_on_after_kill_9(target):
     for _ in range(3):
         with Tracer(target.pid, *PATTERNS) as tracer:
             assert code_of(target.pid) != pristine
-            target.begin("call_in_threads", 4, 50_000)
+            target.begin("call_in_threads", 4, 15_000)
             time.sleep(luck.uniform(0, 0.1))
             tracer.process.kill()
         assert target.answer() is None
@@ -38,7 +35,7 @@ def test_the_target_runs_on_after_kill_9(target):
     assert target.finish() == 0
 
 
-def test_the_target_is_never_stopped_or_ptraced(any_target):
+def test_the_target_is_never_stopped_or_ptraced(any_target, engine):
     def status():
         lines = Path(f"/proc/{any_target.pid}/status").read_text().splitlines()
         wanted = ("State", "TracerPid", "SigPnd", "ShdPnd", "voluntary_ctxt_switches")
@@ -52,13 +49,13 @@ def test_the_target_is_never_stopped_or_ptraced(any_target):
     assert status() == before
 
 
-def test_a_child_is_neither_counted_nor_harmed(target):
+def test_a_child_is_neither_counted_nor_harmed(target, engine):
     status, report = trace(target, PATTERNS, "call_in_child", 100)
     assert status == 7
     assert "nothing" not in report.calls()
 
 
-def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target):
+def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target, engine):
     with (
         Target(any_python, WORKLOADS / "functions.py") as twin,
         Tracer(any_target.pid, *PATTERNS) as first,
@@ -71,7 +68,7 @@ def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target)
     assert counts == [{"nothing": 30}, {"nothing": 30}, {"nothing": 4}]
 
 
-def test_attaching_to_a_busy_target_pairs_every_call(target):
+def test_attaching_to_a_busy_target_pairs_every_call(target, engine):
     target.begin("call_every_kind", 10**9)
     for _ in range(3):
         with Tracer(

@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, trace
+from harness import WORKLOADS, Target, Tracer, is_callee, trace
+
+pytestmark = pytest.mark.usefixtures("engine")
 
 PRESET = ["--preset", "diffusers"]
 
@@ -26,13 +28,13 @@ def test_super_is_not_a_second_request_however_attributes_are_stored(shapes):
             shapes.run("call_derived", storage)
         report = tracer.report()
     report.assert_exact()
-    assert report.calls("Derived") == stages(4, 12, 4)
+    assert report.stages("Derived") == stages(4, 12, 4)
 
 
 def test_a_shared_component_goes_by_its_name_in_the_innermost_pipeline(shapes):
     _, report = trace(shapes, PRESET, "call_combined")
-    assert report.calls("Plain") == stages(1, 2, 1)
-    assert report.calls("Combined") == {"E2E execute": 1, "component/shared": 1}
+    assert report.stages("Plain") == stages(1, 2, 1)
+    assert report.stages("Combined") == {"E2E execute": 1, "component/shared": 1}
     assert (
         report["summary"]["total_ns"] == report.row("E2E execute", pipeline="Combined")["total_ns"]
     )
@@ -41,13 +43,13 @@ def test_a_shared_component_goes_by_its_name_in_the_innermost_pipeline(shapes):
 def test_a_request_that_fails(shapes):
     _, report = trace(shapes, PRESET, "call_failing")
     report.assert_exact()
-    assert report.calls("Plain") == stages(2, 1, 2)
+    assert report.stages("Plain") == stages(2, 1, 2)
 
 
 def test_a_request_under_way(shapes):
     assert shapes.run("call_pausing") == "paused"
     _, report = trace(shapes, PRESET, "go")
-    assert report.calls("Pausing") == {"component/first": 1}
+    assert report.stages("Pausing") == {"component/first": 1}
     assert report.row("E2E execute", pipeline="Pausing")["open_calls"] == 1
 
 
@@ -58,5 +60,5 @@ def test_pipelines_that_die_before_they_can_be_read_are_marked(shapes):
         shapes.run("call_short_lived", 10)
         tracer.process.send_signal(signal.SIGCONT)
         report = tracer.report()
-    assert report.calls("Plain")["E2E execute"] == 10
-    assert {row["coverage"] for row in report.rows} == {"late"}
+    assert report.stages("Plain")["E2E execute"] == 10
+    assert {row["coverage"] for row in report.rows if not is_callee(row["name"])} == {"late"}

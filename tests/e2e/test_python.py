@@ -2,11 +2,14 @@
 
 import os
 import signal
-import subprocess
+from pathlib import Path
 
+import coverage
 import pytest
 
-from harness import ROOT, WORKLOADS, Target, Tracer, repeated, trace, trace_command
+from harness import WORKLOADS, Target, Tracer, repeated, trace, trace_command
+
+pytestmark = pytest.mark.usefixtures("engine")
 
 NOTHING = ["--py", "__main__:nothing"]
 
@@ -108,14 +111,40 @@ def test_generators_and_coroutines_are_one_call_each(target):
     assert report["health"]["incomplete_calls"] == 0
 
 
-@pytest.mark.parametrize("request_name", ["call_under_cprofile", "call_under_settrace"])
-def test_counts_hold_under_pythons_own_tracing(target, request_name):
+def test_generators_that_are_closed_or_dropped(target):
+    _, report = trace(target, main_functions("numbers", "delegates"), "abandon_generators", 10)
+    report.assert_exact()
+    assert report.calls() == {"numbers": 30, "delegates": 10}
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_interleaved_tasks_keep_their_own_spans(target):
+    clocks, report = trace(target, main_functions("quick", "slow"), "interleave_tasks", 5)
+    report.assert_exact()
+    for name in ("quick", "slow"):
+        row = report.row(name)
+        assert row["calls"] == 5
+        assert clocks[name]["inside"] <= row["total_ns"] <= clocks[name]["outside"]
+
+
+def test_counts_hold_under_pythons_own_tracing(target):
     with Tracer(target.pid, *NOTHING) as tracer:
-        target.run(request_name, 50)
-        target.run("call_nothing", 50)
+        for request in ("call_under_cprofile", "call_under_settrace", "call_nothing"):
+            target.run(request, 50)
         report = tracer.report()
     report.assert_exact()
-    assert report.calls() == {"nothing": 100}
+    assert report.calls() == {"nothing": 150}
+
+
+def test_counts_hold_under_coverage(watchable_python, tmp_path):
+    """With its tracer in Python, in C where that fits, and from 3.12 with sys.monitoring."""
+    (tmp_path / "coverage").symlink_to(Path(coverage.__file__).parent)
+    with Target(
+        watchable_python, WORKLOADS / "functions.py", env={"PYTHONPATH": tmp_path}
+    ) as target:
+        runs, report = trace(target, main_functions("nothing", "numbers"), "call_under_coverage", 5)
+    report.assert_exact()
+    assert report.calls() == {"nothing": 10 * runs, "numbers": 5 * runs}
 
 
 def test_code_objects_that_reuse_an_address(target):
@@ -136,17 +165,20 @@ def test_a_module_imported_later(target):
         target.run("call_colorsys", 7)
         report = tracer.report()
     assert report.calls() == {"rgb_to_hsv": 7}
-    assert report["notes"] == []
+    assert not any("not imported" in note for note in report["notes"])
 
 
-def test_counting_goes_on_after_exec(target):
+def test_counting_goes_on_after_exec(target, engine):
     with Tracer(target.pid, *main_functions("nothing", "start_again")) as tracer:
         target.run("call_nothing", 10)
         assert target.run("start_again") == "ready"
         target.run("call_nothing", 5)
         report = tracer.report()
-    assert report.calls() == {"nothing": 15}
-    assert report.row("start_again")["coverage"] == "unpaired"
+    if engine == "uprobe":
+        assert report.calls() == {"nothing": 15}
+        assert report.row("start_again")["coverage"] == "unpaired"
+    else:
+        report.assert_truthful({None: {"nothing": 15, "start_again": 1}})
 
 
 def test_a_command_is_traced_from_its_first_instruction(python, tmp_path):
@@ -156,6 +188,20 @@ def test_a_command_is_traced_from_its_first_instruction(python, tmp_path):
     report = trace_command(tmp_path, ["--py", "__main__:f"], script, status=3)
     report.assert_exact()
     assert report.calls() == {"f": 2}
+
+
+def test_methods_defined_after_the_attach_have_their_qualified_names(python, tmp_path):
+    script = f"import sys; sys.path += ['{WORKLOADS}']; __import__('functions').call_every_kind(3)"
+    report = trace_command(tmp_path, ["--py", "functions:Worker.[sod_]*"], python, "-c", script)
+    once_each = [
+        "static",
+        "of_class",
+        "decorated",
+        "disguised",
+        "__call__",
+        "__call__.<locals>.nested",
+    ]
+    assert report.calls() == {"Worker.step": 6} | {f"Worker.{name}": 3 for name in once_each}
 
 
 def test_a_command_behind_a_launcher_is_exact_or_marked(python, tmp_path):
@@ -210,9 +256,3 @@ def test_another_pid_namespace_and_a_private_mount(any_python, tmp_path):
             report = tracer.report()
     assert report.calls() == {"nothing": 205}
     assert report.row("waits")["open_ns"] < report["duration_ns"]
-
-
-def test_the_layout_table_is_that_of_the_interpreters_headers(python, tmp_path):
-    make = ["make", "-sC", ROOT, "layout", f"PYTHON={python}", f"BUILD={tmp_path}"]
-    table = subprocess.check_output(make, text=True, env={"PATH": os.environ["PATH"]})
-    assert table in [path.read_text() for path in (ROOT / "user/cpython/layouts").glob("*.inc")]

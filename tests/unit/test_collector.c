@@ -30,7 +30,7 @@ static struct thread *thread(uint32_t tid)
 	return collector__thread(&collector, tid);
 }
 
-/* The name tells the kind: component/x, cuX, a capitalised pipeline, or else a method. */
+/* The name tells the kind: component/x, cuX, _callee, a capitalised pipeline, or else a method. */
 static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 {
 	struct ledger *ledger = &collector.ledger;
@@ -39,6 +39,8 @@ static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 	if (name[0] >= 'A' && name[0] <= 'Z') {
 		call.pipeline = ledger__label(ledger, LABEL_PIPELINE, name);
 		call.label = ledger__label(ledger, LABEL_METHOD, "request");
+	} else if (name[0] == '_') {
+		call.label = ledger__label(ledger, LABEL_CALLEE, name);
 	} else if (!strncmp(name, "cu", 2)) {
 		call.label = ledger__label(ledger, LABEL_CUDA, name);
 	} else {
@@ -165,6 +167,41 @@ static void nested_pipelines_and_components_count_once_in_the_summary(void **sta
 	assert_int_equal(row("component/vae", "Outer").total_ns, 20);
 }
 
+static void a_small_callee_gives_its_time_back_to_the_request(void **state)
+{
+	enter(1, "Pipeline", 1, 2000);
+	call("_small", 2000, 2005);
+	call("_large", 2100, 2200);
+	leave(1, 1, 3000);
+	enter(1, "Pipeline", 1, 3000); /* still open, so not in the statistics */
+	call("_small", 3000, 3004);
+	look(3010);
+	assert_int_equal(snapshot->tables[EXECPROF_METHODS].count, 2);
+	assert_int_equal(row("_large", "Pipeline").self_ns, 100);
+	assert_int_equal(row("request", "Pipeline").self_ns, 900);
+	call("_small", 3010, 3020);
+	look(3020);
+	assert_int_equal(row("_small", "Pipeline").calls, 3);
+	assert_int_equal(row("request", "Pipeline").self_ns, 895);
+}
+
+static void the_cost_of_hits_goes_to_the_calls_around_them_once(void **state)
+{
+	thread(1)->cost_ns = 7;
+	enter(1, "recursive", 1, 2000);
+	thread(1)->cost_ns = 10;
+	enter(1, "recursive", 2, 2100);
+	thread(1)->cost_ns = 30;
+	leave(1, 2, 2200);
+	enter(1, "short", 2, 2200);
+	thread(1)->cost_ns = 50;
+	leave(1, 2, 2205);
+	leave(1, 1, 2300);
+	look(3000);
+	assert_int_equal(row("recursive", "").overhead_ns, 43);
+	assert_int_equal(row("short", "").overhead_ns, 5);
+}
+
 static void there_is_no_tax_under_cuda(void **state)
 {
 	enter(1, "Pipe", 1, 2000);
@@ -253,6 +290,8 @@ int main(void)
 		TEST(straddling_calls_stay_out_of_the_statistics),
 		TEST(a_call_seen_only_at_its_end_adds_no_time_twice),
 		TEST(nested_pipelines_and_components_count_once_in_the_summary),
+		TEST(a_small_callee_gives_its_time_back_to_the_request),
+		TEST(the_cost_of_hits_goes_to_the_calls_around_them_once),
 		TEST(there_is_no_tax_under_cuda),
 		TEST(a_missing_exit_is_marked_and_not_timed),
 		TEST(a_generator_is_one_call_across_threads),

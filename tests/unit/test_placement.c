@@ -46,6 +46,14 @@ CODE(follows_chains,
 CODE(no_store, "mov %r10, 0x38(%rsp); jz 1f; mov %r10, 0x38(%rbx); 1: ret");
 CODE(argument_moved, "endbr64; mov %rdi, %r15; mov %rsi, %rdi; push %rbx; ret");
 
+CODE(branches_before_store, "mov (%r13), %rax; test %al, %al; jz 1f; mov %r15, 0x38(%rbx); 1: ret");
+CODE(handler, "mov %r15, 0x38(%r12); jz 1f; 1: ret");
+CODE(has_a_copy, "lea handler(%rip), %rcx; cmp %rcx, %rax; jne 1f;"
+		 "mov %r15, 0x38(%r12); jz 1f; 1: jmp *%rax");
+CODE(jumps_to_it, "lea handler(%rip), %rcx; cmp %rcx, %rax; je handler; jmp *%rax");
+CODE(accesses, "movq $0, 0x28(%rbx); mov 0x28(%rbx), %rdi; movups %xmm0, 0x20(%r12);"
+	       "cmpq $0, 0x28(%rbx); ret");
+
 static struct binary *binary;
 static struct x86_decoder *decoder;
 static struct body body;
@@ -122,9 +130,8 @@ static void code_that_does_not_decode_cleanly_is_refused(void **state)
 static void a_value_is_followed_to_the_probe(void **state)
 {
 	const int r15 = 0, r12 = 3;
-	const struct field_store store = {
-		0x38, place__source_of_store(decoder, address_of(frame_on_stack), 0x38)
-	};
+	const struct field_store store =
+		place__find_store(decoder, address_of(frame_on_stack), 0x38);
 	struct site site;
 
 	assert_true(place__after_store(decoder, address_of(frame_in_register), store, &site));
@@ -142,11 +149,53 @@ static void a_value_is_followed_to_the_probe(void **state)
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == r15);
 }
 
+static void the_structure_is_found_without_its_store(void **state)
+{
+	const int rbx = 5;
+	const struct field_store store =
+		place__find_store(decoder, address_of(frame_in_register), 0x38);
+	struct site site;
+
+	assert_false(place__after_store(decoder, address_of(branches_before_store), store, &site));
+	assert_true(
+		place__with_structure(decoder, address_of(branches_before_store), store, &site));
+	assert_true(site.hit_kind == HIT_EMULATED && site.reg == rbx);
+}
+
+static void note_when_equal(const struct insn *mention, void *entries)
+{
+	uint64_t *next = entries;
+
+	while (*next)
+		next++;
+	*next = flow__when_equal(decoder, mention->address);
+}
+
+static void copies_of_a_handler_are_found(void **state)
+{
+	const uint64_t wanted = address_of(handler);
+	uint64_t entries[8] = { 0 };
+
+	flow__for_each_mention(decoder, &wanted, 1, note_when_equal, entries);
+	assert_int_equal(entries[0], address_of(has_a_copy) + 12);
+	assert_int_equal(entries[1], wanted);
+}
+
+static void a_watchpoints_instruction_is_a_store_or_not(void **state)
+{
+	const bool stores[] = { true, false, true, false };
+	struct insn insn = { .next = address_of(accesses) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(stores); i++) {
+		assert_true(x86__decode(decoder, insn.next, &insn));
+		assert_int_equal(flow__follows_store(decoder, insn.next), stores[i]);
+	}
+}
+
 static void a_store_is_known_by_its_source_on_the_stack(void **state)
 {
-	const struct field_store store = {
-		0x38, place__source_of_store(decoder, address_of(stores_a_slot), 0x38)
-	};
+	const struct field_store store =
+		place__find_store(decoder, address_of(stores_a_slot), 0x38);
 	struct site site;
 
 	assert_true(place__after_store(decoder, address_of(stores_that_slot), store, &site));
@@ -203,6 +252,9 @@ int main(void)
 		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),
 		cmocka_unit_test(code_that_does_not_decode_cleanly_is_refused),
 		cmocka_unit_test(a_value_is_followed_to_the_probe),
+		cmocka_unit_test(the_structure_is_found_without_its_store),
+		cmocka_unit_test(copies_of_a_handler_are_found),
+		cmocka_unit_test(a_watchpoints_instruction_is_a_store_or_not),
 		cmocka_unit_test(a_store_is_known_by_its_source_on_the_stack),
 		cmocka_unit_test(chains_and_calls_are_found_behind_branches),
 		cmocka_unit_test(conditions_agree_with_the_processor),

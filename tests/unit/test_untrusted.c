@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "attach/body.h"
+#include "cpython/bytecode.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
 #include "cpython/interpreter.h"
@@ -41,7 +42,7 @@ static bool look_inside(const char *module, void *context)
 	return check_entry(module, 0, NULL);
 }
 
-static void check_function(const struct py_function_name *name, void *context)
+static void check_function(const struct py_function_name *name, uint64_t code, void *context)
 {
 	check_entry(name->qualname, 0, NULL);
 }
@@ -51,11 +52,12 @@ static void objects_that_make_no_sense(void **state)
 	const struct py_function_search search = { look_inside, check_function, NULL };
 	struct py_function_name name;
 	struct execprof_error error;
+	struct map names = { NULL };
 	struct process self;
 
 	assert_int_equal(process__open(&self, getpid(), &error), 0);
 	for (uint64_t round = 0, seed = 4; round < 40; round++) {
-		const struct py_runtime py = { &self, py_layout__find(3, round % 2 ? 11 : 12),
+		const struct py_runtime py = { &self, py_layout__find(3, 10 + round % 6),
 					       (uintptr_t)heap, (uintptr_t)&heap[1],
 					       (uintptr_t)&heap[2] };
 
@@ -64,13 +66,48 @@ static void objects_that_make_no_sense(void **state)
 		py_functions__resolve(&py, "", "a.b", &name);
 		for (size_t i = 0; i < 64; i++) {
 			py_object__for_each(&py, (uintptr_t)&heap[i], check_entry, NULL);
+			py_bytecode__names(&py, (uintptr_t)&heap[i], (int32_t)i, &names);
 			if (py_str__read(&py, (uintptr_t)&heap[i], name.module, 16))
 				assert_in_range(strlen(name.module), 0, 15);
 			if (py_type__name(&py, (uintptr_t)&heap[i], name.module, 16))
 				assert_in_range(strlen(name.module), 0, 15);
 		}
 	}
+	map__clear(&names, NULL);
 	process__close(&self);
+}
+
+static void offsets_that_an_interpreter_states(void **state)
+{
+	const struct py_layout *table = py_layout__find(3, 14);
+	struct py_layout layout = *table;
+	__u64 runtime[128] = { 0 };
+	size_t count = 0;
+
+	for (; table->stated[count].position; count++)
+		runtime[table->stated[count].position / 8] = table->stated[count].value;
+	runtime[table->stated[0].position / 8] -= 24;
+	assert_true(py_layout__fit(&layout, runtime, sizeof(runtime)));
+	assert_int_equal(layout.interpreter_threads, table->interpreter_threads - 24);
+	assert_false(py_layout__fit(&layout, runtime, 64));
+	runtime[table->stated[count - 1].position / 8] += 8; /* one that may not move */
+	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
+	runtime[table->stated[count - 1].position / 8] -= 8;
+	runtime[table->stated[0].position / 8] = 1ULL << 40;
+	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
+}
+
+static void options_from_a_caller_that_knows_no_engine(void **state)
+{
+	struct execprof_options options = { offsetof(struct execprof_options, engine), INT32_MAX,
+					    .engine = "beyond its end" };
+	struct execprof_error error;
+
+	assert_null(execprof__open(&options, &error));
+	assert_non_null(strstr(error.message, "no such process"));
+	options.size = sizeof(options);
+	assert_null(execprof__open(&options, &error));
+	assert_true(error.usage);
 }
 
 static void exception_tables_whole_and_cut(void **state)
@@ -138,7 +175,8 @@ static void damaged_elf_files(void **state)
 		opened++;
 		decoder = x86_decoder__new(binary);
 		symbols__for_each(binary, SYMBOLS_ALL, analyse_symbol, decoder);
-		assert_int_equal(py_interpreter__find(&interpreter, binary, &error), PY_ABSENT);
+		assert_int_equal(py_interpreter__find(&interpreter, binary, SYMBOLS_ALL, &error),
+				 PY_ABSENT);
 		x86_decoder__free(decoder);
 		binary__put(binary);
 	}
@@ -149,6 +187,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(objects_that_make_no_sense),
+		cmocka_unit_test(offsets_that_an_interpreter_states),
+		cmocka_unit_test(options_from_a_caller_that_knows_no_engine),
 		cmocka_unit_test(exception_tables_whole_and_cut),
 		cmocka_unit_test(only_private_code_from_files_counts_as_mapped),
 		cmocka_unit_test(damaged_elf_files),

@@ -118,6 +118,20 @@ def call_under_settrace(times):
     sys.settrace(None)
 
 
+def call_under_coverage(times):
+    import coverage
+
+    cores = ["pytrace"] + ["sysmon"] * (sys.version_info >= (3, 12))
+    cores += ["ctrace"] * (coverage.core.CTRACER_FILE is not None)
+    for core in cores:
+        os.environ["COVERAGE_CORE"] = core
+        with coverage.Coverage(data_file=None, include=__file__).collect():
+            for _ in range(times):
+                nothing()
+                list(numbers())
+    return len(cores)
+
+
 def call_in_child(times):
     pid = os.fork()
     if not pid:
@@ -239,6 +253,43 @@ def call_resumables(times):
         generator = catches()
         assert [next(generator), generator.throw(ValueError()), *generator] == [1, 2]
     asyncio.run(tasks(times))
+
+
+def delegates():
+    yield from numbers()
+
+
+def abandon_generators(times):
+    clocks.keep = []
+    for _ in range(times):
+        next(numbers())
+        next(delegates())
+        clocks.keep.append(numbers())
+        next(clocks.keep[-1])
+        clocks.keep[-1].close()
+
+
+async def quick():
+    with clocks.reading("quick", "inside"):
+        await asyncio.sleep(0.002)
+
+
+async def slow():
+    with clocks.reading("slow", "inside"):
+        for _ in range(4):
+            await asyncio.sleep(0.003)
+
+
+def interleave_tasks(times):
+    async def timed(function):
+        with clocks.reading(function.__name__, "outside"):
+            await function()
+
+    async def together():
+        await asyncio.gather(*(timed(function) for function in [slow, quick] * times))
+
+    asyncio.run(together())
+    return clocks
 
 
 def call_short_lived(times):

@@ -20,6 +20,8 @@ import tiny_sd  # noqa: E402
 
 STEPS = {"num_inference_steps": 3}
 IMAGE = torch.rand(1, 3, 64, 64)
+SDXL_REQUEST = {"prompt": "a", "negative_prompt": "b", "image": IMAGE, "strength": 0.9}
+FLUX_REQUEST = {"prompt": "a", "height": 8, "width": 8, "max_sequence_length": 8}
 METHODS = [
     "encode_prompt",
     "prepare_image",
@@ -35,6 +37,7 @@ METHODS = [
 
 pipelines = {}
 counts = None
+callees = collections.defaultdict(collections.Counter)
 
 
 def stages_of(pipeline):
@@ -61,7 +64,7 @@ def call(pipeline, **request):
     pipeline.set_progress_bar_config(disable=True)
     if counts is None:
         return pipeline(**request, **STEPS)
-    stages = stages_of(pipeline)
+    stages, request_code = stages_of(pipeline), inspect.unwrap(pipeline.__call__).__code__
 
     def count(frame, event, _):
         if event == "call":
@@ -69,6 +72,8 @@ def call(pipeline, **request):
             first = id(frame.f_locals.get("self"))
             if name := stages.get((code, first)) or stages.get((code, None)):
                 counts[type(pipeline).__name__][name] += 1
+            elif frame.f_back.f_code is request_code:
+                callees[type(pipeline).__name__][code.co_qualname] += 1
 
     sys.setprofile(count)
     pipeline(**request, **STEPS)
@@ -79,9 +84,15 @@ def rehearse(scenario):
     """Counts a scenario's stages. The run that is traced then has no hook of any kind."""
     global counts
     counts = result = collections.defaultdict(collections.Counter)
+    callees.clear()
     globals()[scenario]()
     counts = None
     return result
+
+
+def rehearsed_callees():
+    """The other functions that pipelines called directly in the last rehearsal."""
+    return callees
 
 
 def build_controlnet():
@@ -130,6 +141,33 @@ def build_wan():
     )
 
 
+def build_flux(blocks=(1, 1)):
+    """FLUX.1 has 19 double and 38 single blocks."""
+    config = transformers.T5Config(vocab_size=64, d_model=32, d_ff=32, d_kv=8, num_layers=2)
+    vae = diffusers.AutoencoderKL(
+        block_out_channels=(32,), latent_channels=1, shift_factor=0.0, use_quant_conv=False
+    )
+    transformer = diffusers.FluxTransformer2DModel(
+        in_channels=4,
+        num_layers=blocks[0],
+        num_single_layers=blocks[1],
+        attention_head_dim=16,
+        num_attention_heads=2,
+        joint_attention_dim=32,
+        pooled_projection_dim=tiny_sd.WIDTH,
+        axes_dims_rope=(4, 4, 8),
+    )
+    return diffusers.FluxPipeline(
+        scheduler=diffusers.FlowMatchEulerDiscreteScheduler(),
+        vae=vae.eval(),
+        text_encoder=tiny_sd.text_encoder(),
+        tokenizer=tiny_sd.tokenizer(),
+        text_encoder_2=transformers.T5EncoderModel(config).eval(),
+        tokenizer_2=tiny_sd.tokenizer(),
+        transformer=transformer.eval(),
+    )
+
+
 def get(builder):
     if builder not in pipelines:
         pipelines[builder] = builder()
@@ -146,12 +184,9 @@ def stable_diffusion():
         call(get(tiny_sd.build), **tiny_sd.REQUEST)
 
 
-def time_example(requests):
-    pipeline = get(tiny_sd.build)
-    start = time.monotonic_ns()
-    for _ in range(requests):
-        pipeline(**tiny_sd.REQUEST, num_inference_steps=20)
-    return time.monotonic_ns() - start
+def many_requests():
+    for _ in range(4):
+        stable_diffusion()
 
 
 def count_group_norms():
@@ -165,7 +200,11 @@ def controlnet():
 
 
 def sdxl():
-    call(get(build_sdxl), prompt="a", negative_prompt="b", image=IMAGE, strength=0.9)
+    call(get(build_sdxl), **SDXL_REQUEST)
+
+
+def flux():
+    call(get(build_flux), **FLUX_REQUEST)
 
 
 def wan():
@@ -224,8 +263,9 @@ def build_compiled_module():
     return pipeline
 
 
-def compiled(part):
-    call(get(globals()[f"build_compiled_{part}"]), **tiny_sd.REQUEST)
+def compiled(part, times=1):
+    for _ in range(times):
+        call(get(globals()[f"build_compiled_{part}"]), **tiny_sd.REQUEST)
 
 
 class SlowTransfer(accelerate.hooks.ModelHook):

@@ -1,14 +1,24 @@
 #include "attach/cost.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "attach/kernel.h"
+#include "attach/watchpoints.h"
+#include "attach/x86.h"
 #include "base/clock.h"
 #include "target/maps.h"
 
 #define ROUNDS 9
 #define CALLS_A_ROUND 32
+#define PAGE_BYTES 4096
+#define WORK_BYTES (1 << 20)
+#define WORK_TOUCHES 256
+
+/* Nothing tells how much a process copies. The example pipeline behaves as if it were this. */
+#define CPU_NS_A_COPY 100000
 
 /* One function for each kind of hit, so that the compiler has no say in their first instructions.
  */
@@ -16,10 +26,17 @@ __asm__(".pushsection .text\n"
 	"sample_emulated: push %rbp; pop %rbp; ret\n"
 	"sample_stepped: xor %eax, %eax; ret\n"
 	"sample_return: push %rbp; pop %rbp; ret\n"
+	"sample_python: lea sample_frame(%rip), %rdi\n"
+	"sample_handler: push %rbp; pop %rbp; ret\n"
+	".popsection\n"
+	/* With a layout of zeros, this is a frame whose code is not a function's. */
+	".pushsection .data; .balign 8\n"
+	"sample_frame: .quad sample_code\n"
+	"sample_code: .quad 0\n"
 	".popsection");
 
 __attribute__((visibility("hidden"))) void sample_emulated(void), sample_stepped(void),
-	sample_return(void);
+	sample_return(void), sample_python(void), sample_handler(void);
 
 struct own_code {
 	struct process process;
@@ -47,55 +64,150 @@ static int by_value(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+static uint32_t excess(uint64_t ns, uint64_t over_ns)
+{
+	return ns - MIN(ns, over_ns);
+}
+
+/*
+ * A hit in a tight loop finds the kernel's code and data in every cache and predictor. One in a
+ * program does not, and disturbs the program's in turn. So hits are timed among other work.
+ */
+static void work(void)
+{
+	static volatile char data[WORK_BYTES];
+	static uint32_t luck = 1;
+	char text[64];
+
+	for (int i = 0; i < WORK_TOUCHES; i++) {
+		luck = luck * 1664525 + 1013904223;
+		data[(luck >> 8) % WORK_BYTES]++;
+	}
+	snprintf(text, sizeof(text), "%g %x", luck / 7.0, luck);
+	data[0] = (char)strtod(text, NULL);
+}
+
+static void nothing(void)
+{
+}
+
+static uint64_t round_ns(void (*sample)(void))
+{
+	const uint64_t start_ns = clock__now();
+
+	for (int call = 0; call < CALLS_A_ROUND; call++) {
+		work();
+		sample();
+	}
+	return (clock__now() - start_ns) / CALLS_A_ROUND;
+}
+
 static uint64_t median_call_ns(void (*sample)(void))
 {
 	uint64_t rounds[ROUNDS];
 
 	for (int round = 0; round < ROUNDS; round++) {
-		const uint64_t start_ns = clock__now();
+		const uint64_t work_ns = round_ns(nothing);
 
-		for (int call = 0; call < CALLS_A_ROUND; call++)
-			sample();
-		rounds[round] = (clock__now() - start_ns) / CALLS_A_ROUND;
+		rounds[round] = excess(round_ns(sample), work_ns);
 	}
 	qsort(rounds, ROUNDS, sizeof(rounds[0]), by_value);
 	return rounds[ROUNDS / 2];
 }
 
-static int probe_samples(struct links *links, const struct bpf_program *program,
-			 const struct own_code *own)
+static int probe_samples(const struct cost_trial *trial, const struct own_code *own)
 {
 	const struct probe probes[] = {
 		{ .address = (uintptr_t)sample_emulated - own->bias },
 		{ .address = (uintptr_t)sample_stepped - own->bias },
 		{ .address = (uintptr_t)sample_return - own->bias },
+		{ .address = (uintptr_t)sample_handler - own->bias,
+		  .cookie.py.reg = X86_RDI * sizeof(uint64_t) },
 	};
 	const struct probe_set entries = { own->binary, probes, 2, .on_return = false };
 	const struct probe_set returns = { own->binary, probes + 2, 1, .on_return = true };
-	const int status = links__attach(links, program, getpid(), &entries);
+	const struct probe_set handlers = { own->binary, probes + 3, 1, .on_return = false };
 
-	return status ? status : links__attach(links, program, getpid(), &returns);
+	return links__attach(trial->links, trial->native, getpid(), &entries)
+		?: links__attach(trial->links, trial->native, getpid(), &returns)
+		?: links__attach(trial->links, trial->python, getpid(), &handlers);
 }
 
-int cost__measure(struct links *links, const struct bpf_program *program,
-		  uint64_t hit_ns[HIT_KINDS])
+static volatile uint64_t watched_word;
+static char pages[2][PAGE_BYTES] __attribute__((aligned(PAGE_BYTES)));
+
+static void sample_watched(void)
 {
+	watched_word = 0;
+}
+
+static void sample_copy(void)
+{
+	void *to = pages[0], *from = pages[1];
+	size_t size = PAGE_BYTES;
+
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static void sample_fault(void)
+{
+	madvise(pages[0], PAGE_BYTES, MADV_DONTNEED);
+	*(volatile char *)pages[0] = 1;
+}
+
+static void measure_watchpoints(struct costs *costs, int program)
+{
+	const uint64_t fault_ns = median_call_ns(sample_fault),
+		       copy_ns = median_call_ns(sample_copy);
+	const int watchpoint =
+		watchpoint__open(program, gettid(), (uintptr_t)&watched_word, INT32_MAX);
+
+	if (watchpoint < 0)
+		return;
+	costs->armed_fault_ns = excess(median_call_ns(sample_fault), fault_ns);
+	costs->armed_copy_ns = excess(median_call_ns(sample_copy), copy_ns);
+	costs->hit_ns[HIT_WATCHED] = median_call_ns(sample_watched);
+	if (watchpoint__close(watchpoint) !=
+	    ROUNDS * CALLS_A_ROUND) /* some hypervisors drop them */
+		costs->hit_ns[HIT_WATCHED] = 0;
+}
+
+uint64_t costs__armed_ns(const struct costs *costs, const struct process_usage *before,
+			 const struct process_usage *after)
+{
+	return (after->page_faults - before->page_faults) * costs->armed_fault_ns +
+	       (after->cpu_ns - before->cpu_ns) / CPU_NS_A_COPY * costs->armed_copy_ns;
+}
+
+uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind)
+{
+	return (uint64_t)costs->hit_ns[kind] + costs->event_ns;
+}
+
+int costs__measure(struct costs *costs, const struct cost_trial *trial)
+{
+	uint32_t *hit_ns = costs->hit_ns;
 	struct own_code own = { .binary = NULL };
 	struct execprof_error ignored;
-	uint64_t both_ns;
 	int status;
 
 	if (process__open(&own.process, getpid(), &ignored))
 		return -ESRCH;
 	maps__for_each(&own.process, find_own_code, &own);
 	process__close(&own.process);
-	status = own.binary ? probe_samples(links, program, &own) : -ENOENT;
+	status = own.binary ? probe_samples(trial, &own) : -ENOENT;
 	binary__put(own.binary);
 	if (status)
 		return status;
 	hit_ns[HIT_EMULATED] = median_call_ns(sample_emulated);
 	hit_ns[HIT_STEPPED] = median_call_ns(sample_stepped);
-	both_ns = median_call_ns(sample_return); /* a uretprobe is armed by a hit at the entry */
-	hit_ns[HIT_RETURN] = both_ns - MIN(both_ns, hit_ns[HIT_EMULATED]);
+	/* A uretprobe is armed by a hit at the entry. */
+	hit_ns[HIT_RETURN] = excess(median_call_ns(sample_return), hit_ns[HIT_EMULATED]);
+	measure_watchpoints(costs, trial->watch);
+	*trial->control = kernel__control_for(&own.process);
+	trial->control->enabled = true;
+	costs->event_ns = excess(median_call_ns(sample_emulated), hit_ns[HIT_EMULATED]);
+	costs->muted_ns = excess(median_call_ns(sample_python), hit_ns[HIT_EMULATED]);
+	trial->control->enabled = false;
 	return 0;
 }

@@ -1,8 +1,33 @@
-/* What a probe hit costs on this machine, measured by probing ourselves. */
+/* What tracing costs on this machine, measured by tracing ourselves. */
 #pragma once
 
 #include "attach/links.h"
+#include "target/process.h"
 
-/* Leaves its links open among the others, since closing takes long. Returns 0 or -errno. */
-int cost__measure(struct links *links, const struct bpf_program *program,
-		  uint64_t hit_ns[HIT_KINDS]);
+struct costs {
+	uint32_t hit_ns[HIT_KINDS]; /* HIT_WATCHED is 0 where watchpoints do not work */
+	uint32_t event_ns;	    /* what a program adds that sends an event */
+	uint32_t muted_ns;	    /* and one that finds a Python call of no interest */
+	/* What a watchpoint adds by merely being armed: processors then copy and clear slowly. */
+	uint32_t armed_fault_ns;
+	uint32_t armed_copy_ns; /* to the copy of a page */
+};
+
+/* The programs to try. They start out switched off, and `control` is theirs. */
+struct cost_trial {
+	struct links *links;
+	const struct bpf_program *native, *python;
+	int watch;
+	struct control *control;
+};
+
+/*
+ * Leaves its links open among the others, since closing takes long, and leaves events and tallies
+ * behind. Returns 0 or -errno.
+ */
+int costs__measure(struct costs *costs, const struct cost_trial *trial);
+/* Of one that sends an event. */
+uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind);
+/* What armed watchpoints cost a process between two readings. */
+uint64_t costs__armed_ns(const struct costs *costs, const struct process_usage *before,
+			 const struct process_usage *after);

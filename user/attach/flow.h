@@ -1,9 +1,12 @@
-/* The code that control can reach from an address, without following calls or indirect jumps. */
+/* Following machine code, to find the instructions that do something. */
 #pragma once
 
 #include "attach/x86.h"
 
-/* Visits each instruction once, the nearest first, until `visit` is false or a limit is reached. */
+/*
+ * Visits each instruction that control can reach without calls or indirect jumps: once, the nearest
+ * first, until `visit` is false or a limit is reached.
+ */
 void flow__for_each(struct x86_decoder *decoder, uint64_t address,
 		    bool (*visit)(const struct insn *insn, void *context), void *context);
 /* Whether a call goes to `function`: directly, or through a stub or a pointer of the loader's. */
@@ -14,3 +17,16 @@ bool flow__calls(struct x86_decoder *decoder, const struct insn *call, uint64_t 
  */
 bool flow__loads_chain(struct x86_decoder *decoder, const struct insn *load, const int *offsets,
 		       size_t count);
+/* Visits each instruction in the file that has one of these addresses as its `constant`. */
+void flow__for_each_mention(struct x86_decoder *decoder, const uint64_t *addresses, size_t count,
+			    void (*visit)(const struct insn *insn, void *context), void *context);
+/* Where control goes if the next comparison from here finds equality; or 0. */
+uint64_t flow__when_equal(struct x86_decoder *decoder, uint64_t address);
+/* Whether the instruction that ends at `address` writes to memory. */
+bool flow__follows_store(struct x86_decoder *decoder, uint64_t address);
+/*
+ * Visits each instruction of the function at `address`, in the order of the file, and then those of
+ * the other parts that it jumps to. Unlike flow__for_each(), it needs no path to them.
+ */
+void flow__sweep(struct x86_decoder *decoder, uint64_t address,
+		 void (*visit)(const struct insn *insn, void *context), void *context);

@@ -6,12 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/error.h"
 
+#define KERNEL_MINOR_BITS 20
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 static bool has_capability(int capability)
@@ -87,4 +89,14 @@ bool kernel__uretprobe_trips_seccomp(const struct process *process)
 	major = strtol(system.release, &rest, 10);
 	minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
 	return major == 6 && minor >= 11 && minor < 14;
+}
+
+struct control kernel__control_for(const struct process *process)
+{
+	return (struct control){
+		.pidns_dev =
+			major(process->pidns_dev) << KERNEL_MINOR_BITS | minor(process->pidns_dev),
+		.pidns_ino = process->pidns_ino,
+		.pid = process->own_pid,
+	};
 }

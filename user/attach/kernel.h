@@ -1,6 +1,7 @@
 /* What this kernel can do, and what it will let us do. */
 #pragma once
 
+#include "protocol.h"
 #include "target/process.h"
 
 /* Fails, with the remedy, if we lack the privileges to trace. */
@@ -13,3 +14,5 @@ bool kernel__uprobes_may_sleep(void);
 int kernel__explain_load_failure(int cause, struct execprof_error *error);
 /* Whether a uretprobe would get this process killed by its seccomp filter. */
 bool kernel__uretprobe_trips_seccomp(const struct process *process);
+/* What the programs need to know this process by, in the terms of the kernel. */
+struct control kernel__control_for(const struct process *process);

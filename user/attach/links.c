@@ -104,6 +104,13 @@ static int keep(struct links *links, struct link link)
 	return 0;
 }
 
+void links__take(struct links *links, struct links *other)
+{
+	array__for_each(link, &other->open)
+		keep(links, *link);
+	array__free(&other->open);
+}
+
 /* One probe set, in the kernel's terms. */
 struct request {
 	char path[32];

@@ -19,6 +19,7 @@ struct probe_set {
 	const struct probe *probes;
 	size_t count;
 	bool on_return;
+	int batch; /* for tracer__detach() */
 };
 
 struct links {
@@ -33,5 +34,7 @@ void links__prepare(const struct links *links, struct bpf_program *program);
 /* Returns 0 or a negative errno. The file need not be mapped yet. */
 int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
 		  const struct probe_set *set);
+/* Moves the links of `other` over, to be closed with these and before them. */
+void links__take(struct links *links, struct links *other);
 /* Takes about a second at most. Classic links that are left by then go in the background. */
 void links__close(struct links *links);

@@ -189,13 +189,25 @@ bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg
 	return walk(decoder, address, &goal, site);
 }
 
-uint64_t place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset)
+struct field_store place__find_store(struct x86_decoder *decoder, uint64_t address, int offset)
 {
 	struct goal goal = { UINT64_MAX, .wants_value = true, .store.offset = offset };
+	struct field_store store = { .offset = offset };
 	struct site site;
 
-	return walk(decoder, address, &goal, &site) && goal.stored & INITIAL ? goal.stored
-									     : NO_VALUE;
+	if (walk(decoder, address, &goal, &site)) {
+		store.source = goal.stored & INITIAL ? goal.stored : NO_VALUE;
+		store.structure = goal.value & INITIAL ? goal.value : NO_VALUE;
+	}
+	return store;
+}
+
+bool place__with_structure(struct x86_decoder *decoder, uint64_t address, struct field_store store,
+			   struct site *site)
+{
+	struct goal goal = { UINT64_MAX, .wants_value = true, .value = store.structure };
+
+	return store.structure && walk(decoder, address, &goal, site);
 }
 
 bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,

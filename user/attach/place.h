@@ -36,11 +36,16 @@ bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg
  */
 struct field_store {
 	int offset;
-	uint64_t source; /* stands for the register or stack slot that it comes from; or 0 */
+	/* These stand for the register or stack slot that held a value at the start; or are 0. */
+	uint64_t source;
+	uint64_t structure;
 };
 
-/* The `source` of the code's first store at `offset` from a pointer. */
-uint64_t place__source_of_store(struct x86_decoder *decoder, uint64_t address, int offset);
+/* The code's first store at `offset` from a pointer. */
+struct field_store place__find_store(struct x86_decoder *decoder, uint64_t address, int offset);
 /* After the first such store, with the structure's address. */
 bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,
 			struct site *site);
+/* With the address of the store's structure, whether or not the store has happened. */
+bool place__with_structure(struct x86_decoder *decoder, uint64_t address, struct field_store store,
+			   struct site *site);

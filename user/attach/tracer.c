@@ -2,24 +2,24 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "attach/cost.h"
 #include "attach/kernel.h"
 #include "base/error.h"
 #include "execprof.skel.h"
 
-#define KERNEL_MINOR_BITS 20
-
 struct tracer {
 	struct execprof_bpf *bpf;
 	struct bpf_program *programs[TRACER_PROGRAMS];
-	struct links links;
+	struct links links[TRACER_BATCHES];
+	struct links leaving; /* the remover's, while it runs */
+	pthread_t remover;
+	bool removing;
 	pid_t pid;
-	uint64_t hit_ns[HIT_KINDS];
+	struct costs costs;
 
 	struct ring_buffer *ring;
 	int wakeups;
@@ -47,23 +47,32 @@ static int deliver(void *context, void *record, size_t size)
 
 static int load_programs(struct tracer *tracer, struct execprof_error *error)
 {
+	struct execprof_bpf *bpf;
+
 	libbpf_set_print(print_if_debugging);
-	tracer->bpf = execprof_bpf__open();
-	if (!tracer->bpf)
+	bpf = tracer->bpf = execprof_bpf__open();
+	if (!bpf)
 		return error__no_memory(error);
-	tracer->programs[TRACER_NATIVE] = tracer->bpf->progs.native_site;
-	tracer->programs[TRACER_PY_HANDLER] = tracer->bpf->progs.py_handler;
-	tracer->programs[TRACER_PY_TRACEBACK] = tracer->bpf->progs.py_traceback;
-	tracer->programs[TRACER_PY_CODE_FREED] = tracer->bpf->progs.py_code_freed;
-	links__init(&tracer->links);
-	tracer->bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
-	for (int i = 0; i < TRACER_PROGRAMS; i++) {
-		links__prepare(&tracer->links, tracer->programs[i]);
-		if (tracer->bpf->rodata->may_sleep &&
-		    i != TRACER_NATIVE) /* that one reads nothing */
+	tracer->programs[TRACER_NATIVE] = bpf->progs.native_site;
+	tracer->programs[TRACER_PY_HANDLER] = bpf->progs.py_handler;
+	tracer->programs[TRACER_PY_TRACEBACK] = bpf->progs.py_traceback;
+	tracer->programs[TRACER_PY_CLOSE] = bpf->progs.py_close;
+	tracer->programs[TRACER_PY_JIT] = bpf->progs.py_jit;
+	tracer->programs[TRACER_PY_CODE_FREED] = bpf->progs.py_code_freed;
+	tracer->programs[TRACER_PY_EVALUATE] = bpf->progs.py_evaluate;
+	tracer->programs[TRACER_PY_EVALUATED] = bpf->progs.py_evaluated;
+	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
+	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
+	links__init(tracer->links);
+	for (int batch = 1; batch < TRACER_BATCHES; batch++)
+		tracer->links[batch] = tracer->links[0];
+	bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
+	for (int i = 0; i < TRACER_WATCH_CODE; i++) {
+		links__prepare(tracer->links, tracer->programs[i]);
+		if (bpf->rodata->may_sleep && i != TRACER_NATIVE) /* that one must be quick */
 			bpf_program__set_flags(tracer->programs[i], BPF_F_SLEEPABLE);
 	}
-	if (execprof_bpf__load(tracer->bpf))
+	if (execprof_bpf__load(bpf))
 		return kernel__explain_load_failure(errno, error);
 	return 0;
 }
@@ -95,10 +104,26 @@ static int explain_attach_failure(int cause, const char *path, struct execprof_e
 			  remedy);
 }
 
+static void ignore(const struct event *event, size_t size, void *context)
+{
+}
+
 static int calibrate(struct tracer *tracer, struct execprof_error *error)
 {
-	int status = cost__measure(&tracer->links, tracer->programs[TRACER_NATIVE], tracer->hit_ns);
+	struct execprof_bpf__bss *shared = tracer->bpf->bss;
+	const struct cost_trial trial = {
+		tracer->links,
+		tracer->programs[TRACER_NATIVE],
+		tracer->programs[TRACER_PY_HANDLER],
+		tracer__program(tracer, TRACER_WATCH_SLOT),
+		&shared->control,
+	};
+	const int status = costs__measure(&tracer->costs, &trial);
 
+	tracer->on_event = ignore;
+	tracer__drain(tracer, UINT64_MAX);
+	memset(shared->tallies, 0, sizeof(shared->tallies));
+	shared->py.watch_hits = shared->lost_events = 0;
 	return status ? explain_attach_failure(-status, "execprof-bpf itself", error) : 0;
 }
 
@@ -106,7 +131,7 @@ struct tracer *tracer__load(const struct process *process, bool await_exec,
 			    tracer_event_fn *on_event, void *context, struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
-	const dev_t pidns_dev = process->pidns_dev;
+	struct control *control;
 
 	if (!tracer) {
 		error__no_memory(error);
@@ -114,27 +139,56 @@ struct tracer *tracer__load(const struct process *process, bool await_exec,
 	}
 	tracer->pid = process->pid;
 	tracer->wakeups = -1;
-	tracer->on_event = on_event;
-	tracer->context = context;
 	if (load_programs(tracer, error) || open_ring(tracer, error) || calibrate(tracer, error)) {
 		tracer__free(tracer);
 		return NULL;
 	}
-	tracer->bpf->bss->control = (struct control){
-		.pidns_dev = major(pidns_dev) << KERNEL_MINOR_BITS | minor(pidns_dev),
-		.pidns_ino = process->pidns_ino,
-		.pid = process->own_pid,
-		.await_exec = await_exec,
-	};
+	tracer->on_event = on_event;
+	tracer->context = context;
+	control = &tracer->bpf->bss->control;
+	*control = kernel__control_for(process);
+	control->await_exec = await_exec;
+	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
+	control->work_ns[false] = tracer->costs.event_ns;
+	control->work_ns[true] = tracer->costs.muted_ns;
 	return tracer;
 }
 
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error)
 {
-	int status = links__attach(&tracer->links, tracer->programs[program], tracer->pid, set);
+	const int status = links__attach(&tracer->links[set->batch], tracer->programs[program],
+					 tracer->pid, set);
 
 	return status ? explain_attach_failure(-status, set->binary->path, error) : 0;
+}
+
+static void *remove_links(void *links)
+{
+	links__close(links);
+	return NULL;
+}
+
+static void await_removal(struct tracer *tracer)
+{
+	if (tracer->removing)
+		pthread_join(tracer->remover, NULL);
+	tracer->removing = false;
+}
+
+void tracer__detach(struct tracer *tracer, int batch)
+{
+	await_removal(tracer);
+	tracer->leaving = tracer->links[batch];
+	tracer->links[batch] = (struct links){ .multi = tracer->leaving.multi };
+	tracer->removing = !pthread_create(&tracer->remover, NULL, remove_links, &tracer->leaving);
+	if (!tracer->removing)
+		links__close(&tracer->leaving);
+}
+
+int tracer__program(const struct tracer *tracer, enum tracer_program program)
+{
+	return bpf_program__fd(tracer->programs[program]);
 }
 
 void tracer__enable(struct tracer *tracer, bool enabled)
@@ -146,7 +200,10 @@ void tracer__free(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	links__close(&tracer->links);
+	for (int batch = 1; batch < TRACER_BATCHES; batch++)
+		links__take(tracer->links, &tracer->links[batch]);
+	links__close(tracer->links);
+	await_removal(tracer);
 	if (tracer->wakeups >= 0)
 		close(tracer->wakeups);
 	ring_buffer__free(tracer->ring);
@@ -168,30 +225,46 @@ void tracer__drain(struct tracer *tracer, uint64_t until_ns)
 	ring_buffer__consume(tracer->ring);
 }
 
-void tracer__health(const struct tracer *tracer, struct execprof_overview *facts)
+uint64_t tracer__lost_events(const struct tracer *tracer)
 {
-	const int cpus = libbpf_num_possible_cpus();
-	uint64_t *hits = cpus > 0 ? calloc(cpus, sizeof(*hits)) : NULL;
-
-	facts->lost_events = __atomic_load_n(&tracer->bpf->bss->lost_events, __ATOMIC_RELAXED);
-	for (uint32_t kind = 0; hits && kind < HIT_KINDS; kind++) {
-		if (bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.hits), &kind, hits))
-			continue;
-		for (int cpu = 0; cpu < cpus; cpu++) {
-			facts->probe_hits += hits[cpu];
-			facts->overhead_ns += hits[cpu] * tracer->hit_ns[kind];
-		}
-	}
-	free(hits);
+	return __atomic_load_n(&tracer->bpf->bss->lost_events, __ATOMIC_RELAXED);
 }
 
-void tracer__set_py_layout(struct tracer *tracer, const struct py_probe_layout *layout)
+struct tally tracer__tally(const struct tracer *tracer)
 {
-	tracer->bpf->bss->py_layout = *layout;
+	const volatile struct tally *tallies = tracer->bpf->bss->tallies;
+	struct tally sum = { 0 };
+
+	for (size_t i = 0; i < TALLIES; i++) {
+		sum.hits += tallies[i].hits;
+		sum.cost_ns += tallies[i].cost_ns;
+		sum.interpreter_ns += tallies[i].interpreter_ns;
+	}
+	return sum;
+}
+
+const struct costs *tracer__costs(const struct tracer *tracer)
+{
+	return &tracer->costs;
+}
+
+struct py_shared *tracer__py(const struct tracer *tracer)
+{
+	return &tracer->bpf->bss->py;
 }
 
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict)
 {
-	__atomic_store_n(&tracer->bpf->bss->py_verdicts[serial % PY_VERDICT_SLOTS],
+	__atomic_store_n(&tracer__py(tracer)->verdicts[serial % PY_VERDICT_SLOTS],
 			 PY_VERDICT(serial, verdict), __ATOMIC_RELAXED);
+}
+
+void tracer__expect_callees(struct tracer *tracer, uint64_t place)
+{
+	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.places), &place, &(__u8){ 1 }, BPF_ANY);
+}
+
+void tracer__expect_return(struct tracer *tracer, uint64_t caller, uint64_t frame)
+{
+	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.running), &caller, &frame, BPF_NOEXIST);
 }

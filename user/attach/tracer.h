@@ -1,14 +1,22 @@
 /* The BPF programs, loaded for one process: their probes, their switches and their ring buffer. */
 #pragma once
 
-#include "attach/links.h"
+#include "attach/cost.h"
 #include "target/process.h"
+
+#define TRACER_BATCHES 3
 
 enum tracer_program {
 	TRACER_NATIVE,
 	TRACER_PY_HANDLER,
 	TRACER_PY_TRACEBACK,
+	TRACER_PY_CLOSE,
+	TRACER_PY_JIT,
 	TRACER_PY_CODE_FREED,
+	TRACER_PY_EVALUATE,
+	TRACER_PY_EVALUATED,
+	TRACER_WATCH_CODE,
+	TRACER_WATCH_SLOT,
 	TRACER_PROGRAMS,
 };
 
@@ -22,6 +30,10 @@ struct tracer *tracer__load(const struct process *process, bool await_exec,
 			    tracer_event_fn *on_event, void *context, struct execprof_error *error);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);
+/* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
+void tracer__detach(struct tracer *tracer, int batch);
+/* The descriptor of a program, for a watchpoint. */
+int tracer__program(const struct tracer *tracer, enum tracer_program program);
 /* Probes do nothing until enabled, so that all of them start and stop at one moment. */
 void tracer__enable(struct tracer *tracer, bool enabled);
 void tracer__free(struct tracer *tracer);
@@ -30,8 +42,14 @@ void tracer__free(struct tracer *tracer);
 int tracer__wakeup_fd(const struct tracer *tracer);
 /* Hands over the events that happened up to `until_ns`, and maybe a few more. */
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
-/* Fills in lost_events, probe_hits and overhead_ns. */
-void tracer__health(const struct tracer *tracer, struct execprof_overview *facts);
+uint64_t tracer__lost_events(const struct tracer *tracer);
+/* The hits of all threads so far. */
+struct tally tracer__tally(const struct tracer *tracer);
+const struct costs *tracer__costs(const struct tracer *tracer);
 
-void tracer__set_py_layout(struct tracer *tracer, const struct py_probe_layout *layout);
+/* Memory that the programs read and write as they run. */
+struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);
+/* What the programs would have noted at the start of a call that is already under way. */
+void tracer__expect_callees(struct tracer *tracer, uint64_t place);
+void tracer__expect_return(struct tracer *tracer, uint64_t caller, uint64_t frame);

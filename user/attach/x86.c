@@ -221,6 +221,11 @@ bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *ins
 	if ((insn->flow == X86_JUMP || insn->flow == X86_BRANCH || insn->flow == X86_CALL) &&
 	    detail->operands[0].type == X86_OP_IMM)
 		insn->target = detail->operands[0].imm;
+	if (detail->op_count == 2 && detail->operands[1].type == X86_OP_IMM)
+		insn->constant = detail->operands[1].imm;
+	else if (raw->id == X86_INS_LEA && detail->operands[1].mem.base == X86_REG_RIP)
+		insn->constant = insn->next + detail->operands[1].mem.disp;
+	insn->compares = raw->id == X86_INS_CMP;
 	insn->copies = raw->id == X86_INS_MOV && insn->to.size == 8 && insn->from.size == 8;
 	insn->adds = raw->id == X86_INS_ADD && insn->to.kind == X86_REGISTER &&
 		     insn->from.kind == X86_REGISTER;

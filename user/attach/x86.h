@@ -7,12 +7,15 @@
 enum {
 	X86_NO_REGISTER = -1,
 	X86_RBP = 4,
+	X86_RSI = 13,
 	X86_RDI = 14,
 	X86_RSP = 19,
 	X86_REGISTERS,
 };
 
 #define X86_ALWAYS (-1)
+#define X86_IF_EQUAL 4
+#define X86_IF_NOT_EQUAL 5
 
 enum x86_flow {
 	X86_NEXT,
@@ -46,6 +49,8 @@ struct insn {
 	bool probeable; /* every kernel handles a breakpoint here, and gets it right */
 	bool emulated;	/* ... and needs no single step to do so */
 
+	uint64_t constant; /* an immediate, or the address that a lea makes from rip; else 0 */
+	bool compares;
 	bool copies;	  /* a mov of 64 bits */
 	bool adds;	  /* the sum of two registers */
 	bool untracked;	  /* notrack: compilers put it on the jump of a switch */

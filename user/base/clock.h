@@ -7,10 +7,21 @@
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
-static inline uint64_t clock__now(void)
+static inline uint64_t clock__read(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static inline uint64_t clock__now(void)
+{
+	return clock__read(CLOCK_MONOTONIC);
+}
+
+/* The CPU time of the calling thread. */
+static inline uint64_t clock__effort(void)
+{
+	return clock__read(CLOCK_THREAD_CPUTIME_ID);
 }

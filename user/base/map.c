@@ -84,3 +84,14 @@ void map__clear(struct map *map, void (*destroy)(void *value))
 			destroy(value);
 	}
 }
+
+bool map__has_text(const struct map *map, const char *text)
+{
+	return find(map, text, strlen(text));
+}
+
+void map__add_text(struct map *map, const char *text)
+{
+	if (!map__has_text(map, text))
+		map__put(map, text, strlen(text), map);
+}

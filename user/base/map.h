@@ -33,3 +33,7 @@ static inline void *map__take_id(struct map *map, uint64_t id)
 {
 	return map__take(map, &id, sizeof(id));
 }
+
+/* A map as a set of strings. */
+bool map__has_text(const struct map *map, const char *text);
+void map__add_text(struct map *map, const char *text);

@@ -61,6 +61,7 @@ static int open_session(struct run *run, struct execprof_error *error)
 			.preset = options->preset,
 			.py = options->py,
 			.native = options->native,
+			.engine = options->engine,
 		},
 		error);
 	if (!run->session)

@@ -33,7 +33,7 @@ static const struct flag {
 	{ OPTION_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable" },
 	{ OPTION_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise" },
 	{ OPTION_PRESET, "preset", "NAME", "auto (default), none or diffusers" },
-	{ OPTION_ENGINE, "engine", "auto|uprobe", "how Python is traced" },
+	{ OPTION_ENGINE, "engine", "auto|uprobe|watch", "how Python is traced" },
 	{ OPTION_LIST, "list", NULL, "print what would be traced, and exit" },
 	{ OPTION_NO_TUI, "no-tui", NULL, "no live view, even on a terminal" },
 	{ OPTION_UNIT, "unit", "ms|us|s", "of the view and the text report" },
@@ -159,7 +159,8 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 	case OPTION_FORMAT:
 		options->format = choice;
 		break;
-	default: /* --engine: both choices mean uprobe */
+	case OPTION_ENGINE:
+		options->engine = value;
 		break;
 	}
 	return 0;

@@ -17,6 +17,7 @@ struct options {
 	const char **py;
 	const char **native;
 	const char *preset;
+	const char *engine;
 	uint64_t duration_ns; /* 0 for no limit */
 	bool no_tui;
 	enum execprof_unit unit;

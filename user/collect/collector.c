@@ -19,6 +19,7 @@ static void free_thread(void *value)
 	struct thread *thread = value;
 
 	array__free(&thread->stack);
+	array__free(&thread->loans);
 	free(thread);
 }
 
@@ -83,6 +84,15 @@ ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
 	return depth;
 }
 
+struct span *thread__request(const struct thread *thread)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		if (thread->stack.items[depth].request)
+			return &thread->stack.items[depth];
+	}
+	return NULL;
+}
+
 /* Gives the time since the stack last changed to the span on top. Call it before each change. */
 static void advance(struct collector *collector, struct thread *thread, uint64_t now_ns)
 {
@@ -108,6 +118,7 @@ static void push(struct collector *collector, struct thread *thread, const struc
 	}
 	*slot = *span;
 	slot->resumed_ns = thread->switched_ns;
+	slot->resumed_cost_ns = thread->cost_ns;
 }
 
 void collector__enter(struct collector *collector, struct thread *thread, const struct span *call)
@@ -119,6 +130,8 @@ void collector__enter(struct collector *collector, struct thread *thread, const 
 	if (!span.request && parent)
 		span.pipeline = parent->pipeline;
 	span.row = label__row(span.label, span.pipeline);
+	if (span.row && span.request)
+		span.label->request = true;
 	if (span.begin_ns < collector->start_ns) {
 		span.begin_ns = collector->start_ns;
 		span.underway = true;
@@ -151,6 +164,7 @@ static struct span pop(struct collector *collector, struct thread *thread, uint6
 	span = thread->stack.items[--thread->stack.count];
 	parent = top(thread);
 	ran_ns = since(span.resumed_ns, now_ns);
+	span.overhead_ns += MIN(since(span.resumed_cost_ns, thread->cost_ns), ran_ns);
 	if (!parent) {
 		/* One that only showed itself by ending enclosed all that the thread has done. */
 		const uint64_t counted_ns =
@@ -199,6 +213,44 @@ static struct span *enclosing_call_of(const struct thread *thread, const struct 
 	return NULL;
 }
 
+/* A callee that is not shown gives its self time back to the requests that were counted. */
+static void lend(struct thread *thread, const struct span *callee)
+{
+	const struct span *request = thread__request(thread);
+	const size_t depth = request ? request - thread->stack.items : 0;
+	struct loan *added;
+
+	array__for_each(loan, &thread->loans) {
+		if (loan->row == callee->row && loan->request == depth) {
+			loan->ns += callee->self_ns;
+			return;
+		}
+	}
+	added = request ? array__add(&thread->loans) : NULL;
+	if (added)
+		*added = (struct loan){ callee->row, depth, callee->self_ns };
+}
+
+/* For a span that has just left the stack. */
+static void settle_loans(struct thread *thread, bool counted)
+{
+	while (thread->loans.count &&
+	       thread->loans.items[thread->loans.count - 1].request >= thread->stack.count) {
+		const struct loan *loan = &thread->loans.items[--thread->loans.count];
+
+		loan->row->lent_ns += counted ? loan->ns : 0;
+	}
+}
+
+static void add_nested(struct span *outer, struct nested inner)
+{
+	if (!outer)
+		return;
+	outer->nested.total_ns += inner.total_ns;
+	outer->nested.cuda_wait_ns += inner.cuda_wait_ns;
+	outer->nested.overhead_ns += inner.overhead_ns;
+}
+
 /*
  * A recursive call adds its time at once and leaves word with the call around it, which adds only
  * the rest. So the total is right even when that outer call never completes.
@@ -218,13 +270,13 @@ static void count_call(struct collector *collector, struct thread *thread, const
 		collector->ledger.lost_events++;
 		return;
 	}
-	row->total_ns += since(span->nested_ns, duration_ns);
-	row->cuda_wait_ns += since(span->nested_wait_ns, span->cuda_wait_ns);
+	row->total_ns += since(span->nested.total_ns, duration_ns);
+	row->cuda_wait_ns += since(span->nested.cuda_wait_ns, span->cuda_wait_ns);
+	row->overhead_ns += since(span->nested.overhead_ns, span->overhead_ns);
 	row->self_ns += span->self_ns;
-	if (outer) {
-		outer->nested_ns += duration_ns;
-		outer->nested_wait_ns += span->cuda_wait_ns;
-	}
+	add_nested(outer, (struct nested){ duration_ns, span->cuda_wait_ns, span->overhead_ns });
+	if (span->label->kind == LABEL_CALLEE)
+		lend(thread, span);
 }
 
 void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
@@ -239,6 +291,7 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 				waiter->cuda_wait_ns += duration_ns;
 		}
 		span = pop(collector, thread, now_ns);
+		settle_loans(thread, !span.underway);
 		if (now_ns >= collector->start_ns)
 			count_call(collector, thread, &span, duration_ns);
 	}
@@ -257,12 +310,9 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 	while (thread->stack.count > depth) {
 		/* The last that was heard of it is all that the summary can go by. */
 		const struct span span = pop(collector, thread, thread->switched_ns);
-		struct span *outer = enclosing_call_of(thread, span.row);
 
-		if (outer) {
-			outer->nested_ns += span.nested_ns;
-			outer->nested_wait_ns += span.nested_wait_ns;
-		}
+		add_nested(enclosing_call_of(thread, span.row), span.nested);
+		settle_loans(thread, false);
 		if (now_ns >= collector->start_ns)
 			count_unpaired(collector, &span);
 	}

@@ -17,11 +17,16 @@ struct span {
 	struct label *label;
 	struct label *pipeline; /* the class, if this calls a pipeline; inherited if left NULL */
 	uint64_t key;
-	uint64_t subject; /* the object that was called, for the source's own use */
 	uint64_t begin_ns;
-	bool underway;	/* it began at some time before begin_ns */
-	bool native;	/* the key is a stack pointer, and so falls as calls nest */
-	bool unwinding; /* an exception is in flight through it; for the source's own use */
+	bool underway; /* it began at some time before begin_ns */
+	bool native;   /* the key is a stack pointer, and so falls as calls nest */
+
+	/* For the source's own use. */
+	bool unwinding;		/* an exception is in flight through it */
+	bool awaits_entry;	/* it was opened ahead of its entry event, which may yet come */
+	uint64_t subject;	/* the object that was called */
+	uint64_t code;		/* what runs */
+	uint64_t callees_place; /* of a request: see py_event */
 
 	/* Kept by the collector. */
 	bool request; /* it calls a pipeline */
@@ -29,16 +34,28 @@ struct span {
 	uint64_t resumed_ns;
 	uint64_t self_ns;
 	uint64_t cuda_wait_ns;
-	uint64_t ops_ns;	 /* of the outermost request: time in components */
-	uint64_t nested_ns;	 /* what recursive calls inside it have added to the row's total */
-	uint64_t nested_wait_ns; /* and to its CUDA wait */
+	uint64_t overhead_ns;
+	uint64_t resumed_cost_ns; /* the thread's cost_ns at that time */
+	uint64_t ops_ns;	  /* of the outermost request: time in components */
+	struct nested {		  /* what recursive calls inside it have added to the row */
+		uint64_t total_ns, cuda_wait_ns, overhead_ns;
+	} nested;
+};
+
+/* The self time of callees within a request that is still open. */
+struct loan {
+	struct row *row;
+	size_t request; /* its depth */
+	uint64_t ns;
 };
 
 struct thread {
 	uint32_t tid;
 	uint64_t switched_ns; /* when the top of the stack last changed */
 	uint64_t traced_ns;   /* its part of totals.traced_ns */
+	uint64_t cost_ns; /* what probes have cost it so far; the source keeps this up to date */
 	ARRAY(struct span) stack;
+	ARRAY(struct loan) loans;
 };
 
 /* The times that the summary is made of. */
@@ -65,6 +82,8 @@ void collector__begin(struct collector *collector, uint64_t now_ns);
 struct thread *collector__thread(struct collector *collector, uint32_t tid);
 /* The depth of the outermost of the spans that bear `key`, or -1. */
 ptrdiff_t thread__find(const struct thread *thread, uint64_t key);
+/* The innermost span that calls a pipeline, or NULL. */
+struct span *thread__request(const struct thread *thread);
 
 void collector__enter(struct collector *collector, struct thread *thread, const struct span *call);
 /* The spans that bear `key`, if any, end now. */

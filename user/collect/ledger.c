@@ -15,11 +15,19 @@ static const struct {
 		"tail-call",
 		"some calls ended by jumping to another function, whose time is left out",
 	},
+	[COVERAGE_OVERRUN] = {
+		"overrun",
+		"some calls raised, or left their frame to a traceback, which hides their end from a watchpoint on Python 3.11; they are timed up to the next sign of it; --engine uprobe times them exactly",
+	},
 	[COVERAGE_UNPAIRED] = {
 		"unpaired",
 		"the end of some calls was not seen (longjmp, a switch of stacks, exec); they are left out",
 	},
-	[COVERAGE_PARTIAL] = { "partial", "some of the functions of this name could not be traced" },
+	[COVERAGE_PARTIAL] = { "partial", "some of its functions or calls could not be traced" },
+	[COVERAGE_SAMPLED] = {
+		"sampled",
+		"it had no watchpoint part of the time, so calls may be missing, and their time counts as their caller's own; --engine uprobe counts them all",
+	},
 	[COVERAGE_LATE] = {
 		"late",
 		"the function or its object was found after it could first have run, so calls may be missing",
@@ -126,6 +134,20 @@ void label__mark(struct label *label, enum coverage coverage)
 {
 	if (label && label->coverage < coverage)
 		label->coverage = coverage;
+}
+
+static bool mark_if_interpreted(void *value, void *coverage)
+{
+	struct label *label = value;
+
+	if (label->interpreted)
+		label__mark(label, *(const enum coverage *)coverage);
+	return true;
+}
+
+void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage)
+{
+	map__filter(&ledger->labels, mark_if_interpreted, &coverage);
 }
 
 void ledger__note(struct ledger *ledger, const char *format, ...)

@@ -14,8 +14,10 @@
 enum coverage {
 	COVERAGE_EXACT,
 	COVERAGE_TAIL_CALL,
+	COVERAGE_OVERRUN,
 	COVERAGE_UNPAIRED,
 	COVERAGE_PARTIAL,
+	COVERAGE_SAMPLED,
 	COVERAGE_LATE,
 	COVERAGE_LOSSY,
 };
@@ -24,6 +26,8 @@ enum label_kind {
 	LABEL_COMPONENT = EXECPROF_COMPONENTS,
 	LABEL_METHOD = EXECPROF_METHODS,
 	LABEL_CUDA = EXECPROF_CUDA,
+	LABEL_CALLEE, /* a method that nobody asked for: shown if it is a large part of its pipeline
+		       */
 	LABEL_PIPELINE, /* a pipeline's class: it groups rows and has none of its own */
 };
 
@@ -36,10 +40,13 @@ struct strings {
 struct row {
 	struct row *next;
 	const struct label *pipeline; /* NULL outside any pipeline call */
+	enum coverage coverage;	      /* where it is worse than its label's */
 	struct histogram durations;
 	uint64_t total_ns;
 	uint64_t self_ns;
 	uint64_t cuda_wait_ns;
+	uint64_t overhead_ns;
+	uint64_t lent_ns;    /* of a callee: its self time within requests that were counted */
 	uint64_t open_calls; /* those that were under way at the start and have ended */
 	uint64_t open_ns;
 };
@@ -47,6 +54,8 @@ struct row {
 struct label {
 	enum label_kind kind;
 	enum coverage coverage;
+	bool interpreted; /* it stands for Python functions */
+	bool request;	  /* its calls are of pipelines */
 	struct row *rows;
 	struct strings origins; /* the modules or files that define the functions it stands for */
 	char name[];
@@ -67,6 +76,7 @@ struct row *label__row(struct label *label, const struct label *pipeline);
 void label__add_origin(struct label *label, const char *origin);
 bool label__has_origin(const struct label *label, const char *origin);
 void label__mark(struct label *label, enum coverage coverage);
+void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage);
 /* Adds a sentence to every report from now on, once. */
 __attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,
 							...);

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define CALLEE_PERCENT_MIN 1
+
 /* The calls of one row that have not ended. */
 struct open_calls {
 	uint64_t count;
@@ -12,13 +14,19 @@ struct open_calls {
 	const struct thread *thread; /* the last one counted: recursive calls add no time */
 };
 
+/* What the rows of one pipeline have in common. */
+struct group {
+	uint64_t request_ns; /* open calls included */
+	uint64_t hidden_ns;  /* the self time of callees that are not shown */
+};
+
 struct builder {
 	struct execprof_snapshot *snapshot;
 	uint64_t now_ns;
 	struct totals totals;
-	struct map open;	     /* of open_calls, by row */
-	struct map active_pipelines; /* a set of labels */
-	unsigned int marks;	     /* 1 << coverage, for each in use */
+	struct map open;    /* of open_calls, by row */
+	struct map groups;  /* of the pipelines that have run, by label */
+	unsigned int marks; /* 1 << coverage, for each in use */
 	bool failed;
 };
 
@@ -109,28 +117,59 @@ static bool is_used(const struct builder *builder, const struct row *row)
 	       map__get_id(&builder->open, (uintptr_t)row);
 }
 
-static bool find_active_pipelines(void *value, void *context)
+static uint64_t time_seen(const struct builder *builder, const struct row *row)
+{
+	const struct open_calls *open = map__get_id(&builder->open, (uintptr_t)row);
+
+	return row->total_ns + row->open_ns + (open ? open->ns : 0);
+}
+
+static struct group *group_of(const struct builder *builder, const struct row *row)
+{
+	return map__get_id(&builder->groups, (uintptr_t)row->pipeline);
+}
+
+static bool find_groups(void *value, void *context)
 {
 	struct builder *builder = context;
-	struct label *label = value;
+	const struct label *label = value;
 
 	for (const struct row *row = label->rows; row; row = row->next) {
-		const uintptr_t id = (uintptr_t)row->pipeline;
+		struct group *group = group_of(builder, row);
 
-		if (id && is_used(builder, row) && !map__get_id(&builder->active_pipelines, id))
-			builder->failed |= !map__put_id(&builder->active_pipelines, id, label);
+		if (!row->pipeline || !is_used(builder, row))
+			continue;
+		if (!group) {
+			group = calloc(1, sizeof(*group));
+			if (!group ||
+			    !map__put_id(&builder->groups, (uintptr_t)row->pipeline, group)) {
+				free(group);
+				builder->failed = true;
+				continue;
+			}
+		}
+		if (label->request)
+			group->request_ns += time_seen(builder, row);
 	}
 	return true;
 }
 
-/* A row with no calls stands in until its pipeline, or else its function, has been seen to run. */
+/*
+ * A row with no calls stands in until its pipeline, or else its function, has been seen to run; and
+ * for good if calls may have been missed.
+ */
 static bool is_shown(const struct builder *builder, const struct label *label,
 		     const struct row *row)
 {
-	if (is_used(builder, row))
+	const struct group *group = group_of(builder, row);
+
+	if (label->kind == LABEL_CALLEE)
+		return group &&
+		       100 * time_seen(builder, row) > CALLEE_PERCENT_MIN * group->request_ns;
+	if (is_used(builder, row) || row->coverage != COVERAGE_EXACT)
 		return true;
 	if (row->pipeline)
-		return !map__get_id(&builder->active_pipelines, (uintptr_t)row->pipeline);
+		return !group;
 	for (const struct row *other = label->rows; other; other = other->next) {
 		if (is_used(builder, other))
 			return false;
@@ -138,13 +177,29 @@ static bool is_shown(const struct builder *builder, const struct label *label,
 	return true;
 }
 
+static bool find_hidden_time(void *value, void *builder)
+{
+	const struct label *label = value;
+
+	for (const struct row *row = label->rows; row; row = row->next) {
+		struct group *group = group_of(builder, row);
+
+		if (group && !is_shown(builder, label, row))
+			group->hidden_ns += row->lent_ns;
+	}
+	return true;
+}
+
 static void copy_row(struct builder *builder, const struct label *label, const struct row *row)
 {
 	struct execprof_overview *overview = &builder->snapshot->overview;
-	struct execprof_row *copy = array__add(&builder->snapshot->tables[label->kind]);
+	const int table = label->kind == LABEL_CALLEE ? EXECPROF_METHODS : (int)label->kind;
+	struct execprof_row *copy = array__add(&builder->snapshot->tables[table]);
+	const struct group *group = label->request ? group_of(builder, row) : NULL;
 	const struct open_calls *open = map__get_id(&builder->open, (uintptr_t)row);
 	/* A lost event may have been any row's, or have changed what encloses it. */
-	const enum coverage coverage = overview->lost_events ? COVERAGE_LOSSY : label->coverage;
+	const enum coverage coverage =
+		overview->lost_events ? COVERAGE_LOSSY : MAX(label->coverage, row->coverage);
 
 	builder->failed |= !copy;
 	if (!copy)
@@ -155,7 +210,7 @@ static void copy_row(struct builder *builder, const struct label *label, const s
 		.coverage = coverage__word(coverage),
 		.calls = row->durations.count,
 		.total_ns = row->total_ns,
-		.self_ns = row->self_ns,
+		.self_ns = row->self_ns + (group ? group->hidden_ns : 0),
 		.min_ns = row->durations.min,
 		.p50_ns = histogram__percentile(&row->durations, 50),
 		.p99_ns = histogram__percentile(&row->durations, 99),
@@ -163,6 +218,7 @@ static void copy_row(struct builder *builder, const struct label *label, const s
 		.cuda_wait_ns = row->cuda_wait_ns,
 		.open_calls = row->open_calls + (open ? open->count : 0),
 		.open_ns = row->open_ns + (open ? open->ns : 0),
+		.overhead_ns = row->overhead_ns,
 	};
 	overview->incomplete_calls += copy->open_calls;
 	builder->marks |= 1U << coverage;
@@ -238,12 +294,13 @@ struct execprof_snapshot *snapshot__take(struct collector *collector,
 
 	map__filter(&collector->threads, visit_thread, &builder);
 	map__filter(&collector->suspended, visit_suspended, &builder);
-	map__filter(&collector->ledger.labels, find_active_pipelines, &builder);
+	map__filter(&collector->ledger.labels, find_groups, &builder);
+	map__filter(&collector->ledger.labels, find_hidden_time, &builder);
 	map__filter(&collector->ledger.labels, visit_label, &builder);
 	summarise(&builder);
 	copy_notes(&builder, &collector->ledger);
 	map__clear(&builder.open, free);
-	map__clear(&builder.active_pipelines, NULL);
+	map__clear(&builder.groups, free);
 	if (builder.failed) {
 		execprof_snapshot__free(snapshot);
 		return NULL;

@@ -1,14 +1,30 @@
 #include "cpython/code.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define HANDLERS_BYTES_MAX (1 << 20)
+#define IMMORTAL_REFERENCES (1U << 29)
+
+void py_code__qualify(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
+{
+	const char *known = py->qualnames ? map__get_id(py->qualnames, code) : NULL;
+	const char *dot = known ? strrchr(known, '.') : NULL;
+
+	if (dot && !strcmp(dot + 1, name->qualname)) /* else another code object has the address */
+		snprintf(name->qualname, sizeof(name->qualname), "%s", known);
+}
 
 bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
 {
-	return py__type_of(py, code) == py->code_type &&
-	       py_str__read(py, py__field(py, code, py->layout->probe.code_qualname),
-			    name->qualname, sizeof(name->qualname));
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const int field = layout->code_qualname ? layout->code_qualname : layout->code_name;
+
+	if (py__type_of(py, code) != py->code_type ||
+	    !py_str__read(py, py__field(py, code, field), name->qualname, sizeof(name->qualname)))
+		return false;
+	py_code__qualify(py, code, name);
+	return true;
 }
 
 bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name)
@@ -22,6 +38,29 @@ bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_fu
 uint32_t py_code__flags(const struct py_runtime *py, uint64_t code)
 {
 	return py__field(py, code, py->layout->probe.code_flags);
+}
+
+uint64_t py_code__frame_size(const struct py_runtime *py, uint64_t code)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint64_t words;
+
+	if (!py_layout__has_data_stack(py->layout))
+		return 0;
+	words = (uint64_t)py__int(py, code, layout->code_nlocalsplus) +
+		py__int(py, code, layout->code_stacksize);
+	return layout->frame_locals + words * sizeof(uint64_t);
+}
+
+bool py_code__has_self(const struct py_runtime *py, uint64_t code)
+{
+	return py__int(py, code, py->layout->probe.code_argcount);
+}
+
+bool py_code__counts_calls(const struct py_runtime *py, uint64_t code)
+{
+	return !(py_code__flags(py, code) & PY_CO_RESUMABLE) &&
+	       py__int(py, code, 0) < IMMORTAL_REFERENCES;
 }
 
 bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers)

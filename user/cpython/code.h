@@ -15,9 +15,17 @@ struct py_handlers {
 	size_t size;
 };
 
+/* On 3.10, turns a plain name into a qualified one, if a search has come across the code. */
+void py_code__qualify(const struct py_runtime *py, uint64_t code, struct py_function_name *name);
 bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name);
 bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name);
 uint32_t py_code__flags(const struct py_runtime *py, uint64_t code);
+/* How much of the data stack a call takes; 0 on 3.10. */
+uint64_t py_code__frame_size(const struct py_runtime *py, uint64_t code);
+/* Whether its first argument is a parameter of its own, and not the first of *args. */
+bool py_code__has_self(const struct py_runtime *py, uint64_t code);
+/* Whether its reference count goes up for the length of each call. */
+bool py_code__counts_calls(const struct py_runtime *py, uint64_t code);
 /* The caller frees the bytes. */
 bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers);
 /* Whether an exception at this instruction stays in the frame. */

@@ -8,7 +8,7 @@
 
 #define NESTING_MAX 16
 #define CONSTANTS_IN_ALL_MAX (1 << 22)
-#define WRAPPERS_MAX 16
+#define QUALNAMES_MAX (1 << 18)
 
 struct searcher {
 	const struct py_runtime *py;
@@ -19,19 +19,43 @@ struct searcher {
 	long budget;
 };
 
+/* On 3.10, what is before a code object's name in its qualname has to be found out, and kept. */
+static void qualify(struct searcher *searcher, uint64_t code, const char *scope)
+{
+	struct map *qualnames = searcher->py->qualnames;
+	char *qualname = searcher->name.qualname, *whole;
+
+	if (searcher->py->layout->probe.code_qualname || strchr(qualname, '.') || !scope[0] ||
+	    asprintf(&whole, "%s%s", scope, qualname) < 0)
+		return;
+	snprintf(qualname, PY_NAME_MAX, "%s", whole);
+	if (qualnames)
+		free(map__take_id(qualnames, code));
+	if (!qualnames || map__count(qualnames) >= QUALNAMES_MAX ||
+	    !map__put_id(qualnames, code, whole))
+		free(whole);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than NESTING_MAX */
-static void visit_code(struct searcher *searcher, uint64_t code, int nesting)
+static void visit_code(struct searcher *searcher, uint64_t code, const char *scope, int nesting)
 {
 	const struct py_runtime *py = searcher->py;
+	char inner_scope[PY_NAME_MAX + sizeof(".<locals>.")] = "";
 	uint64_t constants[64], tuple;
+	bool is_function;
 	size_t count;
 
 	if (!py_code__qualname(py, code, &searcher->name))
 		return;
-	if (py_code__flags(py, code) & PY_CO_OPTIMIZED)
-		searcher->search->visit(&searcher->name, searcher->search->context);
+	qualify(searcher, code, scope);
+	is_function = py_code__flags(py, code) & PY_CO_OPTIMIZED;
+	if (is_function)
+		searcher->search->visit(&searcher->name, code, searcher->search->context);
 	if (!searcher->look_inside || nesting == NESTING_MAX)
 		return;
+	if (strcmp(searcher->name.qualname, "<module>") != 0)
+		snprintf(inner_scope, sizeof(inner_scope), "%s.%s", searcher->name.qualname,
+			 is_function ? "<locals>." : "");
 	tuple = py__field(py, code, py->layout->code_consts);
 	for (size_t first = 0; searcher->budget > 0; first += count) {
 		count = py_tuple__read(py, tuple, first, constants, ARRAY_SIZE(constants));
@@ -39,11 +63,12 @@ static void visit_code(struct searcher *searcher, uint64_t code, int nesting)
 			break;
 		searcher->budget -= (long)count;
 		for (size_t i = 0; i < count; i++)
-			visit_code(searcher, constants[i], nesting + 1);
+			visit_code(searcher, constants[i], inner_scope, nesting + 1);
 	}
 }
 
-static void visit_definition(struct searcher *searcher, uint64_t code, uint64_t globals)
+static void visit_definition(struct searcher *searcher, uint64_t code, uint64_t globals,
+			     const char *scope)
 {
 	if (globals != searcher->globals) {
 		if (!py_code__module(searcher->py, globals, &searcher->name)) {
@@ -55,30 +80,57 @@ static void visit_definition(struct searcher *searcher, uint64_t code, uint64_t 
 								      searcher->search->context);
 	}
 	if (globals)
-		visit_code(searcher, code, 0);
+		visit_code(searcher, code, scope, 0);
+}
+
+/* Its qualname up to its name. False if functools.wraps has given it another function's. */
+static bool read_scope(const struct py_runtime *py, uint64_t function, char scope[PY_NAME_MAX])
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t code = py__field(py, function, layout->function_code);
+	char *dot;
+
+	if (py__field(py, function, layout->function_name) !=
+		    py__field(py, code, layout->code_name) ||
+	    !py_str__read(py, py__field(py, function, layout->function_qualname), scope,
+			  PY_NAME_MAX))
+		return false;
+	dot = strrchr(scope, '.');
+	*(dot ? dot + 1 : scope) = '\0';
+	return true;
 }
 
 static void visit_object(uint64_t object, uint64_t type, void *context)
 {
 	struct searcher *searcher = context;
 	const struct py_runtime *py = searcher->py;
+	const struct py_probe_layout *layout = &py->layout->probe;
+	char scope[PY_NAME_MAX];
 
-	if (type == py->function_type)
-		visit_definition(searcher, py__field(py, object, py->layout->function_code),
-				 py__field(py, object, py->layout->function_globals));
+	scope[0] = '\0';
+	if (type == py->function_type && (layout->code_qualname || read_scope(py, object, scope)))
+		visit_definition(searcher, py__field(py, object, layout->function_code),
+				 py__field(py, object, layout->function_globals), scope);
 }
 
 /* A module that is still running, as a script is, holds the code of all that it will define. */
-static void visit_frame(const struct py_frame *frame, void *searcher)
+static void visit_stack(const struct py_stack *stack, void *context)
 {
-	visit_definition(searcher, frame->code, frame->globals);
+	struct searcher *searcher = context;
+	const struct py_runtime *py = searcher->py;
+
+	array__for_each(frame, &stack->frames) {
+		if (py->layout->probe.code_qualname ||
+		    !(py_code__flags(py, frame->code) & PY_CO_OPTIMIZED))
+			visit_definition(searcher, frame->code, frame->globals, "");
+	}
 }
 
 void py_functions__search(const struct py_runtime *py, const struct py_function_search *search)
 {
 	struct searcher searcher = { .py = py, .search = search, .budget = CONSTANTS_IN_ALL_MAX };
 
-	py_stacks__for_each(py, visit_frame, &searcher);
+	py_stacks__for_each(py, visit_stack, &searcher);
 	py_heap__for_each(py, visit_object, &searcher);
 }
 
@@ -86,8 +138,8 @@ void py_functions__search(const struct py_runtime *py, const struct py_function_
 static uint64_t unwrap(const struct py_runtime *py, uint64_t object)
 {
 	/* Each keeps its function in the first word after the object header. */
-	static const char *const holders[] = { "classmethod", "method", "property",
-					       "staticmethod" };
+	static const char *const holders[] = { "classmethod", "functools.partial", "method",
+					       "property", "staticmethod" };
 	char type[32];
 
 	if (py_type__name(py, py__type_of(py, object), type, sizeof(type))) {
@@ -99,11 +151,26 @@ static uint64_t unwrap(const struct py_runtime *py, uint64_t object)
 	return py_object__get(py, object, "__wrapped__");
 }
 
-bool py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
-			   struct py_function_name *name)
+size_t py_functions__layers(const struct py_runtime *py, uint64_t callable,
+			    uint64_t functions[PY_LAYERS_MAX])
 {
-	uint64_t object = py_dict__get(py, py_heap__modules(py), module), inner;
+	size_t count = 0;
+
+	for (int i = 0; callable && i < PY_LAYERS_MAX; i++, callable = unwrap(py, callable)) {
+		if (py__type_of(py, callable) == py->function_type)
+			functions[count++] = callable;
+	}
+	return count;
+}
+
+uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
+			       struct py_function_name *name)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint64_t object = py_dict__get(py, py_heap__modules(py), module), layers[PY_LAYERS_MAX],
+		 code;
 	char part[PY_NAME_MAX];
+	size_t count;
 
 	while (object && *path) {
 		const int length = (int)strcspn(path, ".");
@@ -112,9 +179,11 @@ bool py_functions__resolve(const struct py_runtime *py, const char *module, cons
 		object = py_object__lookup(py, object, part);
 		path += length + (path[length] == '.');
 	}
-	for (int i = 0; i < WRAPPERS_MAX && (inner = unwrap(py, object)); i++)
-		object = inner;
-	return py__type_of(py, object) == py->function_type &&
-	       py_code__module(py, py__field(py, object, py->layout->function_globals), name) &&
-	       py_code__qualname(py, py__field(py, object, py->layout->function_code), name);
+	count = py_functions__layers(py, object, layers);
+	object = count ? layers[count - 1] : 0;
+	code = py__field(py, object, layout->function_code);
+	if (!py_code__module(py, py__field(py, object, layout->function_globals), name) ||
+	    !py_code__qualname(py, code, name))
+		return 0;
+	return code;
 }

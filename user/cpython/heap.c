@@ -25,6 +25,12 @@ uint64_t py_heap__interpreter(const struct py_runtime *py)
 	return py->address ? py__field(py, py->address, py->layout->runtime_interpreter) : 0;
 }
 
+bool py_heap__is_ending(const struct py_runtime *py)
+{
+	return !py_heap__interpreter(py) ||
+	       py__field(py, py->address, py->layout->runtime_finalizing);
+}
+
 uint64_t py_heap__modules(const struct py_runtime *py)
 {
 	const uint64_t interpreter = py_heap__interpreter(py);

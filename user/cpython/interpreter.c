@@ -1,34 +1,38 @@
 #include "cpython/interpreter.h"
 
+#include <fnmatch.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/error.h"
-#include "target/symbols.h"
 
 #define OPCODES 256
-#define TABLE_SECTION_MAX (16 << 20)
+#define SECTION_BYTES_MAX (16 << 20)
+#define METHODS_MAX 8
 
 struct exports {
-	uint64_t eval;
+	struct py_statics statics;
+	uint64_t evaluate;
 	uint64_t version;
-	uint64_t runtime;
-	uint64_t code_type;
-	uint64_t function_type;
+	uint64_t new_in_3_10;
+	uint64_t generator_type;
+	uint64_t coroutine_type;
 	uint64_t traceback_here;
-	uint64_t trace_refs;
 };
 
 static const struct {
 	const char *name;
 	size_t member;
 } wanted[] = {
-	{ "PyEval_EvalCode", offsetof(struct exports, eval) },
+	{ "_PyRuntime", offsetof(struct exports, statics.runtime) },
+	{ "PyCode_Type", offsetof(struct exports, statics.code_type) },
+	{ "PyFunction_Type", offsetof(struct exports, statics.function_type) },
+	{ "_PyEval_EvalFrameDefault", offsetof(struct exports, evaluate) },
 	{ "Py_Version", offsetof(struct exports, version) },
-	{ "_PyRuntime", offsetof(struct exports, runtime) },
-	{ "PyCode_Type", offsetof(struct exports, code_type) },
-	{ "PyFunction_Type", offsetof(struct exports, function_type) },
+	{ "Py_NewRef", offsetof(struct exports, new_in_3_10) },
+	{ "PyGen_Type", offsetof(struct exports, generator_type) },
+	{ "PyCoro_Type", offsetof(struct exports, coroutine_type) },
 	{ "PyTraceBack_Here", offsetof(struct exports, traceback_here) },
-	{ "_Py_ForgetReference", offsetof(struct exports, trace_refs) },
 };
 
 static void note_export(const struct symbol *symbol, void *exports)
@@ -42,19 +46,30 @@ static void note_export(const struct symbol *symbol, void *exports)
 	}
 }
 
-/* In the real table, the opcodes that this version leaves unused, and only they, share a handler.
+/*
+ * In the real table, the opcodes that this version leaves unused, and only they, share one handler.
+ * Nearly all others have their own, unlike in the table of a switch, or of the JIT of 3.15.
  */
 static bool is_dispatch_table(const uint64_t *handlers, const struct py_layout *layout)
 {
 	const uint8_t *roles = layout->probe.opcode_roles;
 	const uint8_t *first_unused = memchr(roles, PY_OP_UNUSED, OPCODES);
 	const uint64_t unknown = handlers[first_unused - roles];
+	int used = 0, shared = 0;
 
 	for (int opcode = 0; opcode < OPCODES; opcode++) {
+		int other = 0;
+
 		if ((handlers[opcode] == unknown) != (roles[opcode] == PY_OP_UNUSED))
 			return false;
+		if (handlers[opcode] == unknown)
+			continue;
+		while (handlers[other] != handlers[opcode])
+			other++;
+		used++;
+		shared += other != opcode;
 	}
-	return true;
+	return shared < used / 4;
 }
 
 /* Returns how many dispatch tables the section holds, and keeps the last. */
@@ -63,14 +78,14 @@ static int scan_section(struct py_interpreter *interpreter, const struct binary 
 {
 	const size_t count = section->sh_size / sizeof(uint64_t);
 	uint64_t *words =
-		section->sh_size <= TABLE_SECTION_MAX ? malloc(section->sh_size + 1) : NULL;
+		section->sh_size <= SECTION_BYTES_MAX ? malloc(section->sh_size + 1) : NULL;
 	int tables = 0;
 
 	if (words && binary__read_pointers(binary, section->sh_addr, words, count)) {
 		for (size_t end = 1, run = 0; end <= count; end++) {
 			run = binary__is_code(binary, words[end - 1]) ? run + 1 : 0;
 			if (run < OPCODES ||
-			    !is_dispatch_table(words + end - OPCODES, interpreter->layout))
+			    !is_dispatch_table(words + end - OPCODES, &interpreter->layout))
 				continue;
 			memcpy(interpreter->handlers, words + end - OPCODES,
 			       sizeof(interpreter->handlers));
@@ -81,71 +96,154 @@ static int scan_section(struct py_interpreter *interpreter, const struct binary 
 	return tables;
 }
 
+/* BOLT renames sections, so any that is named like one with data will do. */
+static bool holds_data(const struct section *section)
+{
+	return section->header.sh_type == SHT_PROGBITS && strstr(section->name, "data");
+}
+
 static bool find_dispatch_table(struct py_interpreter *interpreter, const struct binary *binary)
 {
-	static const char *const homes[] = { ".data.rel.ro", ".rodata", ".data" };
 	int tables = 0;
 
-	for (size_t i = 0; !tables && i < ARRAY_SIZE(homes); i++) {
-		const struct section *section = binary__section(binary, homes[i]);
-
-		if (section)
-			tables = scan_section(interpreter, binary, &section->header);
+	array__for_each(section, &binary->sections) {
+		if (holds_data(section))
+			tables += scan_section(interpreter, binary, &section->header);
 	}
 	return tables == 1;
+}
+
+static uint64_t pointer_at(const struct binary *binary, uint64_t address)
+{
+	uint64_t pointer;
+
+	return binary__read_pointers(binary, address, &pointer, 1) ? pointer : 0;
 }
 
 /* The type of code objects states their size, which shows whether this build has our layout. */
 static bool check_code_type(struct py_interpreter *interpreter, const struct binary *binary)
 {
-	const struct py_layout *layout = interpreter->layout;
-	uint64_t type[16];
+	const struct py_layout *layout = &interpreter->layout;
+	const uint64_t type = interpreter->statics.code_type;
 
-	if (!binary__read_pointers(binary, interpreter->code_type, type, ARRAY_SIZE(type)))
-		return false;
-	interpreter->code_dealloc = type[layout->type_dealloc / sizeof(type[0])];
-	return type[layout->type_basicsize / sizeof(type[0])] == layout->probe.code_bytecode &&
+	interpreter->code_dealloc = pointer_at(binary, type + layout->type_dealloc);
+	return pointer_at(binary, type + layout->type_basicsize) == layout->code_size &&
 	       binary__is_code(binary, interpreter->code_dealloc);
+}
+
+static uint64_t close_method(const struct py_layout *layout, const struct binary *binary,
+			     uint64_t type)
+{
+	struct {
+		uint64_t name, function, flags, doc;
+	} methods[METHODS_MAX];
+	char name[sizeof("close")];
+
+	if (!binary__read_pointers(binary, pointer_at(binary, type + layout->type_methods),
+				   &methods[0].name, sizeof(methods) / (sizeof(uint64_t))))
+		return 0;
+	for (size_t i = 0; i < METHODS_MAX && methods[i].name; i++) {
+		if (binary__read(binary, methods[i].name, name, sizeof(name)) == sizeof(name) &&
+		    !memcmp(name, "close", sizeof(name)))
+			return methods[i].function;
+	}
+	return 0;
+}
+
+static void find_generator_ends(struct py_interpreter *interpreter, const struct binary *binary,
+				const struct exports *exports)
+{
+	const struct py_layout *layout = &interpreter->layout;
+	uint64_t *ends = interpreter->generator_ends;
+
+	ends[0] = pointer_at(binary, exports->generator_type + layout->type_dealloc);
+	ends[1] = close_method(layout, binary, exports->generator_type);
+	ends[2] = close_method(layout, binary, exports->coroutine_type);
+}
+
+/* 3.10 has its version only as text. */
+static void find_version_text(struct py_interpreter *interpreter, const struct binary *binary)
+{
+	const struct section *section =
+		binary__section(binary, ".bolt.org.rodata") ?: binary__section(binary, ".rodata");
+	const size_t size = section ? MIN(section->header.sh_size, SECTION_BYTES_MAX) : 0;
+	char *text = size ? calloc(size + 1, 1) : NULL;
+
+	strcpy(interpreter->version, "3.10");
+	if (text)
+		binary__read(binary, section->header.sh_addr, text, size);
+	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1) {
+		const char *version = strstr(text + at, "3.10."); /* it may be the tail of a path */
+
+		if (version &&
+		    (!fnmatch("3.10.[0-9]", version, 0) || !fnmatch("3.10.[0-9][0-9]", version, 0)))
+			snprintf(interpreter->version, sizeof(interpreter->version), "%.8s",
+				 version);
+	}
+	free(text);
+}
+
+static const struct py_layout *identify(struct py_interpreter *interpreter,
+					const struct binary *binary, const struct exports *exports)
+{
+	uint8_t version[4] = { 0 }; /* PY_VERSION_HEX, little-endian */
+
+	if (!exports->version && exports->new_in_3_10) {
+		find_version_text(interpreter, binary);
+		return py_layout__find(3, 10);
+	}
+	if (exports->version && binary__read(binary, exports->version, version, sizeof(version)))
+		snprintf(interpreter->version, sizeof(interpreter->version), "%d.%d.%d", version[3],
+			 version[2], version[1]);
+	return py_layout__find(version[3], version[2]);
 }
 
 static int examine(struct py_interpreter *interpreter, const struct binary *binary,
 		   const struct exports *exports, struct execprof_error *why)
 {
-	uint8_t version[4] = { 0 }; /* PY_VERSION_HEX, little-endian */
+	const struct py_layout *table = identify(interpreter, binary, exports);
+	struct py_layout *layout = &interpreter->layout;
+	__u64 runtime[128] = { 0 };
 
-	if (exports->version && binary__read(binary, exports->version, version, sizeof(version)))
-		snprintf(interpreter->version, sizeof(interpreter->version), "%d.%d.%d", version[3],
-			 version[2], version[1]);
-	interpreter->layout = py_layout__find(version[3], version[2]);
-	if (!interpreter->layout)
+	if (!table)
 		return error__set(
 			why,
 			"Python %s (%s) is not supported; run the program on CPython " PY_SUPPORTED
 			", or name C functions with --native",
-			exports->version ? interpreter->version : "3.10 or older", binary->path);
-	if (!exports->runtime || !exports->function_type || !exports->traceback_here ||
-	    exports->trace_refs || !check_code_type(interpreter, binary) ||
-	    !find_dispatch_table(interpreter, binary))
+			exports->version ? interpreter->version : "3.9 or older", binary->path);
+	*layout = *table;
+	binary__read(binary, exports->statics.runtime, runtime, sizeof(runtime));
+	if (layout->free_threaded && runtime[layout->free_threaded / sizeof(runtime[0])] == 1)
 		return error__set(
 			why,
-			"this build of Python %s (%s) is not supported: its objects or its dispatch table are unusual; use a release build with computed gotos",
+			"free-threaded Python %s (%s) is not supported; run the program on a build with the GIL, or name C functions with --native",
 			interpreter->version, binary->path);
+	if (!exports->statics.runtime || !exports->statics.function_type ||
+	    !exports->traceback_here || !py_layout__fit(layout, runtime, sizeof(runtime)) ||
+	    !check_code_type(interpreter, binary) ||
+	    (py_layout__has_data_stack(layout) && !find_dispatch_table(interpreter, binary)))
+		return error__set(
+			why,
+			"this build of Python %s (%s) is not supported: its objects or its dispatch table are unusual; use a release build with computed gotos or tail calls",
+			interpreter->version, binary->path);
+	if (layout->probe.close_mask)
+		find_generator_ends(interpreter, binary, exports);
 	return 0;
 }
 
 enum py_finding py_interpreter__find(struct py_interpreter *interpreter,
-				     const struct binary *binary, struct execprof_error *why)
+				     const struct binary *binary, enum symbol_scope scope,
+				     struct execprof_error *why)
 {
 	struct exports exports = { 0 };
 
-	symbols__for_each(binary, SYMBOLS_EXPORTED, note_export, &exports);
-	if (!exports.eval || !exports.code_type)
-		return PY_ABSENT;
+	symbols__for_each(binary, scope, note_export, &exports);
 	*interpreter = (struct py_interpreter){
-		.runtime = exports.runtime,
-		.code_type = exports.code_type,
-		.function_type = exports.function_type,
+		.statics = exports.statics,
+		.evaluate = exports.evaluate,
 		.traceback_here = exports.traceback_here,
 	};
+	if (!exports.evaluate || !exports.statics.code_type)
+		return PY_ABSENT;
 	return examine(interpreter, binary, &exports, why) ? PY_REFUSED : PY_FOUND;
 }

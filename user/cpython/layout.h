@@ -4,64 +4,97 @@
  */
 #pragma once
 
-#include "protocol.h"
+#include <stdbool.h>
 
-/* The offsets that only user space needs, in the form of PY_PROBE_OFFSETS. */
-#define PY_READER_OFFSETS(X)                                                                       \
-	X(runtime_interpreter, offsetof(_PyRuntimeState, interpreters.main))                       \
-	X(interpreter_threads, offsetof(PyInterpreterState, threads.head))                         \
-	X(interpreter_sysdict, offsetof(PyInterpreterState, sysdict))                              \
-	X(interpreter_generations, offsetof(PyInterpreterState, gc.generations))                   \
-	X(interpreter_frozen, offsetof(PyInterpreterState, gc.permanent_generation))               \
-	X(generation_size, sizeof(struct gc_generation))                                           \
-	X(gc_head_size, sizeof(PyGC_Head))                                                         \
-	X(thread_next, offsetof(PyThreadState, next))                                              \
-	X(thread_native_id, offsetof(PyThreadState, native_thread_id))                             \
-	X(thread_cframe, offsetof(PyThreadState, cframe))                                          \
-	X(cframe_frame, offsetof(_PyCFrame, current_frame))                                        \
-	X(frame_previous, offsetof(_PyInterpreterFrame, previous))                                 \
-	X(frame_owner, offsetof(_PyInterpreterFrame, owner))                                       \
-	X(code_consts, offsetof(PyCodeObject, co_consts))                                          \
-	X(function_code, offsetof(PyFunctionObject, func_code))                                    \
-	X(function_globals, offsetof(PyFunctionObject, func_globals))                              \
-	X(type_name, offsetof(PyTypeObject, tp_name))                                              \
-	X(type_basicsize, offsetof(PyTypeObject, tp_basicsize))                                    \
-	X(type_dealloc, offsetof(PyTypeObject, tp_dealloc))                                        \
-	X(type_flags, offsetof(PyTypeObject, tp_flags))                                            \
-	X(type_dict, offsetof(PyTypeObject, tp_dict))                                              \
-	X(type_dictoffset, offsetof(PyTypeObject, tp_dictoffset))                                  \
-	X(type_mro, offsetof(PyTypeObject, tp_mro))                                                \
-	X(type_shared_keys, offsetof(PyHeapTypeObject, ht_cached_keys))                            \
-	X(str_length, offsetof(PyASCIIObject, length))                                             \
-	X(str_wide_data, sizeof(PyCompactUnicodeObject))                                           \
-	X(dict_used, offsetof(PyDictObject, ma_used))                                              \
-	X(dict_values, offsetof(PyDictObject, ma_values))                                          \
-	X(keys_entries_used, offsetof(PyDictKeysObject, dk_nentries))                              \
-	X(managed_dict, MANAGED_DICT_BEFORE)                                                       \
-	X(managed_values, MANAGED_VALUES_BEFORE)
+#include "py_layout.h"
 
 #define PY_GENERATIONS 3
-#define PY_FRAME_OF_C_STACK 3 /* the owner of the shim frames that 3.12 puts at each C entry */
+#define PY_FRAME_OF_C_STACK 3 /* this owner and those above it mark where C entered Python */
+#define PY_TYPE_INLINE_VALUES (1UL << 2)
 #define PY_TYPE_MANAGED_DICT (1UL << 4)
 #define PY_TYPE_TUPLE (1UL << 26)
 #define PY_TYPE_STR (1UL << 28)
 #define PY_TYPE_DICT (1UL << 29)
 #define PY_TYPE_TYPE (1UL << 31)
 
+/* What an instruction's argument is, as far as cpython/bytecode.c cares. */
+enum py_operand {
+	PY_ARG_OTHER,
+	PY_ARG_EXTENDED,
+	PY_ARG_BACKWARD, /* a jump */
+	PY_ARG_ATTRIBUTE,
+	PY_ARG_ATTRIBUTE_AND_FLAG,
+	PY_ARG_GLOBAL_AND_FLAG,
+	PY_ARG_OPAQUE,
+};
+
+/* An entry of py_layout.opcodes: the operand, and how many words of cache follow. */
+#define PY_OPCODE(operand, caches) ((caches) << 3 | (operand))
+#define PY_OPCODE_OPERAND(entry) ((entry)&7)
+#define PY_OPCODE_CACHES(entry) ((entry) >> 3)
+
+/*
+ * From 3.13, an interpreter states some of its offsets, in _Py_DebugOffsets. Those of its own state
+ * move between releases of one version, and take these members of the layout along. Any other that
+ * is not as expected shows a build that we do not know.
+ */
+#define PY_MOVABLE(X)                                                                              \
+	X(interpreter_threads, interpreter_state.threads_head)                                     \
+	X(interpreter_sysdict, interpreter_state.sysdict)                                          \
+	X(interpreter_generations, interpreter_state.gc)                                           \
+	X(interpreter_frozen, interpreter_state.gc)                                                \
+	X(gil_holder, interpreter_state.gil_runtime_state_holder)                                  \
+	X(runtime_interpreter, runtime_state.interpreters_head)                                    \
+	X(runtime_finalizing, runtime_state.finalizing)                                            \
+	X(thread_id, thread_state.native_thread_id)                                                \
+	X(probe.thread_stack_top, thread_state.datastack_chunk)                                    \
+	X(probe.thread_frame, thread_state.current_frame)
+
+#define PY_STATED_MAX 32
+
+struct py_stated {
+	__u16 position; /* in _PyRuntime; 0 ends the list */
+	__u32 value;
+};
+
+/* Offsets in bytes. What a version lacks is 0. */
 struct py_layout {
-	int minor; /* of Python 3 */
 	struct py_probe_layout probe;
+	__u16 runtime_interpreter, runtime_finalizing;
+	__u16 interpreter_threads, interpreter_sysdict, interpreter_generations, interpreter_frozen;
+	__u16 gil_holder; /* in the interpreter; on 3.11, in the runtime */
+	__u16 generation_size, gc_head_size;
+	__u16 thread_next, thread_depth;
+	__u16 thread_id;  /* the kernel's; on 3.10, a pthread_t */
+	__u16 chunk_size; /* in the head of a chunk of a data stack */
+	__u16 code_size, code_consts, code_names;
+	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
+	__u16 type_dictoffset, type_mro, type_shared_keys;
+	__u16 str_length, str_wide_data;
+	__u16 dict_used, dict_values, keys_entries_used;
 	/*
 	 * An instance's attributes are in a dict, or in a bare array of values that goes with its
 	 * type's keys. The two pointers lie managed_dict and managed_values bytes before the
-	 * object. Where they share a word, it holds the address of the values less 1.
+	 * object. Where they share a word, it holds the address of the values less 1. From 3.13 the
+	 * values follow the object instead, and have a head.
 	 */
-#define X(name, expression) __u16 name;
-	PY_READER_OFFSETS(X)
-#undef X
+	__u16 managed_dict, managed_values, values_capacity, values_valid, values_items;
+
+	__u16 free_threaded;			/* where _PyRuntime says so */
+	struct py_stated stated[PY_STATED_MAX]; /* PY_MOVABLE, then the others */
+	__u8 opcodes[256];
 };
 
-#define PY_SUPPORTED "3.11 or 3.12"
+#define PY_SUPPORTED "3.10 to 3.15"
 
 /* NULL for a version that has no table. */
 const struct py_layout *py_layout__find(int major, int minor);
+/* Fits a copy of a table to the start of a _PyRuntime, `size` bytes. False if they disagree. */
+bool py_layout__fit(struct py_layout *layout, const __u64 *runtime, unsigned int size);
+
+/* Before 3.11, frames are objects on the heap, and each call is one of the C function that runs it.
+ */
+static inline bool py_layout__has_data_stack(const struct py_layout *layout)
+{
+	return layout->probe.thread_stack_top;
+}

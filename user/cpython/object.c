@@ -14,6 +14,16 @@ uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset)
 	return object ? process__word(py->process, object + offset) : 0;
 }
 
+uint64_t py__reference(const struct py_runtime *py, uint64_t frame, int offset)
+{
+	return PY_UNTAG(py__field(py, frame, offset));
+}
+
+uint32_t py__int(const struct py_runtime *py, uint64_t object, int offset)
+{
+	return py__field(py, object, offset);
+}
+
 uint64_t py__type_of(const struct py_runtime *py, uint64_t object)
 {
 	return py__field(py, object, py->layout->probe.object_type);
@@ -78,26 +88,44 @@ size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first,
 	return count;
 }
 
-/*
- * A keys object is a header, a hash index, then the entries: [hash,] key, value. When instances
- * share it, each has its own array of `values` instead.
- */
+/* A keys object is a header, a hash index, then the entries: [hash,] key, value. */
+static uint64_t find_entries(const struct py_runtime *py, uint64_t keys, size_t *words)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t indices = keys + layout->keys_indices;
+	uint8_t head[64] = { 0 };
+	uint64_t size;
+
+	*words = 3;
+	if (!process__read(py->process, keys, head, layout->keys_indices))
+		return 0;
+	if (layout->keys_size) {
+		memcpy(&size, head + layout->keys_size, sizeof(size));
+		return indices + PY_INDEX_BYTES(size);
+	}
+	if (head[layout->keys_kind] != PY_KEYS_GENERAL)
+		*words = 2;
+	return indices + (1ULL << head[layout->keys_log2_index_bytes] % 64);
+}
+
+/* When instances share their keys, each has its own array of `values`. */
 static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t values,
 			   py_entry_fn *visit, void *context)
 {
-	const struct py_probe_layout *layout = &py->layout->probe;
-	const uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
-	uint64_t entries[BATCH * 3], own_values[BATCH], first_entry;
-	uint8_t head[64] = { 0 };
+	uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
+	uint64_t entries[BATCH * 3], own_values[BATCH];
 	char name[PY_NAME_MAX];
 	size_t words;
+	const uint64_t first_entry = find_entries(py, keys, &words);
 
-	if (count > DICT_ENTRIES_MAX ||
-	    !process__read(py->process, keys, head, layout->keys_indices))
+	if (count > DICT_ENTRIES_MAX || !first_entry)
 		return false;
-	words = head[layout->keys_kind] == PY_KEYS_GENERAL ? 3 : 2;
-	first_entry =
-		keys + layout->keys_indices + (1ULL << head[layout->keys_log2_index_bytes] % 64);
+	if (values && py->layout->values_items) {
+		const uint8_t capacity = py__field(py, values, py->layout->values_capacity);
+
+		count = MIN(count, capacity);
+		values += py->layout->values_items;
+	}
 	for (uint64_t done = 0; done < count; done += BATCH) {
 		const size_t batch = MIN(BATCH, count - done), word = sizeof(uint64_t);
 
@@ -127,6 +155,25 @@ bool py_dict__for_each(const struct py_runtime *py, uint64_t dict, py_entry_fn *
 			      py__field(py, dict, py->layout->dict_values), visit, context);
 }
 
+/* The array of values that an instance has in place of a dict, or 0. */
+static uint64_t bare_values(const struct py_runtime *py, uint64_t object, uint64_t type)
+{
+	const struct py_layout *layout = py->layout;
+	uint64_t values;
+
+	if (layout->values_items) {
+		values = object + py__field(py, type, layout->type_basicsize);
+		return py__field(py, type, layout->type_flags) & PY_TYPE_INLINE_VALUES &&
+				       (uint8_t)py__field(py, values, layout->values_valid)
+			       ? values
+			       : 0;
+	}
+	values = py__field(py, object, -layout->managed_values);
+	if (layout->managed_values == layout->managed_dict)
+		return values & 1 ? values + 1 : 0;
+	return values;
+}
+
 bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_fn *visit,
 			 void *context)
 {
@@ -134,15 +181,14 @@ bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_
 	const uint64_t type = py__type_of(py, object);
 	uint64_t values, dict_offset;
 
-	if (!(py__field(py, type, layout->type_flags) & PY_TYPE_MANAGED_DICT)) {
+	if (!layout->managed_dict ||
+	    !(py__field(py, type, layout->type_flags) & PY_TYPE_MANAGED_DICT)) {
 		dict_offset = py__field(py, type, layout->type_dictoffset);
 		return dict_offset && dict_offset <= UINT16_MAX &&
 		       py_dict__for_each(py, py__field(py, object, (int)dict_offset), visit,
 					 context);
 	}
-	values = py__field(py, object, -layout->managed_values);
-	if (layout->managed_values == layout->managed_dict)
-		values = values & 1 ? values + 1 : 0;
+	values = bare_values(py, object, type);
 	if (values)
 		return for_each_entry(py, py__field(py, type, layout->type_shared_keys), values,
 				      visit, context);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/pacer.h"
 #include "cpython/layout.h"
 #include "target/process.h"
@@ -20,7 +21,8 @@ struct py_runtime {
 	uint64_t address; /* of _PyRuntime; 0 until the interpreter is mapped */
 	uint64_t code_type;
 	uint64_t function_type;
-	struct pacer *pacer; /* for walks of the heap; may be NULL */
+	struct pacer *pacer;   /* for walks of the heap; may be NULL */
+	struct map *qualnames; /* by code object, on 3.10, where they have none; may be NULL */
 };
 
 /* Returns false to end the walk. */
@@ -28,6 +30,9 @@ typedef bool py_entry_fn(const char *key, uint64_t value, void *context);
 
 /* The pointer at `object` + `offset`, or 0. */
 uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset);
+/* The same, for a field of a frame, or the 32-bit number there. */
+uint64_t py__reference(const struct py_runtime *py, uint64_t frame, int offset);
+uint32_t py__int(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__type_of(const struct py_runtime *py, uint64_t object);
 /* Whether the object's type has one of the PY_TYPE_ flags. */
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);

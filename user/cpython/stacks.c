@@ -1,8 +1,8 @@
 #include "cpython/stacks.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-#include "base/array.h"
 #include "cpython/code.h"
 #include "cpython/heap.h"
 
@@ -10,115 +10,188 @@
 #define FRAMES_MAX 16384
 #define FRAMES_IN_ALL_MAX (1 << 20)
 #define ATTEMPTS 50
+#define GLIBC_PTHREAD_TID 0x2d0
 
-struct stack {
-	ARRAY(struct py_frame) frames; /* innermost first */
-	long budget;
-};
-
-static uint64_t word_in(const uint8_t *copy, int offset)
+static uint64_t reference_in(const uint8_t *copy, int offset)
 {
 	uint64_t word;
 
 	memcpy(&word, copy + offset, sizeof(word));
-	return word;
+	return PY_UNTAG(word);
 }
 
 /* A frame that has reached its RETURN or YIELD has already passed the probe that would close it. */
-static bool is_leaving(const struct py_runtime *py, uint64_t instruction)
+static bool is_leaving(const struct py_runtime *py, uint64_t frame)
 {
 	const uint8_t *roles = py->layout->probe.opcode_roles;
+	const uint64_t instruction = py__field(py, frame, py->layout->probe.frame_instruction);
 	uint8_t opcode;
 
-	return process__read(py->process, instruction, &opcode, 1) &&
+	return py_layout__has_data_stack(py->layout) &&
+	       process__read(py->process, instruction, &opcode, 1) &&
 	       (roles[opcode] == PY_OP_RETURN || roles[opcode] == PY_OP_YIELD);
 }
 
-/* False if the chain led to something that is not a frame, as it may while the thread runs. */
-static bool read_stack(const struct py_runtime *py, uint64_t thread, struct stack *stack)
+static uint64_t current_frame(const struct py_runtime *py, uint64_t thread)
 {
-	const struct py_layout *layout = py->layout;
-	uint64_t address =
-		py__field(py, py__field(py, thread, layout->thread_cframe), layout->cframe_frame);
-	uint8_t copy[128];
+	const struct py_probe_layout *layout = &py->layout->probe;
+
+	if (layout->thread_cframe)
+		thread = py__field(py, thread, layout->thread_cframe);
+	return py__field(py, thread, layout->thread_frame);
+}
+
+/*
+ * Innermost first. False if the chain led to something that is not a frame, as it may while the
+ * thread runs.
+ */
+static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint64_t thread,
+		       long *budget)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint64_t address = current_frame(py, thread);
+	uint8_t copy[80] = { 0 };
 
 	stack->frames.count = 0;
-	for (int depth = 0; address; depth++, address = word_in(copy, layout->frame_previous)) {
+	for (int depth = 0; address;
+	     depth++, address = reference_in(copy, layout->frame_previous)) {
 		struct py_frame *frame;
 
-		if (depth == FRAMES_MAX || stack->budget-- <= 0 ||
-		    !process__read(py->process, address, copy, layout->probe.frame_locals) ||
-		    py__type_of(py, word_in(copy, layout->probe.frame_code)) != py->code_type)
+		if (depth == FRAMES_MAX || (*budget)-- <= 0 ||
+		    !process__read(py->process, address, copy,
+				   MIN(sizeof(copy), layout->frame_locals)))
 			return false;
-		if (copy[layout->frame_owner] == PY_FRAME_OF_C_STACK ||
-		    (!depth && is_leaving(py, word_in(copy, layout->probe.frame_instruction))))
+		if (layout->frame_owner && copy[layout->frame_owner] >= PY_FRAME_OF_C_STACK)
+			continue;
+		if (py__type_of(py, reference_in(copy, layout->frame_code)) != py->code_type)
+			return false;
+		if (!depth && is_leaving(py, address))
 			continue;
 		frame = array__add(&stack->frames);
 		if (!frame)
 			return false;
 		*frame = (struct py_frame){
+			.tid = stack->tid,
 			.address = address,
-			.code = word_in(copy, layout->probe.frame_code),
-			.function = word_in(copy, layout->probe.frame_function),
-			.globals = word_in(copy, layout->probe.frame_globals),
+			.previous = reference_in(copy, layout->frame_previous),
+			.code = reference_in(copy, layout->frame_code),
+			.function = py_layout__has_data_stack(py->layout)
+					    ? reference_in(copy, layout->frame_function)
+					    : 0,
+			.globals = reference_in(copy, layout->frame_globals),
 		};
 	}
 	return true;
 }
 
+static uint32_t tid_of(const struct py_runtime *py, uint64_t thread)
+{
+	const uint64_t id = py__field(py, thread, py->layout->thread_id);
+
+	return py_layout__has_data_stack(py->layout) ? id : py__int(py, id, GLIBC_PTHREAD_TID);
+}
+
 /* A stale link can also end the chain early. Believe it when it ends in the same place twice. */
-static bool read_steady_stack(const struct py_runtime *py, uint64_t thread, struct stack *stack)
+static void read_stack(struct py_stack *stack, const struct py_runtime *py, uint64_t thread,
+		       long *budget)
 {
 	uint64_t previous_base = UINT64_MAX;
+	size_t count = 0;
 
-	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+	stack->tid = tid_of(py, thread);
+	stack->whole = false;
+	for (int attempt = 0; !stack->whole && attempt < ATTEMPTS; attempt++) {
 		uint64_t base;
 
-		if (!read_stack(py, thread, stack))
+		if (!read_chain(stack, py, thread, budget))
 			continue;
-		base = stack->frames.count ? stack->frames.items[stack->frames.count - 1].address
-					   : 0;
-		if (base == previous_base)
-			return true;
+		count = stack->frames.count;
+		base = count ? stack->frames.items[count - 1].address : 0;
+		stack->whole = base == previous_base;
 		previous_base = base;
 	}
-	return false;
+	stack->frames.count = count = stack->whole ? count : 0;
+	for (size_t i = 0; i < count / 2; i++) {
+		const struct py_frame inner = stack->frames.items[i];
+
+		stack->frames.items[i] = stack->frames.items[count - 1 - i];
+		stack->frames.items[count - 1 - i] = inner;
+	}
+}
+
+void py_stack__read(struct py_stack *stack, const struct py_runtime *py, uint64_t thread_state)
+{
+	read_stack(stack, py, thread_state, &(long){ FRAMES_IN_ALL_MAX });
+}
+
+static uint64_t first_thread(const struct py_runtime *py)
+{
+	return py__field(py, py_heap__interpreter(py), py->layout->interpreter_threads);
 }
 
 void py_stacks__for_each(const struct py_runtime *py,
-			 void (*visit)(const struct py_frame *frame, void *context), void *context)
+			 void (*visit)(const struct py_stack *stack, void *context), void *context)
 {
-	const uint64_t interpreter = py_heap__interpreter(py);
-	uint64_t thread =
-		interpreter ? py__field(py, interpreter, py->layout->interpreter_threads) : 0;
-	struct stack stack = { .budget = FRAMES_IN_ALL_MAX };
+	uint64_t thread = py->address ? first_thread(py) : 0;
+	struct py_stack stack = { .whole = false };
+	long budget = FRAMES_IN_ALL_MAX;
 
 	for (int count = 0; thread && count < THREADS_MAX; count++) {
-		const uint32_t tid = py__field(py, thread, py->layout->thread_native_id);
-
-		for (size_t i = read_steady_stack(py, thread, &stack) ? stack.frames.count : 0;
-		     i--;) {
-			stack.frames.items[i].tid = tid;
-			visit(&stack.frames.items[i], context);
-		}
+		read_stack(&stack, py, thread, &budget);
+		visit(&stack, context);
 		thread = py__field(py, thread, py->layout->thread_next);
 	}
 	array__free(&stack.frames);
 }
 
+uint64_t py_stacks__gil_holder(const struct py_runtime *py)
+{
+	const uint64_t home =
+		py->layout->probe.minor == 11 ? py->address : py_heap__interpreter(py);
+	const uint64_t holder = py__field(py, home, py->layout->gil_holder);
+	uint64_t thread = first_thread(py);
+
+	for (int count = 0; thread && thread != holder && count < THREADS_MAX; count++)
+		thread = py__field(py, thread, py->layout->thread_next);
+	return holder && thread == holder ? home + py->layout->gil_holder : 0;
+}
+
+/* The index among the frame's locals of the cell that holds this argument, or -1. */
+static int cell_of(const struct py_runtime *py, uint64_t code, int argument)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint64_t arguments, cells;
+
+	if (layout->code_local_kinds) {
+		const uint64_t kinds = py__field(py, code, layout->code_local_kinds);
+
+		return py__field(py, kinds, layout->bytes_data + argument) & PY_LOCAL_CELL
+			       ? argument
+			       : -1;
+	}
+	arguments = py__field(py, code, layout->code_cell_arguments);
+	cells = py__field(py, py__field(py, code, layout->code_cells), layout->object_size);
+	for (int i = 0; arguments && i < (int)MIN(cells, PY_CELLS_MAX); i++) {
+		if (py__field(py, arguments, i * (int)sizeof(uint64_t)) == (uint64_t)argument)
+			return (uint16_t)py__int(py, code, layout->code_nlocals) + i;
+	}
+	return -1;
+}
+
 uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *frame)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
-	const bool in_tuple = !(uint32_t)py__field(py, frame->code, layout->code_argcount);
-	const uint16_t slot =
-		in_tuple ? py__field(py, frame->code, layout->code_kwonlyargcount) : 0;
-	const uint64_t kinds = py__field(py, frame->code, layout->code_local_kinds);
-	uint64_t self =
-		py__field(py, frame->address, layout->frame_locals + slot * (int)sizeof(self));
+	const bool in_tuple = !py_code__has_self(py, frame->code);
+	const uint16_t argument =
+		in_tuple ? py__int(py, frame->code, layout->code_kwonlyargcount) : 0;
+	const int cell = cell_of(py, frame->code, argument);
+	uint64_t self = py__reference(py, frame->address,
+				      layout->frame_locals +
+					      (cell < 0 ? argument : cell) * (int)sizeof(self));
 
 	if (in_tuple && !(py_code__flags(py, frame->code) & PY_CO_VARARGS))
 		return 0;
-	if (py__field(py, kinds, layout->bytes_data + slot) & PY_LOCAL_CELL)
+	if (cell >= 0)
 		self = py__field(py, self, layout->cell_value);
 	if (in_tuple && !py_tuple__read(py, self, 0, &self, 1))
 		return 0;

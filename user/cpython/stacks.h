@@ -1,18 +1,31 @@
 /* The frames that each thread is in right now. */
 #pragma once
 
+#include "base/array.h"
 #include "cpython/object.h"
 
 struct py_frame {
 	uint32_t tid; /* in the process's own PID namespace */
 	uint64_t address;
+	uint64_t previous;
 	uint64_t code;
-	uint64_t function;
+	uint64_t function; /* 0 on 3.10 */
 	uint64_t globals;
 };
 
-/* Visits each thread's frames, outermost first. The innermost ones may have ended meanwhile. */
+/* A thread's frames, outermost first. The innermost ones may have ended meanwhile. */
+struct py_stack {
+	ARRAY(struct py_frame) frames;
+	uint32_t tid;
+	bool whole; /* else it has no frames, for it kept changing */
+};
+
+/* The stack of the thread that has this state. The caller frees the frames. */
+void py_stack__read(struct py_stack *stack, const struct py_runtime *py, uint64_t thread_state);
+/* Visits each thread's stack. */
 void py_stacks__for_each(const struct py_runtime *py,
-			 void (*visit)(const struct py_frame *frame, void *context), void *context);
+			 void (*visit)(const struct py_stack *stack, void *context), void *context);
+/* Where the interpreter keeps the state of the thread that runs, or 0 if not where it should. */
+uint64_t py_stacks__gil_holder(const struct py_runtime *py);
 /* The first argument of the call, as BPF reads it at a call's start; or 0. */
 uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *frame);

@@ -29,6 +29,8 @@ struct preset {
 	const char *name;
 	const char *module; /* imported by any process that uses the framework */
 	const char *request_row;
+	const char *request_function;	/* the method that a request calls */
+	const char *component_function; /* the one that a call of a component ends up in */
 	const char *const *base_classes;
 	const char *const *registries;	   /* attributes: dicts whose keys name the components */
 	const char *const *not_components; /* globs */

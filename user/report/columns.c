@@ -7,6 +7,8 @@
 #include "base/array.h"
 #include "base/text.h"
 
+#define NOTICEABLE_INFLATION 0.1
+#define NOTICEABLE_SHARE 0.01
 #define MEMBER(name) offsetof(struct execprof_row, name)
 
 enum cell_kind {
@@ -17,6 +19,7 @@ enum cell_kind {
 	CELL_AVERAGE,
 	CELL_SHARE,
 	CELL_OPEN,
+	CELL_INFLATION,
 };
 
 static const struct column {
@@ -25,10 +28,10 @@ static const struct column {
 	int rank;
 	size_t member;
 } columns[COLUMNS] = {
-	[COLUMN_NAME] = { "name", CELL_TEXT, 13, MEMBER(name) },
-	[COLUMN_CALLS] = { "calls", CELL_COUNT, 11, MEMBER(calls) },
-	[COLUMN_TOTAL] = { "total", CELL_TIME, 10, MEMBER(total_ns) },
-	[COLUMN_AVG] = { "avg", CELL_AVERAGE, 9, MEMBER(total_ns) },
+	[COLUMN_NAME] = { "name", CELL_TEXT, 14, MEMBER(name) },
+	[COLUMN_CALLS] = { "calls", CELL_COUNT, 12, MEMBER(calls) },
+	[COLUMN_TOTAL] = { "total", CELL_TIME, 11, MEMBER(total_ns) },
+	[COLUMN_AVG] = { "avg", CELL_AVERAGE, 10, MEMBER(total_ns) },
 	[COLUMN_SHARE] = { "share", CELL_SHARE, 6, MEMBER(total_ns) },
 	[COLUMN_CUDA_WAIT] = { "cuda_wait", CELL_TIME, 7, MEMBER(cuda_wait_ns) },
 	[COLUMN_SELF] = { "self", CELL_TIME, 5, MEMBER(self_ns) },
@@ -37,8 +40,9 @@ static const struct column {
 	[COLUMN_P99] = { "~p99", CELL_TIME_OF_A_CALL, 4, MEMBER(p99_ns) },
 	[COLUMN_MAX] = { "max", CELL_TIME_OF_A_CALL, 3, MEMBER(max_ns) },
 	[COLUMN_OPEN] = { "open", CELL_OPEN, 2, MEMBER(open_ns) },
-	[COLUMN_PIPELINE] = { "pipeline", CELL_TEXT, 8, MEMBER(pipeline) },
-	[COLUMN_COVERAGE] = { "coverage", CELL_TEXT, 12, MEMBER(coverage) },
+	[COLUMN_OVERHEAD] = { "~inflated", CELL_INFLATION, 8, MEMBER(overhead_ns) },
+	[COLUMN_PIPELINE] = { "pipeline", CELL_TEXT, 9, MEMBER(pipeline) },
+	[COLUMN_COVERAGE] = { "coverage", CELL_TEXT, 13, MEMBER(coverage) },
 };
 
 static const struct {
@@ -96,7 +100,15 @@ static double number_of(enum column_id column, const struct execprof_row *row)
 
 	if (columns[column].kind == CELL_AVERAGE)
 		return row->calls ? value / (double)row->calls : 0;
+	if (columns[column].kind == CELL_INFLATION) /* over what it would have taken untraced */
+		return value / MAX((double)row->total_ns - value, 1);
 	return columns[column].kind == CELL_SHARE ? value + (double)row->open_ns : value;
+}
+
+static bool is_inflated(const struct execprof_row *row, const struct cell_style *style)
+{
+	return number_of(COLUMN_OVERHEAD, row) >= NOTICEABLE_INFLATION &&
+	       (double)row->total_ns >= NOTICEABLE_SHARE * (double)style->whole_ns;
 }
 
 struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum execprof_unit unit)
@@ -113,6 +125,7 @@ struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum
 			first = first ? first : row;
 			style.has_pipelines |= row->pipeline && (row->calls || row->open_calls);
 			style.shown[COLUMN_OPEN] |= row->open_calls != 0;
+			style.shown[COLUMN_OVERHEAD] |= is_inflated(row, &style);
 			style.shown[COLUMN_PIPELINE] |=
 				column__compare(COLUMN_PIPELINE, first, row) != 0;
 			style.shown[COLUMN_COVERAGE] |= strcmp(row->coverage, "exact") != 0;
@@ -141,6 +154,8 @@ void column__format(enum column_id column, const struct execprof_row *row,
 		snprintf(out, CELL_MAX, "%s", time);
 	else if (kind == CELL_OPEN && row->open_calls)
 		snprintf(out, CELL_MAX, "%" PRIu64 ":>=%s", row->open_calls, time);
+	else if (kind == CELL_INFLATION && row->calls)
+		snprintf(out, CELL_MAX, value < 10 ? "+%.0f%%" : ">1000%%", 100 * value);
 	else if (kind == CELL_SHARE && style->whole_ns && (row->pipeline || !style->has_pipelines))
 		snprintf(out, CELL_MAX, "%.1f%%", MIN(100 * value / (double)style->whole_ns, 100));
 }
@@ -197,9 +212,9 @@ void health__format(const struct execprof_overview *overview, enum execprof_unit
 
 	unit__format(unit, (double)overview->overhead_ns, cost, sizeof(cost));
 	snprintf(out, size,
-		 "%" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
-		 " probe hits, cost ~%s %s (%.0f%%)",
-		 overview->lost_events, overview->incomplete_calls, overview->probe_hits, cost,
-		 unit__name(unit),
+		 "engine %s, %" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
+		 " probe hits, cost ~%s %s (%.1f%%)",
+		 overview->engine, overview->lost_events, overview->incomplete_calls,
+		 overview->probe_hits, cost, unit__name(unit),
 		 100 * (double)overview->overhead_ns / (double)MAX(overview->duration_ns, 1));
 }

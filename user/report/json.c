@@ -27,7 +27,7 @@ static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_t
 
 	/* clang-format off */
 	for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i)); i++)
-		rows = append(rows, json_pack("{ss ss? ss so so so so so so so so so so}",
+		rows = append(rows, json_pack("{ss ss? ss so so so so so so so so so so so}",
 			"name", row->name,
 			"pipeline", row->pipeline,
 			"coverage", row->coverage,
@@ -40,7 +40,8 @@ static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_t
 			"max_ns", number(row->max_ns),
 			"cuda_wait_ns", number(row->cuda_wait_ns),
 			"open_calls", number(row->open_calls),
-			"open_ns", number(row->open_ns)));
+			"open_ns", number(row->open_ns),
+			"overhead_ns", number(row->overhead_ns)));
 	/* clang-format on */
 	return rows;
 }

@@ -85,7 +85,7 @@ void report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	summary__format(overview, &page.style, line, sizeof(line));
 	fprintf(out, "\nSummary: %s\n", line);
 	health__format(overview, unit, line, sizeof(line));
-	fprintf(out, "Health: engine %s, %s\n", overview->engine, line);
+	fprintf(out, "Health: %s\n", line);
 	if (page.style.shown[COLUMN_OPEN])
 		fputs("Note: open N:>=T is N calls cut by the start or end of tracing, which ran for at least T\n",
 		      out);

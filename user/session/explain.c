@@ -138,6 +138,10 @@ bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *s
 		return false;
 	if (unstarted)
 		return true;
+	watch__explain(&python->watch, snapshot->overview.duration_ns, why.message,
+		       sizeof(why.message));
+	if (why.message[0] && !snapshot__add_note(snapshot, why.message))
+		return false;
 	if ((python->finding == PY_FOUND &&
 	     !note_unmatched(&python->patterns, session->tracer, snapshot)) ||
 	    !note_unmatched(&session->native.patterns, session->tracer, snapshot))

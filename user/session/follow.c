@@ -13,6 +13,7 @@
 #include "base/error.h"
 
 #define POLL_MS 20
+#define HURRY_NS 50000
 #define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
 
 static void scan_modules(struct execprof *session)
@@ -48,18 +49,20 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	if (event->type == EVENT_NATIVE)
 		native_calls__handle(&session->native.calls, (const struct native_event *)event);
 	else
-		py_calls__handle(&session->python.calls, event, size);
+		watch__handle(&session->python.watch, event, size);
+}
+
+static void drain(void *context)
+{
+	struct execprof *session = context;
+
+	tracer__drain(session->tracer, clock__now());
 }
 
 /* Searching a new library or a heap takes longer than the ring buffer takes to fill. */
-static void drain_meanwhile(void *context)
+static void drain_meanwhile(void *session)
 {
-	struct execprof *session = context;
-	struct page_cache *cache = session->process.cache;
-
-	session->process.cache = NULL; /* events need the memory as it is now */
-	tracer__drain(session->tracer, clock__now());
-	session->process.cache = cache;
+	process__without_cache(&((struct execprof *)session)->process, drain, session);
 }
 
 static bool has_called_exec(struct execprof *session)
@@ -113,16 +116,21 @@ static void *read_events(void *context)
 
 	do {
 		uint64_t now_ns;
+		bool hurry;
 
 		pthread_mutex_lock(&session->lock);
 		now_ns = clock__now();
-		/* First, since events may need to know where the interpreter is mapped. */
-		if (now_ns - session->looked_ns >= POLL_MS * NS_PER_MS ||
-		    (session->python.attached && !session->python.runtime.address))
+		/* Events may need to know where the interpreter is mapped. */
+		if (session->python.attached && !session->python.runtime.address)
 			look_at_process(session, now_ns);
 		tracer__drain(session->tracer, now_ns);
+		hurry = watch__tend(&session->python.watch);
+		if (!hurry && now_ns - session->looked_ns >= POLL_MS * NS_PER_MS)
+			look_at_process(session, now_ns);
 		pthread_mutex_unlock(&session->lock);
-		poll(waits, ARRAY_SIZE(waits), POLL_MS);
+		ppoll(waits, ARRAY_SIZE(waits),
+		      &(struct timespec){ .tv_nsec = hurry ? HURRY_NS : POLL_MS * NS_PER_MS },
+		      NULL);
 	} while (!waits[0].revents);
 	return NULL;
 }
@@ -151,13 +159,16 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 
 void session__stop_reader(struct execprof *session)
 {
-	const uint64_t stop_ns = clock__now();
-
+	pthread_mutex_lock(&session->lock);
+	drain(session);
+	audit__running_calls(&session->python.watch);
+	session->stop_ns = clock__now();
 	tracer__enable(session->tracer, false);
+	watch__stop(&session->python.watch);
+	pthread_mutex_unlock(&session->lock);
 	eventfd_write(session->stop_fd, 1);
 	pthread_join(session->reader, NULL);
 	close(session->stop_fd);
 	session->reading = false;
-	session->stop_ns = stop_ns;
 	tracer__drain(session->tracer, UINT64_MAX);
 }

@@ -48,13 +48,17 @@ static int discover(struct execprof *session, const char *program, struct execpr
 	return 0;
 }
 
-static int open_session(struct execprof *session, const struct execprof_options *options,
+static int open_session(struct execprof *session, const struct execprof_options *given,
 			struct execprof_error *error)
 {
+	struct execprof_options whole = { 0 }, *options = &whole;
 	struct process *process = &session->process;
 
-	if (options->size != sizeof(*options))
+	/* A caller that was built against an earlier header has fewer members. */
+	if (given->size != sizeof(whole) &&
+	    given->size != offsetof(struct execprof_options, engine))
 		return error__usage(error, "execprof_options.size is not that of this library");
+	memcpy(&whole, given, given->size);
 	if (python__init(&session->python, options, process, &session->collector, error) ||
 	    native__init(&session->native, options, process, &session->collector, error) ||
 	    process__open(process, options->pid, error) || kernel__check_privileges(error) ||
@@ -111,19 +115,22 @@ struct execprof_snapshot *execprof__snapshot(struct execprof *session)
 {
 	struct execprof_overview facts = { .pid = session->process.pid,
 					   .command = session->command };
-	const struct python *python = &session->python;
 	struct execprof_snapshot *snapshot;
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&session->lock);
-	if (session->reading)
+	if (session->reading) {
 		tracer__drain(session->tracer, clock__now());
-	if (session->tracer)
-		tracer__health(session->tracer, &facts);
-	facts.python = python->finding && python->interpreter.version[0]
-			       ? python->interpreter.version
-			       : NULL;
-	facts.engine = "uprobe";
+		audit__running_calls(&session->python.watch);
+	}
+	if (session->tracer) {
+		const struct tally tally = tracer__tally(session->tracer);
+
+		facts.lost_events = tracer__lost_events(session->tracer);
+		facts.probe_hits = tally.hits;
+		facts.overhead_ns = tally.cost_ns;
+	}
+	python__report(&session->python, &facts);
 	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
 	snapshot = snapshot__take(&session->collector, &facts, now_ns);
 	if (snapshot && !session__explain_gaps(session, snapshot)) {

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "collect/snapshot.h"
+#include "session/python.h"
 #include "trace/native.h"
-#include "trace/python.h"
 
 struct execprof {
 	struct process process;

@@ -124,6 +124,12 @@ static const Elf64_Phdr *segment_at(const struct binary *binary, uint64_t addres
 	return NULL;
 }
 
+bool binary__is_program(const struct binary *binary)
+{
+	return binary__segment(binary, PT_INTERP) ? !strstr(binary->name, ".so")
+						  : !binary__segment(binary, PT_DYNAMIC);
+}
+
 const struct section *binary__section(const struct binary *binary, const char *name)
 {
 	array__for_each(section, &binary->sections) {

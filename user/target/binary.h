@@ -36,6 +36,8 @@ void binary__put(struct binary *binary);
 bool binary__same_file(const struct stat *a, const struct stat *b);
 
 const Elf64_Phdr *binary__segment(const struct binary *binary, uint32_t type);
+/* As opposed to a library. */
+bool binary__is_program(const struct binary *binary);
 const struct section *binary__section(const struct binary *binary, const char *name);
 const struct section *binary__section_at(const struct binary *binary, uint64_t address);
 bool binary__is_code(const struct binary *binary, uint64_t address);

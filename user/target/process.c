@@ -1,5 +1,6 @@
 #include "target/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -8,19 +9,19 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
-#define STAT_FIELDS_TO_FLAGS 7
 #define PF_FORKNOEXEC 0x40
-#define CACHE_PAGE 4096
-#define CACHE_PAGES 2048
 
-struct page_cache {
-	uint64_t addresses[CACHE_PAGES];
-	char pages[CACHE_PAGES][CACHE_PAGE];
+/* Fields of /proc/PID/stat, counted from the one after the name. */
+enum {
+	STAT_FLAGS = 7,
+	STAT_MINOR_FAULTS = 8,
+	STAT_USER_TICKS = 12,
+	STAT_SYSTEM_TICKS = 13,
 };
 
 FILE *process__fopen(const struct process *process, const char *name)
@@ -33,10 +34,10 @@ FILE *process__fopen(const struct process *process, const char *name)
 	return file;
 }
 
-/* The last number on a line of /proc/PID/status, or 0. */
-static uint64_t status_value(const struct process *process, const char *key)
+/* The last number on a line of a status file, or 0. */
+static uint64_t value_in(const struct process *process, const char *file, const char *key)
 {
-	FILE *status = process__fopen(process, "status");
+	FILE *status = process__fopen(process, file);
 	uint64_t value = 0;
 	char line[256];
 
@@ -52,6 +53,11 @@ static uint64_t status_value(const struct process *process, const char *key)
 	}
 	fclose(status);
 	return value;
+}
+
+static uint64_t status_value(const struct process *process, const char *key)
+{
+	return value_in(process, "status", key);
 }
 
 static int identify(struct process *process, struct execprof_error *error)
@@ -141,6 +147,23 @@ void process__command(const struct process *process, char *out, size_t size)
 	}
 }
 
+char process__variable(const struct process *process, const char *name)
+{
+	FILE *file = process__fopen(process, "environ");
+	const size_t length = strlen(name);
+	char *entry = NULL, first = '\0';
+	size_t size = 0;
+
+	while (file && !first && getdelim(&entry, &size, '\0', file) > 0) {
+		if (!strncmp(entry, name, length) && entry[length] == '=')
+			first = entry[length + 1];
+	}
+	free(entry);
+	if (file)
+		fclose(file);
+	return first;
+}
+
 pid_t process__child(const struct process *process)
 {
 	char name[64], children[32];
@@ -150,16 +173,98 @@ pid_t process__child(const struct process *process)
 	return (pid_t)strtol(children, NULL, 10);
 }
 
+static uint64_t stat_field(const char *stat, int number)
+{
+	const char *field = strrchr(stat, ')'); /* the end of the name, which may hold anything */
+
+	for (int skipped = 0; field && skipped < number; skipped++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
 bool process__has_called_exec(const struct process *process)
 {
 	char stat[512];
-	const char *field;
 
-	read_text(process, "stat", stat, sizeof(stat));
-	field = strrchr(stat, ')'); /* the end of the name, which may hold anything */
-	for (int skipped = 0; field && skipped < STAT_FIELDS_TO_FLAGS; skipped++)
-		field = strchr(field + 1, ' ');
-	return field && !(strtoul(field, NULL, 10) & PF_FORKNOEXEC);
+	return read_text(process, "stat", stat, sizeof(stat)) &&
+	       !(stat_field(stat, STAT_FLAGS) & PF_FORKNOEXEC);
+}
+
+bool process__usage(const struct process *process, struct process_usage *usage)
+{
+	char stat[512];
+
+	if (!read_text(process, "stat", stat, sizeof(stat)))
+		return false;
+	usage->cpu_ns = (stat_field(stat, STAT_USER_TICKS) + stat_field(stat, STAT_SYSTEM_TICKS)) *
+			(NS_PER_S / sysconf(_SC_CLK_TCK));
+	usage->page_faults = stat_field(stat, STAT_MINOR_FAULTS);
+	return true;
+}
+
+void process__for_each_thread(const struct process *process,
+			      void (*visit)(pid_t tid, void *context), void *context)
+{
+	const int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	while (threads && (entry = readdir(threads))) {
+		if (entry->d_name[0] != '.')
+			visit((pid_t)strtol(entry->d_name, NULL, 10), context);
+	}
+	if (threads)
+		closedir(threads);
+	else if (fd >= 0)
+		close(fd);
+}
+
+struct thread_search {
+	const struct process *process;
+	uint32_t own_tid;
+	pid_t found;
+};
+
+static void try_thread(pid_t tid, void *context)
+{
+	struct thread_search *search = context;
+	char file[32];
+
+	snprintf(file, sizeof(file), "task/%d/status", tid);
+	if (!search->found && value_in(search->process, file, "NSpid:") == search->own_tid)
+		search->found = tid;
+}
+
+pid_t process__thread(const struct process *process, uint32_t own_tid)
+{
+	struct thread_search search = { process, own_tid, 0 };
+
+	try_thread((pid_t)(own_tid + process->pid - process->own_pid), &search); /* the likeliest */
+	if (!search.found)
+		process__for_each_thread(process, try_thread, &search);
+	return search.found;
+}
+
+int process__open_image(const struct process *process)
+{
+	return openat(process->directory, "maps", O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_alive(int image)
+{
+	char first;
+
+	return pread(image, &first, 1, 0) == 1;
+}
+
+bool process__has_other_image(const struct process *process, int image)
+{
+	const int present = is_alive(image) ? -1 : process__open_image(process);
+	const bool other = present >= 0 && is_alive(present); /* else it is ending */
+
+	if (present >= 0)
+		close(present);
+	return other;
 }
 
 bool process__has_seccomp_filter(const struct process *process)
@@ -170,50 +275,4 @@ bool process__has_seccomp_filter(const struct process *process)
 uint64_t process__code_stamp(const struct process *process)
 {
 	return status_value(process, "VmExe:") << 32 ^ status_value(process, "VmLib:");
-}
-
-/* Unlike /proc/PID/mem, process_vm_readv refuses device memory, where a read could have effects. */
-static bool read_now(const struct process *process, uint64_t address, void *out, size_t size)
-{
-	const struct iovec here = { out, size }, there = { (void *)address, size };
-
-	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
-}
-
-bool process__read(struct process *process, uint64_t address, void *out, size_t size)
-{
-	const size_t offset = address % CACHE_PAGE, slot = address / CACHE_PAGE % CACHE_PAGES;
-	const uint64_t page = address - offset;
-	struct page_cache *cache = process->cache;
-
-	if (!page)
-		return false;
-	if (!cache || size > CACHE_PAGE - offset)
-		return read_now(process, address, out, size);
-	if (cache->addresses[slot] != page) {
-		cache->addresses[slot] = 0;
-		if (!read_now(process, page, cache->pages[slot], CACHE_PAGE))
-			return false;
-		cache->addresses[slot] = page;
-	}
-	memcpy(out, cache->pages[slot] + offset, size);
-	return true;
-}
-
-uint64_t process__word(struct process *process, uint64_t address)
-{
-	uint64_t word;
-
-	return process__read(process, address, &word, sizeof(word)) ? word : 0;
-}
-
-void process__begin_caching(struct process *process)
-{
-	process->cache = calloc(1, sizeof(*process->cache)); /* without it, reads are just slower */
-}
-
-void process__end_caching(struct process *process)
-{
-	free(process->cache);
-	process->cache = NULL;
 }

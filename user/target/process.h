@@ -23,11 +23,30 @@ bool process__has_ended(const struct process *process);
 FILE *process__fopen(const struct process *process, const char *name);
 /* Its arguments, joined by spaces. */
 void process__command(const struct process *process, char *out, size_t size);
+/* The first character of a variable in the environment that it was started with, or 0. */
+char process__variable(const struct process *process, const char *name);
 /* One of its children, or 0. */
 pid_t process__child(const struct process *process);
 /* False for a fork that has not called exec since. */
 bool process__has_called_exec(const struct process *process);
+/* A descriptor, to be closed, that stands for its present address space. */
+int process__open_image(const struct process *process);
+/* Whether it has called exec since then. */
+bool process__has_other_image(const struct process *process, int image);
 bool process__has_seccomp_filter(const struct process *process);
+void process__for_each_thread(const struct process *process,
+			      void (*visit)(pid_t tid, void *context), void *context);
+/* What we know a thread as, given its id in the process's own PID namespace; or 0. */
+pid_t process__thread(const struct process *process, uint32_t own_tid);
+
+/* Of all its threads. */
+struct process_usage {
+	uint64_t cpu_ns;
+	uint64_t page_faults;
+};
+
+/* False once it has ended. */
+bool process__usage(const struct process *process, struct process_usage *usage);
 /* A number that is cheap to read and changes when it maps or unmaps code. */
 uint64_t process__code_stamp(const struct process *process);
 
@@ -38,3 +57,5 @@ uint64_t process__word(struct process *process, uint64_t address);
 /* Between these two, reads may be served from pages copied earlier: for walking a whole heap. */
 void process__begin_caching(struct process *process);
 void process__end_caching(struct process *process);
+/* For work in between that needs the memory as it is now. */
+void process__without_cache(struct process *process, void (*work)(void *context), void *context);

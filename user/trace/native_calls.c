@@ -110,6 +110,8 @@ void native_calls__handle(struct native_calls *calls, const struct native_event 
 {
 	struct thread *thread = collector__thread(calls->collector, event->head.tid);
 
+	if (thread)
+		thread->cost_ns = event->head.cost_ns;
 	for (size_t index = event->site; thread && index < calls->sites.count; index++) {
 		apply(calls, thread, &calls->sites.items[index], event);
 		if (!calls->sites.items[index].shares_next)

@@ -157,6 +157,11 @@ static struct pipeline *find(struct pipelines *pipelines, uint64_t address)
 	return NULL;
 }
 
+const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t address)
+{
+	return find(pipelines, address);
+}
+
 /* The copy of a pipeline. A new one takes the place of the one that has been quiet for longest. */
 static struct pipeline *sight(struct pipelines *pipelines, uint64_t address, uint64_t type,
 			      uint64_t now_ns)

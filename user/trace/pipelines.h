@@ -59,6 +59,8 @@ const char *pipelines__class_name(struct pipelines *pipelines, uint64_t address,
 /* Reads a pipeline that was found on the heap. */
 const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address,
 					uint64_t type);
+/* Our copy of the pipeline at `address`, or NULL. */
+const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t address);
 /* These two take in an event of the pipeline at `address`. */
 void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type,
 		       uint64_t now_ns);

@@ -4,226 +4,222 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "cpython/stacks.h"
 
-struct code {
-	struct label *label;	 /* from a pattern */
-	const struct rule *rule; /* from the preset, by its own name */
-	bool wrapper;		 /* the preset may want it by the name of what it wraps */
-	bool resumable;
-	bool wakes;
-	struct py_handlers handlers;
-};
-
-/* Two modules may each have a `run`. The second one's row says which it is. */
-static struct label *label_by_name(struct ledger *ledger, const struct py_function_name *name)
+static struct span span_of(const struct py_entry *entry, struct label *label)
 {
-	struct label *label = ledger__label(ledger, LABEL_METHOD, name->qualname);
-	char full[sizeof(*name)];
-
-	if (!label || !label->origins.count || label__has_origin(label, name->module))
-		return label;
-	snprintf(full, sizeof(full), "%s:%s", name->module, name->qualname);
-	return ledger__label(ledger, LABEL_METHOD, full);
+	return (struct span){
+		.label = label,
+		.key = entry->frame,
+		.begin_ns = entry->begin_ns,
+		.underway = entry->underway,
+		.code = entry->code,
+		.awaits_entry = entry->found && !entry->underway,
+	};
 }
 
-static void offer_as_near_match(struct pattern *pattern, const struct py_function_name *name,
-				bool in_scope)
+/* Fills in the rest of a sighting that has its entry. */
+static void sight(struct py_calls *calls, const struct thread *thread,
+		  const struct py_code_use *use, struct py_sighting *seen)
 {
-	const int distance = suggest__distance(pattern->name, name->qualname);
-	char text[sizeof(*name)];
+	const struct span *request = thread__request(thread);
+	const struct py_entry *entry = &seen->entry;
 
-	if (distance < 0 || (!in_scope && distance > 1))
-		return;
-	snprintf(text, sizeof(text), "%s:%s", name->module, name->qualname);
-	if (in_scope || suggest__distance(pattern->scope, name->module) >= 0 ||
-	    !strcmp(name->module, "__main__"))
-		suggestions__offer(&pattern->near, 2 * distance + !in_scope, text);
-	else if (!distance && !strpbrk(pattern->name, "*?["))
-		suggestions__offer(&pattern->near, 10, text);
+	seen->rule = use->rule;
+	if (use->wrapper && !seen->rule)
+		seen->rule = preset__rule(calls->codes.preset, entry->alias);
+	seen->direct = request && request->callees_place == entry->place;
+	seen->stage = span_of(entry, NULL);
+	seen->on_pipeline = seen->rule && stages__name(calls->stages, thread, seen->rule,
+						       &entry->self, &seen->stage);
 }
 
-struct label *py_calls__label(struct py_calls *calls, const struct py_function_name *name)
+static struct label *callee_label(const struct py_calls *calls, const struct py_code_use *use,
+				  const struct py_sighting *seen)
 {
-	struct ledger *ledger = &calls->collector->ledger;
-	struct label *label = NULL;
+	const struct py_runtime *py = calls->codes.py;
+	const char *name =
+		use->wrapper && seen->entry.alias[0] ? seen->entry.alias : use->callee_name;
+	char type[PIPELINE_NAME_MAX], call[PIPELINE_NAME_MAX + sizeof(".__call__")];
+	const char *dot = name ? strrchr(name, '.') : NULL;
+	struct label *label;
 
-	array__for_each(pattern, &calls->patterns->list) {
-		const bool in_scope = glob__matches(pattern->scope, name->module);
-
-		pattern->scope_seen |= in_scope;
-		if (!in_scope || !glob__matches(pattern->name, name->qualname)) {
-			if (!pattern->matched)
-				offer_as_near_match(pattern, name, in_scope);
-			continue;
-		}
-		pattern->matched = true;
-		if (label)
-			continue;
-		label = pattern->label ? ledger__label(ledger, LABEL_METHOD, pattern->label)
-				       : label_by_name(ledger, name);
-		label__add_origin(label, name->module);
-		if (calls->late)
-			label__mark(label, COVERAGE_LATE);
+	if (!name)
+		return NULL;
+	/* Every torch module is called through one function, whose name says nothing. */
+	if (seen->rule && seen->rule->kind == RULE_CALL &&
+	    py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
+		snprintf(call, sizeof(call), "%s.__call__", type);
+		name = call;
 	}
+	label = ledger__label(&calls->collector->ledger, LABEL_CALLEE, name);
+	if (label)
+		label->interpreted = true;
+	if (calls->stages->late)
+		label__mark(label, COVERAGE_LATE);
+	/* From 3.13, a call of a class that has become frequent puts another frame in between. */
+	if (py->layout->probe.minor >= 13 && dot && !strcmp(dot, ".__init__"))
+		label__mark(label, COVERAGE_PARTIAL);
 	return label;
 }
 
-/* Returns whether calls of this code can matter. */
-static bool classify(struct py_calls *calls, const struct py_function_name *name, uint32_t flags,
-		     bool wrapper, struct code *code)
+/* Returns whether user space should be woken for such calls. */
+static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
+		       struct py_sighting *seen)
 {
-	const char *dot = strrchr(name->qualname, '.');
+	struct span own = span_of(&seen->entry, use->label), *request;
+	bool calls_pipeline;
 
-	*code = (struct code){
-		.label = py_calls__label(calls, name),
-		.resumable = flags & PY_CO_RESUMABLE,
+	sight(calls, thread, use, seen);
+	calls_pipeline = seen->on_pipeline && seen->rule->kind == RULE_CALL;
+	if (seen->stage.label)
+		collector__enter(calls->collector, thread, &seen->stage);
+	else if (seen->direct && !calls_pipeline && !own.label)
+		own.label = callee_label(calls, use, seen);
+	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
+		collector__enter(calls->collector, thread, &own);
+
+	request = thread__request(thread);
+	if (request && calls_pipeline && use->rule)
+		request->callees_place = seen->entry.callees_place;
+	if (calls->observe)
+		calls->observe(thread, seen, calls->observer);
+	return seen->on_pipeline && seen->rule->wakes && !use->wrapper;
+}
+
+bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
+			  struct py_found *found)
+{
+	const struct py_runtime *py = calls->codes.py;
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t alias = py__field(py, frame->function, layout->function_name);
+	const uint32_t flags = py_code__flags(py, frame->code);
+	const bool wrapper = alias && alias != py__field(py, frame->code, layout->code_name);
+	struct py_entry *entry = &found->entry;
+	struct py_function_name name;
+
+	name.module[0] = '\0';
+	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name) ||
+	    (calls->codes.patterns->list.count && !py_code__module(py, frame->globals, &name)))
+		return false;
+	snprintf(found->qualname, sizeof(found->qualname), "%.*s", PY_QUALNAME_MAX - 1,
+		 name.qualname);
+	*entry = (struct py_entry){
+		.frame = frame->address,
+		.place = py_layout__has_data_stack(py->layout) ? frame->address : frame->previous,
+		.code = frame->code,
+		.begin_ns = clock__now(),
+		.underway = true,
+		.found = true,
 	};
-	if (calls->stages && !code->resumable) {
-		code->rule = preset__rule(calls->stages->pipelines.preset,
-					  dot ? dot + 1 : name->qualname);
-		code->wrapper = wrapper;
-	}
-	return code->label || code->rule || code->wrapper;
+	if (!py_codes__classify(&calls->codes, &name, flags, wrapper, &found->use))
+		return true;
+	entry->callees_place = frame->address + py_code__frame_size(py, frame->code);
+	entry->self = receiver__read(py, py_frame__self(py, frame));
+	entry->self.wrapper = wrapper ? frame->function : 0;
+	if (!wrapper || !py_str__read(py, alias, entry->alias, sizeof(entry->alias)))
+		entry->alias[0] = '\0';
+	return true;
 }
 
-/* Returns whether user space should be woken for such calls. `call` has no label yet. */
-static bool open_spans(struct py_calls *calls, struct thread *thread, const struct code *code,
-		       const char *alias, const struct receiver *self, struct span call)
+void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
+			   const struct py_found *found, struct py_sighting *sighting)
 {
-	const struct rule *rule = code->rule;
-	struct span stage = call;
-	bool wakes = false;
-
-	if (code->wrapper && !rule)
-		rule = preset__rule(calls->stages->pipelines.preset, alias);
-	if (rule)
-		wakes = stages__name(calls->stages, thread, rule, self, &stage) && rule->wakes &&
-			!code->wrapper;
-	if (stage.label)
-		collector__enter(calls->collector, thread, &stage);
-	call.label = code->label;
-	if (call.label && call.label != stage.label) /* a pattern may name a stage's function */
-		collector__enter(calls->collector, thread, &call);
-	return wakes;
+	sighting->entry = found->entry;
+	sight(calls, thread, &found->use, sighting);
 }
 
-static void seed_frame(const struct py_frame *frame, void *context)
+void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found)
+{
+	struct py_sighting seen = { .entry = found->entry };
+
+	found->use.callee_name = found->use.resumable ? NULL : found->qualname;
+	open_spans(calls, thread, &found->use, &seen);
+}
+
+static void seed_stack(const struct py_stack *stack, void *context)
 {
 	struct py_calls *calls = context;
-	const struct py_runtime *py = calls->py;
-	const uint32_t flags = py_code__flags(py, frame->code);
-	struct py_function_name name;
-	char alias[PY_ALIAS_MAX];
-	struct receiver self;
-	struct thread *thread;
-	struct code code;
+	struct thread *thread = collector__thread(calls->collector, stack->tid);
+	struct py_found found;
 
-	if (!py_str__read(py, py__field(py, frame->function, py->layout->probe.function_name),
-			  alias, sizeof(alias)))
-		alias[0] = '\0';
-	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name) ||
-	    !py_code__module(py, frame->globals, &name) ||
-	    !classify(calls, &name, flags, true, &code))
-		return;
-	self = receiver__read(py, py_frame__self(py, frame));
-	self.wrapper = frame->function;
-	thread = collector__thread(calls->collector, frame->tid);
+	array__for_each(frame, &stack->frames) {
+		if (!thread || !py_calls__read_frame(calls, frame, &found))
+			continue;
+		py_calls__open_found(calls, thread, &found);
+		if (!py_layout__has_data_stack(calls->codes.py->layout) &&
+		    thread__find(thread, frame->address) >= 0)
+			tracer__expect_return(calls->tracer,
+					      frame->previous ? frame->previous : frame->tid,
+					      frame->address);
+	}
 	if (thread)
-		open_spans(calls, thread, &code, alias, &self,
-			   (struct span){
-				   .key = frame->address,
-				   .begin_ns = clock__now(),
-				   .underway = true,
-			   });
+		py_calls__expect_callees(calls, thread);
+}
+
+void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread)
+{
+	array__for_each(span, &thread->stack) {
+		if (span->request)
+			tracer__expect_callees(calls->tracer, span->callees_place);
+	}
 }
 
 void py_calls__seed(struct py_calls *calls)
 {
-	py_stacks__for_each(calls->py, seed_frame, calls);
+	py_stacks__for_each(calls->codes.py, seed_stack, calls);
 }
 
-/* What BPF could not copy is read from the process, which has had a moment to free it. */
-static bool complete_name(const struct py_calls *calls, const struct py_code_event *event,
-			  struct py_function_name *name)
+static void answer(struct py_calls *calls, struct py_code_use *use, uint32_t serial,
+		   enum py_verdict verdict)
 {
-	snprintf(name->qualname, sizeof(name->qualname), "%.*s", PY_QUALNAME_MAX, event->qualname);
-	snprintf(name->module, sizeof(name->module), "%.*s", PY_MODULE_MAX, event->module);
-	if (!name->qualname[0] && !py_code__qualname(calls->py, event->address, name))
-		return false;
-	array__for_each(pattern, &calls->patterns->list) {
-		if (!name->module[0] && glob__matches(pattern->name, name->qualname))
-			return py_code__module(calls->py, event->globals, name);
+	if (use->verdict < verdict) {
+		use->verdict = verdict;
+		tracer__set_py_verdict(calls->tracer, serial, verdict);
 	}
-	return true;
 }
 
-static bool complete_handlers(const struct py_calls *calls, const struct py_code_event *event,
-			      struct py_handlers *handlers)
-{
-	if (!event->has_handlers)
-		return py_code__handlers(calls->py, event->address, handlers);
-	handlers->size = MIN(event->handlers_size, PY_HANDLERS_MAX);
-	handlers->bytes = malloc(handlers->size + 1);
-	if (handlers->bytes)
-		memcpy(handlers->bytes, event->handlers, handlers->size);
-	return handlers->bytes;
-}
-
-static void free_code(void *value)
-{
-	struct code *code = value;
-
-	if (code)
-		free(code->handlers.bytes);
-	free(code);
-}
-
-static void learn_code(struct py_calls *calls, const struct py_code_event *event)
-{
-	struct code *code = calloc(1, sizeof(*code));
-	struct py_function_name name;
-	bool known = code && complete_name(calls, event, &name);
-
-	if (known && classify(calls, &name, event->flags, event->wrapper, code)) {
-		known = complete_handlers(calls, event, &code->handlers);
-		if (known && map__put_id(&calls->codes, event->serial, code))
-			return;
-	}
-	calls->collector->ledger.lost_events += !known;
-	tracer__set_py_verdict(calls->tracer, event->serial, PY_MUTE);
-	free_code(code);
-}
-
-static void enter(struct py_calls *calls, struct thread *thread, struct code *code,
+static void enter(struct py_calls *calls, struct thread *thread, struct py_code_use *use,
 		  const struct py_event *event)
 {
-	const struct receiver self = { event->self, event->self_type, event->self_type_version,
-				       event->function };
-	const struct span call = { .key = event->frame, .begin_ns = event->head.time_ns };
 	const ptrdiff_t depth = thread__find(thread, event->frame);
+	struct py_sighting seen = {
+		.entry = {
+			.frame = event->frame,
+			.place = event->place,
+			.callees_place = event->callees_place,
+			.code = event->code_address,
+			.begin_ns = event->head.time_ns,
+			.self = { event->self, event->self_type, event->self_type_version, event->function },
+		},
+	};
 
-	/* The interpreter runs RESUME again after it has quickened or instrumented the code. */
+	/*
+	 * The interpreter runs RESUME again after it has quickened or instrumented the code, and
+	 * during a hand-over both engines report.
+	 */
 	if (calls->previous.head.type == EVENT_PY_ENTER && calls->previous.frame == event->frame &&
-	    calls->previous.code == event->code)
+	    calls->previous.code == event->code && depth >= 0)
 		return;
+	if (depth >= 0 && thread->stack.items[depth].awaits_entry) {
+		thread->stack.items[depth].awaits_entry = false;
+		return;
+	}
 	/* The frame's memory is being used again, so the call that had it is over. */
 	if (depth >= 0)
 		collector__abandon(calls->collector, thread, depth, event->head.time_ns);
-	if (code->resumable)
+	if (use->resumable)
 		collector__discard(calls->collector, event->frame);
-	if (open_spans(calls, thread, code, event->alias, &self, call) && !code->wakes) {
-		code->wakes = true;
-		tracer__set_py_verdict(calls->tracer, event->code, PY_REPORT_AT_ONCE);
-	}
+	memcpy(seen.entry.alias, event->alias, PY_ALIAS_MAX);
+	answer(calls, use, event->code,
+	       open_spans(calls, thread, use, &seen) ? PY_REPORT_AT_ONCE : PY_REPORT);
 }
 
 /* Any step shows that a generator runs: throw() and close() skip its RESUME. */
-static void wake_generator(struct py_calls *calls, struct thread *thread, const struct code *code,
-			   const struct py_event *event)
+static void wake_generator(struct py_calls *calls, struct thread *thread,
+			   const struct py_code_use *use, const struct py_event *event)
 {
 	const struct span older = {
-		.label = code->label,
+		.label = use->label,
 		.key = event->frame,
 		.begin_ns = event->head.time_ns,
 		.underway = true,
@@ -237,49 +233,45 @@ static void wake_generator(struct py_calls *calls, struct thread *thread, const 
 
 static void take_step(struct py_calls *calls, const struct py_event *event)
 {
-	struct code *code = map__get_id(&calls->codes, event->code);
+	struct py_code_use *use = py_codes__find(&calls->codes, event->code);
 	const enum event_type step = event->head.type;
 	struct thread *thread;
 
-	if (!code) { /* sent before the verdict arrived, or after another took its slot */
+	if (!use) { /* sent before the verdict arrived, or after another took its slot */
 		tracer__set_py_verdict(calls->tracer, event->code, PY_MUTE);
 		return;
 	}
 	thread = collector__thread(calls->collector, event->head.tid);
-	if (!thread)
+	if (!thread || (step == EVENT_PY_CLOSE && thread__find(thread, event->frame) >= 0))
 		return;
+	thread->cost_ns = event->head.cost_ns;
 	if (step == EVENT_PY_ENTER)
-		enter(calls, thread, code, event);
-	else if (code->resumable)
-		wake_generator(calls, thread, code, event);
+		enter(calls, thread, use, event);
+	else if (use->resumable)
+		wake_generator(calls, thread, use, event);
 
 	if (step == EVENT_PY_SUSPEND)
 		collector__suspend(calls->collector, thread, event->frame, event->head.time_ns);
-	else if (step == EVENT_PY_RETURN ||
-		 (step == EVENT_PY_RAISE && !py_handlers__cover(&code->handlers, event->position)))
+	else if (step == EVENT_PY_RETURN || step == EVENT_PY_CLOSE ||
+		 (step == EVENT_PY_RAISE && !py_handlers__cover(&use->handlers, event->position)))
 		collector__exit(calls->collector, thread, event->frame, event->head.time_ns);
 	calls->previous = *event;
 }
 
 void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size)
 {
+	const struct py_code_event *introduction = (const struct py_code_event *)head;
 	struct py_event event = { 0 };
 
 	if (head->type == EVENT_PY_CODE) {
-		learn_code(calls, (const struct py_code_event *)head);
+		if (!py_codes__learn(&calls->codes, introduction))
+			tracer__set_py_verdict(calls->tracer, introduction->serial, PY_MUTE);
 		return;
 	}
 	memcpy(&event, head, MIN(size, sizeof(event)));
 	event.alias[PY_ALIAS_MAX - 1] = '\0';
-	if (head->after_gap)
-		calls->previous.frame = 0;
 	if (head->type == EVENT_PY_CODE_FREED)
-		free_code(map__take_id(&calls->codes, event.code));
+		py_codes__forget(&calls->codes, event.code);
 	else
 		take_step(calls, &event);
-}
-
-void py_calls__clear(struct py_calls *calls)
-{
-	map__clear(&calls->codes, free_code);
 }

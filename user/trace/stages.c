@@ -3,28 +3,43 @@
 #include "cpython/heap.h"
 #include "presets/pattern.h"
 
+#define OWNERS_MAX 4096
+
 static struct label *stage_label(struct stages *stages, enum label_kind kind, const char *name)
 {
 	struct label *label = ledger__label(stages->ledger, kind, name);
 
 	if (label && !map__get_id(&stages->labels, (uintptr_t)label))
 		map__put_id(&stages->labels, (uintptr_t)label, label);
+	if (label)
+		label->interpreted = true;
 	if (stages->late)
 		label__mark(label, COVERAGE_LATE);
 	return label;
 }
 
-static bool mark_late(void *label, void *context)
+static bool mark_late(void *value, void *context)
 {
-	label__mark(label, COVERAGE_LATE);
+	const struct stages *stages = context;
+	struct label *label = value;
+
+	if (label->kind == LABEL_CALLEE || map__get_id(&stages->labels, (uintptr_t)label))
+		label__mark(label, COVERAGE_LATE);
 	return true;
 }
 
 void stages__mark_late(struct stages *stages)
 {
 	if (!stages->late)
-		map__filter(&stages->labels, mark_late, NULL);
+		map__filter(&stages->ledger->labels, mark_late, stages);
 	stages->late = true;
+}
+
+static bool applies(const struct rule *rule, const struct part *part)
+{
+	if (rule->kind == RULE_ATTRIBUTE_METHOD)
+		return glob__matches(rule->attribute, part->name);
+	return part->component && (rule->kind == RULE_CALL || rule->kind == RULE_COMPONENT_METHOD);
 }
 
 /* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
@@ -33,14 +48,14 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 {
 	char name[2 * PIPELINE_NAME_MAX];
 
-	if (rule->kind == RULE_CALL && part->component)
-		snprintf(name, sizeof(name), "component/%s", part->name);
-	else if (rule->kind == RULE_COMPONENT_METHOD && part->component)
-		snprintf(name, sizeof(name), "component/%s.%s", part->name, rule->function);
-	else if (rule->kind == RULE_ATTRIBUTE_METHOD && glob__matches(rule->attribute, part->name))
-		snprintf(name, sizeof(name), "%s.%s", part->name, rule->function);
-	else
+	if (!applies(rule, part))
 		return NULL;
+	if (rule->kind == RULE_CALL)
+		snprintf(name, sizeof(name), "component/%s", part->name);
+	else
+		snprintf(name, sizeof(name), "%s%s.%s",
+			 rule->kind == RULE_COMPONENT_METHOD ? "component/" : "", part->name,
+			 rule->function);
 	return stage_label(
 		stages, rule->kind == RULE_ATTRIBUTE_METHOD ? LABEL_METHOD : LABEL_COMPONENT, name);
 }
@@ -91,6 +106,46 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self);
 }
 
+static bool has_function(struct stages *stages, uint64_t type, const struct rule *rule,
+			 uint64_t function)
+{
+	static bool answers[] = { false, true };
+	const uint64_t key[] = { type, function };
+	bool *answer = map__get(&stages->owners, key, sizeof(key));
+
+	if (!answer) {
+		answer = &answers[py_object__lookup(stages->pipelines.py, type, rule->function) ==
+				  function];
+		if (map__count(&stages->owners) >= OWNERS_MAX)
+			map__clear(&stages->owners, NULL);
+		map__put(&stages->owners, key, sizeof(key), answer);
+	}
+	return *answer;
+}
+
+/* A watchpoint may see a wrapper only after its *args are gone. Then its function has to tell. */
+static const struct part *find_owner(struct stages *stages, const struct thread *thread,
+				     const struct rule *rule, uint64_t wrapper)
+{
+	const struct span *request = thread__request(thread);
+	const struct pipeline *pipeline =
+		request ? pipelines__get(&stages->pipelines, request->subject) : NULL;
+	const struct part *owner = NULL;
+
+	if (!pipeline)
+		return NULL;
+	array__for_each(part, &pipeline->parts) {
+		if (!applies(rule, part) || !has_function(stages, part->type, rule, wrapper))
+			continue;
+		if (owner) {
+			label__mark(part_label(stages, rule, owner), COVERAGE_PARTIAL);
+			label__mark(part_label(stages, rule, part), COVERAGE_PARTIAL);
+		}
+		owner = part;
+	}
+	return owner;
+}
+
 static void name_request(struct stages *stages, const struct thread *thread,
 			 const struct receiver *self, const char *class_name, struct span *span)
 {
@@ -116,6 +171,8 @@ static void name_part(struct stages *stages, const struct thread *thread, const 
 {
 	const struct part *part = find_part(stages, thread, self);
 
+	if (!part && !self->object && self->wrapper)
+		part = find_owner(stages, thread, rule, self->wrapper);
 	if (part && !is_repeat(thread, NULL, part->object)) {
 		span->label = part_label(stages, rule, part);
 		span->subject = part->object;
@@ -145,32 +202,77 @@ bool stages__name(struct stages *stages, const struct thread *thread, const stru
 	return class_name;
 }
 
-/* Gives an empty row to each stage that the pipeline has a function for. */
-static void declare(struct stages *stages, const struct pipeline *pipeline, const char *class_name)
+static uint64_t module_of(const struct py_runtime *py, uint64_t type)
+{
+	char name[PY_NAME_MAX];
+
+	if (!py_str__read(py, py_object__lookup(py, type, "__module__"), name, sizeof(name)))
+		return 0;
+	return py_dict__get(py, py_heap__modules(py), name);
+}
+
+static uint64_t own_function(const struct py_runtime *py, uint64_t type, uint64_t module,
+			     const struct rule *rule)
+{
+	const uint64_t method = py_object__lookup(py, type, rule->function);
+
+	return method ? method : py_object__get(py, module, rule->function);
+}
+
+uint64_t stages__own_function(const struct stages *stages, uint64_t type, const struct rule *rule)
+{
+	return own_function(stages->pipelines.py, type, module_of(stages->pipelines.py, type),
+			    rule);
+}
+
+void stages__for_each(struct stages *stages, const struct pipeline *pipeline,
+		      void (*visit)(const struct stage_place *place, void *context), void *context)
 {
 	const struct py_runtime *py = stages->pipelines.py;
-	const struct preset *preset = stages->pipelines.preset;
-	const struct label *group = ledger__label(stages->ledger, LABEL_PIPELINE, class_name);
-	char module_name[PY_NAME_MAX];
-	uint64_t module = 0;
+	const uint64_t module = module_of(py, pipeline->type);
 
-	if (py_str__read(py, py_object__lookup(py, pipeline->type, "__module__"), module_name,
-			 sizeof(module_name)))
-		module = py_dict__get(py, py_heap__modules(py), module_name);
-	label__row(stage_label(stages, LABEL_METHOD, preset->request_row), group);
-	for (const struct rule *rule = preset->rules; rule->function; rule++) {
+	for (const struct rule *rule = stages->pipelines.preset->rules; rule->function; rule++) {
+		struct stage_place place = { .rule = rule };
+
 		if (rule->kind == RULE_PIPELINE_METHOD &&
-		    (py_object__lookup(py, pipeline->type, rule->function) ||
-		     py_object__get(py, module, rule->function)))
-			label__row(stage_label(stages, LABEL_METHOD, rule->function), group);
+		    own_function(py, pipeline->type, module, rule) &&
+		    (place.label = stage_label(stages, LABEL_METHOD, rule->function)))
+			visit(&place, context);
 		array__for_each(part, &pipeline->parts) {
-			struct label *label = part_label(stages, rule, part);
-
-			if (label && !py__is(py, part->object, PY_TYPE_STR) &&
+			place = (struct stage_place){ part_label(stages, rule, part), rule, part };
+			if (place.label && !py__is(py, part->object, PY_TYPE_STR) &&
 			    py_object__lookup(py, part->type, rule->function))
-				label__row(label, group);
+				visit(&place, context);
 		}
 	}
+}
+
+uint64_t stages__signature(struct stages *stages, const struct pipeline *pipeline)
+{
+	uint64_t signature = pipeline->type;
+
+	array__for_each(part, &pipeline->parts) {
+		const struct rule *rule = stages->pipelines.preset->rules;
+
+		while (rule->function && !applies(rule, part))
+			rule++;
+		if (rule->function)
+			signature = signature * 0x100000001b3 ^ part->type;
+	}
+	return signature;
+}
+
+static void add_empty_row(const struct stage_place *place, void *group)
+{
+	label__row(place->label, group);
+}
+
+static void declare(struct stages *stages, const struct pipeline *pipeline, const char *class_name)
+{
+	struct label *group = ledger__label(stages->ledger, LABEL_PIPELINE, class_name);
+
+	label__row(stage_label(stages, LABEL_METHOD, stages->pipelines.preset->request_row), group);
+	stages__for_each(stages, pipeline, add_empty_row, group);
 }
 
 struct survey {
@@ -230,4 +332,5 @@ void stages__free(struct stages *stages)
 {
 	pipelines__clear(&stages->pipelines);
 	map__clear(&stages->labels, NULL);
+	map__clear(&stages->owners, NULL);
 }

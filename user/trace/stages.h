@@ -8,6 +8,7 @@ struct stages {
 	struct ledger *ledger;
 	struct pipelines pipelines;
 	struct map labels; /* a set of those that we made */
+	struct map owners; /* by type and function: whether the one has the other */
 	bool late;
 };
 
@@ -19,6 +20,21 @@ size_t stages__survey(struct stages *stages);
  */
 bool stages__name(struct stages *stages, const struct thread *thread, const struct rule *rule,
 		  const struct receiver *self, struct span *span);
+
+/* A stage that a pipeline has a function for. */
+struct stage_place {
+	struct label *label;
+	const struct rule *rule;
+	const struct part *part; /* NULL for one of the pipeline's own */
+};
+
+/* Visits each, some by more than one rule. */
+void stages__for_each(struct stages *stages, const struct pipeline *pipeline,
+		      void (*visit)(const struct stage_place *place, void *context), void *context);
+/* A number that changes when a pipeline gets parts of other types, and so other functions. */
+uint64_t stages__signature(struct stages *stages, const struct pipeline *pipeline);
+/* The function that a rule names on a pipeline of this type, or in its module; or 0. */
+uint64_t stages__own_function(const struct stages *stages, uint64_t type, const struct rule *rule);
 /* Marks all stages, from now on too, as ones that may have missed calls. */
 void stages__mark_late(struct stages *stages);
 void stages__free(struct stages *stages);

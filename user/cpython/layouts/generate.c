@@ -1,86 +1,166 @@
 /* Prints the py_layout of the CPython whose headers it was compiled against. */
 #define Py_BUILD_CORE
 #define NEED_OPCODE_TABLES
+#define NEED_OPCODE_METADATA
 #include <Python.h>
+#include <stddef.h>
+#include <frameobject.h>
 #include <opcode.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+
+#define MINOR PY_MINOR_VERSION
+
+#if MINOR >= 11
 #include <internal/pycore_code.h>
 #include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
-#include <internal/pycore_interp.h>
+#endif
+#if MINOR >= 13
+#include <internal/pycore_object.h>
+#include <internal/pycore_opcode_metadata.h>
+#include <internal/pycore_opcode_utils.h>
+#elif MINOR >= 11
 #include <internal/pycore_opcode.h>
-#include <internal/pycore_runtime.h>
+#endif
+#if MINOR >= 14
+#include <internal/pycore_interpframe.h>
+#endif
 
 #include "cpython/layout.h"
 
-#if PY_MINOR_VERSION == 11
-#define FRAME_FUNCTION f_func
-#define MANAGED_VALUES_BEFORE (4 * sizeof(PyObject *))
-#else
-#define FRAME_FUNCTION f_funcobj
-#define MANAGED_VALUES_BEFORE (3 * sizeof(PyObject *))
-_Static_assert(PY_FRAME_OF_C_STACK == FRAME_OWNED_BY_CSTACK, "frame owner");
-#endif
-#define MANAGED_DICT_BEFORE (3 * sizeof(PyObject *))
-
 #define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours)
+#define SET(member, value) printf("\t." #member " = %zu,\n", (size_t)(value))
+#define AT(member, type, field) SET(member, offsetof(type, field))
+
 SAME(PY_CO_OPTIMIZED, CO_OPTIMIZED);
 SAME(PY_CO_VARARGS, CO_VARARGS);
 SAME(PY_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
-SAME(PY_LOCAL_CELL, CO_FAST_CELL);
-SAME(PY_KEYS_GENERAL, DICT_KEYS_GENERAL);
-SAME(PY_KEYS_UNICODE, DICT_KEYS_UNICODE);
 SAME(PY_GENERATIONS, NUM_GENERATIONS);
-SAME(PY_TYPE_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
 SAME(PY_TYPE_TUPLE, Py_TPFLAGS_TUPLE_SUBCLASS);
 SAME(PY_TYPE_STR, Py_TPFLAGS_UNICODE_SUBCLASS);
 SAME(PY_TYPE_DICT, Py_TPFLAGS_DICT_SUBCLASS);
 SAME(PY_TYPE_TYPE, Py_TPFLAGS_TYPE_SUBCLASS);
 
-static const enum py_opcode_role roles[256] = {
-	[CACHE] = PY_OP_OTHER,	       [RESUME] = PY_OP_RESUME,	   [RETURN_VALUE] = PY_OP_RETURN,
-	[YIELD_VALUE] = PY_OP_YIELD,   [RERAISE] = PY_OP_RERAISE,  [RAISE_VARARGS] = PY_OP_RAISE,
-#if PY_MINOR_VERSION == 11
-	[RESUME_QUICK] = PY_OP_RESUME, [DO_TRACING] = PY_OP_OTHER,
+static void print_objects(void)
+{
+	AT(probe.object_type, PyObject, ob_type);
+	AT(probe.object_size, PyVarObject, ob_size);
+	AT(probe.bytes_data, PyBytesObject, ob_sval);
+	AT(probe.tuple_items, PyTupleObject, ob_item);
+	AT(probe.cell_value, PyCellObject, ob_ref);
+	AT(probe.str_state, PyASCIIObject, state);
+	SET(probe.str_ascii_data, sizeof(PyASCIIObject));
+	AT(str_length, PyASCIIObject, length);
+	SET(str_wide_data, sizeof(PyCompactUnicodeObject));
+	AT(probe.dict_keys, PyDictObject, ma_keys);
+	AT(dict_used, PyDictObject, ma_used);
+	AT(dict_values, PyDictObject, ma_values);
+	AT(probe.function_code, PyFunctionObject, func_code);
+	AT(probe.function_globals, PyFunctionObject, func_globals);
+	AT(probe.function_name, PyFunctionObject, func_name);
+	AT(probe.code_flags, PyCodeObject, co_flags);
+	AT(probe.code_argcount, PyCodeObject, co_argcount);
+	AT(probe.code_kwonlyargcount, PyCodeObject, co_kwonlyargcount);
+	AT(probe.code_name, PyCodeObject, co_name);
+	AT(code_consts, PyCodeObject, co_consts);
+	AT(code_names, PyCodeObject, co_names);
+	AT(probe.type_version, PyTypeObject, tp_version_tag);
+	AT(type_name, PyTypeObject, tp_name);
+	AT(type_basicsize, PyTypeObject, tp_basicsize);
+	AT(type_dealloc, PyTypeObject, tp_dealloc);
+	AT(type_flags, PyTypeObject, tp_flags);
+	AT(type_methods, PyTypeObject, tp_methods);
+	AT(type_dict, PyTypeObject, tp_dict);
+	AT(type_dictoffset, PyTypeObject, tp_dictoffset);
+	AT(type_mro, PyTypeObject, tp_mro);
+	AT(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+}
+
+static void print_runtime(void)
+{
+	AT(runtime_interpreter, _PyRuntimeState, interpreters.main);
+	AT(runtime_finalizing, _PyRuntimeState, _finalizing);
+	AT(interpreter_sysdict, PyInterpreterState, sysdict);
+	/* The first releases of 3.14 call the three lists young and old[], in the same place. */
+#if MINOR == 14
+	SET(interpreter_generations, offsetof(PyInterpreterState, gc.permanent_generation) -
+					     PY_GENERATIONS * sizeof(struct gc_generation));
 #else
-	[RETURN_CONST] = PY_OP_RETURN,
-	[INSTRUMENTED_RESUME] = PY_OP_RESUME,
-	[INSTRUMENTED_RETURN_VALUE] = PY_OP_RETURN,
-	[INSTRUMENTED_RETURN_CONST] = PY_OP_RETURN,
-	[INSTRUMENTED_YIELD_VALUE] = PY_OP_YIELD,
-	[INSTRUMENTED_INSTRUCTION] = PY_OP_DISGUISE,
-	[INSTRUMENTED_LINE] = PY_OP_DISGUISE,
+	AT(interpreter_generations, PyInterpreterState, gc.generations);
 #endif
+	AT(interpreter_frozen, PyInterpreterState, gc.permanent_generation);
+	SET(generation_size, sizeof(struct gc_generation));
+	SET(gc_head_size, sizeof(PyGC_Head));
+	AT(thread_next, PyThreadState, next);
+}
+
+#if MINOR == 10
+
+SAME(PY_FRAME_SUSPENDED, FRAME_SUSPENDED);
+
+/* The head of a dict's keys, which 3.10 declares in a header that it does not install. */
+struct keys {
+	Py_ssize_t references, size;
+	void *lookup;
+	Py_ssize_t usable, entries_used;
+	char indices[];
 };
 
-static bool str_bits_agree(void)
+static void print_version(void)
 {
-	const PyASCIIObject str = { .state = { .compact = 1, .ascii = 1 } };
-
-	return *(const unsigned char *)&str.state == (PY_STR_COMPACT | PY_STR_ASCII);
+	AT(interpreter_threads, PyInterpreterState, tstate_head);
+	AT(thread_id, PyThreadState, thread_id);
+	AT(probe.thread_frame, PyThreadState, frame);
+	AT(probe.keys_size, struct keys, size);
+	AT(probe.keys_indices, struct keys, indices);
+	AT(keys_entries_used, struct keys, entries_used);
+	AT(probe.function_qualname, PyFunctionObject, func_qualname);
+	SET(code_size, sizeof(PyCodeObject));
+	AT(probe.code_nlocals, PyCodeObject, co_nlocals);
+	AT(probe.code_cells, PyCodeObject, co_cellvars);
+	AT(probe.code_cell_arguments, PyCodeObject, co_cell2arg);
+	AT(probe.frame_code, PyFrameObject, f_code);
+	AT(probe.frame_previous, PyFrameObject, f_back);
+	AT(probe.frame_globals, PyFrameObject, f_globals);
+	AT(probe.frame_instruction, PyFrameObject, f_lasti);
+	AT(probe.frame_locals, PyFrameObject, f_localsplus);
+	AT(probe.frame_state, PyFrameObject, f_state);
+	AT(probe.frame_generator, PyFrameObject, f_gen);
+	AT(probe.generator_name, PyGenObject, gi_name);
+	AT(probe.generator_qualname, PyGenObject, gi_qualname);
+	AT(thread_depth, PyThreadState, recursion_depth);
 }
+
+#else
+
+#include "generate_frames.h"
+#include "generate_opcodes.h"
+
+static void print_version(void)
+{
+	print_threads();
+	print_frames();
+	print_attributes();
+	print_stated();
+	print_opcodes();
+}
+
+#endif
 
 int main(void)
 {
-	if (!str_bits_agree()) {
+	const PyASCIIObject str = { .state = { .compact = 1, .ascii = 1 } };
+
+	if (*(const unsigned char *)&str.state != (PY_STR_COMPACT | PY_STR_ASCII)) {
 		fputs("the state bits of str have moved\n", stderr);
 		return 1;
 	}
-	printf("/* CPython 3.%d, from generate.c. */\n{\n", PY_MINOR_VERSION);
-	printf("\t.minor = %d,\n", PY_MINOR_VERSION);
-#define X(name, expression) printf("\t.%s = %zu,\n", #name, expression);
-	PY_READER_OFFSETS(X)
-#undef X
-#define X(name, expression) printf("\t.probe.%s = %zu,\n", #name, expression);
-	PY_PROBE_OFFSETS(X)
-#undef X
-	printf("\t.probe.opcode_roles = {");
-	for (int opcode = 0; opcode < 256; opcode++) {
-		int role = roles[opcode];
-
-		if (role == PY_OP_UNUSED && _PyOpcode_Deopt[opcode])
-			role = PY_OP_OTHER;
-		printf("%s%d,", opcode % 16 ? " " : "\n\t\t", role);
-	}
-	printf("\n\t},\n},\n");
+	printf("/* CPython 3.%d, from generate.c. */\n{\n", MINOR);
+	SET(probe.minor, MINOR);
+	print_objects();
+	print_runtime();
+	print_version();
+	printf("},\n");
 	return 0;
 }

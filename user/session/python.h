@@ -2,8 +2,7 @@
 #pragma once
 
 #include "target/modules.h"
-#include "trace/py_calls.h"
-#include "trace/py_probes.h"
+#include "watch/watch.h"
 
 struct python {
 	struct patterns patterns;
@@ -17,12 +16,15 @@ struct python {
 	struct module module;
 	struct py_interpreter interpreter;
 	struct py_probes probes;
+	struct py_statics moved; /* those that the program holds in place of libpython, or 0 */
 	bool attached;
 
 	struct py_runtime runtime;
+	struct map qualnames;
 	uint64_t modules_counted;
 	struct stages stages;
 	struct py_calls calls;
+	struct watch watch;
 };
 
 int python__init(struct python *python, const struct execprof_options *options,
@@ -38,6 +40,8 @@ bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
 /* After attaching in mid-trace: marks whatever could have run before. */
 void python__mark_late(struct python *python);
+/* Before a snapshot: marks rows, and adds to its facts. */
+void python__report(struct python *python, struct execprof_overview *facts);
 /* The process has called exec. */
 void python__restart(struct python *python);
 void python__free(struct python *python);

@@ -1,4 +1,4 @@
-#include "trace/python.h"
+#include "session/python.h"
 
 #include <string.h>
 
@@ -23,18 +23,23 @@ static int choose_preset(struct python *python, const char *name, struct execpro
 int python__init(struct python *python, const struct execprof_options *options,
 		 struct process *process, struct collector *collector, struct execprof_error *error)
 {
-	if (choose_preset(python, options->preset, error))
+	if (choose_preset(python, options->preset, error) ||
+	    watch__choose(&python->watch, options->engine, error))
 		return -1;
 	python->runtime.process = process;
+	python->runtime.qualnames = &python->qualnames;
 	python->stages.ledger = &collector->ledger;
 	python->stages.pipelines.py = &python->runtime;
 	python->stages.pipelines.preset = python->preset;
 	python->calls = (struct py_calls){
 		.collector = collector,
-		.py = &python->runtime,
-		.patterns = &python->patterns,
+		.codes = { &collector->ledger, &python->runtime, &python->patterns,
+			   python->preset },
 		.stages = python->preset ? &python->stages : NULL,
 	};
+	python->watch.calls = &python->calls;
+	python->watch.probes = &python->probes;
+	python->watch.plan.stages = python->calls.stages;
 	return patterns__parse(&python->patterns, PATTERN_PY, options->py, error);
 }
 
@@ -42,40 +47,66 @@ static void adopt(struct python *python, const struct module *module)
 {
 	struct binary *previous = python->module.binary;
 	const struct py_interpreter *interpreter = &python->interpreter;
+	const struct py_statics *own = &interpreter->statics, *moved = &python->moved;
 	const bool readable = python->finding == PY_FOUND && module->start;
 
 	python->module = *module;
 	binary__get(module->binary);
 	binary__put(previous);
-	python->runtime.layout = interpreter->layout;
-	python->runtime.address = readable ? module->bias + interpreter->runtime : 0;
-	python->runtime.code_type = module->bias + interpreter->code_type;
-	python->runtime.function_type = module->bias + interpreter->function_type;
+	python->probes.binary = module->binary;
+	python->watch.bias = module->bias;
+	python->runtime.layout = &interpreter->layout;
+	python->runtime.address = readable ? (moved->runtime ?: module->bias + own->runtime) : 0;
+	python->runtime.code_type = moved->code_type ?: module->bias + own->code_type;
+	python->runtime.function_type = moved->function_type ?: module->bias + own->function_type;
+}
+
+/* Returns whether the file has an interpreter, which then takes the place of any before it. */
+static bool examine(struct python *python, const struct module *module)
+{
+	const bool is_program = binary__is_program(module->binary);
+	struct py_interpreter interpreter;
+	enum py_finding finding =
+		py_interpreter__find(&interpreter, module->binary,
+				     is_program ? SYMBOLS_ALL : SYMBOLS_EXPORTED, &python->refusal);
+	const struct py_statics *statics = &interpreter.statics;
+
+	if (finding == PY_ABSENT && is_program && module->start)
+		python->moved = (struct py_statics){
+			.runtime = statics->runtime ? module->bias + statics->runtime : 0,
+			.code_type = statics->code_type ? module->bias + statics->code_type : 0,
+			.function_type =
+				statics->function_type ? module->bias + statics->function_type : 0,
+		};
+	if (finding == PY_ABSENT || (python->module.binary && !module->start))
+		return false;
+	if (is_program)
+		python->moved = (struct py_statics){ 0 };
+	python->probes = (struct py_probes){ .binary = module->binary };
+	if (finding == PY_FOUND &&
+	    py_probes__place(&python->probes, &interpreter, module->binary,
+			     python->patterns.list.count, &python->refusal)) {
+		python->probes = (struct py_probes){ .binary = module->binary };
+		finding = PY_REFUSED;
+	}
+	python->finding = finding;
+	python->interpreter = interpreter;
+	python->attached = false;
+	return true;
 }
 
 void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules)
 {
 	const struct binary *current = python->module.binary;
-	struct py_interpreter interpreter;
-	enum py_finding finding;
 
 	/* An extension may drag in a second libpython. The first is the one that runs. */
 	if (current && (!module->start || modules__is_mapped(modules, &python->module)) &&
 	    module->start != python->module.start)
 		return;
-	if (!current || !binary__same_file(&current->status, &module->binary->status)) {
-		finding = py_interpreter__find(&interpreter, module->binary, &python->refusal);
-		if (finding == PY_ABSENT || (current && !module->start))
-			return;
-		if (finding == PY_FOUND && py_probes__place(&python->probes, &interpreter,
-							    module->binary, &python->refusal))
-			finding = PY_REFUSED;
-		python->finding = finding;
-		python->interpreter = interpreter;
-		python->attached = false;
-	}
-	adopt(python, module);
+	if ((current && binary__same_file(&current->status, &module->binary->status)) ||
+	    examine(python, module))
+		adopt(python, module);
 }
 
 static bool is_in_scope(const char *module, void *context)
@@ -90,11 +121,12 @@ static bool is_in_scope(const char *module, void *context)
 	return any;
 }
 
-static void declare_function(const struct py_function_name *name, void *context)
+static void declare_function(const struct py_function_name *name, uint64_t code, void *context)
 {
 	struct python *python = context;
 
-	label__row(py_calls__label(&python->calls, name), NULL);
+	if (label__row(py_codes__label(&python->calls.codes, name), NULL) && !python->attached)
+		watch__add_function(&python->watch, code);
 }
 
 /* The user may know a function by another name than its definition's: inherited, or re-exported. */
@@ -102,12 +134,14 @@ static void resolve_alias(struct python *python, struct pattern *pattern)
 {
 	struct py_function_name name;
 	char *scope, *qualname;
+	uint64_t code;
 
 	/* Until the script runs, __main__ is there and says nothing. */
 	if (strcmp(pattern->scope, "__main__") != 0 &&
 	    py_dict__get(&python->runtime, py_heap__modules(&python->runtime), pattern->scope))
 		pattern->scope_seen = true;
-	if (!py_functions__resolve(&python->runtime, pattern->scope, pattern->name, &name))
+	code = py_functions__resolve(&python->runtime, pattern->scope, pattern->name, &name);
+	if (!code)
 		return;
 	scope = strdup(name.module);
 	qualname = strdup(name.qualname);
@@ -127,7 +161,7 @@ static void resolve_alias(struct python *python, struct pattern *pattern)
 		pattern->label = pattern->name;
 	pattern->scope = scope;
 	pattern->name = qualname;
-	declare_function(&name, python);
+	declare_function(&name, code, python);
 }
 
 static void survey_functions(struct python *python)
@@ -177,30 +211,59 @@ bool python__needs_probes(struct python *python)
 
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error)
 {
+	const char jit = process__variable(python->runtime.process, "PYTHON_JIT");
+
 	python->attached = true;
 	python->calls.tracer = tracer;
-	tracer__set_py_layout(tracer, &python->interpreter.layout->probe);
-	return py_probes__attach(&python->probes, python->module.binary, tracer, error);
+	tracer__py(tracer)->layout = python->interpreter.layout.probe;
+	tracer__py(tracer)->wants_callees = python->preset;
+	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
+	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
+		tracer__py(tracer)->jit_ran = true;
+	python->watch.wants_pipelines = python->preset_wanted;
+	if (watch__start(&python->watch, error))
+		return -1;
+	return py_probes__attach(&python->probes, tracer, PY_ALL_BATCHES, error);
 }
 
 void python__mark_late(struct python *python)
 {
-	python->calls.late = true;
+	python->calls.codes.late = true;
 	python__survey(python);
-	python->calls.late = false;
+	python->calls.codes.late = false;
 	if (python->pipelines_found)
 		stages__mark_late(&python->stages);
 }
 
+void python__report(struct python *python, struct execprof_overview *facts)
+{
+	struct ledger *ledger = python->stages.ledger;
+
+	facts->python = python->finding && python->interpreter.version[0]
+				? python->interpreter.version
+				: NULL;
+	watch__report(&python->watch, facts);
+	if (!python->calls.tracer || !tracer__py(python->calls.tracer)->jit_ran)
+		return;
+	ledger__mark_interpreted(ledger, COVERAGE_PARTIAL);
+	ledger__note(
+		ledger,
+		"Python's JIT compiler is on, and calls within compiled code are not seen; start the program with PYTHON_JIT=0");
+}
+
 void python__restart(struct python *python)
 {
-	py_calls__clear(&python->calls);
+	watch__restart(&python->watch);
+	py_codes__clear(&python->calls.codes);
+	map__clear(&python->qualnames, free);
 	pipelines__clear(&python->stages.pipelines);
 }
 
 void python__free(struct python *python)
 {
-	py_calls__clear(&python->calls);
+	watch__free(&python->watch);
+	py_codes__clear(&python->calls.codes);
+	map__clear(&python->qualnames, free);
 	stages__free(&python->stages);
 	patterns__free(&python->patterns);
 	binary__put(python->module.binary);

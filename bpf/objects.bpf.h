@@ -1,0 +1,141 @@
+/* Reading CPython's objects. A file whose programs can be sleepable defines CAN_SLEEP first. */
+#pragma once
+
+#include "emit.bpf.h"
+
+/*
+ * The verifier goes through a global function once, and not at each call, which makes the programs
+ * several times quicker to load. It does insist that pointers are checked. The linker keeps one
+ * copy of each, so those that may sleep have other names.
+ */
+#define VERIFIED_ONCE __weak __noinline
+
+#ifdef CAN_SLEEP
+#define word_at word_at_waiting
+#define cell_of cell_of_waiting
+#define introduce introduce_waiting
+#define identify identify_waiting
+#else
+#define CAN_SLEEP false
+#endif
+
+struct py_shared py __weak;
+
+/*
+ * Even a page that the target has just touched can be away: the kernel unmaps pages to compact,
+ * collapse or rebalance them. Where it may, the program then waits as the target itself would.
+ */
+static __always_inline bool read_target(void *out, __u32 size, __u64 address)
+{
+	return !bpf_probe_read_user(out, size, (const void *)address) ||
+	       (CAN_SLEEP && !bpf_copy_from_user(out, size, (const void *)address));
+}
+
+/* A failed read zeroes the variable, and so fails the reads that follow from it. */
+#define READ(variable, address) read_target(&(variable), sizeof(variable), (address))
+
+VERIFIED_ONCE __u64 word_at(__u64 address)
+{
+	__u64 word;
+
+	return READ(word, address) ? word : 0;
+}
+
+static __always_inline __u64 reference_at(__u64 address)
+{
+	return PY_UNTAG(word_at(address));
+}
+
+static __always_inline __u32 int_at(__u64 address)
+{
+	return word_at(address);
+}
+
+static __always_inline bool has_data_stack(void)
+{
+	return py.layout.thread_stack_top;
+}
+
+/* Copies a whole ASCII str, or leaves `text` empty. */
+static __always_inline void copy_str(char *text, __u32 size, __u64 str)
+{
+	const __u8 plain = PY_STR_COMPACT | PY_STR_ASCII;
+	long length = 0;
+	__u8 state;
+
+	if (READ(state, str + py.layout.str_state) && (state & plain) == plain)
+		length = bpf_probe_read_user_str(text, size,
+						 (const void *)(str + py.layout.str_ascii_data));
+	if (length <= 0 || length == size)
+		text[0] = '\0';
+}
+
+/* Whether a str begins with these eight characters. */
+#define STR_BEGINS(str, text) (word_at((str) + py.layout.str_ascii_data) == *(const __u64 *)(text))
+
+/* A module's __name__ is the first entry of its globals. Other dicts are left to user space. */
+static __always_inline __u64 module_name(__u64 globals)
+{
+	const __u64 keys = word_at(globals + py.layout.dict_keys);
+	__u8 kind = PY_KEYS_GENERAL, log2_index_bytes;
+	__u64 key = keys + py.layout.keys_indices, size;
+
+	if (py.layout.keys_size) {
+		size = word_at(keys + py.layout.keys_size);
+		key += PY_INDEX_BYTES(size);
+	} else if (READ(kind, keys + py.layout.keys_kind) &&
+		   READ(log2_index_bytes, keys + py.layout.keys_log2_index_bytes)) {
+		key += 1ULL << (log2_index_bytes & 63);
+	}
+	if (kind == PY_KEYS_GENERAL) /* its entries begin with a hash */
+		key += sizeof(__u64);
+	return STR_BEGINS(word_at(key), "__name__") ? word_at(key + sizeof(__u64)) : 0;
+}
+
+/* How much of the data stack a call of this code takes. */
+static __always_inline __u64 frame_size(__u64 code)
+{
+	const __u64 words =
+		int_at(code + py.layout.code_nlocalsplus) + int_at(code + py.layout.code_stacksize);
+
+	return py.layout.frame_locals + words * sizeof(__u64);
+}
+
+/*
+ * 3.10 moves an argument that an inner function uses to a cell after the locals. Returns its index,
+ * or -1.
+ */
+VERIFIED_ONCE int cell_of(__u64 code, __u64 argument)
+{
+	const __u64 arguments = word_at(code + py.layout.code_cell_arguments);
+	const __u64 cells = word_at(word_at(code + py.layout.code_cells) + py.layout.object_size);
+
+	for (__u32 i = 0; arguments && i < cells && i < PY_CELLS_MAX; i++) {
+		if (word_at(arguments + i * sizeof(__u64)) == argument)
+			return (__u16)(int_at(code + py.layout.code_nlocals) + i);
+	}
+	return -1;
+}
+
+static __always_inline __s32 position_of(__u64 instruction, __u64 code)
+{
+	return (__s64)(instruction - code - py.layout.code_bytecode) >> 1;
+}
+
+static __always_inline __u64 current_frame(__u64 thread_state)
+{
+	if (py.layout.thread_cframe)
+		thread_state = word_at(thread_state + py.layout.thread_cframe);
+	return word_at(thread_state + py.layout.thread_frame);
+}
+
+/* The value that a site was placed to see. */
+static __always_inline __u64 site_argument(struct pt_regs *ctx, const union cookie *cookie)
+{
+	__u64 value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (const char *)ctx + cookie->py.reg);
+	if (cookie->py.indirect)
+		value = word_at(value + cookie->py.offset);
+	return value + cookie->py.addend;
+}

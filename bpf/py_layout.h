@@ -1,0 +1,64 @@
+/* What the BPF programs know of CPython. user/cpython/layouts/generate.c fills it in. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Constants that hold in every version that has them; the generator asserts it. */
+#define PY_CO_OPTIMIZED 0x01 /* a function, as opposed to a module or a class body */
+#define PY_CO_VARARGS 0x04
+#define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
+#define PY_LOCAL_CELL 0x40
+#define PY_KEYS_GENERAL 0
+#define PY_STR_COMPACT 0x20
+#define PY_STR_ASCII 0x40
+#define PY_FRAME_OF_THREAD 0 /* the owner of a frame that lies on its thread's data stack */
+#define PY_FRAME_SUSPENDED (-1)
+#define PY_CELLS_MAX 64 /* of 3.10, as far as we look for the first argument among them */
+
+/* From 3.14, the low bits of a frame's references are flags. */
+#define PY_UNTAG(reference) ((reference) & ~7ULL)
+
+/* The index of a dict's keys on 3.10: each entry is as narrow as their number allows. */
+#define PY_INDEX_BYTES(size) ((size) * ((size) <= 0xff ? 1 : (size) <= 0xffff ? 2 : 4))
+
+/* What an opcode means for the life of a frame. */
+enum py_opcode_role {
+	PY_OP_UNUSED,
+	PY_OP_OTHER,
+	PY_OP_RESUME,
+	PY_OP_RETURN,
+	PY_OP_YIELD,
+	PY_OP_RERAISE,
+	PY_OP_RAISE,	/* re-raises when its argument is 0, and else goes through the traceback */
+	PY_OP_DISGUISE, /* sys.monitoring wrote it over another opcode, whose handler then runs */
+	PY_OP_JIT,	/* enters compiled code, which runs no handlers */
+};
+
+/* Offsets in bytes, unless it says otherwise. What a version lacks is 0. */
+struct py_probe_layout {
+	__u16 minor; /* of Python 3 */
+	__u16 object_type, object_size, type_version;
+	__u16 bytes_data, tuple_items, cell_value, str_state, str_ascii_data;
+	__u16 dict_keys, keys_indices;
+	__u16 function_code, function_globals, function_name;
+	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name;
+	__u16 frame_code, frame_previous, frame_globals, frame_instruction, frame_locals;
+	__u16 thread_frame;
+
+	/* 3.10, where a frame is an object on the heap, and frame_instruction holds an index. */
+	__u16 keys_size, function_qualname, code_nlocals, code_cells, code_cell_arguments;
+	__u16 frame_state, frame_generator, generator_name, generator_qualname;
+
+	/* From 3.11. */
+	__u16 keys_log2_index_bytes, keys_kind;
+	__u16 code_local_kinds, code_qualname, code_handlers, code_bytecode;
+	__u16 code_nlocalsplus, code_stacksize;
+	__u16 frame_function, frame_namespace, frame_owner, frameobject_frame, generator_frame;
+	__u16 thread_stack_top;
+	__u16 thread_cframe; /* up to 3.12, thread_frame is in what this points to */
+
+	/* Arguments of the instruction that a generator rests at. */
+	__u8 close_mask, close_value; /* from 3.12, close() does not run it when these match */
+	__u8 resume_before_generator; /* from 3.15, a RESUME that comes before it is made */
+	__u8 opcode_roles[256];
+};

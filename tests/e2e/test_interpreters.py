@@ -1,0 +1,81 @@
+"""Which interpreters are traced, which are refused, and that none gives wrong numbers."""
+
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+
+from harness import ROOT, WORKLOADS, Target, compile_workload, execprof, trace
+
+NOTHING = ["--py", "__main__:nothing"]
+
+
+def assert_refused(python, *phrases):
+    with Target(python, WORKLOADS / "functions.py") as target:
+        for arguments in ([], NOTHING):
+            result = execprof("-p", target.pid, *arguments)
+            assert result.returncode == 1
+            assert all(phrase in result.stderr for phrase in ("is not supported", *phrases))
+        _, report = trace(target, [*NOTHING, "--native", "c:fork"], "call_in_child", 1)
+    assert report.calls() == {"fork": 1}
+    assert "is not supported" in report["notes"][0]
+
+
+def test_a_version_from_the_future(tmp_path):
+    path = shutil.copy("/usr/bin/python3", tmp_path / "python3")
+    version = subprocess.check_output([path, "-c", "import sys; print(sys.hexversion)"])
+    image = path.read_bytes()
+    path.write_bytes(image.replace(struct.pack("Q", int(version)), struct.pack("Q", 0x036300F0)))
+    assert_refused(path, "3.99", "3.10 to 3.15")
+
+
+def test_an_old_or_free_threaded_build(refused_python):
+    assert_refused(refused_python, "free-threaded" if refused_python.free_threaded else "or older")
+
+
+def test_the_layout_table_is_that_of_the_interpreters_headers(python, tmp_path):
+    def settled(table):
+        """From 3.13, these are taken from the interpreter at the attach."""
+        movable = r".*(interpreter_|gil_holder).*\n" if python.minor >= 13 else "^$"
+        return re.sub(movable, "", table)
+
+    make = ["make", "-sC", ROOT, "layout", f"PYTHON={python}", f"BUILD={tmp_path}"]
+    table = subprocess.check_output(make, text=True, env={"PATH": os.environ["PATH"]})
+    assert settled(table) == settled(
+        (ROOT / f"user/cpython/layouts/3.{python.minor}.inc").read_text()
+    )
+
+
+def test_the_version_is_reported(python, target):
+    assert trace(target, NOTHING, "call_nothing", 1)[1]["target"]["python"] == python.version
+
+
+def test_rows_are_marked_once_the_jit_runs(jit_python):
+    for switch, coverage in (("0", "exact"), ("1", "partial")):
+        with Target(jit_python, WORKLOADS / "functions.py", env={"PYTHON_JIT": switch}) as target:
+            _, report = trace(target, NOTHING, "call_nothing", 20_000)
+        assert report.row("nothing")["coverage"] == coverage
+        assert any("PYTHON_JIT=0" in note for note in report["notes"]) == (switch == "1")
+
+
+@pytest.mark.parametrize("linkage", ["shared", "static"])
+def test_python_embedded_in_another_program(linkage, engine, tmp_path):
+    ask = "import json, sysconfig; print(json.dumps(sysconfig.get_config_vars()))"
+    config = json.loads(subprocess.check_output(["/usr/bin/python3", "-c", ask]))
+    flags = ["-O2", "-no-pie", "-fno-pie", "-isystem", config["INCLUDEPY"]]
+    if linkage == "shared":
+        flags += [f"-lpython{config['VERSION']}"]
+    else:  # and nothing is exported, so its own symbol table has to do
+        flags += [f"{config['LIBPL']}/{config['LIBRARY']}", "-lm", "-lz", "-lexpat"]
+    program = compile_workload("cc", "embedder.c", tmp_path / "server", *flags)
+    with Target(program, WORKLOADS / "pipeline_shapes.py") as target:
+        assert target.run("call_pausing") == "paused"
+        arguments = ["--preset", "diffusers", "--py", "__main__:Model.forward"]
+        _, report = trace(target, arguments, "go")
+    report.assert_exact()
+    assert report.calls("Pausing") == {"component/first": 1, "Model.forward": 1}
+    assert report.row("E2E execute", pipeline="Pausing")["open_calls"] == 1

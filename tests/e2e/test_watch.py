@@ -1,0 +1,343 @@
+"""The watch engine and the hand-over, against pipelines that keep their own books."""
+
+import contextlib
+import os
+import signal
+import time
+
+import pytest
+
+from harness import WORKLOADS, Target, Tracer, breakpoints, compile_workload, trace, wait_until
+
+WATCH = ["--engine", "watch"]
+NESTED = {
+    "component/text_encoder",
+    "component/text_encoder_2",
+    "component/vae.encode",
+    "scheduler.set_timesteps",
+}
+
+
+@pytest.fixture
+def staged(watchable_python):
+    with Target(watchable_python, WORKLOADS / "staged.py") as started:
+        yield started
+
+
+@pytest.fixture
+def any_staged(any_python):
+    with Target(any_python, WORKLOADS / "staged.py") as started:
+        yield started
+
+
+@contextlib.contextmanager
+def watching(target, *arguments, first=("requests", 1)):
+    """A tracer that has handed over to watchpoints, and taken its probes away."""
+    with Tracer(target.pid, *WATCH, *arguments) as tracer:
+        probed = breakpoints(target.pid)
+        target.run(*first)
+        wait_until(lambda: breakpoints(target.pid) <= probed - 3)
+        yield tracer
+
+
+def check(target, report, engine="watch", may_be_marked=(), unasked=("Base.load_adapter",)):
+    """Every row is right or marked, and those that are not marked cover the stage's own clock."""
+    truth = target.run("truth")
+    for rows in truth.values():
+        for name in [name for name in unasked if name in rows]:
+            if not any(row["name"] == name for row in report.rows):  # under 1%
+                del rows[name]
+    report.assert_truthful(
+        {kind: {name: row["calls"] for name, row in rows.items()} for kind, rows in truth.items()}
+    )
+    assert report["health"]["engine"] in engine
+    assert may_be_marked is any or report.marked().keys() <= {*may_be_marked}, report["notes"]
+    for row in report.rows:
+        if row["coverage"] == "exact" and row["name"] in truth.get(row["pipeline"], {}):
+            assert truth[row["pipeline"]][row["name"]]["inside"] <= row["total_ns"], row
+    return truth
+
+
+def test_every_row_is_exact_and_other_calls_pay_nothing(staged):
+    with watching(staged) as tracer:
+        for request in ("with_introspection", "with_wrong_arguments", "under_cprofile"):
+            staged.run(request)
+        staged.run("busy_request", 20)
+        report = tracer.report()
+    check(staged, report)
+    assert report["health"]["incomplete_calls"] == 0
+    assert report["health"]["probe_hits"] < 5000  # the last request alone makes 100,000 calls
+    assert report["summary"]["total_ns"] == sum(row["self_ns"] for row in report.rows)
+
+
+def test_auto_hands_over_in_the_middle_of_a_request(staged):
+    steps = 1000
+    _, report = trace(staged, [], "busy_request", steps)
+    check(staged, report)
+    assert report["health"]["incomplete_calls"] == 0
+    assert report["health"]["probe_hits"] < 5000 * steps
+
+
+def test_auto_keeps_the_probes_while_they_are_cheap(any_staged):
+    any_staged.run("build", "Image")
+    _, report = trace(any_staged, [], "requests", 3, "Image")
+    check(any_staged, report, engine="uprobe")
+    assert report["notes"] == []
+
+
+def test_a_hand_over_among_busy_threads(staged):
+    _, report = trace(staged, [], "in_pool", 4, 16, 200)
+    check(staged, report)
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_a_fresh_thread_for_each_request(staged):
+    with watching(staged) as tracer:
+        staged.run("in_fresh_threads", 4, 100)
+        report = tracer.report()
+    check(staged, report)
+
+
+def test_the_rows_that_a_late_slot_can_have_missed_are_marked(staged):
+    with watching(staged) as tracer:
+        tracer.process.send_signal(signal.SIGSTOP)
+        os.waitpid(tracer.pid, os.WUNTRACED)
+        assert staged.run("paused_at_depth", 3) == "paused"
+        tracer.process.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        staged.run("go")
+        report = tracer.report()
+    before_the_pause = {"encode_prompt", "Base.load_adapter", "retrieve_timesteps"}
+    in_its_loop = {"component/unet", "scheduler.step", "Base.interrupt"}
+    check(staged, report, may_be_marked=before_the_pause | in_its_loop)
+    assert report.marked()["encode_prompt"] == report.marked()["component/unet"] == "late"
+
+
+def test_several_pipelines(staged):
+    staged.run("build", "Refiner")
+    with watching(staged) as tracer:
+        staged.run("alternate", 4, "Refiner")
+        report = tracer.report()
+    check(staged, report, may_be_marked={*NESTED, "component/vae.decode"})  # Refiner never does
+
+
+def test_a_class_that_calls_its_base_class(staged):
+    staged.run("build", "Inherits")
+    with watching(staged, first=("requests", 1, "Inherits")) as tracer:
+        staged.run("requests", 3, "Inherits")
+        report = tracer.report()
+    check(staged, report, may_be_marked=NESTED)
+
+
+def test_nested_stages_take_turns_when_registers_are_too_few(staged):
+    staged.run("build", "Image")
+    with watching(staged, first=("in_fresh_threads", 1, 0, "Image")) as tracer:
+        staged.run("in_fresh_threads", 4, 0, "Image")
+        staged.run("requests", 4, "Image")
+        report = tracer.report()
+    check(staged, report, may_be_marked=NESTED)
+    for name in NESTED:
+        row = report.row(name, pipeline="Image")
+        assert row["coverage"] == "sampled" and 1 < row["calls"] < 9
+    assert any("--engine uprobe" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize("keep", [0, 1], ids=["dropped", "kept"])
+def test_stages_that_raise(staged, keep):
+    with watching(staged) as tracer:
+        for name in ("component/unet", "component/text_encoder", "scheduler.step"):
+            staged.run("fail_in", name, keep)
+            staged.run("requests", 1)
+        report = tracer.report()
+    check(staged, report)
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_frequent_exceptions_pay_nothing_and_every_call_still_counts(staged):
+    with watching(staged) as tracer:
+        for _ in range(12):
+            staged.run("raise_often")
+        staged.run("fail_in", "component/text_encoder")
+        staged.run("fail_in", "component/unet", 1)
+        staged.run("requests", 1)
+        report = tracer.report()
+    truth = check(staged, report, may_be_marked=["component/text_encoder"])
+    assert report.calls("Text")["component/text_encoder"] == truth["Text"]["encode_prompt"]["calls"]
+    assert report["health"]["probe_hits"] < 12 * 100_000 * 0.9
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["tracer-running", "tracer-stopped"])
+@pytest.mark.parametrize("spin", ["spin_in_request", "spin_between_requests"])
+def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
+    with watching(any_staged) as tracer:
+        if stopped:
+            tracer.process.send_signal(signal.SIGSTOP)
+        any_staged.run(spin, 3_000_000)
+        tracer.process.send_signal(signal.SIGCONT)
+        time.sleep(0.2)
+        any_staged.run("requests", 1)
+        report = tracer.report()
+    check(any_staged, report, may_be_marked=any)
+    assert 400 < report["health"]["probe_hits"] < 200_000
+    assert report.row("E2E execute")["coverage"] == "exact"
+    assert stopped or spin == "spin_in_request" or not report.marked()
+
+
+def test_a_stage_that_begins_to_be_called_from_elsewhere(staged):
+    with watching(staged) as tracer:
+        for _ in range(2):
+            staged.run("with_previews", 60)
+        report = tracer.report()
+    check(staged, report, may_be_marked={*NESTED, "component/vae.decode"})
+    assert report.marked()["component/vae.decode"] == "sampled"
+
+
+def test_a_pipeline_of_a_new_class(staged):
+    with watching(staged) as tracer:
+        staged.run("build", "Unguarded")
+        staged.run("requests", 2, "Unguarded")
+        report = tracer.report()
+    check(staged, report, may_be_marked=any)
+    assert report.row("E2E execute", pipeline="Unguarded")["calls"] >= 1
+
+
+def test_idle_classes_give_way_when_they_are_too_many(any_staged):
+    any_staged.run("build_many")
+    with watching(any_staged) as tracer:
+        any_staged.run("requests", 2)
+        any_staged.run("requests", 2, "B")
+        report = tracer.report()
+    check(any_staged, report, may_be_marked=any)
+    assert report.row("E2E execute", pipeline="Text")["coverage"] == "exact"
+    assert report.row("E2E execute", pipeline="B")["calls"] >= 1
+    assert "exact" not in {row["coverage"] for row in report.rows if row["pipeline"] == "A"}
+
+
+def test_a_running_stage_has_its_name(staged):
+    with watching(staged) as tracer:
+        assert staged.run("paused_in_stage") == "paused"
+        report = tracer.report()
+    assert [row["name"] for row in report.rows if row["open_calls"]] == [
+        "component/unet",
+        "E2E execute",
+    ]
+
+
+def test_cuda_waits_are_charged_to_their_stage(staged, tmp_path):
+    library = compile_workload(
+        "cc", "cuda_stand_in.c", tmp_path / "libcudart.so", "-shared", "-fPIC"
+    )
+    staged.run("waiting_for_gpu", library)
+    staged.run("forget")
+    with watching(staged) as tracer:
+        staged.run("waiting_for_gpu", library)
+        report = tracer.report()
+    check(staged, report)
+    waits = report.row("cudaStreamSynchronize", pipeline="Text")
+    assert waits["calls"] == 3
+    for name in ("component/unet", "E2E execute"):
+        assert report.row(name)["cuda_wait_ns"] == waits["total_ns"]
+
+
+def test_the_probes_come_back_where_a_slot_cannot_be_trusted(staged):
+    with watching(staged) as tracer:
+        staged.run("at_every_depth", 120, 180)
+        report = tracer.report()
+    check(staged, report, engine="uprobe", may_be_marked=any)
+    assert any("end of a chunk" in note for note in report["notes"])
+
+
+def test_the_probes_come_back_after_exec(any_staged):
+    with watching(any_staged) as tracer:
+        watched = breakpoints(any_staged.pid)
+        assert any_staged.run("start_again") == "ready"
+        wait_until(lambda: breakpoints(any_staged.pid) > watched)
+        time.sleep(0.1)
+        any_staged.run("requests", 2)
+        report = tracer.report()
+    assert report.calls("Text")["component/unet"] == 9
+    assert report.marked()["component/unet"] == "late"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_requests_are_exact_or_marked(staged, watchable_python, seed):
+    with watching(staged) as tracer:
+        staged.run("at_random", 10 * watchable_python.minor + seed)
+        report = tracer.report()
+    check(staged, report, engine=("watch", "uprobe"), may_be_marked=any)
+
+
+def test_named_functions_get_registers(watchable_python):
+    names = ["returns", "raises", "cleans_up", "raises_again"]
+    arguments = [word for name in names for word in ("--py", f"__main__:{name}")]
+    with (
+        Target(watchable_python, WORKLOADS / "functions.py") as target,
+        watching(target, *arguments, first=("call_nothing", 1)) as tracer,
+    ):
+        clocks = target.run("call_timed", 10)
+        target.run("call_nothing", 100_000)
+        report = tracer.report()
+    report.assert_exact()
+    assert report["health"]["engine"] == "watch" and report["health"]["probe_hits"] < 5000
+    for name in names:
+        assert report.row(name)["calls"] == 10
+        assert clocks[name]["inside"] <= report.row(name)["total_ns"] <= clocks[name]["outside"]
+
+
+def test_a_named_function_that_is_hot_goes_back_to_the_probes(any_target):
+    with watching(any_target, "--py", "__main__:nothing", first=("call_nothing", 1)) as tracer:
+        any_target.run("call_in_threads", 4, 25_000)
+        report = tracer.report()
+    report.assert_exact()
+    assert (report.calls(), report["health"]["engine"]) == ({"nothing": 100_001}, "uprobe")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "taken", "reason"),
+    [(["--py", "__main__:retrieve_timesteps"], 0, "named with --py"), ([], 4, "a debugger")],
+)
+def test_auto_stays_exact_and_says_what_that_costs(any_staged, arguments, taken, reason):
+    any_staged.run("take_registers", taken)
+    _, report = trace(any_staged, arguments, "busy_request", 100)
+    check(any_staged, report, engine="uprobe")
+    (note,) = report["notes"]
+    assert reason in note and "% of the time" in note
+
+
+def test_a_callee_has_a_row_if_it_takes_over_one_percent(python, engine):
+    with Target(python, WORKLOADS / "staged.py") as target:
+        _, report = trace(target, [], "requests", 5)
+        check(target, report, engine=engine, unasked=())
+    assert "Base.interrupt" not in report.calls("Text")
+    assert report["summary"]["total_ns"] == sum(row["self_ns"] for row in report.rows)
+
+
+def test_a_row_shows_how_much_the_probes_inflate_it(any_staged):
+    with Tracer(any_staged.pid, "--engine", "uprobe", report_format="text") as tracer:
+        any_staged.run("busy_request", 5)
+        assert "~inflated" in tracer.text()
+    _, report = trace(any_staged, ["--engine", "uprobe"], "busy_request", 5)
+    request, unet = report.row("E2E execute"), report.row("component/unet")
+    assert report["health"]["overhead_ns"] >= request["overhead_ns"] >= unet["overhead_ns"]
+    assert unet["overhead_ns"] > 100 * report.row("encode_prompt")["overhead_ns"] > 0
+
+
+def test_the_end_of_the_target_marks_nothing(staged):
+    with watching(staged) as tracer:
+        staged.run("requests", 1)
+        truth = staged.run("linger_at_exit")
+        assert staged.finish() == 0
+        report = tracer.report(send=None)
+    report.assert_exact()
+    assert report.calls("Text")["component/unet"] == truth["Text"]["component/unet"]["calls"]
+    assert (report["health"]["engine"], report["notes"]) == ("watch", [])
+
+
+def test_the_target_runs_on_after_kill_9(any_staged):
+    with watching(any_staged) as tracer:
+        any_staged.begin("in_pool", 4, 8, 50)
+        time.sleep(0.05)
+        tracer.process.kill()
+    assert any_staged.answer() is None
+    wait_until(lambda: tracer.process.poll() is not None)
+    assert any_staged.run("take_registers", 4) is None  # all are free again

@@ -1,0 +1,69 @@
+/* The part of target/process.h that reads memory. */
+#include "target/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define CACHE_PAGE 4096
+#define CACHE_PAGES 2048
+
+struct page_cache {
+	uint64_t addresses[CACHE_PAGES];
+	char pages[CACHE_PAGES][CACHE_PAGE];
+};
+
+/* Unlike /proc/PID/mem, process_vm_readv refuses device memory, where a read could have effects. */
+static bool read_now(const struct process *process, uint64_t address, void *out, size_t size)
+{
+	const struct iovec here = { out, size }, there = { (void *)address, size };
+
+	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+bool process__read(struct process *process, uint64_t address, void *out, size_t size)
+{
+	const size_t offset = address % CACHE_PAGE, slot = address / CACHE_PAGE % CACHE_PAGES;
+	const uint64_t page = address - offset;
+	struct page_cache *cache = process->cache;
+
+	if (!page)
+		return false;
+	if (!cache || size > CACHE_PAGE - offset)
+		return read_now(process, address, out, size);
+	if (cache->addresses[slot] != page) {
+		cache->addresses[slot] = 0;
+		if (!read_now(process, page, cache->pages[slot], CACHE_PAGE))
+			return false;
+		cache->addresses[slot] = page;
+	}
+	memcpy(out, cache->pages[slot] + offset, size);
+	return true;
+}
+
+uint64_t process__word(struct process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return process__read(process, address, &word, sizeof(word)) ? word : 0;
+}
+
+void process__begin_caching(struct process *process)
+{
+	process->cache = calloc(1, sizeof(*process->cache)); /* without it, reads are just slower */
+}
+
+void process__end_caching(struct process *process)
+{
+	free(process->cache);
+	process->cache = NULL;
+}
+
+void process__without_cache(struct process *process, void (*work)(void *context), void *context)
+{
+	struct page_cache *cache = process->cache;
+
+	process->cache = NULL;
+	work(context);
+	process->cache = cache;
+}

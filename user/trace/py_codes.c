@@ -1,0 +1,152 @@
+#include "trace/py_codes.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Two modules may each have a `run`. The second one's row says which it is. */
+static struct label *label_by_name(struct ledger *ledger, const struct py_function_name *name)
+{
+	struct label *label = ledger__label(ledger, LABEL_METHOD, name->qualname);
+	char full[sizeof(*name)];
+
+	if (!label || !label->origins.count || label__has_origin(label, name->module))
+		return label;
+	snprintf(full, sizeof(full), "%s:%s", name->module, name->qualname);
+	return ledger__label(ledger, LABEL_METHOD, full);
+}
+
+static void offer_as_near_match(struct pattern *pattern, const struct py_function_name *name,
+				bool in_scope)
+{
+	const int distance = suggest__distance(pattern->name, name->qualname);
+	char text[sizeof(*name)];
+
+	if (distance < 0 || (!in_scope && distance > 1))
+		return;
+	snprintf(text, sizeof(text), "%s:%s", name->module, name->qualname);
+	if (in_scope || suggest__distance(pattern->scope, name->module) >= 0 ||
+	    !strcmp(name->module, "__main__"))
+		suggestions__offer(&pattern->near, 2 * distance + !in_scope, text);
+	else if (!distance && !strpbrk(pattern->name, "*?["))
+		suggestions__offer(&pattern->near, 10, text);
+}
+
+struct label *py_codes__label(struct py_codes *codes, const struct py_function_name *name)
+{
+	struct ledger *ledger = codes->ledger;
+	struct label *label = NULL;
+
+	array__for_each(pattern, &codes->patterns->list) {
+		const bool in_scope = glob__matches(pattern->scope, name->module);
+
+		pattern->scope_seen |= in_scope;
+		if (!in_scope || !glob__matches(pattern->name, name->qualname)) {
+			if (!pattern->matched)
+				offer_as_near_match(pattern, name, in_scope);
+			continue;
+		}
+		pattern->matched = true;
+		if (label)
+			continue;
+		label = pattern->label ? ledger__label(ledger, LABEL_METHOD, pattern->label)
+				       : label_by_name(ledger, name);
+		if (label)
+			label->interpreted = true;
+		label__add_origin(label, name->module);
+		if (codes->late)
+			label__mark(label, COVERAGE_LATE);
+	}
+	return label;
+}
+
+bool py_codes__classify(struct py_codes *codes, const struct py_function_name *name, uint32_t flags,
+			bool wrapper, struct py_code_use *use)
+{
+	const char *dot = strrchr(name->qualname, '.');
+
+	*use = (struct py_code_use){
+		.label = py_codes__label(codes, name),
+		.resumable = flags & PY_CO_RESUMABLE,
+	};
+	if (codes->preset && !use->resumable) {
+		use->rule = preset__rule(codes->preset, dot ? dot + 1 : name->qualname);
+		use->wrapper = wrapper;
+	}
+	return use->label || use->rule || use->wrapper;
+}
+
+/* What BPF could not copy is read from the process, which has had a moment to free it. */
+static bool complete_name(const struct py_codes *codes, const struct py_code_event *event,
+			  struct py_function_name *name)
+{
+	snprintf(name->qualname, sizeof(name->qualname), "%.*s", PY_QUALNAME_MAX, event->qualname);
+	snprintf(name->module, sizeof(name->module), "%.*s", PY_MODULE_MAX, event->module);
+	py_code__qualify(codes->py, event->address, name);
+	if (!name->qualname[0] && !py_code__qualname(codes->py, event->address, name))
+		return false;
+	array__for_each(pattern, &codes->patterns->list) {
+		if (!name->module[0] && glob__matches(pattern->name, name->qualname))
+			return py_code__module(codes->py, event->globals, name);
+	}
+	return true;
+}
+
+static bool complete_handlers(const struct py_codes *codes, const struct py_code_event *event,
+			      struct py_handlers *handlers)
+{
+	if (!event->has_handlers)
+		return py_code__handlers(codes->py, event->address, handlers);
+	handlers->size = MIN(event->handlers_size, PY_HANDLERS_MAX);
+	handlers->bytes = malloc(handlers->size + 1);
+	if (handlers->bytes)
+		memcpy(handlers->bytes, event->handlers, handlers->size);
+	return handlers->bytes;
+}
+
+static void free_use(void *value)
+{
+	struct py_code_use *use = value;
+
+	if (use) {
+		free(use->handlers.bytes);
+		free(use->callee_name);
+	}
+	free(use);
+}
+
+bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event)
+{
+	struct py_code_use *use = calloc(1, sizeof(*use));
+	struct py_function_name name;
+	bool known = use && complete_name(codes, event, &name);
+	const bool wanted =
+		known && py_codes__classify(codes, &name, event->flags, event->wrapper, use);
+
+	py_codes__forget(codes, event->serial);
+	if (known && event->callee && codes->preset && !use->resumable)
+		use->callee_name = strdup(name.qualname);
+	if (known && (wanted || use->callee_name)) {
+		known = complete_handlers(codes, event, &use->handlers);
+		use->verdict = wanted ? PY_UNANSWERED : PY_MUTE;
+		if (known && map__put_id(&codes->by_serial, event->serial, use))
+			return wanted;
+	}
+	codes->ledger->lost_events += !known;
+	free_use(use);
+	return false;
+}
+
+struct py_code_use *py_codes__find(const struct py_codes *codes, uint32_t serial)
+{
+	return map__get_id(&codes->by_serial, serial);
+}
+
+void py_codes__forget(struct py_codes *codes, uint32_t serial)
+{
+	free_use(map__take_id(&codes->by_serial, serial));
+}
+
+void py_codes__clear(struct py_codes *codes)
+{
+	map__clear(&codes->by_serial, free_use);
+}

@@ -1,0 +1,40 @@
+/* Decides which of the target's code objects matter, and remembers those. */
+#pragma once
+
+#include "collect/ledger.h"
+#include "cpython/code.h"
+#include "presets/pattern.h"
+#include "presets/preset.h"
+#include "protocol.h"
+
+struct py_code_use {
+	struct label *label;	 /* from a pattern */
+	const struct rule *rule; /* from the preset, by its own name */
+	bool wrapper;		 /* the preset may want it by the name of what it wraps */
+	bool resumable;
+	char *callee_name; /* set once a pipeline may have called it directly */
+	enum py_verdict verdict;
+	struct py_handlers handlers;
+};
+
+struct py_codes {
+	struct ledger *ledger;
+	const struct py_runtime *py;
+	struct patterns *patterns;
+	const struct preset *preset; /* or NULL */
+
+	struct map by_serial;
+	bool late; /* the functions being labelled were defined before the probes worked */
+};
+
+/* The label that the first matching pattern gives a function, or NULL. */
+struct label *py_codes__label(struct py_codes *codes, const struct py_function_name *name);
+/* Fills in all but the handlers and the callee's name. Returns whether any call can matter. */
+bool py_codes__classify(struct py_codes *codes, const struct py_function_name *name, uint32_t flags,
+			bool wrapper, struct py_code_use *use);
+/* Takes in an introduction. Returns whether any call can matter, and not only a pipeline's. */
+bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event);
+/* NULL for one that does not matter. */
+struct py_code_use *py_codes__find(const struct py_codes *codes, uint32_t serial);
+void py_codes__forget(struct py_codes *codes, uint32_t serial);
+void py_codes__clear(struct py_codes *codes);
