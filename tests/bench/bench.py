@@ -1,6 +1,7 @@
 """Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
 
-Arguments choose among: attach, slowdown, native, memory.
+Arguments choose among: attach, slowdown, accuracy, native, memory. `slowdown` may be followed by
+the names of pipelines.
 """
 
 import os
@@ -15,6 +16,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+import overhead
+from figures import misses, show
 from harness import (
     COMMAND,
     PATIENCE,
@@ -27,15 +30,6 @@ from harness import (
 )
 
 ROUNDS = 7
-misses = []
-
-
-def show(name, value, unit, at_most=None, at_least=None):
-    limit = f"at most {at_most}" if at_most else f"at least {at_least}" if at_least else ""
-    if (at_most and value > at_most) or (at_least and value < at_least):
-        misses.append(name)
-        limit += "  MISSED"
-    print(f"  {name:<48} {value:>9.2f} {unit:<5} {limit}", flush=True)
 
 
 def memory_mib(pid, field):
@@ -56,6 +50,13 @@ def read_until(terminal, text):
     return time.monotonic()
 
 
+def keep_reading(terminal, seconds):
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        if select.select([terminal], [], [], left)[0]:
+            os.read(terminal, 65536)
+
+
 def use_the_view(pid):
     start = time.monotonic()
     tracer, terminal = pty.fork()
@@ -63,9 +64,10 @@ def use_the_view(pid):
         termios.tcsetwinsize(0, (30, 120))
         os.execve(COMMAND, [COMMAND, "-p", str(pid)], os.environ | {"TERM": "xterm"})
     shown = read_until(terminal, b"E2E execute")
+    keep_reading(terminal, 2)  # past the hand-over
     before = cpu_seconds(tracer)
-    time.sleep(3)
-    cpu, peak = (cpu_seconds(tracer) - before) / 3, memory_mib(tracer, "VmHWM")
+    keep_reading(terminal, 5)
+    cpu, peak = (cpu_seconds(tracer) - before) / 5, memory_mib(tracer, "VmHWM")
     interrupted = time.monotonic()
     os.write(terminal, b"\x03")
     reported = read_until(terminal, b"Health:")
@@ -76,33 +78,16 @@ def use_the_view(pid):
 
 def attach():
     """The live view on the example, which generates images all the while."""
-    with Target(sys.executable, WORKLOADS / "pipelines.py") as target:
-        target.run("time_example", 1)
-        target.begin("time_example", 10**6)
+    with Target(sys.executable, WORKLOADS / "timed_pipelines.py", "example") as target:
+        target.run("time_requests", 1)
+        target.begin("time_requests", 10**6)
         figures = zip(*(use_the_view(target.pid) for _ in range(ROUNDS)), strict=True)
     first_table, report, exit_, peak, cpu = figures
     show("attach to first table", median(first_table), "s", at_most=2)
     show("Ctrl-C to report", 1000 * median(report), "ms", at_most=500)
     show("Ctrl-C to exit", median(exit_), "s")
     show("peak resident memory (largest)", max(peak), "MiB", at_most=64)
-    show("the profiler's own CPU", 100 * median(cpu), "%")
-
-
-def slowdown():
-    """The example's requests of 20 steps, traced and untraced by turns."""
-    untraced, ratios, estimates = [], [], []
-    with Target(sys.executable, WORKLOADS / "pipelines.py") as target:
-        target.run("time_example", 2)
-        for _ in range(ROUNDS):
-            untraced.append(target.run("time_example", 2))
-            with Tracer(target.pid) as tracer:
-                traced = target.run("time_example", 2)
-                overhead = tracer.report()["health"]["overhead_ns"]
-            ratios.append(traced / untraced[-1])
-            estimates.append(traced / (traced - overhead))
-    show("an untraced request", median(untraced) / 2e9, "s")
-    show("run time, traced / untraced", median(ratios), "x")
-    show("the same, by the report's estimate of cost", median(estimates), "x")
+    show("the profiler's own CPU", 100 * median(cpu), "%", at_most=3)
 
 
 def under_execprof(target, shape, calls):
@@ -144,8 +129,8 @@ def native():
                 (*under_execprof(target, shape, 30_000), under_bpftrace(target, shape, 30_000))
                 for _ in range(ROUNDS)
             ]
-            ours, traps, theirs = (median(side) / 1000 for side in zip(*rounds, strict=True))
-            name = f"{shape}: {ours:.1f} us (traps {traps:.1f}) to {theirs:.1f}"
+            ours, estimate, theirs = (median(side) / 1000 for side in zip(*rounds, strict=True))
+            name = f"{shape}: {ours:.1f} us (estimate {estimate:.1f}) to {theirs:.1f}"
             ratio = median(theirs / ours for ours, _, theirs in rounds)
             show(name, ratio, "x", at_least=5 if shape == "leaf_endbr64" else 1)
 
@@ -166,13 +151,15 @@ def memory():
             "MiB",
             at_most=0.5,
         )
-        show("events a second meanwhile", 2e3 / ns_a_call, "M")
-        show("events lost", tracer.report()["health"]["lost_events"], "")
+        show("events a second meanwhile", 2e3 / ns_a_call, "M", at_least=0.5)
+        show("events lost", tracer.report()["health"]["lost_events"], "", at_most=0)
 
 
 if __name__ == "__main__":
-    for benchmark in (attach, slowdown, native, memory):
+    benchmarks = [attach, overhead.slowdown, overhead.accuracy, native, memory]
+    kinds = set(sys.argv[1:]) - {benchmark.__name__ for benchmark in benchmarks}
+    for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             print(benchmark.__doc__, flush=True)
-            benchmark()
+            benchmark(*[sorted(kinds)] * (benchmark is overhead.slowdown))
     print(f"Missed: {'; '.join(misses)}" if misses else "All limits met.")
