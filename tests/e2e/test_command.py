@@ -171,9 +171,13 @@ def test_a_commands_status_is_passed_on(script, status):
 
 
 def test_a_command_inherits_nothing_of_ours():
-    script = "grep ^Sig[BI] /proc/$$/status; ls /proc/$$/fd; ulimit -n"
-    alone = subprocess.check_output(["sh", "-c", script], text=True)
-    assert execprof("-o", "/dev/null", "--", "sh", "-c", script).stdout == alone
+    # Not in one script: the shell changes its mask while it starts a program.
+    for command in (
+        ["grep", "^Sig[BI]", "/proc/self/status"],
+        ["sh", "-c", "ls /proc/$$/fd; ulimit -n"],
+    ):
+        alone = subprocess.check_output(command, text=True)
+        assert execprof("-o", "/dev/null", "--", *command).stdout == alone
 
 
 def test_a_command_outlives_the_duration():

@@ -174,13 +174,16 @@ def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
             tracer.process.send_signal(signal.SIGSTOP)
         any_staged.run(spin, 3_000_000)
         tracer.process.send_signal(signal.SIGCONT)
-        time.sleep(0.2)
-        any_staged.run("requests", 1)
+        if spin == "spin_between_requests":
+            time.sleep(0.2)
+            any_staged.run("requests", 1)
         report = tracer.report()
     check(any_staged, report, may_be_marked=any)
     assert 400 < report["health"]["probe_hits"] < 200_000
     assert report.row("E2E execute")["coverage"] == "exact"
-    assert stopped or spin == "spin_in_request" or not report.marked()
+    assert (report.row("component/vae.decode")["coverage"] == "exact") == (
+        spin != "spin_in_request"
+    )
 
 
 def test_a_stage_that_begins_to_be_called_from_elsewhere(staged):

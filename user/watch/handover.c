@@ -219,6 +219,7 @@ static void hand_back(struct watch *watch)
 	const bool was_deaf = watch->phase != WATCH_ARMED;
 	struct execprof_error error;
 
+	slots__tend(watch);
 	if (was_deaf)
 		watch->deaf_until_ns = clock__now();
 	if (py_probes__attach(watch->probes, calls->tracer, watch->detached, &error))
@@ -290,6 +291,7 @@ bool watch__tend(struct watch *watch)
 void watch__stop(struct watch *watch)
 {
 	if (watch->phase != WATCH_OFF) {
+		slots__tend(watch);
 		disarm(watch);
 		close(watch->image);
 	}

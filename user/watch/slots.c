@@ -34,8 +34,8 @@ static uint64_t hits_in(const struct watch *watch, double ns)
 
 static void mark_all(const struct watch_thread *own, enum coverage coverage)
 {
-	if (own->cast)
-		own->cast->shape->blind_mark = MAX(own->cast->shape->blind_mark, coverage);
+	if (own->latest)
+		own->latest->blind_mark = MAX(own->latest->blind_mark, coverage);
 }
 
 void slots__settle(struct watch_thread *own)
@@ -137,6 +137,7 @@ static void begin_request(struct watch *watch, struct watch_thread *own, const s
 		pipelines__get(&watch->plan.stages->pipelines, request->subject);
 	struct shape *shape = watch__shape(watch, request);
 
+	own->latest = shape;
 	own->request_key = request->key;
 	own->request_ns = request->begin_ns;
 	own->request_underway = request->underway;
@@ -241,9 +242,9 @@ static void rest(struct watch *watch, struct watch_thread *own, uint64_t now_ns)
 	slots__close(watch, own);
 	own->slot.hot = true;
 	own->slot.rest_until_ns = now_ns + REST_NS;
-	if (!thread || !own->request_key || !watch__is_deaf(watch, now_ns))
+	if (!thread || !watch__is_deaf(watch, now_ns))
 		return;
-	mark_all(own, COVERAGE_SAMPLED);
+	mark_all(own, COVERAGE_SAMPLED); /* the request may have ended since it ran out */
 	depth = thread__find(thread, frame);
 	if (depth >= 0)
 		collector__abandon(watch->calls->collector, thread, depth, now_ns);

@@ -2,9 +2,8 @@
  * The watch engine: times Python calls with hardware watchpoints, in place of the probes that make
  * every call pay. bpf/watch.bpf.c says what a watchpoint sees, and plan.h what is watched.
  *
- * Tracing always begins with the probes, which are exact at once and show where frames land. No
- *call is lost or doubled in the hand-over, because both engines key a call by its frame, and
- *overlap:
+ * Tracing always begins with the probes, which are exact at once and show where frames land. Both
+ * engines key a call by its frame, so they can overlap, and no call is lost or doubled:
  *
  *	WATCH_OFF	the probes alone
  *	WATCH_ARMED	both report; the first report of a start or an end is the one that counts
@@ -40,16 +39,19 @@ struct slot {
 	uint64_t frame; /* 0 unless it is open */
 	int watchpoint;
 	uint64_t armed_ns;
-	uint64_t caller_at; /* the instruction that the pipeline seemed to be at just after */
-	uint64_t looked_ns; /* and when that was read */
-	uint64_t granted;   /* hits, in all */
+	/* What a look at the thread showed, just after that. */
+	uint64_t looked_ns;
+	uint64_t caller_at; /* the instruction of the function that calls the stages; or 0 */
+	bool early;	    /* that function had not begun */
+
+	uint64_t granted; /* hits, in all */
 	uint64_t tended_ns;
 	uint64_t rest_until_ns;
 	unsigned int idle_hits; /* since the last request */
-	bool early;		/* the function that calls the stages had no frame just after */
-	bool hot, cramped;
-	bool was_hit; /* since it was tended */
-	bool blind;   /* it was armed after its request began, and has not been hit since */
+	bool hot;		/* it was closed for running out of hits */
+	bool cramped;		/* some callees may not land in it */
+	bool was_hit;		/* since it was tended */
+	bool blind; /* it was armed after its request began, and has not been hit since */
 };
 
 struct watch_thread {
@@ -71,6 +73,7 @@ struct watch_thread {
 	uint64_t request_key, request_ns;
 	bool request_underway;
 	struct cast *cast;
+	struct shape *latest; /* of that request, or else of the last */
 	struct slot slot;
 };
 
@@ -89,7 +92,7 @@ struct watch {
 	unsigned int detached; /* 1 << py_batch, for those that are gone */
 	bool missed;	       /* calls of any row, before the probes came back */
 	bool stopped;
-	int image;			      /* for process__has_image() */
+	int image;			      /* see process__open_image() */
 	uint64_t deaf_from_ns, deaf_until_ns; /* the probes' starts of calls are ignored between */
 	struct plan plan;
 	struct map threads;
@@ -117,7 +120,7 @@ struct watch {
 int watch__choose(struct watch *watch, const char *engine, struct execprof_error *error);
 /* A function that the user named. It matters until watch__start(). */
 void watch__add_function(struct watch *watch, uint64_t code);
-/* Once the probes are attached, and before the first of their calls is opened. */
+/* Before the probes are attached. */
 int watch__start(struct watch *watch, struct execprof_error *error);
 /*
  * Does what cannot be done while events are being handled; call it after each batch. Returns
@@ -133,7 +136,7 @@ void watch__restart(struct watch *watch);
 /* Removes the watchpoints, and keeps what watch__report() needs. */
 void watch__stop(struct watch *watch);
 void watch__free(struct watch *watch);
-/* Keeps the first. */
+/* Names an obstacle; the first is kept. The probes come back at the next watch__tend(). */
 __attribute__((format(printf, 2, 3))) void watch__give_up(struct watch *watch, const char *format,
 							  ...);
 
