@@ -95,8 +95,12 @@ class Target(Child):
 
 
 def is_callee(name):
-    """In these workloads, such a row is named after a class or a function that is no stage."""
-    return re.match(r"[A-Z_]\w*\.|(?!retrieve_timesteps)(get|randn|rescale|calculate)_", name)
+    """Whether it is none of the preset's rows. Which callees take over 1% varies."""
+    stage = (
+        r"E2E execute|component/.*|(scheduler|image_processor|video_processor)\..*|encode_prompt"
+        r"|prepare_(image|latents)|retrieve_timesteps|_unpack_latents|maybe_free_model_hooks"
+    )
+    return not re.fullmatch(stage, name)
 
 
 class Report(dict):

@@ -7,7 +7,16 @@ import time
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, breakpoints, compile_workload, trace, wait_until
+from harness import (
+    WORKLOADS,
+    Target,
+    Tracer,
+    breakpoints,
+    compile_workload,
+    is_callee,
+    trace,
+    wait_until,
+)
 
 WATCH = ["--engine", "watch"]
 NESTED = {
@@ -311,7 +320,8 @@ def test_a_callee_has_a_row_if_it_takes_over_one_percent(python, engine):
     with Target(python, WORKLOADS / "staged.py") as target:
         _, report = trace(target, [], "requests", 5)
         check(target, report, engine=engine, unasked=())
-    assert "Base.interrupt" not in report.calls("Text")
+    callees = [row["total_ns"] for row in report.rows if is_callee(row["name"])]
+    assert 100 * min(callees) > report["summary"]["total_ns"]
     assert report["summary"]["total_ns"] == sum(row["self_ns"] for row in report.rows)
 
 
