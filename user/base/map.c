@@ -95,3 +95,10 @@ void map__add_text(struct map *map, const char *text)
 	if (!map__has_text(map, text))
 		map__put(map, text, strlen(text), map);
 }
+
+bool *map__flag(bool truth)
+{
+	static bool flags[] = { false, true };
+
+	return &flags[truth];
+}

@@ -37,3 +37,5 @@ static inline void *map__take_id(struct map *map, uint64_t id)
 /* A map as a set of strings. */
 bool map__has_text(const struct map *map, const char *text);
 void map__add_text(struct map *map, const char *text);
+/* A value that stands for true or false, and needs no freeing. Never NULL. */
+bool *map__flag(bool truth);

@@ -82,13 +82,11 @@ static bool examine(struct python *python, const struct module *module)
 		return false;
 	if (is_program)
 		python->moved = (struct py_statics){ 0 };
-	python->probes = (struct py_probes){ .binary = module->binary };
-	if (finding == PY_FOUND &&
-	    py_probes__place(&python->probes, &interpreter, module->binary,
-			     python->patterns.list.count, &python->refusal)) {
-		python->probes = (struct py_probes){ .binary = module->binary };
+	if (finding == PY_FOUND && py_probes__place(&python->probes, &interpreter, module->binary,
+						    python->patterns.list.count, &python->refusal))
 		finding = PY_REFUSED;
-	}
+	if (finding == PY_REFUSED)
+		python->probes = (struct py_probes){ .binary = module->binary };
 	python->finding = finding;
 	python->interpreter = interpreter;
 	python->attached = false;

@@ -109,13 +109,12 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 static bool has_function(struct stages *stages, uint64_t type, const struct rule *rule,
 			 uint64_t function)
 {
-	static bool answers[] = { false, true };
 	const uint64_t key[] = { type, function };
 	bool *answer = map__get(&stages->owners, key, sizeof(key));
 
 	if (!answer) {
-		answer = &answers[py_object__lookup(stages->pipelines.py, type, rule->function) ==
-				  function];
+		answer = map__flag(py_object__lookup(stages->pipelines.py, type, rule->function) ==
+				   function);
 		if (map__count(&stages->owners) >= OWNERS_MAX)
 			map__clear(&stages->owners, NULL);
 		map__put(&stages->owners, key, sizeof(key), answer);
@@ -283,7 +282,6 @@ struct survey {
 
 static void survey_object(uint64_t object, uint64_t type, void *context)
 {
-	static bool answers[] = { false, true };
 	struct survey *survey = context;
 	struct pipelines *pipelines = &survey->stages->pipelines;
 	bool *answer = map__get_id(&survey->is_pipeline, type);
@@ -292,7 +290,7 @@ static void survey_object(uint64_t object, uint64_t type, void *context)
 	if (!answer) {
 		const struct receiver self = receiver__read(pipelines->py, object);
 
-		answer = &answers[!!pipelines__class_name(pipelines, type, self.type_version)];
+		answer = map__flag(pipelines__class_name(pipelines, type, self.type_version));
 		map__put_id(&survey->is_pipeline, type, answer);
 	}
 	if (!*answer || survey->found.count == PIPELINES_MAX)

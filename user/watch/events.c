@@ -71,13 +71,12 @@ void watch__observe(struct thread *thread, const struct py_sighting *seen, void 
 /* Code outside the interpreter that touches a frame, such as memcpy, is reading it. */
 static bool is_store(struct watch *watch, uint64_t ip)
 {
-	static bool answers[] = { false, true };
 	bool *answer = map__get_id(&watch->stores, ip);
 
 	if (answer)
 		return *answer;
-	answer = &answers[binary__is_code(watch->binary, ip - watch->bias) &&
-			  flow__follows_store(watch->decoder, ip - watch->bias)];
+	answer = map__flag(binary__is_code(watch->binary, ip - watch->bias) &&
+			   flow__follows_store(watch->decoder, ip - watch->bias));
 	if (map__count(&watch->stores) < INSTRUCTIONS_MAX)
 		map__put_id(&watch->stores, ip, answer);
 	return *answer;

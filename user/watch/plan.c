@@ -1,5 +1,4 @@
-/* What is known of each stage. turns.c hands out the registers by it, and marks.c marks the rows.
- */
+/* The part of watch/plan.h that learns about stages. turns.c and marks.c act on it. */
 #include "watch/plan.h"
 
 #include <sys/param.h>
