@@ -1,6 +1,7 @@
 # make          builds build/execprof-bpf
 # make demo     sets up, then profiles the example pipeline
-# make test     sets up, then runs test-unit and test-e2e; see also test-pythons, -sanitized, -classic
+# make test     sets up, then runs test-unit and test-e2e; docs/development.md has the others
+# make static   builds build/static/execprof-bpf, which needs no library
 # make bench    sets up, then measures speed and memory
 # make lint     checks format and style; `make format` mends the former
 #
@@ -36,7 +37,7 @@ SKELETON = $(BUILD)/execprof.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: bench lint format layout clean
+.PHONY: test-driver test-gpu static bench lint format layout clean
 
 all: $(COMMAND)
 
@@ -73,6 +74,14 @@ $(1)/execprof-bpf: $$(COMMAND_SOURCES:%.c=$(1)/obj/%.o) $(1)/libexecprof.a
 endef
 $(eval $(call variant,$(BUILD)))
 $(eval $(call variant,$(BUILD)/sanitized,$(SANITIZE)))
+
+static: $(BUILD)/static/execprof-bpf
+
+# Newer libelf also needs zstd.
+$(BUILD)/static/execprof-bpf: $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/libexecprof.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(LDFLAGS) -static $^ $(LIBS) -lz $(wildcard /usr/lib/*/libzstd.a) -o $@
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexecprof.a
 	$(call say,LINK,$@)
@@ -117,6 +126,17 @@ test-sanitized: $(BUILD)/sanitized/execprof-bpf
 test-classic: $(COMMAND)
 	$(AS_ROOT) EXECPROF=$(abspath $<) EXECPROF_CLASSIC_UPROBES=1 $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
+# The table of CUDA's entry points against a real libcuda, which needs no GPU.
+test-driver: $(COMMAND)
+	$(Q)scripts/find-driver > $(BUILD)/driver
+	$(AS_ROOT) EXECPROF=$(abspath $<) DRIVER="$$(cat $(BUILD)/driver)" \
+		$(PYTHON) -m pytest -k libcuda.so $(PYTEST_FLAGS)
+
+# With EXECPROF=FILE it tests that build, and then builds and installs nothing.
+test-gpu: $(if $(EXECPROF),,$(COMMAND))
+	$(AS_ROOT) EXECPROF=$(abspath $(or $(EXECPROF),$(COMMAND))) PYTHONPATH=tests \
+		$(or $(wildcard $(PYTHON)),python3) tests/gpu/test_gpu.py
+
 bench: setup
 	+$(BUILD_NOW) all
 	$(Q)scripts/install-packages bpftrace
@@ -125,7 +145,7 @@ bench: setup
 # --- Upkeep ---
 
 SOURCES = $(shell find bpf examples scripts tests tui user vmlinux .ci -type f)
-C_FILES = $(filter %.c %.h %.cpp,$(SOURCES))
+C_FILES = $(filter %.c %.h %.cpp %.cu,$(SOURCES))
 SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES))
 GENERATOR = user/cpython/layouts/generate.c
 PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')

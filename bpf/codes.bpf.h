@@ -151,7 +151,7 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 	at_once = head->time_ns - last_wakeup_ns > WAKEUP_INTERVAL_NS;
 	if (at_once)
 		last_wakeup_ns = head->time_ns;
-	bpf_ringbuf_submit(event, wakeup_flags(at_once));
+	bpf_ringbuf_submit(event, wakeup_flags(head, at_once));
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include <bpf/bpf_helpers.h>
 #include "protocol.h"
 
+const volatile bool may_sleep __weak; /* the programs of uprobes */
 struct control control __weak;
 __u64 lost_events __weak;
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
@@ -33,7 +34,7 @@ static __always_inline void count_hit(__u32 kind, bool in_interpreter)
 	struct tally *tally = own_tally();
 	const __u32 cost_ns = control.hit_ns[kind % HIT_KINDS] + control.work_ns[in_interpreter];
 
-	__sync_fetch_and_add(&tally->hits, 1);
+	tally->hits++;
 	tally->cost_ns += cost_ns;
 	if (in_interpreter)
 		tally->interpreter_ns += cost_ns;
@@ -84,21 +85,26 @@ static __always_inline void lose_event(const struct event *event)
 }
 
 /* Waking the reader costs the target more than the hit did, so it mostly polls. */
-static __always_inline __u64 wakeup_flags(bool at_once)
+static __always_inline __u64 wakeup_flags(const struct event *event, bool at_once)
 {
-	if (at_once || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4)
+	const bool looks =
+		!(event->time_ns >> 4 & 7); /* at one event in eight, for that costs too */
+
+	if (at_once || (looks && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4))
 		return BPF_RB_FORCE_WAKEUP;
 	return BPF_RB_NO_WAKEUP;
 }
 
+/* Whether the thread's next record is its first after a loss. To lose that one opens another gap.
+ */
+static __always_inline bool close_gap(__u32 tid)
+{
+	return lost_events && !bpf_map_delete_elem(&gaps, &tid);
+}
+
 static __always_inline void send_event(struct event *event, __u32 size, bool at_once)
 {
-	__u32 tid = event->tid;
-
-	if (lost_events && bpf_map_lookup_elem(&gaps, &tid))
-		event->after_gap = true;
-	if (bpf_ringbuf_output(&ring, event, size, wakeup_flags(at_once)))
+	event->after_gap |= close_gap(event->tid);
+	if (bpf_ringbuf_output(&ring, event, size, wakeup_flags(event, at_once)))
 		lose_event(event);
-	else if (event->after_gap)
-		bpf_map_delete_elem(&gaps, &tid);
 }

@@ -1,5 +1,12 @@
-/* Native functions and CUDA calls: report which site was hit, and the stack pointer to pair by. */
+/*
+ * Native functions and CUDA calls: report which site was hit, and the stack pointer to pair by.
+ *
+ * A launch passes here twice, and every call of a helper shows in its cost. So records are filled
+ * in where they lie in the ring, and return probes have a program of their own that asks for less.
+ */
+#include "cuda.bpf.h"
 #include "unnamed.bpf.h"
+#include <bpf/bpf_core_read.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -12,19 +19,107 @@ static __noinline void name_python_caller(const struct event *head)
 	name_call(&event, 0);
 }
 
+/* `size` must be a constant. */
+static __always_inline void *reserve(const struct event *head, const struct pt_regs *ctx,
+				     __u32 site, __u32 size)
+{
+	struct native_event *event = bpf_ringbuf_reserve(&ring, size, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!event) {
+		lose_event(head);
+		return NULL;
+	}
+	event->head = *head;
+	event->head.after_gap = close_gap(head->tid);
+	event->sp = ctx->sp;
+	event->delay_us =
+		bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay / 1000 : 0;
+	event->site = site;
+	event->flags = ctx->flags;
+	event->result = ctx->ax;
+	return event;
+}
+
+static __always_inline void send_hit(const struct event *head, const struct pt_regs *ctx,
+				     __u32 site)
+{
+	struct native_event *event = reserve(head, ctx, site, sizeof(*event));
+
+	if (event)
+		bpf_ringbuf_submit(event, wakeup_flags(head, false));
+}
+
+static __always_inline void send_launch(const struct event *head, const struct pt_regs *ctx,
+					__u32 site, const struct cuda_shape *shape)
+{
+	struct cuda_event *event;
+	__u64 stream;
+
+	if (!read_value(&stream, &shape->sources[CUDA_STREAM], ctx)) {
+		lose_event(head);
+		return;
+	}
+	event = reserve(head, ctx, site,
+			__builtin_offsetof(struct cuda_event, values[CUDA_STREAM + 1]));
+	if (event) {
+		event->values[CUDA_STREAM] = stream;
+		bpf_ringbuf_submit(event, wakeup_flags(head, false));
+	}
+}
+
+/* Reading may sleep, and a record that is reserved holds up all that come after it. */
+static __noinline void send_cuda_call(const struct event *head, const struct pt_regs *ctx,
+				      __u32 site, const struct cuda_shape *shape)
+{
+	struct cuda_event read, *event;
+	bool is_new;
+
+	__builtin_memset(&read.values, 0, sizeof(read) - sizeof(read.call));
+	for (int i = 0; i < CUDA_VALUES; i++) {
+		if (!read_value(&read.values[i], &shape->sources[i], ctx)) {
+			lose_event(head);
+			return;
+		}
+	}
+	is_new = shape->has_caller && trace_caller(&read, head->tid, ctx);
+	event = reserve(head, ctx, site, sizeof(*event));
+	if (event) {
+		__builtin_memcpy(&event->values, &read.values, sizeof(read) - sizeof(read.call));
+		bpf_ringbuf_submit(event, wakeup_flags(head, is_new));
+	}
+}
+
 SEC("uprobe")
 int native_site(struct pt_regs *ctx)
 {
-	struct native_event event;
+	const struct cuda_shape *shape;
 	union cookie cookie;
+	struct event head;
 
-	if (!take_hit(ctx, &cookie, false) || !begin_event(&event.head, EVENT_NATIVE))
+	if (!take_hit(ctx, &cookie, false) || !begin_event(&head, EVENT_NATIVE))
 		return 0;
 	if (py.gil_holder)
-		name_python_caller(&event.head);
-	event.sp = ctx->sp;
-	event.site = cookie.native.site;
-	event.flags = ctx->flags;
-	send_event(&event.head, sizeof(event), false);
+		name_python_caller(&head);
+	shape = &cuda_shapes[cookie.native.cuda];
+	if (!cookie.native.cuda)
+		send_hit(&head, ctx, cookie.native.site);
+	else if (shape->is_launch)
+		send_launch(&head, ctx, cookie.native.site, shape);
+	else
+		send_cuda_call(&head, ctx, cookie.native.site, shape);
+	return 0;
+}
+
+SEC("uprobe")
+int native_return(struct pt_regs *ctx)
+{
+	struct event head;
+
+	if (!control.enabled)
+		return 0;
+	count_hit(HIT_RETURN, false);
+	if (begin_event(&head, EVENT_NATIVE))
+		send_hit(&head, ctx, NATIVE_SITE_RETURN);
 	return 0;
 }

@@ -43,9 +43,37 @@ union cookie {
 	} py;
 	struct {
 		__u8 hit_kind;
+		__u8 cuda; /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
 		__u32 site;
 	} native;
 };
+
+/* What is read at the entry of a CUDA call. */
+enum cuda_value {
+	CUDA_STREAM,
+	CUDA_SUBJECT, /* an event, a context or a device */
+	CUDA_SIZE,
+	CUDA_HEIGHT,
+	CUDA_DEPTH,
+	CUDA_KIND, /* of a copy */
+	CUDA_FROM, /* or else the kinds of its memory */
+	CUDA_TO,
+	CUDA_VALUES,
+};
+
+struct cuda_source {
+	__u8 word;     /* of the arguments, from 1; 0 if the call has no such value */
+	bool indirect; /* that points to a structure, which has the value at `offset` */
+	__u8 offset;
+};
+
+struct cuda_shape {
+	struct cuda_source sources[CUDA_VALUES];
+	bool is_launch; /* of which only the stream is sent */
+	bool has_caller;
+};
+
+#define CUDA_SHAPES 256
 
 /*
  * User space answers each py_code_event by storing PY_VERDICT(serial, verdict) in slot
@@ -79,6 +107,12 @@ struct py_shared {
 	bool wants_callees; /* of pipelines */
 	bool jit_ran;
 
+	/* The list of thread states. This is set even where Python's calls are not traced. */
+	struct {
+		__u64 interpreter; /* where the pointer to it is; 0 if there is no Python */
+		__u16 first, next, id;
+	} threads;
+
 	__u64 gil_holder; /* where the running thread's state is named; 0 unless watching */
 	__u64 code_type;
 	struct watched_code watched[WATCH_REGISTERS];
@@ -89,7 +123,10 @@ struct py_shared {
 
 /* --- Sent by BPF --- */
 
-/* The hits of the threads whose ids fall in this bucket, on a cache line of their own. */
+/*
+ * The hits of the threads whose ids fall in this bucket, on a cache line of their own. Adding
+ * atomically would show in the cost of a launch, and they seldom share one.
+ */
 struct tally {
 	__u64 hits;
 	__u64 cost_ns;
@@ -130,11 +167,32 @@ struct event {
 	bool after_gap; /* this thread lost events since its previous one */
 };
 
+#define NATIVE_SITE_RETURN (~0U) /* all return probes are one site */
+
 struct native_event {
 	struct event head;
 	__u64 sp;
 	__u32 site;
-	__u32 flags; /* the processor's, which tell whether a conditional jump is taken */
+	__u32 flags;	/* the processor's, which tell whether a conditional jump is taken */
+	__u32 delay_us; /* the thread's time so far as ready to run, and without a processor */
+	__u32 result;
+};
+
+#define CUDA_CALLER_DEPTH 8
+
+struct py_place {
+	__u64 code;
+	__s32 position;
+	__u32 stamp;
+};
+
+/* The entry of a CUDA call. A launch's record ends after the stream. */
+struct cuda_event {
+	struct native_event call;
+	__u64 values[CUDA_VALUES];
+	/* Both innermost first, and then zeros. */
+	__u64 returns[CUDA_CALLER_DEPTH];
+	struct py_place frames[CUDA_CALLER_DEPTH];
 };
 
 #define PY_ALIAS_MAX 32

@@ -18,6 +18,9 @@
 /* From 3.14, the low bits of a frame's references are flags. */
 #define PY_UNTAG(reference) ((reference) & ~7ULL)
 
+/* Of the addresses of a code object's name and file name, and its first line. */
+#define PY_CODE_STAMP(name, file, line) ((__u32)((name) + 31 * (file) + (line)))
+
 /* The index of a dict's keys on 3.10: each entry is as narrow as their number allows. */
 #define PY_INDEX_BYTES(size) ((size) * ((size) <= 0xff ? 1 : (size) <= 0xffff ? 2 : 4))
 
@@ -41,7 +44,7 @@ struct py_probe_layout {
 	__u16 bytes_data, tuple_items, cell_value, str_state, str_ascii_data;
 	__u16 dict_keys, keys_indices;
 	__u16 function_code, function_globals, function_name;
-	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name;
+	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name, code_file, code_first_line;
 	__u16 frame_code, frame_previous, frame_globals, frame_instruction, frame_locals;
 	__u16 thread_frame;
 

@@ -1,9 +1,6 @@
 /* Reporting the steps of Python frames, for the programs that probe the interpreter. */
 #pragma once
 
-#include "emit.bpf.h"
-
-const volatile bool may_sleep __weak;
 #define CAN_SLEEP may_sleep
 
 #include "unnamed.bpf.h"

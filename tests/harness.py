@@ -186,9 +186,11 @@ def execprof(*arguments, prefix=(), **options):
     return subprocess.run(argv, stderr=subprocess.PIPE, text=True, timeout=PATIENCE, **options)
 
 
-def trace_command(directory, arguments, *command, status=0):
+def trace_command(directory, arguments, *command, status=0, **options):
     path = directory / "report.json"
-    result = execprof(*ENGINE, *arguments, "--format", "json", "-o", path, "--", *command)
+    result = execprof(
+        *ENGINE, *arguments, "--format", "json", "-o", path, "--", *command, **options
+    )
     assert result.returncode == status, result.stderr
     return Report(json.loads(path.read_text()))
 

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "report/sheets.h"
 #include "tui/screen.h"
 #include "tui/state.h"
 
@@ -28,6 +29,12 @@ static int next_row(struct pane *pane)
 	const int offset = pane->lines++ - pane->state->scroll;
 
 	return offset >= 0 && offset < pane->state->page_lines ? pane->top + offset : -1;
+}
+
+static void begin_section(struct pane *pane)
+{
+	if (pane->lines)
+		next_row(pane);
 }
 
 static void draw_header(const struct view_state *state, const struct cell_style *style)
@@ -138,7 +145,7 @@ static void draw_titles(struct pane *pane, enum execprof_table table)
 		const bool sorted = column == (int)state->sort, text = column__is_text(column);
 		const char *arrow = !sorted ? " " : text == state->inverted ? "v" : "^";
 
-		if (!state->widths[column])
+		if (!state->widths[column] || !column__is_in(column, table))
 			continue;
 		if (column == COLUMN_NAME)
 			snprintf(title, sizeof(title), "%s (%s)", table__title(table),
@@ -151,14 +158,14 @@ static void draw_titles(struct pane *pane, enum execprof_table table)
 	}
 }
 
-static void draw_row(struct pane *pane, const struct execprof_row *row)
+static void draw_row(struct pane *pane, enum execprof_table table, const struct execprof_row *row)
 {
 	const enum style style = strcmp(row->coverage, "exact") ? STYLE_WARNING : STYLE_PLAIN;
 	const int y = next_row(pane), *widths = pane->state->widths;
 	char cell[CELL_MAX];
 
 	for (int column = 0, x = 0; y >= 0 && column < COLUMNS; column++) {
-		if (!widths[column])
+		if (!widths[column] || !column__is_in(column, table))
 			continue;
 		column__format(column, row, &pane->style, cell);
 		x = GAP +
@@ -186,10 +193,10 @@ static void draw_table(struct pane *pane, enum execprof_table table)
 		*slot = row;
 	if (rows.count) {
 		qsort_r(rows.items, rows.count, sizeof(void *), by_chosen_column, pane->state);
+		begin_section(pane);
 		draw_titles(pane, table);
 		array__for_each(sorted, &rows)
-			draw_row(pane, *sorted);
-		next_row(pane);
+			draw_row(pane, table, *sorted);
 	}
 	array__free(&rows);
 }
@@ -209,23 +216,42 @@ static void draw_wrapped(struct pane *pane, enum style style, const char *text)
 	}
 }
 
+static void draw_sheet_line(enum sheet_line kind, const char *text, void *context)
+{
+	static const enum style styles[] = {
+		[SHEET_TITLE] = STYLE_TITLE,
+		[SHEET_HEADING] = STYLE_HEADING,
+		[SHEET_ROW] = STYLE_PLAIN,
+	};
+	struct pane *pane = context;
+
+	if (kind == SHEET_TITLE)
+		begin_section(pane);
+	screen__field(next_row(pane), 0, COLS, false, styles[kind], text);
+}
+
 static void draw_pane(struct pane *pane)
 {
+	const struct view_state *state = pane->state;
 	const char *note;
 
 	pane->lines = 0;
-	for (const struct binding *binding = bindings; pane->state->help && binding->act;
-	     binding++) {
+	for (const struct binding *binding = bindings; state->help && binding->act; binding++) {
 		const int y = next_row(pane);
 
 		screen__text(y, screen__field(y, 0, 8, false, STYLE_TITLE, binding->spelling),
 			     STYLE_PLAIN, binding->help);
 	}
-	if (pane->state->help)
+	if (state->help)
 		return;
-	for (int table = 0; table < TABLES; table++)
-		draw_table(pane, table);
-	for (size_t i = 0; (note = execprof_snapshot__note(pane->state->snapshot, i)); i++)
+	draw_table(pane, EXECPROF_COMPONENTS);
+	draw_table(pane, EXECPROF_METHODS);
+	sheet__groups(state->snapshot, state->unit, draw_sheet_line, pane);
+	sheet__sites(state->snapshot, state->unit, draw_sheet_line, pane);
+	draw_table(pane, EXECPROF_CUDA);
+	sheet__memory(state->snapshot, draw_sheet_line, pane);
+	begin_section(pane);
+	for (size_t i = 0; (note = execprof_snapshot__note(state->snapshot, i)); i++)
 		draw_wrapped(pane, STYLE_WARNING, note);
 }
 
@@ -247,6 +273,8 @@ void draw__screen(struct view_state *state)
 {
 	struct pane pane = { state, cell_style__for(state->snapshot, state->unit), .lines = 0 };
 
+	if (!state->sort_chosen)
+		state->sort = pane.style.shown[COLUMN_SETTLED] ? COLUMN_SETTLED : COLUMN_TOTAL;
 	erase();
 	draw_header(state, &pane.style);
 	draw_running(state, HEADER_LINES);

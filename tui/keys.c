@@ -21,6 +21,7 @@ static void move_sort(struct view_state *state, int step)
 	     column += step) {
 		if (state->widths[column]) {
 			state->sort = column;
+			state->sort_chosen = true;
 			return;
 		}
 	}

@@ -7,6 +7,7 @@ struct view_state {
 	struct execprof_snapshot *snapshot;
 	enum execprof_unit unit;
 	enum column_id sort;
+	bool sort_chosen; /* by the user */
 	bool inverted;
 	int scroll;
 	bool paused;

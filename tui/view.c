@@ -19,7 +19,6 @@ struct view *view__open(enum execprof_unit unit)
 		return NULL;
 	}
 	view->state.unit = unit;
-	view->state.sort = COLUMN_TOTAL;
 	return view;
 }
 

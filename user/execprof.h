@@ -41,6 +41,7 @@ struct execprof_options {
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
 	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
 	const char *engine;	   /* "auto" or NULL, "uprobe", "watch" */
+	const char *cuda;	   /* "all" or NULL, "waits" */
 };
 
 struct execprof *execprof__open(const struct execprof_options *options,
@@ -65,6 +66,17 @@ enum execprof_table {
 	EXECPROF_CUDA,
 };
 
+/* How far a row's calls pushed back the end of all work, the GPU's included. */
+struct execprof_settled {
+	const char *status; /* "exact", "bounded" or "unresolved"; NULL without CUDA */
+	uint64_t low_ns;
+	uint64_t high_ns;
+	uint64_t estimate_ns;
+	bool estimated;
+	bool unbounded; /* high_ns is only what is known so far, and no bound */
+	bool pending;	/* it is unresolved only until its latest calls are over, and waited for */
+};
+
 struct execprof_row {
 	const char *name;
 	const char *pipeline; /* NULL outside any pipeline call */
@@ -80,6 +92,39 @@ struct execprof_row {
 	uint64_t open_calls;
 	uint64_t open_ns;
 	uint64_t overhead_ns; /* the part of total_ns that probes added: an estimate */
+
+	uint64_t launches;
+	uint64_t bytes_to_device;
+	uint64_t bytes_to_host;
+	uint64_t bytes_on_device;
+	uint64_t bytes_undirected;
+	uint64_t allocations;
+	uint64_t bytes_allocated;
+	const char *bound_by; /* "host", "gpu" or "unknown"; NULL without CUDA */
+	struct execprof_settled settled;
+};
+
+/* A place that waits for the GPU. What is not known is NULL. */
+struct execprof_site {
+	const char *call;
+	const char *function;
+	const char *file;
+	uint32_t line; /* 0 in native code */
+	const char *stage;
+	uint64_t calls;
+	uint64_t wait_ns;
+};
+
+/* Rows whose work no sync sets apart, and the stretches that they shared. */
+struct execprof_group {
+	uint64_t count;
+	uint64_t total_ns;
+};
+
+struct execprof_member {
+	const char *name; /* NULL for code outside all rows */
+	const char *pipeline;
+	uint64_t launches;
 };
 
 /* A call in progress. */
@@ -104,14 +149,24 @@ struct execprof_overview {
 	uint64_t incomplete_calls;
 	uint64_t probe_hits;
 	uint64_t overhead_ns; /* an estimate */
+	bool launch_blocking; /* it was started with CUDA_LAUNCH_BLOCKING=1 */
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);
-/* These three return NULL past the last item. Rows come by total, calls by thread and depth. */
+/*
+ * These return NULL past the last item. Rows come by total, or under CUDA by settled time; calls by
+ * thread and depth; sites and groups by time; and a group's members by launches.
+ */
 const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot *s,
 						  enum execprof_table table, size_t index);
 const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
 						       size_t index);
+const struct execprof_site *execprof_snapshot__site(const struct execprof_snapshot *s,
+						    size_t index);
+const struct execprof_group *execprof_snapshot__group(const struct execprof_snapshot *s,
+						      size_t index);
+const struct execprof_member *execprof_snapshot__member(const struct execprof_snapshot *s,
+							size_t group, size_t index);
 const char *execprof_snapshot__note(const struct execprof_snapshot *s, size_t index);
 void execprof_snapshot__free(struct execprof_snapshot *s);
 

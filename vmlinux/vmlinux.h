@@ -13,11 +13,21 @@ struct pt_regs {
 /* The inode number of the PID namespace that the kernel starts with. */
 #define PROC_PID_INIT_INO 0xeffffffc
 
+struct thread_struct {
+	unsigned long fsbase; /* which is also the thread's pthread_t */
+} __attribute__((preserve_access_index));
+
+struct sched_info {
+	unsigned long long run_delay;
+} __attribute__((preserve_access_index));
+
 struct task_struct {
 	int pid;
 	int tgid;
 	__u64 parent_exec_id;
 	__u64 self_exec_id;
+	struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
+	struct thread_struct thread;
 } __attribute__((preserve_access_index));
 
 /* What a perf event's program is given. This is ABI too. */

@@ -1,7 +1,7 @@
 """Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
 
-Arguments choose among: attach, slowdown, accuracy, native, memory. `slowdown` may be followed by
-the names of pipelines.
+Arguments choose among: attach, slowdown, accuracy, native, cuda, memory. `slowdown` may be
+followed by the names of pipelines.
 """
 
 import os
@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import launches
 import overhead
 from figures import misses, show
 from harness import (
@@ -156,7 +157,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    benchmarks = [attach, overhead.slowdown, overhead.accuracy, native, memory]
+    benchmarks = [attach, overhead.slowdown, overhead.accuracy, native, launches.cuda, memory]
     kinds = set(sys.argv[1:]) - {benchmark.__name__ for benchmark in benchmarks}
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from harness import WORKLOADS, Target
+from stand_in import StandIn
 
 SUPPORTED = range(10, 16)
 # From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
@@ -118,3 +119,13 @@ def target(python):
 def any_target(any_python):
     with Target(any_python, WORKLOADS / "functions.py") as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    return StandIn(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture(scope="session")
+def runtime_stand_in(tmp_path_factory):
+    return StandIn(tmp_path_factory.mktemp("runtime"), with_driver=False)

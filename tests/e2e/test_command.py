@@ -27,6 +27,13 @@ ROW_KEYS = [
     "open_calls",
     "open_ns",
     "overhead_ns",
+    "launches",
+    "bytes_to_device",
+    "bytes_to_host",
+    "bytes_on_device",
+    "bytes_undirected",
+    "allocations",
+    "bytes_allocated",
 ]
 
 
@@ -74,10 +81,11 @@ def test_the_json_schema(any_target):
     _, report = trace(any_target, NOTHING, "call_nothing", 1000)
     assert list(report) == [
         *("schema", "target", "duration_ns", "methods", "components", "cuda"),
-        *("summary", "health", "notes"),
+        *("groups", "sync_sites", "summary", "health", "notes"),
     ]
     assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)
-    assert list(report.row("nothing")) == ROW_KEYS
+    assert list(report.row("nothing")) == [*ROW_KEYS, "settled", "bound_by"]
+    assert report.row("nothing")["settled"] is report.row("nothing")["bound_by"] is None
     assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])
     assert list(report["summary"]) == ["total_ns", "ops_ns", "other_ns", "framework_tax"]
     health = report["health"]

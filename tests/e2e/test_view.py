@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import COMMAND, ROOT, wait_until
+from stand_in import generation, script
 
 PATTERNS = "--py __main__:nothing --py __main__:returns --py '__main__:*waits'"
 
@@ -150,3 +151,15 @@ def test_the_demo(terminal):
     terminal.expect(r"StableDiffusionPipeline.*^Running \d+: E2E.*^component/unet +[1-9]")
     terminal.type("C-c")
     terminal.expect(r"^component/unet +[1-9].*^Summary.*^status=0", terminal.history)
+
+
+def test_under_cuda_the_cause_comes_first_and_not_the_wait(terminal, stand_in, any_python):
+    with stand_in.python(any_python) as target:
+        terminal.profile(target.pid, "--preset diffusers")
+        terminal.expect(r"^Methods \(ms\)")
+        target.run(script("sync", generation(2, 100, 500, decode="launch 0 20 100")))
+        terminal.expect(r"^Components \(ms\) +calls +total +avg +settledv +known")
+        terminal.expect(r"settledv.*\ncomponent/unet +2 .* unresolved")
+        terminal.expect(r"^Groups .* component/unet \(200\) \+ component/text_encoder")
+        terminal.type("PageDown")
+        terminal.expect(r"^\S*gpu_pipeline.py:\d+ +1 ")

@@ -235,22 +235,6 @@ def test_a_running_stage_has_its_name(staged):
     ]
 
 
-def test_cuda_waits_are_charged_to_their_stage(staged, tmp_path):
-    library = compile_workload(
-        "cc", "cuda_stand_in.c", tmp_path / "libcudart.so", "-shared", "-fPIC"
-    )
-    staged.run("waiting_for_gpu", library)
-    staged.run("forget")
-    with watching(staged) as tracer:
-        staged.run("waiting_for_gpu", library)
-        report = tracer.report()
-    check(staged, report)
-    waits = report.row("cudaStreamSynchronize", pipeline="Text")
-    assert waits["calls"] == 3
-    for name in ("component/unet", "E2E execute"):
-        assert report.row(name)["cuda_wait_ns"] == waits["total_ns"]
-
-
 def test_the_probes_come_back_where_a_slot_cannot_be_trusted(staged):
     with watching(staged) as tracer:
         staged.run("at_every_depth", 120, 180)

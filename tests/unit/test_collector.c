@@ -43,6 +43,7 @@ static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 		call.label = ledger__label(ledger, LABEL_CALLEE, name);
 	} else if (!strncmp(name, "cu", 2)) {
 		call.label = ledger__label(ledger, LABEL_CUDA, name);
+		thread(tid)->cuda.call = (struct gpu_call){ GPU_SYNC_DEVICE, .begin_ns = time };
 	} else {
 		call.label = ledger__label(
 			ledger, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD, name);

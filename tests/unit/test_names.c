@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "presets/cuda.h"
 #include "trace/native_match.h"
 
 static struct patterns patterns;
@@ -87,9 +86,6 @@ static void symbols_match_by_any_spelling(void **state)
 			native_matcher__match(&matcher, cases[i][1], spelling) ? spelling : "",
 			cases[i][2]);
 	}
-	assert_int_equal(cuda__layer_of("cudaMemcpy_ptds"), CUDA_RUNTIME);
-	assert_int_equal(cuda__layer_of("cuCtxSynchronize_v2"), CUDA_DRIVER);
-	assert_int_equal(cuda__layer_of("cudaMemcpy.cold"), CUDA_NONE);
 }
 
 static void the_nearest_names_come_first(void **state)

@@ -18,6 +18,7 @@ CODE(straight, "endbr64; lea 1(%rdi), %rax; ret");
 CODE(locals_first, "sub $24, %rsp; jmp 1f; 1: add $24, %rsp; ret");
 CODE(loop_first, "xor %eax, %eax; 1: dec %edi; jnz 1b; ret");
 CODE(long_nop_first, ".byte 0x0f, 0x1f, 0x44, 0, 0; vzeroupper; lock incl (%rdi); inc %eax; ret");
+CODE(shuffles_arguments, "cmp %esi, %edi; mov %rdx, %rcx; jz 1f; 1: ret");
 CODE(calls_leaf, "push %rax; call leaf; pop %rdx; ret");
 CODE(calls_unknown,
      "sub $8, %rsp; call *%rdi; add $8, %rsp; test %eax, %eax; jz 1f; ret; 1: jmp *%rsi");
@@ -82,7 +83,18 @@ static int tear_down(void **state)
 static const char *analyse(const char *code, enum body_returns returns)
 {
 	body__free(&body);
-	return body__analyse(&body, decoder, address_of(code), 0, returns);
+	return body__analyse(&body, decoder, address_of(code), 0, returns, PLACE_ANYHOW);
+}
+
+static void an_entry_comes_before_the_arguments_change(void **state)
+{
+	const uint64_t start = address_of(shuffles_arguments);
+	struct site site;
+
+	assert_true(place__entry(decoder, start, UINT64_MAX, PLACE_WITH_STACK, &site));
+	assert_int_equal(site.address, start + 5);
+	assert_true(place__entry(decoder, start, UINT64_MAX, PLACE_WITH_ARGUMENTS, &site));
+	assert_int_equal(site.address, start);
 }
 
 static void entries_and_exits(void **state)
@@ -249,6 +261,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(entries_and_exits),
+		cmocka_unit_test(an_entry_comes_before_the_arguments_change),
 		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),
 		cmocka_unit_test(code_that_does_not_decode_cleanly_is_refused),
 		cmocka_unit_test(a_value_is_followed_to_the_probe),

@@ -97,12 +97,16 @@ static void offsets_that_an_interpreter_states(void **state)
 	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
 }
 
-static void options_from_a_caller_that_knows_no_engine(void **state)
+static void options_from_callers_of_earlier_headers(void **state)
 {
 	struct execprof_options options = { offsetof(struct execprof_options, engine), INT32_MAX,
 					    .engine = "beyond its end" };
 	struct execprof_error error;
 
+	assert_null(execprof__open(&options, &error));
+	assert_non_null(strstr(error.message, "no such process"));
+	options = (struct execprof_options){ offsetof(struct execprof_options, cuda), INT32_MAX,
+					     .cuda = "beyond its end" };
 	assert_null(execprof__open(&options, &error));
 	assert_non_null(strstr(error.message, "no such process"));
 	options.size = sizeof(options);
@@ -114,7 +118,7 @@ static void exception_tables_whole_and_cut(void **state)
 {
 	/* Instructions 2 to 4, and 70 to 135. */
 	uint8_t bytes[] = { 0x82, 3, 9, 0, 0xc1, 6, 0x41, 2, 0x42, 20, 1 };
-	struct py_handlers table = { bytes, sizeof(bytes) };
+	struct py_bytes table = { bytes, sizeof(bytes) };
 
 	for (uint32_t position = 0; position < 200; position++)
 		assert_int_equal(py_handlers__cover(&table, position),
@@ -143,7 +147,8 @@ static void analyse_symbol(const struct symbol *symbol, void *decoder)
 	struct body body;
 
 	assert_in_range(strlen(symbol->name), 0, SYMBOL_NAME_MAX - 1);
-	if (!body__analyse(&body, decoder, symbol->address, symbol->size, BODY_RETURN_IF_SAFE))
+	if (!body__analyse(&body, decoder, symbol->address, symbol->size, BODY_RETURN_IF_SAFE,
+			   PLACE_ANYHOW))
 		assert_true(binary__is_code(x86_decoder__binary(decoder), body.entry.address));
 	body__free(&body);
 }
@@ -188,7 +193,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(objects_that_make_no_sense),
 		cmocka_unit_test(offsets_that_an_interpreter_states),
-		cmocka_unit_test(options_from_a_caller_that_knows_no_engine),
+		cmocka_unit_test(options_from_callers_of_earlier_headers),
 		cmocka_unit_test(exception_tables_whole_and_cut),
 		cmocka_unit_test(only_private_code_from_files_counts_as_mapped),
 		cmocka_unit_test(damaged_elf_files),

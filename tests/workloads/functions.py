@@ -365,14 +365,9 @@ def load(path):
     clocks.library = ctypes.CDLL(path)
 
 
-def waits_for_gpu(symbol):
-    getattr(clocks.library, symbol)(None)
-
-
-def call_gpu_stage(symbol, times):
-    for _ in range(times):
-        waits_for_gpu(symbol)
-        nothing()
+def call_with_zeros(times, *symbols):
+    for symbol in symbols * times:
+        getattr(clocks.library, symbol)(*[None] * 12)
 
 
 if __name__ == "__main__":

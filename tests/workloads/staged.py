@@ -329,11 +329,6 @@ def paused_in_stage():
     text(1, pause)
 
 
-def waiting_for_gpu(path):
-    library = ctypes.CDLL(path)
-    text(work=functools.partial(library.cudaStreamSynchronize, None))
-
-
 def spin_in_request(times):
     text(spins=times)
 

@@ -272,31 +272,32 @@ static uint64_t survey_jumps(struct body *body, const struct reach *reach)
 	return first_target;
 }
 
-static const char *plan(struct body *body, const struct reach *reach, enum body_returns returns)
+static const char *plan(struct body *body, const struct reach *reach, enum body_returns returns,
+			enum place_keeping keeping)
 {
 	const uint64_t start = reach->regions[0].start, limit = survey_jumps(body, reach);
 	int budget = CALLEES_MAX;
 
 	if (!body->loops && (returns == BODY_RETURN_TRUSTED ||
 			     (returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))))
-		body->use_uretprobe =
-			place__entry(reach->decoder, start, limit, true, &body->entry);
+		body->use_uretprobe = place__entry(reach->decoder, start, limit,
+						   MAX(keeping, PLACE_WITH_STACK), &body->entry);
 	if (body->use_uretprobe)
 		return NULL;
-	if (!place__entry(reach->decoder, start, limit, false, &body->entry))
+	if (!place__entry(reach->decoder, start, limit, keeping, &body->entry))
 		return "it begins with instructions that the kernel cannot probe";
 	return find_exits(body, reach);
 }
 
 const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64_t address,
-			  uint64_t size, enum body_returns returns)
+			  uint64_t size, enum body_returns returns, enum place_keeping keeping)
 {
 	const char *obstacle = "its machine code could not be decoded from end to end";
 	struct reach reach = { .decoder = decoder };
 
 	*body = (struct body){ .loops = false };
 	if (explore(&reach, address, size))
-		obstacle = plan(body, &reach, returns);
+		obstacle = plan(body, &reach, returns, keeping);
 	reach__free(&reach);
 	return obstacle;
 }

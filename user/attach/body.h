@@ -34,5 +34,5 @@ struct body {
 
 /* `size` may be 0 if unknown. Returns NULL, or why the function cannot be traced. */
 const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64_t address,
-			  uint64_t size, enum body_returns returns);
+			  uint64_t size, enum body_returns returns, enum place_keeping keeping);
 void body__free(struct body *body);

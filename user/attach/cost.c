@@ -64,11 +64,6 @@ static int by_value(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static uint32_t excess(uint64_t ns, uint64_t over_ns)
-{
-	return ns - MIN(ns, over_ns);
-}
-
 /*
  * A hit in a tight loop finds the kernel's code and data in every cache and predictor. One in a
  * program does not, and disturbs the program's in turn. So hits are timed among other work.
@@ -109,7 +104,7 @@ static uint64_t median_call_ns(void (*sample)(void))
 	for (int round = 0; round < ROUNDS; round++) {
 		const uint64_t work_ns = round_ns(nothing);
 
-		rounds[round] = excess(round_ns(sample), work_ns);
+		rounds[round] = since(work_ns, round_ns(sample));
 	}
 	qsort(rounds, ROUNDS, sizeof(rounds[0]), by_value);
 	return rounds[ROUNDS / 2];
@@ -164,8 +159,8 @@ static void measure_watchpoints(struct costs *costs, int program)
 
 	if (watchpoint < 0)
 		return;
-	costs->armed_fault_ns = excess(median_call_ns(sample_fault), fault_ns);
-	costs->armed_copy_ns = excess(median_call_ns(sample_copy), copy_ns);
+	costs->armed_fault_ns = since(fault_ns, median_call_ns(sample_fault));
+	costs->armed_copy_ns = since(copy_ns, median_call_ns(sample_copy));
 	costs->hit_ns[HIT_WATCHED] = median_call_ns(sample_watched);
 	if (watchpoint__close(watchpoint) !=
 	    ROUNDS * CALLS_A_ROUND) /* some hypervisors drop them */
@@ -202,12 +197,12 @@ int costs__measure(struct costs *costs, const struct cost_trial *trial)
 	hit_ns[HIT_EMULATED] = median_call_ns(sample_emulated);
 	hit_ns[HIT_STEPPED] = median_call_ns(sample_stepped);
 	/* A uretprobe is armed by a hit at the entry. */
-	hit_ns[HIT_RETURN] = excess(median_call_ns(sample_return), hit_ns[HIT_EMULATED]);
+	hit_ns[HIT_RETURN] = since(hit_ns[HIT_EMULATED], median_call_ns(sample_return));
 	measure_watchpoints(costs, trial->watch);
 	*trial->control = kernel__control_for(&own.process);
 	trial->control->enabled = true;
-	costs->event_ns = excess(median_call_ns(sample_emulated), hit_ns[HIT_EMULATED]);
-	costs->muted_ns = excess(median_call_ns(sample_python), hit_ns[HIT_EMULATED]);
+	costs->event_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_emulated));
+	costs->muted_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_python));
 	trial->control->enabled = false;
 	return 0;
 }

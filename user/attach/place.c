@@ -18,7 +18,7 @@ struct values {
 
 struct goal {
 	uint64_t limit;
-	bool keep_stack;
+	enum place_keeping keeping;
 	bool wants_value;
 	uint64_t value; /* NO_VALUE until the store has been seen */
 	struct field_store store;
@@ -164,7 +164,8 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goa
 			continue;
 		}
 		if (insn.flow != X86_NEXT || insn.loses_stack ||
-		    (goal->keep_stack && insn.stack_growth))
+		    (goal->keeping >= PLACE_WITH_STACK && insn.stack_growth) ||
+		    (goal->keeping >= PLACE_WITH_ARGUMENTS && insn.writes & X86_ARGUMENTS))
 			break;
 		if (waiting)
 			look_for_store(goal, &values, &insn);
@@ -174,10 +175,10 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goa
 	return found;
 }
 
-bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
-		  struct site *site)
+bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
+		  enum place_keeping keeping, struct site *site)
 {
-	struct goal goal = { limit, keep_stack, .wants_value = false };
+	struct goal goal = { limit, keeping, .wants_value = false };
 
 	return walk(decoder, address, &goal, site);
 }

@@ -23,9 +23,16 @@ struct site {
 	int16_t addend;
 };
 
-/* At the start of a function, before `limit`. With `keep_stack`, rsp still has its entry value. */
-bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit, bool keep_stack,
-		  struct site *site);
+/* What is to be as it was at a function's entry. */
+enum place_keeping {
+	PLACE_ANYHOW,
+	PLACE_WITH_STACK,
+	PLACE_WITH_ARGUMENTS, /* and the stack */
+};
+
+/* At the start of a function, before `limit`. */
+bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
+		  enum place_keeping keeping, struct site *site);
 /* With the value that `reg` holds at `address`. */
 bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg,
 			  struct site *site);

@@ -54,6 +54,7 @@ static int load_programs(struct tracer *tracer, struct execprof_error *error)
 	if (!bpf)
 		return error__no_memory(error);
 	tracer->programs[TRACER_NATIVE] = bpf->progs.native_site;
+	tracer->programs[TRACER_NATIVE_RETURN] = bpf->progs.native_return;
 	tracer->programs[TRACER_PY_HANDLER] = bpf->progs.py_handler;
 	tracer->programs[TRACER_PY_TRACEBACK] = bpf->progs.py_traceback;
 	tracer->programs[TRACER_PY_CLOSE] = bpf->progs.py_close;
@@ -69,7 +70,7 @@ static int load_programs(struct tracer *tracer, struct execprof_error *error)
 	bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
 	for (int i = 0; i < TRACER_WATCH_CODE; i++) {
 		links__prepare(tracer->links, tracer->programs[i]);
-		if (bpf->rodata->may_sleep && i != TRACER_NATIVE) /* that one must be quick */
+		if (bpf->rodata->may_sleep)
 			bpf_program__set_flags(tracer->programs[i], BPF_F_SLEEPABLE);
 	}
 	if (execprof_bpf__load(bpf))
@@ -246,6 +247,11 @@ struct tally tracer__tally(const struct tracer *tracer)
 const struct costs *tracer__costs(const struct tracer *tracer)
 {
 	return &tracer->costs;
+}
+
+struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer)
+{
+	return tracer->bpf->bss->cuda_shapes;
 }
 
 struct py_shared *tracer__py(const struct tracer *tracer)

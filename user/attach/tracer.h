@@ -4,10 +4,11 @@
 #include "attach/cost.h"
 #include "target/process.h"
 
-#define TRACER_BATCHES 3
+#define TRACER_BATCHES 4
 
 enum tracer_program {
 	TRACER_NATIVE,
+	TRACER_NATIVE_RETURN,
 	TRACER_PY_HANDLER,
 	TRACER_PY_TRACEBACK,
 	TRACER_PY_CLOSE,
@@ -48,6 +49,7 @@ struct tally tracer__tally(const struct tracer *tracer);
 const struct costs *tracer__costs(const struct tracer *tracer);
 
 /* Memory that the programs read and write as they run. */
+struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer);
 struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);
 /* What the programs would have noted at the start of a call that is already under way. */

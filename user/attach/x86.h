@@ -13,6 +13,9 @@ enum {
 	X86_REGISTERS,
 };
 
+/* r9, r8, rcx, rdx, rsi and rdi, as in insn.writes. */
+#define X86_ARGUMENTS (1U << 8 | 1U << 9 | 1U << 11 | 1U << 12 | 1U << X86_RSI | 1U << X86_RDI)
+
 #define X86_ALWAYS (-1)
 #define X86_IF_EQUAL 4
 #define X86_IF_NOT_EQUAL 5

@@ -20,6 +20,12 @@ static inline uint64_t clock__now(void)
 	return clock__read(CLOCK_MONOTONIC);
 }
 
+/* The difference, or 0 where it would be negative. */
+static inline uint64_t since(uint64_t then, uint64_t now)
+{
+	return now > then ? now - then : 0;
+}
+
 /* The CPU time of the calling thread. */
 static inline uint64_t clock__effort(void)
 {

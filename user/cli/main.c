@@ -46,7 +46,9 @@ static int open_session(struct run *run, struct execprof_error *error)
 {
 	const struct options *options = &run->options;
 
-	/* First, so that the command inherits nothing that we change. */
+	if (options->blocking && setenv("CUDA_LAUNCH_BLOCKING", "1", true))
+		return error__no_memory(error);
+	/* First, so that the command inherits nothing else that we change. */
 	if (options->command && command__prepare(&run->command, options->command, error))
 		return -1;
 	if (options->action == ACTION_TRACE && (run->signals = watch__take_signals()) < 0)
@@ -62,6 +64,7 @@ static int open_session(struct run *run, struct execprof_error *error)
 			.py = options->py,
 			.native = options->native,
 			.engine = options->engine,
+			.cuda = options->cuda,
 		},
 		error);
 	if (!run->session)

@@ -14,6 +14,8 @@ enum {
 	OPTION_NATIVE,
 	OPTION_PRESET,
 	OPTION_ENGINE,
+	OPTION_CUDA,
+	OPTION_BLOCKING,
 	OPTION_LIST,
 	OPTION_NO_TUI,
 	OPTION_UNIT,
@@ -34,6 +36,8 @@ static const struct flag {
 	{ OPTION_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise" },
 	{ OPTION_PRESET, "preset", "NAME", "auto (default), none or diffusers" },
 	{ OPTION_ENGINE, "engine", "auto|uprobe|watch", "how Python is traced" },
+	{ OPTION_CUDA, "cuda", "all|waits", "CUDA calls to trace; waits costs less" },
+	{ OPTION_BLOCKING, "blocking", NULL, "run COMMAND with CUDA_LAUNCH_BLOCKING=1" },
 	{ OPTION_LIST, "list", NULL, "print what would be traced, and exit" },
 	{ OPTION_NO_TUI, "no-tui", NULL, "no live view, even on a terminal" },
 	{ OPTION_UNIT, "unit", "ms|us|s", "of the view and the text report" },
@@ -162,6 +166,12 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 	case OPTION_ENGINE:
 		options->engine = value;
 		break;
+	case OPTION_CUDA:
+		options->cuda = value;
+		break;
+	case OPTION_BLOCKING:
+		options->blocking = true;
+		break;
 	}
 	return 0;
 }
@@ -220,6 +230,10 @@ int options__parse(struct options *options, int argc, char **argv, struct execpr
 	options->command = optind < argc ? argv + optind : NULL;
 	if (!options->pid == !options->command)
 		return error__usage(error, "give either -p PID or -- COMMAND");
+	if (options->blocking && options->pid)
+		return error__usage(
+			error,
+			"--blocking needs -- COMMAND: a running process cannot be changed; or restart it with CUDA_LAUNCH_BLOCKING=1");
 	return 0;
 }
 

@@ -18,6 +18,8 @@ struct options {
 	const char **native;
 	const char *preset;
 	const char *engine;
+	const char *cuda;
+	bool blocking;
 	uint64_t duration_ns; /* 0 for no limit */
 	bool no_tui;
 	enum execprof_unit unit;

@@ -2,12 +2,10 @@
 
 #include <sys/param.h>
 
-#define THREADS_LIMIT_MIN 64
+#include "base/clock.h"
+#include "collect/offload.h"
 
-static uint64_t since(uint64_t then, uint64_t now)
-{
-	return now > then ? now - then : 0;
-}
+#define THREADS_LIMIT_MIN 64
 
 static struct span *top(const struct thread *thread)
 {
@@ -104,7 +102,7 @@ static void advance(struct collector *collector, struct thread *thread, uint64_t
 	thread->switched_ns = now_ns;
 }
 
-static void push(struct collector *collector, struct thread *thread, const struct span *span,
+static bool push(struct collector *collector, struct thread *thread, const struct span *span,
 		 uint64_t now_ns)
 {
 	struct span *slot = NULL;
@@ -114,11 +112,13 @@ static void push(struct collector *collector, struct thread *thread, const struc
 		slot = array__add(&thread->stack);
 	if (!slot) {
 		collector->ledger.lost_events++;
-		return;
+		gpu__forget(&collector->gpu, span->gpu_entry);
+		return false;
 	}
 	*slot = *span;
 	slot->resumed_ns = thread->switched_ns;
 	slot->resumed_cost_ns = thread->cost_ns;
+	return true;
 }
 
 void collector__enter(struct collector *collector, struct thread *thread, const struct span *call)
@@ -136,7 +136,8 @@ void collector__enter(struct collector *collector, struct thread *thread, const 
 		span.begin_ns = collector->start_ns;
 		span.underway = true;
 	}
-	push(collector, thread, &span, span.begin_ns);
+	if (push(collector, thread, &span, span.begin_ns))
+		offload__enter(collector, thread);
 }
 
 /* The outermost request among the first `depth` spans, unless a component runs inside it there. */
@@ -161,6 +162,7 @@ static struct span pop(struct collector *collector, struct thread *thread, uint6
 	uint64_t ran_ns;
 
 	advance(collector, thread, now_ns);
+	offload__leave(collector, thread, now_ns);
 	span = thread->stack.items[--thread->stack.count];
 	parent = top(thread);
 	ran_ns = since(span.resumed_ns, now_ns);
@@ -232,7 +234,7 @@ static void lend(struct thread *thread, const struct span *callee)
 }
 
 /* For a span that has just left the stack. */
-static void settle_loans(struct thread *thread, bool counted)
+static void repay_loans(struct thread *thread, bool counted)
 {
 	while (thread->loans.count &&
 	       thread->loans.items[thread->loans.count - 1].request >= thread->stack.count) {
@@ -242,64 +244,63 @@ static void settle_loans(struct thread *thread, bool counted)
 	}
 }
 
-static void add_nested(struct span *outer, struct nested inner)
+static void add_nested(struct span *outer, const struct nested *inner)
 {
 	if (!outer)
 		return;
-	outer->nested.total_ns += inner.total_ns;
-	outer->nested.cuda_wait_ns += inner.cuda_wait_ns;
-	outer->nested.overhead_ns += inner.overhead_ns;
+	outer->nested.total_ns += inner->total_ns;
+	outer->nested.overhead_ns += inner->overhead_ns;
+	gpu_usage__add(&outer->nested.cuda, &inner->cuda, 1);
 }
 
 /*
  * A recursive call adds its time at once and leaves word with the call around it, which adds only
  * the rest. So the total is right even when that outer call never completes.
  */
-static void count_call(struct collector *collector, struct thread *thread, const struct span *span,
-		       uint64_t duration_ns)
+static bool count_call(struct collector *collector, struct thread *thread, const struct span *span,
+		       uint64_t now_ns)
 {
+	const uint64_t duration_ns = since(span->begin_ns, now_ns);
 	struct span *outer = enclosing_call_of(thread, span->row);
 	struct row *row = span->row;
 
 	if (span->underway) {
 		row->open_calls++;
 		row->open_ns += outer ? 0 : duration_ns;
-		return;
+		return false;
 	}
 	if (!histogram__add(&row->durations, duration_ns)) {
 		collector->ledger.lost_events++;
-		return;
+		return false;
 	}
 	row->total_ns += since(span->nested.total_ns, duration_ns);
-	row->cuda_wait_ns += since(span->nested.cuda_wait_ns, span->cuda_wait_ns);
 	row->overhead_ns += since(span->nested.overhead_ns, span->overhead_ns);
 	row->self_ns += span->self_ns;
-	add_nested(outer, (struct nested){ duration_ns, span->cuda_wait_ns, span->overhead_ns });
+	gpu_usage__add(&row->cuda, &span->cuda, 1);
+	gpu_usage__add(&row->cuda, &span->nested.cuda, -1);
+	add_nested(outer, &(struct nested){ duration_ns, span->overhead_ns, span->cuda });
 	if (span->label->kind == LABEL_CALLEE)
 		lend(thread, span);
+	offload__settle(collector, thread, span, outer, now_ns);
+	return true;
 }
 
 void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
 		       uint64_t now_ns)
 {
 	while (thread->stack.count > depth) {
-		const uint64_t duration_ns = since(top(thread)->begin_ns, now_ns);
-		struct span span;
+		const struct span span = pop(collector, thread, now_ns);
 
-		if (top(thread)->label->kind == LABEL_CUDA) {
-			array__for_each(waiter, &thread->stack)
-				waiter->cuda_wait_ns += duration_ns;
-		}
-		span = pop(collector, thread, now_ns);
-		settle_loans(thread, !span.underway);
-		if (now_ns >= collector->start_ns)
-			count_call(collector, thread, &span, duration_ns);
+		repay_loans(thread, !span.underway);
+		if (now_ns < collector->start_ns || !count_call(collector, thread, &span, now_ns))
+			gpu__forget(&collector->gpu, span.gpu_entry);
 	}
 }
 
 static void count_unpaired(struct collector *collector, const struct span *span)
 {
 	collector->ledger.unpaired_calls++;
+	gpu__forget(&collector->gpu, span->gpu_entry);
 	if (!span->underway) /* else it would not have been in the statistics anyway */
 		label__mark(span->label, COVERAGE_UNPAIRED);
 }
@@ -311,10 +312,12 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 		/* The last that was heard of it is all that the summary can go by. */
 		const struct span span = pop(collector, thread, thread->switched_ns);
 
-		add_nested(enclosing_call_of(thread, span.row), span.nested);
-		settle_loans(thread, false);
+		add_nested(enclosing_call_of(thread, span.row), &span.nested);
+		repay_loans(thread, false);
 		if (now_ns >= collector->start_ns)
 			count_unpaired(collector, &span);
+		else
+			gpu__forget(&collector->gpu, span.gpu_entry);
 	}
 }
 
@@ -405,7 +408,9 @@ void collector__abandon_all(struct collector *collector, uint64_t now_ns)
 
 void collector__free(struct collector *collector)
 {
+	collector__abandon_all(collector, collector->start_ns);
+	gpu__free(&collector->gpu);
 	map__clear(&collector->threads, free_thread);
-	map__clear(&collector->suspended, free);
+	map__clear(&collector->sites, free);
 	ledger__free(&collector->ledger);
 }

@@ -8,6 +8,8 @@
 #pragma once
 
 #include "collect/ledger.h"
+#include "collect/sites.h"
+#include "gpu/gpu.h"
 
 #define COLLECTOR_DEPTH_MAX 16384
 #define COLLECTOR_SUSPENDED_MAX 65536
@@ -33,13 +35,16 @@ struct span {
 	struct row *row;
 	uint64_t resumed_ns;
 	uint64_t self_ns;
-	uint64_t cuda_wait_ns;
 	uint64_t overhead_ns;
 	uint64_t resumed_cost_ns; /* the thread's cost_ns at that time */
 	uint64_t ops_ns;	  /* of the outermost request: time in components */
 	struct nested {		  /* what recursive calls inside it have added to the row */
-		uint64_t total_ns, cuda_wait_ns, overhead_ns;
+		uint64_t total_ns, overhead_ns;
+		struct gpu_usage cuda;
 	} nested;
+	uint64_t inner_calls; /* the recursive ones, which are settled with it */
+	struct gpu_usage cuda;
+	struct gpu_entry gpu_entry;
 };
 
 /* The self time of callees within a request that is still open. */
@@ -56,6 +61,15 @@ struct thread {
 	uint64_t cost_ns; /* what probes have cost it so far; the source keeps this up to date */
 	ARRAY(struct span) stack;
 	ARRAY(struct loan) loans;
+
+	struct {
+		/* The source fills these in before a span of CUDA's begins, and before it ends. */
+		struct gpu_call call;
+		const struct caller *caller;
+
+		bool open;
+		uint64_t stage_ns; /* when any other span last began or ended */
+	} cuda;
 };
 
 /* The times that the summary is made of. */
@@ -72,6 +86,8 @@ struct collector {
 	struct map suspended; /* generators between a yield and the next resume, by key */
 	size_t threads_limit;
 	struct totals totals;
+	struct gpu gpu;
+	struct map sites; /* of sync_site */
 	uint64_t start_ns;
 };
 

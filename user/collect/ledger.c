@@ -85,6 +85,7 @@ struct row *label__row(struct label *label, const struct label *pipeline)
 	}
 	row = calloc(1, sizeof(*row));
 	if (row) {
+		row->label = label;
 		row->pipeline = pipeline;
 		row->next = label->rows;
 		label->rows = row;
@@ -148,6 +149,20 @@ static bool mark_if_interpreted(void *value, void *coverage)
 void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage)
 {
 	map__filter(&ledger->labels, mark_if_interpreted, &coverage);
+}
+
+static bool doubt_label(void *value, void *since_ns)
+{
+	const struct label *label = value;
+
+	for (struct row *row = label->rows; row; row = row->next)
+		settled__doubt(&row->settled, *(const uint64_t *)since_ns);
+	return true;
+}
+
+void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns)
+{
+	map__filter(&ledger->labels, doubt_label, &since_ns);
 }
 
 void ledger__note(struct ledger *ledger, const char *format, ...)

@@ -4,7 +4,8 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "collect/histogram.h"
-#include "execprof.h"
+#include "gpu/call.h"
+#include "gpu/settled.h"
 
 #define LEDGER_LABELS_MAX 20000
 #define LEDGER_NAME_MAX 512
@@ -39,16 +40,18 @@ struct strings {
 
 struct row {
 	struct row *next;
+	const struct label *label;
 	const struct label *pipeline; /* NULL outside any pipeline call */
 	enum coverage coverage;	      /* where it is worse than its label's */
 	struct histogram durations;
 	uint64_t total_ns;
 	uint64_t self_ns;
-	uint64_t cuda_wait_ns;
 	uint64_t overhead_ns;
 	uint64_t lent_ns;    /* of a callee: its self time within requests that were counted */
 	uint64_t open_calls; /* those that were under way at the start and have ended */
 	uint64_t open_ns;
+	struct gpu_usage cuda;
+	struct settled settled;
 };
 
 struct label {
@@ -77,6 +80,8 @@ void label__add_origin(struct label *label, const char *origin);
 bool label__has_origin(const struct label *label, const char *origin);
 void label__mark(struct label *label, enum coverage coverage);
 void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage);
+/* Work may have gone to the GPU unseen since then. */
+void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns);
 /* Adds a sentence to every report from now on, once. */
 __attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,
 							...);

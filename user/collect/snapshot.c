@@ -15,46 +15,41 @@ struct open_calls {
 };
 
 /* What the rows of one pipeline have in common. */
-struct group {
+struct family {
 	uint64_t request_ns; /* open calls included */
 	uint64_t hidden_ns;  /* the self time of callees that are not shown */
 };
 
 struct builder {
 	struct execprof_snapshot *snapshot;
+	const struct gpu *gpu;
 	uint64_t now_ns;
 	struct totals totals;
-	struct map open;    /* of open_calls, by row */
-	struct map groups;  /* of the pipelines that have run, by label */
-	unsigned int marks; /* 1 << coverage, for each in use */
-	bool failed;
+	struct map open;     /* of open_calls, by row */
+	struct map families; /* of the pipelines that have run, by label */
+	unsigned int marks;  /* 1 << coverage, for each in use */
 };
 
-static char *keep_text(struct execprof_snapshot *snapshot, const char *raw)
+const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw)
 {
-	char text[1024], **slot = array__add(&snapshot->strings);
+	char text[1024], **slot = raw ? array__add(&snapshot->strings) : NULL;
 
-	if (!slot)
-		return NULL;
-	text__escape(text, sizeof(text), raw);
-	*slot = strdup(text);
-	return *slot;
-}
-
-static const char *copy_text(struct builder *builder, const char *raw)
-{
-	const char *copy = raw ? keep_text(builder->snapshot, raw) : NULL;
-
-	builder->failed |= raw && !copy;
-	return copy;
+	if (slot) {
+		text__escape(text, sizeof(text), raw);
+		*slot = strdup(text);
+	}
+	snapshot->incomplete |= raw && !(slot && *slot);
+	return slot ? *slot : NULL;
 }
 
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note)
 {
-	char *copy = keep_text(snapshot, note), **slot = copy ? array__add(&snapshot->notes) : NULL;
+	const char *copy = snapshot__keep(snapshot, note);
+	const char **slot = copy ? array__add(&snapshot->notes) : NULL;
 
 	if (slot)
 		*slot = copy;
+	snapshot->incomplete |= !slot;
 	return slot;
 }
 
@@ -72,7 +67,7 @@ static void count_open(struct builder *builder, const struct span *span,
 		open = calloc(1, sizeof(*open));
 		if (!open || !map__put_id(&builder->open, (uintptr_t)span->row, open)) {
 			free(open);
-			builder->failed = true;
+			builder->snapshot->incomplete = true;
 			return;
 		}
 	}
@@ -98,10 +93,10 @@ static bool visit_thread(void *value, void *context)
 		struct execprof_call *call = array__add(&builder->snapshot->running);
 
 		count_open(builder, span, thread);
-		builder->failed |= !call;
+		builder->snapshot->incomplete |= !call;
 		if (call)
 			*call = (struct execprof_call){
-				.name = copy_text(builder, span->label->name),
+				.name = snapshot__keep(builder->snapshot, span->label->name),
 				.tid = thread->tid,
 				.depth = span - thread->stack.items,
 				.age_ns = age_of(builder, span),
@@ -124,34 +119,41 @@ static uint64_t time_seen(const struct builder *builder, const struct row *row)
 	return row->total_ns + row->open_ns + (open ? open->ns : 0);
 }
 
-static struct group *group_of(const struct builder *builder, const struct row *row)
+static struct family *family_of(const struct builder *builder, const struct row *row)
 {
-	return map__get_id(&builder->groups, (uintptr_t)row->pipeline);
+	return map__get_id(&builder->families, (uintptr_t)row->pipeline);
 }
 
-static bool find_groups(void *value, void *context)
+static bool find_families(void *value, void *context)
 {
 	struct builder *builder = context;
 	const struct label *label = value;
 
 	for (const struct row *row = label->rows; row; row = row->next) {
-		struct group *group = group_of(builder, row);
+		struct family *family = family_of(builder, row);
 
 		if (!row->pipeline || !is_used(builder, row))
 			continue;
-		if (!group) {
-			group = calloc(1, sizeof(*group));
-			if (!group ||
-			    !map__put_id(&builder->groups, (uintptr_t)row->pipeline, group)) {
-				free(group);
-				builder->failed = true;
+		if (!family) {
+			family = calloc(1, sizeof(*family));
+			if (!family ||
+			    !map__put_id(&builder->families, (uintptr_t)row->pipeline, family)) {
+				free(family);
+				builder->snapshot->incomplete = true;
 				continue;
 			}
 		}
 		if (label->request)
-			group->request_ns += time_seen(builder, row);
+			family->request_ns += time_seen(builder, row);
 	}
 	return true;
+}
+
+static uint64_t rank_of(const struct builder *builder, const struct row *row)
+{
+	return gpu__is_followed(builder->gpu) && row->label->kind != LABEL_CUDA
+		       ? settled__rank(&row->settled)
+		       : row->total_ns;
 }
 
 /*
@@ -161,15 +163,15 @@ static bool find_groups(void *value, void *context)
 static bool is_shown(const struct builder *builder, const struct label *label,
 		     const struct row *row)
 {
-	const struct group *group = group_of(builder, row);
+	const struct family *family = family_of(builder, row);
 
 	if (label->kind == LABEL_CALLEE)
-		return group &&
-		       100 * time_seen(builder, row) > CALLEE_PERCENT_MIN * group->request_ns;
+		return family && 100 * MAX(time_seen(builder, row), rank_of(builder, row)) >
+					 CALLEE_PERCENT_MIN * family->request_ns;
 	if (is_used(builder, row) || row->coverage != COVERAGE_EXACT)
 		return true;
 	if (row->pipeline)
-		return !group;
+		return !family;
 	for (const struct row *other = label->rows; other; other = other->next) {
 		if (is_used(builder, other))
 			return false;
@@ -182,10 +184,10 @@ static bool find_hidden_time(void *value, void *builder)
 	const struct label *label = value;
 
 	for (const struct row *row = label->rows; row; row = row->next) {
-		struct group *group = group_of(builder, row);
+		struct family *family = family_of(builder, row);
 
-		if (group && !is_shown(builder, label, row))
-			group->hidden_ns += row->lent_ns;
+		if (family && !is_shown(builder, label, row))
+			family->hidden_ns += row->lent_ns;
 	}
 	return true;
 }
@@ -194,33 +196,36 @@ static void copy_row(struct builder *builder, const struct label *label, const s
 {
 	struct execprof_overview *overview = &builder->snapshot->overview;
 	const int table = label->kind == LABEL_CALLEE ? EXECPROF_METHODS : (int)label->kind;
-	struct execprof_row *copy = array__add(&builder->snapshot->tables[table]);
-	const struct group *group = label->request ? group_of(builder, row) : NULL;
+	struct snapshot_row *copy = array__add(&builder->snapshot->tables[table]);
+	const struct family *family = label->request ? family_of(builder, row) : NULL;
 	const struct open_calls *open = map__get_id(&builder->open, (uintptr_t)row);
 	/* A lost event may have been any row's, or have changed what encloses it. */
 	const enum coverage coverage =
 		overview->lost_events ? COVERAGE_LOSSY : MAX(label->coverage, row->coverage);
 
-	builder->failed |= !copy;
+	builder->snapshot->incomplete |= !copy;
 	if (!copy)
 		return;
-	*copy = (struct execprof_row){
-		.name = copy_text(builder, label->name),
-		.pipeline = copy_text(builder, row->pipeline ? row->pipeline->name : NULL),
+	copy->rank_ns = rank_of(builder, row);
+	copy->original = row;
+	copy->row = (struct execprof_row){
+		.name = snapshot__keep(builder->snapshot, label->name),
+		.pipeline = snapshot__keep(builder->snapshot,
+					   row->pipeline ? row->pipeline->name : NULL),
 		.coverage = coverage__word(coverage),
 		.calls = row->durations.count,
 		.total_ns = row->total_ns,
-		.self_ns = row->self_ns + (group ? group->hidden_ns : 0),
+		.self_ns = row->self_ns + (family ? family->hidden_ns : 0),
 		.min_ns = row->durations.min,
 		.p50_ns = histogram__percentile(&row->durations, 50),
 		.p99_ns = histogram__percentile(&row->durations, 99),
 		.max_ns = row->durations.max,
-		.cuda_wait_ns = row->cuda_wait_ns,
 		.open_calls = row->open_calls + (open ? open->count : 0),
 		.open_ns = row->open_ns + (open ? open->ns : 0),
 		.overhead_ns = row->overhead_ns,
 	};
-	overview->incomplete_calls += copy->open_calls;
+	snapshot__copy_cuda(builder->gpu, row, overview->lost_events, &copy->row);
+	overview->incomplete_calls += copy->row.open_calls;
 	builder->marks |= 1U << coverage;
 }
 
@@ -235,10 +240,11 @@ static bool visit_label(void *value, void *builder)
 	return true;
 }
 
-static int by_total(const void *first, const void *second)
+static int by_rank(const void *first, const void *second)
 {
-	const struct execprof_row *a = first, *b = second;
-	int order = COMPARE(b->total_ns, a->total_ns);
+	const struct snapshot_row *one = first, *other = second;
+	const struct execprof_row *a = &one->row, *b = &other->row;
+	int order = COMPARE(other->rank_ns, one->rank_ns);
 
 	if (!order)
 		order = COMPARE(b->open_ns, a->open_ns);
@@ -268,53 +274,56 @@ static void copy_notes(struct builder *builder, const struct ledger *ledger)
 		snprintf(note, sizeof(note), "[%s] %s", coverage__word(mark),
 			 coverage__meaning(mark));
 		if (builder->marks & 1U << mark)
-			builder->failed |= !snapshot__add_note(builder->snapshot, note);
+			snapshot__add_note(builder->snapshot, note);
 	}
 	array__for_each(text, &ledger->notes)
-		builder->failed |= !snapshot__add_note(builder->snapshot, *text);
+		snapshot__add_note(builder->snapshot, *text);
 }
 
 struct execprof_snapshot *snapshot__take(struct collector *collector,
 					 const struct execprof_overview *facts, uint64_t now_ns)
 {
 	struct execprof_snapshot *snapshot = calloc(1, sizeof(*snapshot));
-	struct builder builder = { snapshot, now_ns, collector->totals, .failed = false };
+	struct builder builder = { snapshot, &collector->gpu, now_ns, collector->totals,
+				   .marks = 0 };
 	struct execprof_overview *overview;
 
 	if (!snapshot)
 		return NULL;
 	overview = &snapshot->overview;
 	*overview = *facts;
-	overview->command = copy_text(&builder, facts->command);
-	overview->python = copy_text(&builder, facts->python);
-	overview->engine = copy_text(&builder, facts->engine);
+	overview->command = snapshot__keep(snapshot, facts->command);
+	overview->python = snapshot__keep(snapshot, facts->python);
+	overview->engine = snapshot__keep(snapshot, facts->engine);
 	overview->duration_ns = now_ns - collector->start_ns;
 	overview->lost_events += collector->ledger.lost_events;
 	overview->incomplete_calls = collector->ledger.unpaired_calls;
 
+	timeline__preview(&collector->gpu.timeline);
 	map__filter(&collector->threads, visit_thread, &builder);
 	map__filter(&collector->suspended, visit_suspended, &builder);
-	map__filter(&collector->ledger.labels, find_groups, &builder);
+	map__filter(&collector->ledger.labels, find_families, &builder);
 	map__filter(&collector->ledger.labels, find_hidden_time, &builder);
 	map__filter(&collector->ledger.labels, visit_label, &builder);
 	summarise(&builder);
 	copy_notes(&builder, &collector->ledger);
+	snapshot__add_cuda(snapshot, collector);
 	map__clear(&builder.open, free);
-	map__clear(&builder.groups, free);
-	if (builder.failed) {
+	map__clear(&builder.families, free);
+	if (snapshot->incomplete) {
 		execprof_snapshot__free(snapshot);
 		return NULL;
 	}
 	for (int table = 0; table < SNAPSHOT_TABLES; table++)
-		array__sort(&snapshot->tables[table], by_total);
+		array__sort(&snapshot->tables[table], by_rank);
 	return snapshot;
 }
 
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot)
 {
 	for (int table = 0; table < SNAPSHOT_TABLES; table++) {
-		array__for_each(row, &snapshot->tables[table]) {
-			if (row->calls || row->open_calls)
+		array__for_each(entry, &snapshot->tables[table]) {
+			if (entry->row.calls || entry->row.open_calls)
 				return true;
 		}
 	}
@@ -331,7 +340,7 @@ const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot
 {
 	if (table >= SNAPSHOT_TABLES || index >= s->tables[table].count)
 		return NULL;
-	return &s->tables[table].items[index];
+	return &s->tables[table].items[index].row;
 }
 
 const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
@@ -356,5 +365,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 	array__free(&s->strings);
 	array__free(&s->notes);
 	array__free(&s->running);
+	array__free(&s->sites);
+	array__free(&s->groups);
 	free(s);
 }

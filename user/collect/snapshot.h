@@ -5,12 +5,27 @@
 
 #define SNAPSHOT_TABLES (EXECPROF_CUDA + 1)
 
+struct snapshot_row {
+	struct execprof_row row;
+	uint64_t rank_ns;	    /* what its table is sorted by */
+	const struct row *original; /* good only while the snapshot is being taken */
+};
+
+struct snapshot_group {
+	struct execprof_group group;
+	struct execprof_member members[GROUP_MEMBERS_MAX];
+	size_t size;
+};
+
 struct execprof_snapshot {
 	struct execprof_overview overview;
-	ARRAY(struct execprof_row) tables[SNAPSHOT_TABLES];
+	ARRAY(struct snapshot_row) tables[SNAPSHOT_TABLES];
 	ARRAY(struct execprof_call) running;
-	ARRAY(char *) notes;
+	ARRAY(struct execprof_site) sites;
+	ARRAY(struct snapshot_group) groups;
+	ARRAY(const char *) notes;
 	ARRAY(char *) strings; /* owns the text of all of the above */
+	bool incomplete;       /* memory ran out */
 };
 
 /*
@@ -23,3 +38,10 @@ struct execprof_snapshot *snapshot__take(struct collector *collector,
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
+
+/* For snapshot.c and snapshot_cuda.c. A copy of the text that is safe to show; NULL stays NULL. */
+const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
+void snapshot__copy_cuda(const struct gpu *gpu, const struct row *row, bool lossy,
+			 struct execprof_row *copy);
+/* Once the tables are complete. */
+void snapshot__add_cuda(struct execprof_snapshot *snapshot, struct collector *collector);

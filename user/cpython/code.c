@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HANDLERS_BYTES_MAX (1 << 20)
 #define IMMORTAL_REFERENCES (1U << 29)
 
 void py_code__qualify(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
@@ -63,23 +62,13 @@ bool py_code__counts_calls(const struct py_runtime *py, uint64_t code)
 	       py__int(py, code, 0) < IMMORTAL_REFERENCES;
 }
 
-bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers)
+bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_bytes *handlers)
 {
-	const struct py_probe_layout *layout = &py->layout->probe;
-	const uint64_t table = py__field(py, code, layout->code_handlers);
-
-	handlers->size = py__field(py, table, layout->object_size);
-	handlers->bytes = handlers->size <= HANDLERS_BYTES_MAX ? malloc(handlers->size + 1) : NULL;
-	if (handlers->bytes &&
-	    process__read(py->process, table + layout->bytes_data, handlers->bytes, handlers->size))
-		return true;
-	free(handlers->bytes);
-	*handlers = (struct py_handlers){ 0 };
-	return false;
+	return py_bytes__read(py, py__field(py, code, py->layout->probe.code_handlers), handlers);
 }
 
 /* Six bits a byte, the highest first; bit 6 says that more follow. */
-static uint32_t read_number(const struct py_handlers *handlers, size_t *at)
+static uint32_t read_number(const struct py_bytes *handlers, size_t *at)
 {
 	uint32_t number = 0;
 
@@ -93,7 +82,7 @@ static uint32_t read_number(const struct py_handlers *handlers, size_t *at)
 	return number;
 }
 
-bool py_handlers__cover(const struct py_handlers *handlers, uint32_t position)
+bool py_handlers__cover(const struct py_bytes *handlers, uint32_t position)
 {
 	for (size_t at = 0; at < handlers->size;) {
 		const uint32_t start = read_number(handlers, &at);

@@ -9,12 +9,6 @@ struct py_function_name {
 	char qualname[PY_NAME_MAX];
 };
 
-/* A copy of co_exceptiontable. */
-struct py_handlers {
-	uint8_t *bytes;
-	size_t size;
-};
-
 /* On 3.10, turns a plain name into a qualified one, if a search has come across the code. */
 void py_code__qualify(const struct py_runtime *py, uint64_t code, struct py_function_name *name);
 bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_function_name *name);
@@ -26,7 +20,7 @@ uint64_t py_code__frame_size(const struct py_runtime *py, uint64_t code);
 bool py_code__has_self(const struct py_runtime *py, uint64_t code);
 /* Whether its reference count goes up for the length of each call. */
 bool py_code__counts_calls(const struct py_runtime *py, uint64_t code);
-/* The caller frees the bytes. */
-bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_handlers *handlers);
+/* Copies co_exceptiontable. The caller frees the bytes. */
+bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_bytes *handlers);
 /* Whether an exception at this instruction stays in the frame. */
-bool py_handlers__cover(const struct py_handlers *handlers, uint32_t position);
+bool py_handlers__cover(const struct py_bytes *handlers, uint32_t position);

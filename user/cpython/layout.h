@@ -67,7 +67,7 @@ struct py_layout {
 	__u16 thread_next, thread_depth;
 	__u16 thread_id;  /* the kernel's; on 3.10, a pthread_t */
 	__u16 chunk_size; /* in the head of a chunk of a data stack */
-	__u16 code_size, code_consts, code_names;
+	__u16 code_size, code_consts, code_names, code_lines;
 	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
 	__u16 type_dictoffset, type_mro, type_shared_keys;
 	__u16 str_length, str_wide_data;

@@ -1,5 +1,6 @@
 #include "cpython/object.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -7,6 +8,7 @@
 #include "base/text.h"
 
 #define DICT_ENTRIES_MAX (1 << 16)
+#define BYTES_MAX (1 << 20)
 #define BATCH 64
 
 uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset)
@@ -72,6 +74,20 @@ bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t s
 				 size);
 	return process__read(py->process, str + layout->probe.str_ascii_data, out, length + 1) &&
 	       !out[length];
+}
+
+bool py_bytes__read(const struct py_runtime *py, uint64_t object, struct py_bytes *copy)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+
+	copy->size = py__field(py, object, layout->object_size);
+	copy->bytes = copy->size <= BYTES_MAX ? malloc(copy->size + 1) : NULL;
+	if (copy->bytes &&
+	    process__read(py->process, object + layout->bytes_data, copy->bytes, copy->size))
+		return true;
+	free(copy->bytes);
+	*copy = (struct py_bytes){ 0 };
+	return false;
 }
 
 size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first, uint64_t *items,

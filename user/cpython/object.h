@@ -25,6 +25,11 @@ struct py_runtime {
 	struct map *qualnames; /* by code object, on 3.10, where they have none; may be NULL */
 };
 
+struct py_bytes {
+	uint8_t *bytes;
+	size_t size;
+};
+
 /* Returns false to end the walk. */
 typedef bool py_entry_fn(const char *key, uint64_t value, void *context);
 
@@ -39,6 +44,8 @@ bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);
 
 /* As UTF-8, which may be invalid. Fails if it does not fit. */
 bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size);
+/* The caller frees the copy. */
+bool py_bytes__read(const struct py_runtime *py, uint64_t object, struct py_bytes *copy);
 /* Copies up to `max` items from `first` on, and returns how many. */
 size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first, uint64_t *items,
 		      size_t max);

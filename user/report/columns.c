@@ -20,6 +20,8 @@ enum cell_kind {
 	CELL_SHARE,
 	CELL_OPEN,
 	CELL_INFLATION,
+	CELL_SETTLED,
+	CELL_BOUNDS,
 };
 
 static const struct column {
@@ -28,21 +30,26 @@ static const struct column {
 	int rank;
 	size_t member;
 } columns[COLUMNS] = {
-	[COLUMN_NAME] = { "name", CELL_TEXT, 14, MEMBER(name) },
-	[COLUMN_CALLS] = { "calls", CELL_COUNT, 12, MEMBER(calls) },
-	[COLUMN_TOTAL] = { "total", CELL_TIME, 11, MEMBER(total_ns) },
-	[COLUMN_AVG] = { "avg", CELL_AVERAGE, 10, MEMBER(total_ns) },
-	[COLUMN_SHARE] = { "share", CELL_SHARE, 6, MEMBER(total_ns) },
-	[COLUMN_CUDA_WAIT] = { "cuda_wait", CELL_TIME, 7, MEMBER(cuda_wait_ns) },
+	[COLUMN_NAME] = { "name", CELL_TEXT, 19, MEMBER(name) },
+	[COLUMN_CALLS] = { "calls", CELL_COUNT, 17, MEMBER(calls) },
+	[COLUMN_TOTAL] = { "total", CELL_TIME, 15, MEMBER(total_ns) },
+	[COLUMN_AVG] = { "avg", CELL_AVERAGE, 13, MEMBER(total_ns) },
+	[COLUMN_SETTLED] = { "settled", CELL_SETTLED, 16, MEMBER(settled.estimate_ns) },
+	[COLUMN_SHARE] = { "share", CELL_SHARE, 8, MEMBER(total_ns) },
+	[COLUMN_STATUS] = { "known", CELL_TEXT, 14, MEMBER(settled.status) },
+	[COLUMN_BOUNDS] = { "bounds", CELL_BOUNDS, 7, MEMBER(settled.high_ns) },
+	[COLUMN_BOUND_BY] = { "bound_by", CELL_TEXT, 10, MEMBER(bound_by) },
+	[COLUMN_CUDA_WAIT] = { "cuda_wait", CELL_TIME, 9, MEMBER(cuda_wait_ns) },
+	[COLUMN_LAUNCHES] = { "launches", CELL_COUNT, 6, MEMBER(launches) },
 	[COLUMN_SELF] = { "self", CELL_TIME, 5, MEMBER(self_ns) },
 	[COLUMN_MIN] = { "min", CELL_TIME_OF_A_CALL, 0, MEMBER(min_ns) },
 	[COLUMN_P50] = { "~p50", CELL_TIME_OF_A_CALL, 1, MEMBER(p50_ns) },
 	[COLUMN_P99] = { "~p99", CELL_TIME_OF_A_CALL, 4, MEMBER(p99_ns) },
 	[COLUMN_MAX] = { "max", CELL_TIME_OF_A_CALL, 3, MEMBER(max_ns) },
 	[COLUMN_OPEN] = { "open", CELL_OPEN, 2, MEMBER(open_ns) },
-	[COLUMN_OVERHEAD] = { "~inflated", CELL_INFLATION, 8, MEMBER(overhead_ns) },
-	[COLUMN_PIPELINE] = { "pipeline", CELL_TEXT, 9, MEMBER(pipeline) },
-	[COLUMN_COVERAGE] = { "coverage", CELL_TEXT, 13, MEMBER(coverage) },
+	[COLUMN_OVERHEAD] = { "~inflated", CELL_INFLATION, 11, MEMBER(overhead_ns) },
+	[COLUMN_PIPELINE] = { "pipeline", CELL_TEXT, 12, MEMBER(pipeline) },
+	[COLUMN_COVERAGE] = { "coverage", CELL_TEXT, 18, MEMBER(coverage) },
 };
 
 static const struct {
@@ -76,6 +83,12 @@ const char *column__title(enum column_id column)
 	return columns[column].title;
 }
 
+bool column__is_in(enum column_id column, enum execprof_table table)
+{
+	return table != EXECPROF_CUDA || (column != COLUMN_SETTLED && column != COLUMN_LAUNCHES &&
+					  (column < COLUMN_STATUS || column > COLUMN_BOUND_BY));
+}
+
 bool column__is_text(enum column_id column)
 {
 	return columns[column].kind == CELL_TEXT;
@@ -90,6 +103,8 @@ static const char *text_of(enum column_id column, const struct execprof_row *row
 {
 	const char *text = *(const char *const *)((const char *)row + columns[column].member);
 
+	if (column == COLUMN_STATUS && row->settled.pending)
+		return "pending";
 	return text ? text : "-";
 }
 
@@ -102,13 +117,25 @@ static double number_of(enum column_id column, const struct execprof_row *row)
 		return row->calls ? value / (double)row->calls : 0;
 	if (columns[column].kind == CELL_INFLATION) /* over what it would have taken untraced */
 		return value / MAX((double)row->total_ns - value, 1);
-	return columns[column].kind == CELL_SHARE ? value + (double)row->open_ns : value;
+	if (columns[column].kind == CELL_SHARE)
+		return (row->settled.status ? (double)row->settled.estimate_ns : value) +
+		       (double)row->open_ns;
+	return value;
 }
 
 static bool is_inflated(const struct execprof_row *row, const struct cell_style *style)
 {
 	return number_of(COLUMN_OVERHEAD, row) >= NOTICEABLE_INFLATION &&
 	       (double)row->total_ns >= NOTICEABLE_SHARE * (double)style->whole_ns;
+}
+
+static bool is_settled(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_row *row =
+		execprof_snapshot__row(snapshot, EXECPROF_COMPONENTS, 0)
+			?: execprof_snapshot__row(snapshot, EXECPROF_METHODS, 0);
+
+	return row && row->settled.status;
 }
 
 struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum execprof_unit unit)
@@ -120,6 +147,9 @@ struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum
 	for (int column = 0; column < COLUMN_OPEN; column++)
 		style.shown[column] = true;
 	style.shown[COLUMN_CUDA_WAIT] = execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0);
+	style.shown[COLUMN_SETTLED] = style.shown[COLUMN_STATUS] = style.shown[COLUMN_BOUNDS] =
+		style.shown[COLUMN_BOUND_BY] = style.shown[COLUMN_LAUNCHES] = is_settled(snapshot);
+	style.shown[COLUMN_MIN] = style.shown[COLUMN_P50] = !is_settled(snapshot);
 	for (int table = 0; table < TABLES; table++) {
 		for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i)); i++) {
 			first = first ? first : row;
@@ -136,6 +166,42 @@ struct cell_style cell_style__for(const struct execprof_snapshot *snapshot, enum
 	return style;
 }
 
+/* One figure, with a sign for what kind it is. */
+static void format_settled(const struct execprof_settled *settled, enum execprof_unit unit,
+			   char out[CELL_MAX])
+{
+	const bool exact = settled->low_ns == settled->high_ns && !settled->unbounded;
+	char time[32];
+
+	unit__format(unit, (double)(settled->estimated ? settled->estimate_ns : settled->high_ns),
+		     time, sizeof(time));
+	if (exact || settled->estimated)
+		snprintf(out, CELL_MAX, "%s%s", exact ? "" : "~", time);
+	else if (!strcmp(settled->status, "bounded"))
+		snprintf(out, CELL_MAX, "<=%s", time);
+	else
+		snprintf(out, CELL_MAX, "?");
+}
+
+static void format_bounds(const struct execprof_settled *settled, enum execprof_unit unit,
+			  char out[CELL_MAX])
+{
+	char low[32], high[32];
+
+	unit__format(unit, (double)settled->low_ns, low, sizeof(low));
+	unit__format(unit, (double)settled->high_ns, high, sizeof(high));
+	if (settled->unbounded || settled->low_ns != settled->high_ns)
+		snprintf(out, CELL_MAX, "%s..%s%s", low, high, settled->unbounded ? "+" : "");
+}
+
+/* Under CUDA, a stage's is of its settled time. */
+static bool has_share(const struct execprof_row *row, const struct cell_style *style)
+{
+	if (row->settled.status && row->calls && !row->settled.estimated)
+		return false;
+	return style->whole_ns && (row->pipeline || !style->has_pipelines);
+}
+
 void column__format(enum column_id column, const struct execprof_row *row,
 		    const struct cell_style *style, char out[CELL_MAX])
 {
@@ -148,7 +214,7 @@ void column__format(enum column_id column, const struct execprof_row *row,
 	if (kind == CELL_TEXT)
 		snprintf(out, CELL_MAX, "%s", text_of(column, row));
 	else if (kind == CELL_COUNT)
-		snprintf(out, CELL_MAX, "%" PRIu64, row->calls);
+		snprintf(out, CELL_MAX, "%.0f", value);
 	else if (kind == CELL_TIME ||
 		 (row->calls && (kind == CELL_TIME_OF_A_CALL || kind == CELL_AVERAGE)))
 		snprintf(out, CELL_MAX, "%s", time);
@@ -156,13 +222,20 @@ void column__format(enum column_id column, const struct execprof_row *row,
 		snprintf(out, CELL_MAX, "%" PRIu64 ":>=%s", row->open_calls, time);
 	else if (kind == CELL_INFLATION && row->calls)
 		snprintf(out, CELL_MAX, value < 10 ? "+%.0f%%" : ">1000%%", 100 * value);
-	else if (kind == CELL_SHARE && style->whole_ns && (row->pipeline || !style->has_pipelines))
+	else if (kind == CELL_SETTLED && row->settled.status)
+		format_settled(&row->settled, style->unit, out);
+	else if (kind == CELL_BOUNDS && row->settled.status)
+		format_bounds(&row->settled, style->unit, out);
+	else if (kind == CELL_SHARE && has_share(row, style))
 		snprintf(out, CELL_MAX, "%.1f%%", MIN(100 * value / (double)style->whole_ns, 100));
 }
 
 int column__compare(enum column_id column, const struct execprof_row *a,
 		    const struct execprof_row *b)
 {
+	if (column ==
+	    COLUMN_SETTLED) /* the snapshot's own order, which also places the unresolved */
+		return COMPARE(a, b);
 	if (column__is_text(column))
 		return strcmp(text_of(column, a), text_of(column, b));
 	return COMPARE(number_of(column, b), number_of(column, a));

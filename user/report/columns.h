@@ -12,8 +12,13 @@ enum column_id {
 	COLUMN_CALLS,
 	COLUMN_TOTAL,
 	COLUMN_AVG,
+	COLUMN_SETTLED,
 	COLUMN_SHARE,
+	COLUMN_STATUS,
+	COLUMN_BOUNDS,
+	COLUMN_BOUND_BY,
 	COLUMN_CUDA_WAIT,
+	COLUMN_LAUNCHES,
 	COLUMN_SELF,
 	COLUMN_MIN,
 	COLUMN_P50,
@@ -45,12 +50,14 @@ struct cell_style cell_style__for(const struct execprof_snapshot *snapshot,
 				  enum execprof_unit unit);
 
 const char *column__title(enum column_id column);
+/* Whether the column, if it is shown at all, is in this table. */
+bool column__is_in(enum column_id column, enum execprof_table table);
 bool column__is_text(enum column_id column);
 /* When space is short, the column with the lowest rank goes first. */
 int column__rank(enum column_id column);
 void column__format(enum column_id column, const struct execprof_row *row,
 		    const struct cell_style *style, char out[CELL_MAX]);
-/* Orders text from A to Z, and numbers from the largest down. */
+/* Orders text from A to Z, and numbers from the largest down. Both rows are of one table. */
 int column__compare(enum column_id column, const struct execprof_row *a,
 		    const struct execprof_row *b);
 /* Sets each shown column's width to that of its title or widest cell, in any table. */

@@ -20,6 +20,26 @@ static json_t *number(uint64_t value)
 	return json_integer((json_int_t)value);
 }
 
+static json_t *number_if(bool known, uint64_t value)
+{
+	return known ? number(value) : json_null();
+}
+
+static json_t *settled_of(const struct execprof_settled *settled)
+{
+	if (!settled->status)
+		return json_null();
+	/* clang-format off */
+	return json_pack("{ss so so so sb so}",
+		"status", settled->status,
+		"low_ns", number(settled->low_ns),
+		"high_ns", number_if(!settled->unbounded, settled->high_ns),
+		"estimate_ns", number_if(settled->estimated, settled->estimate_ns),
+		"pending", settled->pending,
+		"high_so_far_ns", number(settled->high_ns));
+	/* clang-format on */
+}
+
 static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_table table)
 {
 	const struct execprof_row *row;
@@ -27,7 +47,8 @@ static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_t
 
 	/* clang-format off */
 	for (size_t i = 0; (row = execprof_snapshot__row(snapshot, table, i)); i++)
-		rows = append(rows, json_pack("{ss ss? ss so so so so so so so so so so so}",
+		rows = append(rows, json_pack("{ss ss? ss so so so so so so so so so so so"
+						" so so so so so so so so ss?}",
 			"name", row->name,
 			"pipeline", row->pipeline,
 			"coverage", row->coverage,
@@ -41,9 +62,61 @@ static json_t *rows_of(const struct execprof_snapshot *snapshot, enum execprof_t
 			"cuda_wait_ns", number(row->cuda_wait_ns),
 			"open_calls", number(row->open_calls),
 			"open_ns", number(row->open_ns),
-			"overhead_ns", number(row->overhead_ns)));
+			"overhead_ns", number(row->overhead_ns),
+			"launches", number(row->launches),
+			"bytes_to_device", number(row->bytes_to_device),
+			"bytes_to_host", number(row->bytes_to_host),
+			"bytes_on_device", number(row->bytes_on_device),
+			"bytes_undirected", number(row->bytes_undirected),
+			"allocations", number(row->allocations),
+			"bytes_allocated", number(row->bytes_allocated),
+			"settled", settled_of(&row->settled),
+			"bound_by", row->bound_by));
 	/* clang-format on */
 	return rows;
+}
+
+static json_t *members_of(const struct execprof_snapshot *snapshot, size_t group)
+{
+	const struct execprof_member *member;
+	json_t *members = json_array();
+
+	for (size_t i = 0; (member = execprof_snapshot__member(snapshot, group, i)); i++)
+		members = append(members,
+				 json_pack("{ss? ss? so}", "name", member->name, "pipeline",
+					   member->pipeline, "launches", number(member->launches)));
+	return members;
+}
+
+static json_t *groups_of(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_group *group;
+	json_t *groups = json_array();
+
+	for (size_t i = 0; (group = execprof_snapshot__group(snapshot, i)); i++)
+		groups = append(groups, json_pack("{so so so}", "members", members_of(snapshot, i),
+						  "count", number(group->count), "total_ns",
+						  number(group->total_ns)));
+	return groups;
+}
+
+static json_t *sites_of(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_site *site;
+	json_t *sites = json_array();
+
+	/* clang-format off */
+	for (size_t i = 0; (site = execprof_snapshot__site(snapshot, i)); i++)
+		sites = append(sites, json_pack("{ss? so ss? ss ss? so so}",
+			"file", site->file,
+			"line", number_if(site->line, site->line),
+			"function", site->function,
+			"call", site->call,
+			"stage", site->stage,
+			"calls", number(site->calls),
+			"wait_ns", number(site->wait_ns)));
+	/* clang-format on */
+	return sites;
 }
 
 static json_t *notes_of(const struct execprof_snapshot *snapshot)
@@ -61,16 +134,20 @@ int report__json(const struct execprof_snapshot *snapshot, FILE *out)
 	const struct execprof_overview *overview = execprof_snapshot__overview(snapshot);
 	const double tax = overview->framework_tax;
 	/* clang-format off */
-	json_t *report = json_pack("{si s{si ss ss?} so so so so s{so so so so} s{ss so so so so} so}",
+	json_t *report = json_pack("{si s{si ss ss? sb} so so so so so so"
+				   " s{so so so so} s{ss so so so so} so}",
 		"schema", SCHEMA,
 		"target",
 			"pid", overview->pid,
 			"command", overview->command,
 			"python", overview->python,
+			"launch_blocking", overview->launch_blocking,
 		"duration_ns", number(overview->duration_ns),
 		"methods", rows_of(snapshot, EXECPROF_METHODS),
 		"components", rows_of(snapshot, EXECPROF_COMPONENTS),
 		"cuda", rows_of(snapshot, EXECPROF_CUDA),
+		"groups", groups_of(snapshot),
+		"sync_sites", sites_of(snapshot),
 		"summary",
 			"total_ns", number(overview->total_ns),
 			"ops_ns", number(overview->ops_ns),

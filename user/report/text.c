@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/columns.h"
+#include "report/sheets.h"
 
 #define NAME_WIDTH_MAX 60 /* a longer name pushes its own line out, and no other */
 #define IDLE_ROWS_MAX 40
@@ -17,7 +18,8 @@ struct page {
 };
 
 /* The titles, if `row` is NULL. */
-static void print_line(const struct page *page, const struct execprof_row *row)
+static void print_line(const struct page *page, enum execprof_table table,
+		       const struct execprof_row *row)
 {
 	char cell[CELL_MAX];
 	int gap = 0;
@@ -25,7 +27,7 @@ static void print_line(const struct page *page, const struct execprof_row *row)
 	for (int column = 0; column < COLUMNS; column++) {
 		int padding;
 
-		if (!page->widths[column])
+		if (!page->widths[column] || !column__is_in(column, table))
 			continue;
 		if (row)
 			column__format(column, row, &page->style, cell);
@@ -47,13 +49,18 @@ static void print_table(const struct page *page, enum execprof_table table)
 	if (!execprof_snapshot__row(page->snapshot, table, 0))
 		return;
 	fprintf(page->out, "\n%s (%s)\n", table__title(table), unit__name(page->style.unit));
-	print_line(page, NULL);
+	print_line(page, table, NULL);
 	for (size_t i = 0; (row = execprof_snapshot__row(page->snapshot, table, i)); i++) {
 		if (row->calls || row->open_calls || ++idle <= IDLE_ROWS_MAX)
-			print_line(page, row);
+			print_line(page, table, row);
 	}
 	if (idle > IDLE_ROWS_MAX)
 		fprintf(page->out, "and %zu more with no calls\n", idle - IDLE_ROWS_MAX);
+}
+
+static void print_sheet_line(enum sheet_line kind, const char *text, void *out)
+{
+	fprintf(out, "%s%s\n", kind == SHEET_TITLE ? "\n" : "", text);
 }
 
 static void print_heading(const struct page *page)
@@ -80,14 +87,21 @@ void report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	columns__measure(snapshot, &page.style, page.widths);
 	page.widths[COLUMN_NAME] = MIN(page.widths[COLUMN_NAME], NAME_WIDTH_MAX);
 	print_heading(&page);
-	for (int table = 0; table < TABLES; table++)
-		print_table(&page, table);
+	print_table(&page, EXECPROF_COMPONENTS);
+	print_table(&page, EXECPROF_METHODS);
+	sheet__groups(snapshot, unit, print_sheet_line, out);
+	sheet__sites(snapshot, unit, print_sheet_line, out);
+	print_table(&page, EXECPROF_CUDA);
+	sheet__memory(snapshot, print_sheet_line, out);
 	summary__format(overview, &page.style, line, sizeof(line));
 	fprintf(out, "\nSummary: %s\n", line);
 	health__format(overview, unit, line, sizeof(line));
 	fprintf(out, "Health: %s\n", line);
 	if (page.style.shown[COLUMN_OPEN])
 		fputs("Note: open N:>=T is N calls cut by the start or end of tracing, which ran for at least T\n",
+		      out);
+	if (page.style.shown[COLUMN_SETTLED])
+		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, and + a high bound that may yet rise\n",
 		      out);
 	for (size_t i = 0; (note = execprof_snapshot__note(snapshot, i)); i++)
 		fprintf(out, "Note: %s\n", note);

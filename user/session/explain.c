@@ -121,7 +121,7 @@ static const char *why_no_calls(const struct execprof *session)
 		return "no call seen: no diffusers pipeline has been built and called";
 	if (python->patterns.list.count || session->native.patterns.list.count)
 		return "no call seen: none of the named functions has run";
-	return "no call seen: no diffusers pipeline was found and CUDA has not been waited for; name a function with --py or --native";
+	return "no call seen: no diffusers pipeline was found and CUDA has not been called; name a function with --py or --native";
 }
 
 bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *snapshot)

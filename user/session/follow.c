@@ -15,12 +15,28 @@
 #define POLL_MS 20
 #define HURRY_NS 50000
 #define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
+#define BLOCKING_VARIABLE "CUDA_LAUNCH_BLOCKING"
+
+/* A fork of ours has our environment, which /proc shows only as it was when we started. */
+void session__read_environment(struct execprof *session)
+{
+	const char *own = getenv(BLOCKING_VARIABLE) ?: "";
+	const char value = session->awaits_exec
+				   ? own[0]
+				   : process__variable(&session->process, BLOCKING_VARIABLE);
+
+	/* One that is ending, or in the middle of an exec, shows no environment at all. */
+	if (value || session->awaits_exec || process__has_environment(&session->process))
+		session->collector.gpu.blocking = value == '1';
+}
 
 static void scan_modules(struct execprof *session)
 {
 	session->scanned_ns = clock__now();
 	session->code_stamp = process__code_stamp(&session->process);
 	modules__scan(&session->modules);
+	session__read_environment(session);
+	python__describe_threads(&session->python, session->tracer);
 }
 
 static void notice_exec(struct execprof *session, const struct event *event)
@@ -28,9 +44,22 @@ static void notice_exec(struct execprof *session, const struct event *event)
 	if (session->image >= 0) {
 		collector__abandon_all(&session->collector, event->time_ns);
 		python__restart(&session->python);
+		gpu__restart(&session->collector.gpu, event->time_ns);
 	}
 	session->image = event->image;
 	session->scanned_ns = 0;
+}
+
+/* The count runs ahead of the events, so no conclusion is drawn from one that follows a loss. */
+static void notice_losses(struct execprof *session, const struct event *event)
+{
+	const uint64_t lost_events = tracer__lost_events(session->tracer);
+	const bool more = lost_events != session->lost_events;
+
+	if ((more || event->after_gap) && session->native.has_cuda)
+		gpu__lose_sight(&session->collector.gpu, GPU_GAP_LOST, event->time_ns,
+				more ? clock__now() : event->time_ns);
+	session->lost_events = lost_events;
 }
 
 void session__handle_event(const struct event *event, size_t size, void *context)
@@ -42,12 +71,13 @@ void session__handle_event(const struct event *event, size_t size, void *context
 		return;
 	if (event->image != session->image)
 		notice_exec(session, event);
+	notice_losses(session, event);
 	/* What is lost may be the exit of any open call, and the entry of another with its key. */
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
 		collector__abandon(&session->collector, thread, 0, event->time_ns);
 	session->native.calls.lossy |= event->after_gap;
 	if (event->type == EVENT_NATIVE)
-		native_calls__handle(&session->native.calls, (const struct native_event *)event);
+		native_calls__handle(&session->native.calls, event, size);
 	else
 		watch__handle(&session->python.watch, event, size);
 }
@@ -104,6 +134,7 @@ static void look_at_process(struct execprof *session, uint64_t now_ns)
 			memcpy(session->command, command, sizeof(command));
 	}
 	attach_to_new_code(session, previous_ns);
+	native__tend(&session->native, session->tracer, now_ns);
 }
 
 static void *read_events(void *context)

@@ -224,6 +224,22 @@ int python__attach(struct python *python, struct tracer *tracer, struct execprof
 	return py_probes__attach(&python->probes, tracer, PY_ALL_BATCHES, error);
 }
 
+void python__describe_threads(const struct python *python, struct tracer *tracer)
+{
+	const struct py_layout *layout = &python->interpreter.layout;
+	const uint64_t runtime = python->runtime.address;
+	struct py_shared *shared = tracer__py(tracer);
+
+	if (runtime) {
+		shared->layout = layout->probe;
+		shared->threads.first = layout->interpreter_threads;
+		shared->threads.next = layout->thread_next;
+		shared->threads.id = layout->thread_id;
+	}
+	__atomic_store_n(&shared->threads.interpreter,
+			 runtime ? runtime + layout->runtime_interpreter : 0, __ATOMIC_RELEASE);
+}
+
 void python__mark_late(struct python *python)
 {
 	python->calls.codes.late = true;

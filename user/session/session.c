@@ -43,7 +43,8 @@ static int discover(struct execprof *session, const char *program, struct execpr
 				"cannot read the mappings of process %d: %s; run as root (sudo)",
 				pid, strerror(errno));
 	}
-	native__expect_libraries(&session->native, &session->modules);
+	session__read_environment(session);
+	native__expect_libraries(&session->native, &session->modules, program);
 	python__survey(&session->python);
 	return 0;
 }
@@ -56,11 +57,13 @@ static int open_session(struct execprof *session, const struct execprof_options 
 
 	/* A caller that was built against an earlier header has fewer members. */
 	if (given->size != sizeof(whole) &&
-	    given->size != offsetof(struct execprof_options, engine))
+	    given->size != offsetof(struct execprof_options, engine) &&
+	    given->size != offsetof(struct execprof_options, cuda))
 		return error__usage(error, "execprof_options.size is not that of this library");
 	memcpy(&whole, given, given->size);
 	if (python__init(&session->python, options, process, &session->collector, error) ||
-	    native__init(&session->native, options, process, &session->collector, error) ||
+	    native__init(&session->native, options, &session->python.runtime, &session->collector,
+			 error) ||
 	    process__open(process, options->pid, error) || kernel__check_privileges(error) ||
 	    discover(session, options->program, error))
 		return -1;
@@ -99,7 +102,10 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 	 * The stacks change while they are read. Events from that time put them right, and the
 	 * collector counts nothing that ended before the reading did.
 	 */
+	python__describe_threads(python, session->tracer);
 	tracer__enable(session->tracer, true);
+	if (session->native.has_cuda && !session->awaits_exec)
+		gpu__lose_sight(&session->collector.gpu, GPU_GAP_UNATTACHED, 0, clock__now());
 	if (python->attached)
 		py_calls__seed(&python->calls);
 	collector__begin(&session->collector, clock__now());
@@ -130,6 +136,7 @@ struct execprof_snapshot *execprof__snapshot(struct execprof *session)
 		facts.probe_hits = tally.hits;
 		facts.overhead_ns = tally.cost_ns;
 	}
+	callers__name(&session->native.calls.callers, NULL);
 	python__report(&session->python, &facts);
 	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
 	snapshot = snapshot__take(&session->collector, &facts, now_ns);
@@ -156,9 +163,9 @@ void execprof__close(struct execprof *session)
 		session__stop_reader(session);
 	tracer__free(session->tracer);
 	python__free(&session->python);
+	collector__free(&session->collector);
 	native__free(&session->native);
 	modules__free(&session->modules);
-	collector__free(&session->collector);
 	process__close(&session->process);
 	pthread_mutex_destroy(&session->lock);
 	free(session);

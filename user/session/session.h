@@ -25,7 +25,8 @@ struct execprof {
 	uint64_t stop_ns; /* UINT64_MAX until stopped */
 
 	struct pacer pacer;
-	int image; /* of the latest event, or -1 */
+	int image;	      /* of the latest event, or -1 */
+	uint64_t lost_events; /* as far as the collector has been told */
 	uint64_t code_stamp;
 	uint64_t looked_ns;
 	uint64_t scanned_ns;
@@ -33,6 +34,7 @@ struct execprof {
 
 /* follow.c: keeping up with the process while tracing. */
 void session__handle_event(const struct event *event, size_t size, void *context);
+void session__read_environment(struct execprof *session);
 int session__start_reader(struct execprof *session, struct execprof_error *error);
 void session__stop_reader(struct execprof *session);
 

@@ -164,6 +164,14 @@ char process__variable(const struct process *process, const char *name)
 	return first;
 }
 
+bool process__has_environment(const struct process *process)
+{
+	char start[2];
+
+	read_text(process, "environ", start, sizeof(start));
+	return start[0];
+}
+
 pid_t process__child(const struct process *process)
 {
 	char name[64], children[32];

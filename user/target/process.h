@@ -25,6 +25,7 @@ FILE *process__fopen(const struct process *process, const char *name);
 void process__command(const struct process *process, char *out, size_t size);
 /* The first character of a variable in the environment that it was started with, or 0. */
 char process__variable(const struct process *process, const char *name);
+bool process__has_environment(const struct process *process);
 /* One of its children, or 0. */
 pid_t process__child(const struct process *process);
 /* False for a fork that has not called exec since. */

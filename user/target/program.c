@@ -72,12 +72,14 @@ static struct binary *open_binary(const char *path)
 	return realpath(path, real) ? binary__open(open(real, O_RDONLY | O_CLOEXEC), real) : NULL;
 }
 
-/* Starts the program's own loader with --list, which runs none of the program. */
-static FILE *start_listing(const struct binary *program, pid_t *pid)
+/* Starts the program's own loader with --list, which runs no code of the program or its libraries.
+ */
+static FILE *start_listing(const struct binary *program, const char *extra, pid_t *pid)
 {
 	const Elf64_Phdr *segment = binary__segment(program, PT_INTERP);
 	char loader[PATH_MAX] = "";
-	char *const argv[] = { loader, "--list", program->path, NULL };
+	char *const plain[] = { loader, "--list", program->path, NULL };
+	char *const more[] = { loader, "--list", "--preload", (char *)extra, program->path, NULL };
 	posix_spawn_file_actions_t actions;
 	int ends[2], failed;
 
@@ -89,7 +91,7 @@ static FILE *start_listing(const struct binary *program, pid_t *pid)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	failed = posix_spawn(pid, loader, &actions, NULL, argv, environ);
+	failed = posix_spawn(pid, loader, &actions, NULL, extra ? more : plain, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 	if (!failed)
@@ -98,12 +100,13 @@ static FILE *start_listing(const struct binary *program, pid_t *pid)
 	return NULL;
 }
 
-static void visit_libraries(const struct binary *program,
+/* Those that it is linked to, or else only the one that goes by `extra`. */
+static void visit_libraries(const struct binary *program, const char *extra,
 			    void (*visit)(struct binary *binary, void *context), void *context)
 {
 	char line[PATH_MAX + 256];
 	pid_t pid;
-	FILE *listing = start_listing(program, &pid);
+	FILE *listing = start_listing(program, extra, &pid);
 
 	if (!listing)
 		return;
@@ -111,7 +114,8 @@ static void visit_libraries(const struct binary *program,
 		char *arrow = strstr(line, " => "), *end = strstr(line, " (0x");
 		struct binary *library;
 
-		if (!end)
+		if (!end ||
+		    (extra && strncmp(line + strspn(line, "\t"), extra, strlen(extra)) != 0))
 			continue;
 		*end = '\0';
 		library = open_binary(arrow ? arrow + strlen(" => ") : line + strspn(line, "\t"));
@@ -123,8 +127,8 @@ static void visit_libraries(const struct binary *program,
 	waitpid(pid, NULL, 0);
 }
 
-void program__for_each_file(const char *path, void (*visit)(struct binary *binary, void *context),
-			    void *context)
+/* The file itself, or the interpreter of a script. */
+static struct binary *open_program(const char *path)
 {
 	struct binary *program = open_binary(path);
 	char *interpreter = NULL;
@@ -137,9 +141,34 @@ void program__for_each_file(const char *path, void (*visit)(struct binary *binar
 		program = path ? open_binary(path) : NULL;
 	}
 	free(interpreter);
+	return program;
+}
+
+void program__for_each_file(const char *path, void (*visit)(struct binary *binary, void *context),
+			    void *context)
+{
+	struct binary *program = open_program(path);
+
 	if (!program)
 		return;
 	visit(program, context);
-	visit_libraries(program, visit, context);
+	visit_libraries(program, NULL, visit, context);
 	binary__put(program);
+}
+
+static void keep_first(struct binary *binary, void *context)
+{
+	struct binary **kept = context;
+
+	*kept = *kept ?: binary__get(binary);
+}
+
+struct binary *program__find_library(const char *path, const char *name)
+{
+	struct binary *program = open_program(path), *library = NULL;
+
+	if (program)
+		visit_libraries(program, name, keep_first, &library);
+	binary__put(program);
+	return library;
 }

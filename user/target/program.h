@@ -11,3 +11,5 @@ void program__for_each_file(const char *path, void (*visit)(struct binary *binar
 			    void *context);
 /* Looks a command up as execvp does. The caller frees the result. NULL, with errno, if none. */
 char *program__find(const char *command);
+/* The library that its loader would find by that name, which it need not be linked to; or NULL. */
+struct binary *program__find_library(const char *path, const char *name);

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "attach/kernel.h"
-#include "presets/cuda.h"
+#include "base/error.h"
 #include "target/maps.h"
+#include "target/program.h"
+#include "trace/cuda_calls.h"
 #include "trace/native_match.h"
 
 #define LEFT_OUT_NOTES_MAX 3
@@ -38,10 +40,16 @@ struct search {
 };
 
 int native__init(struct native *native, const struct execprof_options *options,
-		 const struct process *process, struct collector *collector,
+		 const struct py_runtime *py, struct collector *collector,
 		 struct execprof_error *error)
 {
-	native->process = process;
+	const char *cuda = options->cuda ?: "all";
+
+	if (strcmp(cuda, "all") != 0 && strcmp(cuda, "waits") != 0)
+		return error__usage(error, "--cuda %s: expected all or waits", cuda);
+	collector->gpu.unwatched = !strcmp(cuda, "waits");
+	native->process = py->process;
+	native->calls.callers.py = py;
 	native->calls.collector = collector;
 	return patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error);
 }
@@ -53,8 +61,20 @@ static int open_by_path(const struct native *native, const struct pattern *patte
 	return maps__open_path(native->process, pattern->scope);
 }
 
-void native__expect_libraries(struct native *native, struct modules *modules)
+static void expect_driver(struct native *native, struct modules *modules, const char *program)
 {
+	struct binary *driver = program__find_library(program, CUDA_DRIVER_FILE);
+
+	if (driver)
+		modules__expect(modules, driver);
+	binary__put(driver);
+	native->has_driver = false; /* it may never be loaded */
+}
+
+void native__expect_libraries(struct native *native, struct modules *modules, const char *program)
+{
+	if (program && !native->has_driver)
+		expect_driver(native, modules, program);
 	array__for_each(pattern, &native->patterns.list) {
 		struct binary *binary = binary__open(open_by_path(native, pattern), pattern->scope);
 
@@ -87,18 +107,11 @@ static bool take(struct search *search, const struct symbol *symbol, enum purpos
 static const char *add_function(struct search *search, const struct symbol *symbol,
 				struct label *label)
 {
-	enum body_returns returns = BODY_RETURN_IF_SAFE;
-
-	if (search->avoid_uretprobes)
-		returns = BODY_RETURN_NEVER;
-	else if (cuda__layer_of(symbol->name))
-		returns = BODY_RETURN_TRUSTED;
 	if (!label)
 		return "there is no room for its row";
 	if (symbol->type == STT_GNU_IFUNC)
 		return "it only chooses an implementation when the program starts; name that one";
-	return native_plan__add_function(&search->plan, label, symbol->address, symbol->size,
-					 returns);
+	return native_plan__add_function(&search->plan, label, symbol, search->avoid_uretprobes);
 }
 
 /* Returns whether it can be traced. */
@@ -126,9 +139,18 @@ static bool trace_function(struct search *search, const struct symbol *symbol, e
 	return true;
 }
 
+static bool is_wanted_cuda(const struct search *search, const char *symbol)
+{
+	const struct cuda_entry *entry = cuda__find(symbol, &(bool){ false });
+
+	if (!entry || (cuda_entry__is_runtime(entry) && !search->wants_runtime))
+		return false;
+	return !search->native->calls.collector->gpu.unwatched || gpu_verb__syncs(entry->verb) ||
+	       gpu_verb__copies(entry->verb);
+}
+
 static void visit_symbol(const struct symbol *symbol, void *context)
 {
-	const enum cuda_layer layer = cuda__layer_of(symbol->name);
 	struct search *search = context;
 	struct native *native = search->native;
 	char spelling[SYMBOL_NAME_MAX];
@@ -136,8 +158,7 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 	pacer__tick(native->pacer);
 	if (symbol->type == STT_OBJECT)
 		return;
-	if ((layer == CUDA_DRIVER || (layer == CUDA_RUNTIME && search->wants_runtime)) &&
-	    take(search, symbol, FOR_CUDA))
+	if (is_wanted_cuda(search, symbol->name) && take(search, symbol, FOR_CUDA))
 		native->has_cuda |= trace_function(search, symbol, LABEL_CUDA, symbol->name);
 	for (size_t i = 0; native->patterns.list.count && i < ARRAY_SIZE(unwinders); i++) {
 		if (!strcmp(symbol->name, unwinders[i].symbol) &&
@@ -169,6 +190,7 @@ void native__offer(struct native *native, const struct module *module,
 	struct search search = { .native = native };
 	struct native_plan *slot;
 
+	native->has_driver |= cuda__is_driver_file(module->binary->name);
 	if (!module->new_file)
 		return;
 	search.plan.binary = binary__get(module->binary);
@@ -208,27 +230,74 @@ static void drop_pending(struct native *native)
 	array__free(&native->pending);
 }
 
+/* The GPU may have been given work since `absent_ns`. */
+static void note_cuda_gap(struct collector *collector, uint64_t absent_ns)
+{
+	gpu__lose_sight(&collector->gpu, GPU_GAP_UNATTACHED, absent_ns, clock__now());
+	if (!collector->gpu.blocking)
+		ledger__doubt_settled(&collector->ledger, absent_ns);
+}
+
 int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error)
 {
+	struct collector *collector = native->calls.collector;
 	int status = 0;
 
 	array__for_each(plan, &native->pending) {
+		if (native->has_driver && native_plan__is_runtime(plan))
+			continue;
+		cuda_calls__describe(tracer__cuda_shapes(tracer));
+		native->probes_runtime |= native_plan__is_runtime(plan);
 		if (native_plan__attach(plan, &native->calls, tracer, error))
 			status = -1;
+		if (absent_ns && native_plan__has_cuda(plan))
+			note_cuda_gap(collector, absent_ns);
 		if (absent_ns && native_plan__mark_late(plan))
 			ledger__note(
-				&native->calls.collector->ledger,
+				&collector->ledger,
 				"%s was loaded while tracing, and ran unseen for up to %llu ms",
 				plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
 	}
 	drop_pending(native);
+	if (native->has_driver && !native->calls.driver_ns)
+		native->calls.driver_ns = clock__now();
 	return status;
+}
+
+struct older_calls {
+	uint64_t than_ns;
+	bool any;
+};
+
+static bool find_older_call(void *value, void *context)
+{
+	const struct thread *thread = value;
+	struct older_calls *older = context;
+
+	older->any |= thread->cuda.open && thread->cuda.call.begin_ns <= older->than_ns;
+	return true;
+}
+
+void native__tend(struct native *native, struct tracer *tracer, uint64_t now_ns)
+{
+	struct older_calls older = { native->calls.driver_ns, false };
+
+	callers__name(&native->calls.callers, native->pacer);
+	if (!native->probes_runtime || !older.than_ns || now_ns <= older.than_ns)
+		return;
+	/* The call that made the runtime load the driver may still need its return probe. */
+	map__filter(&native->calls.collector->threads, find_older_call, &older);
+	if (older.any)
+		return;
+	tracer__detach(tracer, NATIVE_BATCH_RUNTIME);
+	native->probes_runtime = false;
 }
 
 void native__free(struct native *native)
 {
 	drop_pending(native);
+	callers__free(&native->calls.callers);
 	array__free(&native->calls.sites);
 	patterns__free(&native->patterns);
 }

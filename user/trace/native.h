@@ -16,17 +16,21 @@ struct native {
 	size_t left_out;     /* that cannot */
 	char obstacle[512];  /* the latest of those, and why */
 	bool has_cuda;
+	bool has_driver;     /* CUDA's is mapped, or linked to the program */
+	bool probes_runtime; /* in NATIVE_BATCH_RUNTIME */
 
 	ARRAY(struct native_plan) pending;
 	struct native_calls calls;
 };
 
 int native__init(struct native *native, const struct execprof_options *options,
-		 const struct process *process, struct collector *collector,
+		 const struct py_runtime *py, struct collector *collector,
 		 struct execprof_error *error);
-/* Announces the libraries that patterns name by path, which can be probed before they are loaded.
+/*
+ * Announces libraries that can be probed before they are loaded: those that patterns name by path,
+ * and the CUDA driver that a `program` yet to start would get.
  */
-void native__expect_libraries(struct native *native, struct modules *modules);
+void native__expect_libraries(struct native *native, struct modules *modules, const char *program);
 void native__offer(struct native *native, const struct module *module,
 		   const struct modules *modules);
 /*
@@ -35,4 +39,6 @@ void native__offer(struct native *native, const struct module *module,
  */
 int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error);
+/* Stops probing CUDA's runtime once the driver sees its calls. Events must be read up to now. */
+void native__tend(struct native *native, struct tracer *tracer, uint64_t now_ns);
 void native__free(struct native *native);

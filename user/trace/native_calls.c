@@ -1,6 +1,16 @@
 #include "trace/native_calls.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "attach/x86.h"
+#include "trace/cuda_calls.h"
+
+const struct native_site native_site_return = {
+	.action = NATIVE_EXIT,
+	.key_offset = -(int)sizeof(uint64_t), /* ret has popped the return address */
+	.condition = X86_ALWAYS,
+};
 
 static struct span *innermost_native(const struct thread *thread)
 {
@@ -30,9 +40,26 @@ static void set_unwinding(struct thread *thread, bool unwinding)
 		span->unwinding = unwinding;
 }
 
-static void enter(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  uint64_t key, uint64_t now_ns)
+/* Returns false for what another layer reports: an operation counts once. */
+static bool take_cuda_entry(struct native_calls *calls, struct thread *thread,
+			    const struct native_site *site, const struct cuda_event *event)
 {
+	const struct cuda_entry *entry = site->cuda;
+
+	if (thread->cuda.open || (calls->driver_ns && event->call.head.time_ns > calls->driver_ns &&
+				  cuda_entry__is_runtime(entry)))
+		return false;
+	cuda_calls__read_entry(&thread->cuda.call, entry, site->per_thread, event);
+	thread->cuda.caller = gpu_call__may_block(entry->verb, entry->direction)
+				      ? callers__find(&calls->callers, event)
+				      : NULL;
+	return true;
+}
+
+static void enter(struct native_calls *calls, struct thread *thread, const struct native_site *site,
+		  uint64_t key, const struct cuda_event *event)
+{
+	const uint64_t now_ns = event->call.head.time_ns;
 	const struct span *open;
 	bool continues = site > calls->sites.items && site[-1].shares_next;
 
@@ -49,9 +76,8 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 	}
 	if (!continues)
 		bury(calls, thread, key + 1, now_ns);
-	open = innermost_native(thread);
-	if (open && open->label->kind == LABEL_CUDA && site->label->kind == LABEL_CUDA)
-		return; /* the runtime calling the driver: one operation */
+	if (site->cuda && !take_cuda_entry(calls, thread, site, event))
+		return;
 	collector__enter(calls->collector, thread,
 			 &(struct span){
 				 .label = site->label,
@@ -63,27 +89,33 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 }
 
 static void leave(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  uint64_t key, uint64_t now_ns)
+		  uint64_t key, const struct native_event *event)
 {
+	const uint64_t now_ns = event->head.time_ns;
 	struct collector *collector = calls->collector;
 
 	bury(calls, thread, key, now_ns);
 	/* With nothing else to explain an exit that has no entry, the call began before we did. */
 	if (!innermost_native(thread) && site->label && site->label->coverage == COVERAGE_EXACT &&
-	    !calls->lossy && !collector->ledger.lost_events)
+	    site->label->kind != LABEL_CUDA && !calls->lossy && !collector->ledger.lost_events)
 		collector__enter(
 			collector, thread,
 			&(struct span){ .label = site->label, .key = key, .native = true });
 	array__for_each(span, &thread->stack) {
-		if (site->action == NATIVE_TAIL_CALL && span->key == key)
+		if (span->key != key)
+			continue;
+		if (site->action == NATIVE_TAIL_CALL)
 			label__mark(span->label, COVERAGE_TAIL_CALL);
+		else if (span->label->kind == LABEL_CUDA)
+			cuda_calls__read_return(&thread->cuda.call, event);
 	}
 	collector__exit(collector, thread, key, now_ns);
 }
 
 static void apply(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  const struct native_event *event)
+		  const struct cuda_event *whole)
 {
+	const struct native_event *event = &whole->call;
 	const uint64_t key = event->sp + site->key_offset, now_ns = event->head.time_ns;
 
 	switch (site->action) {
@@ -96,24 +128,29 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 		set_unwinding(thread, false);
 		break;
 	case NATIVE_ENTER:
-		enter(calls, thread, site, key, now_ns);
+		enter(calls, thread, site, key, whole);
 		break;
 	case NATIVE_EXIT:
 	case NATIVE_TAIL_CALL:
 		if (x86__is_taken(site->condition, event->flags))
-			leave(calls, thread, site, key, now_ns);
+			leave(calls, thread, site, key, event);
 		break;
 	}
 }
 
-void native_calls__handle(struct native_calls *calls, const struct native_event *event)
+void native_calls__handle(struct native_calls *calls, const struct event *head, size_t size)
 {
-	struct thread *thread = collector__thread(calls->collector, event->head.tid);
+	struct thread *thread = collector__thread(calls->collector, head->tid);
+	struct cuda_event event = { 0 }; /* the longest kind */
 
-	if (thread)
-		thread->cost_ns = event->head.cost_ns;
-	for (size_t index = event->site; thread && index < calls->sites.count; index++) {
-		apply(calls, thread, &calls->sites.items[index], event);
+	if (!thread)
+		return;
+	memcpy(&event, head, MIN(size, sizeof(event)));
+	thread->cost_ns = head->cost_ns;
+	if (event.call.site == NATIVE_SITE_RETURN)
+		apply(calls, thread, &native_site_return, &event);
+	for (size_t index = event.call.site; index < calls->sites.count; index++) {
+		apply(calls, thread, &calls->sites.items[index], &event);
 		if (!calls->sites.items[index].shares_next)
 			break;
 	}

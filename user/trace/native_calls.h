@@ -7,7 +7,8 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "protocol.h"
+#include "presets/cuda.h"
+#include "trace/callers.h"
 
 /* In the order in which they apply when they share an instruction. */
 enum native_action {
@@ -23,16 +24,23 @@ struct native_site {
 	struct label *label; /* for an exit, only if it is certain whose exit it is */
 	int key_offset;	     /* from rsp */
 	int condition;
+	const struct cuda_entry *cuda; /* for the entry of a span of CUDA's */
+	bool per_thread;
 	bool loops;
 	bool jumps_on;
 	bool shares_next; /* the next site is at the same instruction, and has no probe of its own
 			   */
 };
 
+/* That of every return probe. */
+extern const struct native_site native_site_return;
+
 struct native_calls {
 	struct collector *collector;
 	ARRAY(struct native_site) sites;
-	bool lossy; /* events were lost, so an exit may lack its entry for that reason */
+	struct callers callers;
+	uint64_t driver_ns; /* from then on CUDA's driver sees what its runtime does; or 0 */
+	bool lossy;	    /* events were lost, so an exit may lack its entry for that reason */
 };
 
-void native_calls__handle(struct native_calls *calls, const struct native_event *event);
+void native_calls__handle(struct native_calls *calls, const struct event *head, size_t size);

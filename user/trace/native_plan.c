@@ -1,6 +1,7 @@
 #include "trace/native_plan.h"
 
 #include "base/error.h"
+#include "trace/cuda_calls.h"
 
 struct planned_site {
 	uint64_t address;
@@ -25,27 +26,18 @@ static bool add(struct native_plan *plan, uint64_t address, enum hit_kind hit_ki
 	return planned;
 }
 
-static bool add_body(struct native_plan *plan, struct label *label, const struct body *body)
+/* `entry` has what the code does not tell. */
+static bool add_body(struct native_plan *plan, struct native_site entry, const struct body *body)
 {
-	const struct native_site entry = {
-		.action = NATIVE_ENTER,
-		.label = label,
-		.key_offset = body->entry.stack_growth,
-		.loops = body->loops,
-		.jumps_on = body->jumps_on,
-	};
-	const struct native_site returned = {
-		.action = NATIVE_EXIT,
-		.key_offset = -(int)sizeof(uint64_t), /* ret has popped the return address */
-		.condition = X86_ALWAYS,
-	};
-
-	if (body->use_uretprobe && !add(plan, body->entry.address, HIT_RETURN, returned))
+	entry.key_offset = body->entry.stack_growth;
+	entry.loops = body->loops;
+	entry.jumps_on = body->jumps_on;
+	if (body->use_uretprobe && !add(plan, body->entry.address, HIT_RETURN, native_site_return))
 		return false;
 	array__for_each(exit, &body->exits) {
 		const struct native_site site = {
 			.action = exit->tail_call ? NATIVE_TAIL_CALL : NATIVE_EXIT,
-			.label = exit->own ? label : NULL,
+			.label = exit->own ? entry.label : NULL,
 			.condition = exit->condition,
 		};
 
@@ -56,15 +48,22 @@ static bool add_body(struct native_plan *plan, struct label *label, const struct
 }
 
 const char *native_plan__add_function(struct native_plan *plan, struct label *label,
-				      uint64_t address, uint64_t size, enum body_returns returns)
+				      const struct symbol *symbol, bool avoid_uretprobes)
 {
+	struct native_site entry = { NATIVE_ENTER, label, .key_offset = 0 };
+	const struct cuda_entry *cuda = cuda__find(symbol->name, &entry.per_thread);
+	const enum body_returns returns = avoid_uretprobes ? BODY_RETURN_NEVER
+					  : cuda	   ? BODY_RETURN_TRUSTED
+							   : BODY_RETURN_IF_SAFE;
 	const char *obstacle;
 	struct body body;
 
 	if (!decoder_of(plan))
 		return "out of memory";
-	obstacle = body__analyse(&body, plan->decoder, address, size, returns);
-	if (!obstacle && !add_body(plan, label, &body))
+	entry.cuda = label->kind == LABEL_CUDA ? cuda : NULL;
+	obstacle = body__analyse(&body, plan->decoder, symbol->address, symbol->size, returns,
+				 cuda ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW);
+	if (!obstacle && !add_body(plan, entry, &body))
 		obstacle = "out of memory";
 	body__free(&body);
 	return obstacle;
@@ -75,7 +74,8 @@ void native_plan__add_unwinder(struct native_plan *plan, enum native_action acti
 {
 	struct site entry;
 
-	if (decoder_of(plan) && place__entry(plan->decoder, address, UINT64_MAX, false, &entry))
+	if (decoder_of(plan) &&
+	    place__entry(plan->decoder, address, UINT64_MAX, PLACE_ANYHOW, &entry))
 		add(plan, entry.address, entry.hit_kind,
 		    (struct native_site){ action, .key_offset = entry.stack_growth });
 }
@@ -117,7 +117,8 @@ struct batches {
 	ARRAY(struct probe) of[BATCHES];
 };
 
-static bool add_probe(struct batches *batches, const struct planned_site *planned, size_t index)
+static struct probe *add_probe(struct batches *batches, const struct planned_site *planned,
+			       size_t index)
 {
 	const enum batch batch = is_return(planned)			? BATCH_RETURNS
 				 : planned->site.action == NATIVE_ENTER ? BATCH_ENTRIES
@@ -136,6 +137,7 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 			 struct batches *batches)
 {
 	const struct planned_site *previous = NULL;
+	struct probe *probe = NULL;
 
 	array__sort(&plan->sites, by_probe);
 	array__for_each(planned, &plan->sites) {
@@ -146,8 +148,12 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 		if (shared && previous->site.action >= NATIVE_EXIT)
 			continue;
 		site = array__add(&calls->sites);
-		if (!site || (!shared && !add_probe(batches, planned, calls->sites.count - 1)))
+		if (site && !shared)
+			probe = add_probe(batches, planned, calls->sites.count - 1);
+		if (!site || !probe)
 			return false;
+		if (planned->site.cuda)
+			probe->cookie.native.cuda = cuda_entry__index(planned->site.cuda);
 		*site = planned->site;
 		if (shared)
 			site[-1].shares_next = true;
@@ -164,13 +170,39 @@ int native_plan__attach(struct native_plan *plan, struct native_calls *calls, st
 
 	for (int batch = 0; batch < BATCHES; batch++) {
 		const struct probe_set set = { plan->binary, batches.of[batch].items,
-					       batches.of[batch].count, batch == BATCH_RETURNS };
+					       batches.of[batch].count, batch == BATCH_RETURNS,
+					       native_plan__is_runtime(plan) ? NATIVE_BATCH_RUNTIME
+									     : 0 };
 
 		if (!status)
-			status = tracer__attach(tracer, TRACER_NATIVE, &set, error);
+			status = tracer__attach(tracer,
+						batch == BATCH_RETURNS ? TRACER_NATIVE_RETURN
+								       : TRACER_NATIVE,
+						&set, error);
 		array__free(&batches.of[batch]);
 	}
 	return status;
+}
+
+bool native_plan__has_cuda(const struct native_plan *plan)
+{
+	array__for_each(planned, &plan->sites) {
+		if (planned->site.cuda)
+			return true;
+	}
+	return false;
+}
+
+bool native_plan__is_runtime(const struct native_plan *plan)
+{
+	array__for_each(planned, &plan->sites) {
+		const struct native_site *site = &planned->site;
+
+		if (site->action <= NATIVE_ENTER &&
+		    !(site->cuda && cuda_entry__is_runtime(site->cuda)))
+			return false;
+	}
+	return true;
 }
 
 bool native_plan__mark_late(const struct native_plan *plan)

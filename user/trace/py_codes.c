@@ -92,7 +92,7 @@ static bool complete_name(const struct py_codes *codes, const struct py_code_eve
 }
 
 static bool complete_handlers(const struct py_codes *codes, const struct py_code_event *event,
-			      struct py_handlers *handlers)
+			      struct py_bytes *handlers)
 {
 	if (!event->has_handlers)
 		return py_code__handlers(codes->py, event->address, handlers);

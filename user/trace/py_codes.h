@@ -14,7 +14,7 @@ struct py_code_use {
 	bool resumable;
 	char *callee_name; /* set once a pipeline may have called it directly */
 	enum py_verdict verdict;
-	struct py_handlers handlers;
+	struct py_bytes handlers;
 };
 
 struct py_codes {

@@ -63,6 +63,9 @@ static void print_objects(void)
 	AT(probe.code_argcount, PyCodeObject, co_argcount);
 	AT(probe.code_kwonlyargcount, PyCodeObject, co_kwonlyargcount);
 	AT(probe.code_name, PyCodeObject, co_name);
+	AT(probe.code_file, PyCodeObject, co_filename);
+	AT(probe.code_first_line, PyCodeObject, co_firstlineno);
+	AT(code_lines, PyCodeObject, co_linetable);
 	AT(code_consts, PyCodeObject, co_consts);
 	AT(code_names, PyCodeObject, co_names);
 	AT(probe.type_version, PyTypeObject, tp_version_tag);

@@ -1,0 +1,95 @@
+/* The entry of a CUDA call: its arguments and, if it may block, who makes it. */
+#pragma once
+
+#include "objects.bpf.h"
+
+#define REGISTER_ARGUMENTS 6
+#define PY_THREADS_MAX 512
+
+struct cuda_shape cuda_shapes[CUDA_SHAPES];
+
+/* Hashes of the callers that user space has been woken for. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, __u8);
+} callers SEC(".maps");
+
+/* CUDA is about to read the same, so this may wait for the page. Waiting is also the quicker way.
+ */
+static __always_inline bool read_argument(__u64 *value, __u64 address)
+{
+	if (may_sleep)
+		return !bpf_copy_from_user(value, sizeof(*value), (const void *)address);
+	return !bpf_probe_read_user(value, sizeof(*value), (const void *)address);
+}
+
+/* A null pointer is the caller's mistake, which CUDA reports. */
+static __always_inline bool read_value(__u64 *value, const struct cuda_source *source,
+				       const struct pt_regs *ctx)
+{
+	const __u64 registers[] = { ctx->di, ctx->si, ctx->dx, ctx->cx, ctx->r8, ctx->r9 };
+	const __u64 word = source->word, index = word - 1;
+
+	*value = 0;
+	if (index < REGISTER_ARGUMENTS)
+		*value = registers[index];
+	else if (word &&
+		 !read_argument(value, ctx->sp + (word - REGISTER_ARGUMENTS) * sizeof(word)))
+		return false;
+	return !source->indirect || !*value || read_argument(value, *value + source->offset);
+}
+
+/* PyTorch and ctypes let go of the GIL before they wait, so its holder is not the one to ask. */
+VERIFIED_ONCE __u64 thread_state_of(__u64 id)
+{
+	__u64 state = word_at(word_at(py.threads.interpreter) + py.threads.first);
+
+	for (int i = 0; i < PY_THREADS_MAX; i++) {
+		if (!state || word_at(state + py.threads.id) == id)
+			return state;
+		state = word_at(state + py.threads.next);
+	}
+	return 0;
+}
+
+/* Returns the frame's caller. */
+VERIFIED_ONCE __u64 read_place(struct py_place *place, __u64 frame)
+{
+	const __u64 code = reference_at(frame + py.layout.frame_code);
+	const __u64 instruction = word_at(frame + py.layout.frame_instruction);
+
+	if (!place)
+		return 0;
+	place->code = code;
+	place->position = has_data_stack() ? position_of(instruction, code) : (__s32)instruction;
+	place->stamp = PY_CODE_STAMP(word_at(code + py.layout.code_name),
+				     word_at(code + py.layout.code_file),
+				     int_at(code + py.layout.code_first_line));
+	return word_at(frame + py.layout.frame_previous);
+}
+
+/* Returns whether the caller is new. Its code may not last, so user space should look at once. */
+static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
+					 const struct pt_regs *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 id = has_data_stack() ? tid : task->thread.fsbase;
+	__u64 frame = py.threads.interpreter ? current_frame(thread_state_of(id)) : 0;
+	__u64 hash = event->returns[0] = word_at(ctx->sp);
+	__u64 bp = ctx->bp;
+	__u8 yes = 1;
+
+	for (int i = 0; i < CUDA_CALLER_DEPTH && frame; i++) {
+		frame = read_place(&event->frames[i], frame);
+		hash = hash * 31 + event->frames[i].stamp + event->frames[i].position;
+	}
+	/* cudart keeps frame pointers. Past its frames, these are of no use. */
+	for (int i = 1; i < CUDA_CALLER_DEPTH && bp > ctx->sp; i++) {
+		event->returns[i] = word_at(bp + sizeof(bp));
+		hash = hash * 31 + event->returns[i];
+		bp = word_at(bp);
+	}
+	return !bpf_map_update_elem(&callers, &hash, &yes, BPF_NOEXIST);
+}

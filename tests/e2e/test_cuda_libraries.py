@@ -1,0 +1,144 @@
+"""NVIDIA's own libraries and headers. Without a GPU each call fails at once, and is counted."""
+
+import json
+import os
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Target, compile_workload, execprof, repeated, trace, trace_command
+
+SYNCS = [
+    "cudaDeviceSynchronize",
+    "cudaStreamSynchronize",
+    "cudaStreamSynchronize_ptsz",
+    "cudaEventSynchronize",
+]
+
+
+def find_toolkit():
+    """The libraries and the headers of the Toolkit, or else of NVIDIA's wheels."""
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    if (toolkit / "lib64/libcudart_static.a").exists():
+        return toolkit / "lib64", toolkit / "include"
+    wheels = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
+    return wheels / "lib", wheels / "include"
+
+
+LIBRARIES, HEADERS = find_toolkit()
+# The driver comes from make test-driver.
+SHARED = [min(LIBRARIES.glob("libcudart.so.*")), *map(Path, os.environ.get("DRIVER", "").split())]
+
+
+@pytest.fixture(scope="module", params=["libcudart.so.*", "libcudart_static.a"])
+def program(request, tmp_path_factory):
+    library = min(LIBRARIES.glob(request.param))
+    flags = ["-O2", library, f"-Wl,-rpath,{library.parent}", "-pthread", "-ldl", "-lrt", "-lstdc++"]
+    return compile_workload("cc", "cuda_calls.c", tmp_path_factory.mktemp("cuda") / "calls", *flags)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    flags = [ROOT / "user/presets/cuda.c", f"-I{ROOT}/user", f"-I{ROOT}/bpf"]
+    printer = compile_workload("cc", "cuda_table.c", tmp_path_factory.mktemp("cuda") / "t", *flags)
+    return json.loads(subprocess.check_output([printer]))
+
+
+def layer_of(table, library):
+    return {name for name in table if name.startswith("cuda") == ("cudart" in library.name)}
+
+
+@pytest.mark.parametrize("library", SHARED, ids=lambda path: path.name)
+def test_every_symbol_is_in_the_library_and_is_counted(any_target, table, library):
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    exported = set(re.findall(r" T (\w+)", listing))
+    assert layer_of(table, library) <= exported
+    symbols = {name for name in exported if re.sub("_pt(sz|ds)$", "", name) in table}
+    any_target.run("load", library)
+    _, report = trace(any_target, [], "call_with_zeros", 3, *symbols)
+    report.assert_exact()
+    assert report.calls() == dict.fromkeys(symbols, 3)
+    assert {site["function"] for site in report["sync_sites"]} == {"call_with_zeros"}
+
+
+def test_every_symbol_is_found_in_a_linked_runtime(program, table):
+    with Target(program) as target:
+        listed = set(re.findall(r"^cuda +(\w+)", execprof("-p", target.pid, "--list").stdout, re.M))
+    assert layer_of(table, Path("libcudart")) <= listed
+
+
+def prototypes():
+    """Each function's parameters, a word each. Where one has had several forms, the oldest."""
+    text = "".join((HEADERS / name).read_text() for name in ("cuda.h", "cuda_runtime_api.h"))
+    text = re.sub(r"/\*.*?\*/|__dv\(\w+\)", "", text, flags=re.S)
+    return {
+        name: [word for word in parameters.split(",") for _ in range(1 + ("dim3" in word))]
+        for name, parameters in re.findall(r"CUDA(?:RT)?API\s+(\w+)\s*\((.*?)\)\s*;", text, re.S)
+    }
+
+
+# For each value: what its parameter looks like, and the members that may hold it.
+VALUES = {
+    "stream": ("CUstream |cudaStream_t ", ["hStream", "stream"]),
+    "subject": ("CUevent |cudaEvent_t |CUcontext |int device", []),
+    "size": ("(?i)size$|count$|width$", ["WidthInBytes", "extent.width"]),
+    "height": ("height$", ["Height", "extent.height"]),
+    "depth": ("depth$", ["Depth", "extent.depth"]),
+    "kind": ("cudaMemcpyKind", ["kind"]),
+    "from": (None, ["srcMemoryType"]),
+    "to": (None, ["dstMemoryType"]),
+}
+
+
+def test_every_argument_is_where_the_headers_have_it(table):
+    known = prototypes()
+    source = "#include <stddef.h>\n#include <cuda.h>\n#include <cuda_runtime_api.h>\n"
+    for name, entry in table.items():
+        words = [word.strip() for word in known.get(name) or known[name.removesuffix("_v2")]]
+        if entry.pop("enqueues") and "stream" not in entry:
+            assert not any(re.search(VALUES["stream"][0], word) for word in words), name
+        for value, (word, offset) in entry.items():
+            pattern, members = VALUES[value]
+            if offset < 0:
+                assert re.search(pattern, words[word - 1]), (name, value)
+                continue
+            structure = words[word - 1].partition("*")[0]
+            member = members[-name.startswith("cuda")]
+            source += f'_Static_assert(offsetof({structure}, {member}) == {offset}, "{name}");\n'
+    assert source.count("_Static_assert") > 30
+    argv = ["cc", "-fsyntax-only", f"-I{HEADERS}", "-xc", "-"]
+    subprocess.run(argv, input=source, text=True, check=True)
+
+
+def test_each_entry_point_has_a_row_from_the_pid_alone(program):
+    with Target(program) as target:
+        failures = target.run(25)
+        traced_failures, report = trace(target, [], 25)
+    assert traced_failures == failures
+    report.assert_exact()
+    assert report.calls() == {**dict.fromkeys(SYNCS, 25), "cudaMemcpy": 50}
+    assert report["methods"] == []
+    sites = {(site["function"], site["call"]): site["calls"] for site in report["sync_sites"]}
+    assert sites == {("synchronise", name): 25 for name in SYNCS} | {("copy", "cudaMemcpy"): 50}
+
+
+def test_waits_are_charged_to_every_enclosing_span(program, tmp_path):
+    report = trace_command(
+        tmp_path, repeated("--native", "main", "synchronise", "copy"), program, 9
+    )
+    report.assert_exact()
+    syncs_ns = sum(report.row(name)["total_ns"] for name in SYNCS)
+    copies_ns = report.row("cudaMemcpy")["total_ns"]
+    assert report.row("synchronise")["cuda_wait_ns"] == syncs_ns > 0
+    assert report.row("copy")["cuda_wait_ns"] == copies_ns > 0
+    assert report.row("main")["cuda_wait_ns"] == syncs_ns + copies_ns
+    assert report.row("copy")["self_ns"] == report.row("copy")["total_ns"] - copies_ns
+
+
+def test_an_entry_point_that_is_also_named_has_both_rows(program, tmp_path):
+    report = trace_command(tmp_path, ["--native", "cudaMemcpy=copying"], program, 4)
+    report.assert_exact()
+    assert report.calls()["copying"] == report.calls()["cudaMemcpy"] == 8

@@ -1,0 +1,21 @@
+/* Who made a call of CUDA: a line of Python if the thread runs any, or else a native function. */
+#pragma once
+
+#include "collect/sites.h"
+#include "cpython/object.h"
+#include "protocol.h"
+#include "target/binary.h"
+
+/* A zeroed one is ready once it has its interpreter, which need not have been found. */
+struct callers {
+	const struct py_runtime *py;
+	struct map known;
+	ARRAY(struct native_caller *) unnamed;
+	ARRAY(struct binary *) files;
+};
+
+/* Lasts as long as `callers`. NULL if unknown. A native one gets its name later. */
+const struct caller *callers__find(struct callers *callers, const struct cuda_event *event);
+/* Searches symbols for those that lack a name, which can take long. `pacer` may be NULL. */
+void callers__name(struct callers *callers, struct pacer *pacer);
+void callers__free(struct callers *callers);
