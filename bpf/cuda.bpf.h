@@ -85,10 +85,9 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 		frame = read_place(&event->frames[i], frame);
 		hash = hash * 31 + event->frames[i].stamp + event->frames[i].position;
 	}
-	/* cudart keeps frame pointers. Past its frames, these are of no use. */
+	/* cudart keeps frame pointers. Past its frames, these may be anything. */
 	for (int i = 1; i < CUDA_CALLER_DEPTH && bp > ctx->sp; i++) {
 		event->returns[i] = word_at(bp + sizeof(bp));
-		hash = hash * 31 + event->returns[i];
 		bp = word_at(bp);
 	}
 	return !bpf_map_update_elem(&callers, &hash, &yes, BPF_NOEXIST);

@@ -162,3 +162,9 @@ def test_several_devices_are_not_mistaken_for_one(stand_in):
         _, report = trace(target, NATIVE, request)
     assert report.row("stage_00")["settled"]["high_ns"] is None
     assert any("several GPUs" in note for note in report["notes"])
+
+
+def test_a_wait_for_work_that_was_not_seen_gets_a_note(stand_in):
+    with stand_in.native() as target:
+        _, report = trace(target, [], script("launch 0 1 10", "sync", "smuggle 200000", "sync"))
+    assert any("in a way that is not traced" in note for note in report["notes"])

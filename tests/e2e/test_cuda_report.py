@@ -169,7 +169,7 @@ def test_a_site_in_pytorch_goes_to_its_caller(stand_in, python, tmp_path):
     program = tmp_path / "site-packages/\x1b[2Jé.py"
     program.write_text(
         f"import ctypes, sys, time, torch\nlibrary = ctypes.CDLL(sys.argv[1])\n{padding}"
-        "time.sleep(1)\ntorch.synchronize(library)\ntime.sleep(0.5)\n"
+        "time.sleep(1)\ntorch.synchronize(\n\n\n\nlibrary)\ntime.sleep(0.5)\n"
     )
     (site,) = trace_command(tmp_path, [], python, program, stand_in.actions)["sync_sites"]
     assert (site["function"], site["line"]) == ("<module>", 505)
@@ -210,6 +210,12 @@ def test_blocking_cannot_be_forced_on_a_running_process():
     assert result.returncode == 2 and "--blocking needs -- COMMAND" in result.stderr
 
 
+def test_a_flood_of_launches_points_to_the_cheaper_way(stand_in):
+    with stand_in.native() as target:
+        _, report = trace(target, [], "launch_even 0 50000 0")
+    assert any("--cuda waits" in note for note in report["notes"])
+
+
 def test_waits_alone(stand_in):
     with stand_in.native() as target:
         _, report = trace(target, ["--cuda", "waits", *NATIVE], stage(0, TEN_MS, "sync"))
@@ -231,12 +237,11 @@ def test_each_operation_counts_once_on_the_lowest_layer(stand_in, runtime_stand_
 
 
 def test_libraries_that_are_loaded_after_the_attach(stand_in, any_python):
-    """What ran just as they came may have gone unseen, and says so. The rest is bounded as usual."""
-    with stand_in.python(any_python, loaded=False) as target:
-        with Tracer(target.pid, *PYTHON) as tracer:
-            early = target.run(script(stage(TEXT_ENCODER, "launch_even 0 1 50000"), "host 1000000"))
-            books = target.run(script("sync", stage(UNET, TEN_MS), "sync"))
-            report = tracer.report()
+    """What ran just as they came may have gone unseen, and says so. The rest has bounds."""
+    with stand_in.python(any_python, loaded=False) as target, Tracer(target.pid, *PYTHON) as tracer:
+        early = target.run(script(stage(TEXT_ENCODER, "launch_even 0 1 50000"), "host 1000000"))
+        books = target.run(script("sync", stage(UNET, TEN_MS), "sync"))
+        report = tracer.report()
     assert_bounds_hold(report, early, PYTHON_ROWS)
     assert_bounds_hold(report, books, PYTHON_ROWS)
     assert_counts_equal(report, books, PYTHON_ROWS)

@@ -238,7 +238,8 @@ def test_nothing_is_lost_while_the_heap_is_searched(any_target):
 
 
 def test_pages_that_the_kernel_is_moving(any_target):
-    _, report = trace(any_target, NOTHING, "call_while_pages_move", 50_000)
+    """A probe's program can wait for the page, and a watchpoint's cannot."""
+    _, report = trace(any_target, [*NOTHING, "--engine", "uprobe"], "call_while_pages_move", 50_000)
     report.assert_exact()
     assert report.calls() == {"nothing": 50_000}
 

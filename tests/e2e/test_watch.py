@@ -12,7 +12,6 @@ from harness import (
     Target,
     Tracer,
     breakpoints,
-    compile_workload,
     is_callee,
     trace,
     wait_until,

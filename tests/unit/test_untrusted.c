@@ -11,6 +11,7 @@
 #include "cpython/functions.h"
 #include "cpython/heap.h"
 #include "cpython/interpreter.h"
+#include "cpython/lines.h"
 #include "cpython/stacks.h"
 #include "target/maps.h"
 #include "target/symbols.h"
@@ -67,6 +68,7 @@ static void objects_that_make_no_sense(void **state)
 		for (size_t i = 0; i < 64; i++) {
 			py_object__for_each(&py, (uintptr_t)&heap[i], check_entry, NULL);
 			py_bytecode__names(&py, (uintptr_t)&heap[i], (int32_t)i, &names);
+			py_code__line(&py, (uintptr_t)&heap[i], (int32_t)i - 1);
 			if (py_str__read(&py, (uintptr_t)&heap[i], name.module, 16))
 				assert_in_range(strlen(name.module), 0, 15);
 			if (py_type__name(&py, (uintptr_t)&heap[i], name.module, 16))

@@ -33,8 +33,10 @@ static bool keep_if_busy(void *value, void *context)
 
 struct thread *collector__thread(struct collector *collector, uint32_t tid)
 {
-	struct thread *thread = map__get_id(&collector->threads, tid);
+	struct thread *thread = collector->latest;
 
+	if (!thread || thread->tid != tid)
+		thread = collector->latest = map__get_id(&collector->threads, tid);
 	if (thread)
 		return thread;
 	/* Threads end unannounced. One with no open span holds nothing worth keeping. */
@@ -102,42 +104,44 @@ static void advance(struct collector *collector, struct thread *thread, uint64_t
 	thread->switched_ns = now_ns;
 }
 
-static bool push(struct collector *collector, struct thread *thread, const struct span *span,
-		 uint64_t now_ns)
+/* Returns the copy on the stack, or NULL. */
+static struct span *push(struct collector *collector, struct thread *thread,
+			 const struct span *span, struct row *row, uint64_t now_ns)
 {
 	struct span *slot = NULL;
 
 	advance(collector, thread, now_ns);
-	if (span->row && thread->stack.count < COLLECTOR_DEPTH_MAX)
+	if (row && thread->stack.count < COLLECTOR_DEPTH_MAX)
 		slot = array__add(&thread->stack);
 	if (!slot) {
 		collector->ledger.lost_events++;
 		gpu__forget(&collector->gpu, span->gpu_entry);
-		return false;
+		return NULL;
 	}
 	*slot = *span;
+	slot->row = row;
 	slot->resumed_ns = thread->switched_ns;
 	slot->resumed_cost_ns = thread->cost_ns;
-	return true;
+	return slot;
 }
 
 void collector__enter(struct collector *collector, struct thread *thread, const struct span *call)
 {
 	const struct span *parent = top(thread);
-	struct span span = *call;
+	struct label *pipeline = call->pipeline ?: parent ? parent->pipeline : NULL;
+	struct span *span =
+		push(collector, thread, call, label__row(call->label, pipeline), call->begin_ns);
 
-	span.request = call->pipeline;
-	if (!span.request && parent)
-		span.pipeline = parent->pipeline;
-	span.row = label__row(span.label, span.pipeline);
-	if (span.row && span.request)
-		span.label->request = true;
-	if (span.begin_ns < collector->start_ns) {
-		span.begin_ns = collector->start_ns;
-		span.underway = true;
+	if (!span)
+		return;
+	span->pipeline = pipeline;
+	span->request = call->pipeline;
+	span->label->request |= span->request;
+	if (span->begin_ns < collector->start_ns) {
+		span->begin_ns = collector->start_ns;
+		span->underway = true;
 	}
-	if (push(collector, thread, &span, span.begin_ns))
-		offload__enter(collector, thread);
+	offload__enter(collector, thread);
 }
 
 /* The outermost request among the first `depth` spans, unless a component runs inside it there. */
@@ -154,32 +158,35 @@ static struct span *request_to_charge(const struct thread *thread, size_t depth)
 	return request;
 }
 
-/* Takes the top span off the stack, and adds the time that it has just run to the summary. */
-static struct span pop(struct collector *collector, struct thread *thread, uint64_t now_ns)
+/*
+ * Takes the top span off the stack, and adds the time that it has just run to the summary. It stays
+ * where it is until the next push.
+ */
+static const struct span *pop(struct collector *collector, struct thread *thread, uint64_t now_ns)
 {
 	const struct span *parent;
-	struct span span, *request;
+	struct span *span, *request;
 	uint64_t ran_ns;
 
 	advance(collector, thread, now_ns);
 	offload__leave(collector, thread, now_ns);
-	span = thread->stack.items[--thread->stack.count];
+	span = &thread->stack.items[--thread->stack.count];
 	parent = top(thread);
-	ran_ns = since(span.resumed_ns, now_ns);
-	span.overhead_ns += MIN(since(span.resumed_cost_ns, thread->cost_ns), ran_ns);
+	ran_ns = since(span->resumed_ns, now_ns);
+	span->overhead_ns += MIN(since(span->resumed_cost_ns, thread->cost_ns), ran_ns);
 	if (!parent) {
 		/* One that only showed itself by ending enclosed all that the thread has done. */
 		const uint64_t counted_ns =
-			span.resumed_ns == collector->start_ns ? thread->traced_ns : 0;
+			span->resumed_ns == collector->start_ns ? thread->traced_ns : 0;
 
 		thread->traced_ns += since(counted_ns, ran_ns);
 		collector->totals.traced_ns += since(counted_ns, ran_ns);
 	}
-	if (span.request && !(parent && parent->pipeline)) {
+	if (span->request && !(parent && parent->pipeline)) {
 		collector->totals.pipeline_ns += ran_ns;
-		collector->totals.ops_ns += span.ops_ns;
+		collector->totals.ops_ns += span->ops_ns;
 	}
-	if (span.label->kind == LABEL_COMPONENT) {
+	if (span->label->kind == LABEL_COMPONENT) {
 		request = request_to_charge(thread, thread->stack.count);
 		if (request)
 			request->ops_ns += ran_ns;
@@ -289,11 +296,11 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 		       uint64_t now_ns)
 {
 	while (thread->stack.count > depth) {
-		const struct span span = pop(collector, thread, now_ns);
+		const struct span *span = pop(collector, thread, now_ns);
 
-		repay_loans(thread, !span.underway);
-		if (now_ns < collector->start_ns || !count_call(collector, thread, &span, now_ns))
-			gpu__forget(&collector->gpu, span.gpu_entry);
+		repay_loans(thread, !span->underway);
+		if (now_ns < collector->start_ns || !count_call(collector, thread, span, now_ns))
+			gpu__forget(&collector->gpu, span->gpu_entry);
 	}
 }
 
@@ -310,14 +317,14 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 {
 	while (thread->stack.count > depth) {
 		/* The last that was heard of it is all that the summary can go by. */
-		const struct span span = pop(collector, thread, thread->switched_ns);
+		const struct span *span = pop(collector, thread, thread->switched_ns);
 
-		add_nested(enclosing_call_of(thread, span.row), &span.nested);
+		add_nested(enclosing_call_of(thread, span->row), &span->nested);
 		repay_loans(thread, false);
 		if (now_ns >= collector->start_ns)
-			count_unpaired(collector, &span);
+			count_unpaired(collector, span);
 		else
-			gpu__forget(&collector->gpu, span.gpu_entry);
+			gpu__forget(&collector->gpu, span->gpu_entry);
 	}
 }
 
@@ -344,7 +351,8 @@ void collector__exit(struct collector *collector, struct thread *thread, uint64_
 void collector__suspend(struct collector *collector, struct thread *thread, uint64_t key,
 			uint64_t now_ns)
 {
-	struct span *parked = NULL, span;
+	struct span *parked = NULL;
+	const struct span *span;
 
 	if (uncover(collector, thread, key, now_ns) < 0)
 		return;
@@ -353,10 +361,10 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
 		parked = malloc(sizeof(*parked));
 	if (parked && map__put_id(&collector->suspended, key, parked)) {
-		*parked = span;
+		*parked = *span;
 	} else {
 		free(parked);
-		count_unpaired(collector, &span);
+		count_unpaired(collector, span);
 	}
 }
 
@@ -367,7 +375,7 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 
 	if (!parked)
 		return false;
-	push(collector, thread, parked, now_ns);
+	push(collector, thread, parked, parked->row, now_ns);
 	free(parked);
 	return true;
 }

@@ -83,7 +83,8 @@ struct totals {
 struct collector {
 	struct ledger ledger;
 	struct map threads;
-	struct map suspended; /* generators between a yield and the next resume, by key */
+	struct thread *latest; /* of those, which the next event is likely to be from */
+	struct map suspended;  /* generators between a yield and the next resume, by key */
 	size_t threads_limit;
 	struct totals totals;
 	struct gpu gpu;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define COSTLY_PERCENT 5
+
 static int compare_texts(const char *a, const char *b)
 {
 	return strcmp(a ? a : "", b ? b : "");
@@ -150,6 +152,20 @@ static int by_time(const void *first, const void *second)
 	return COMPARE(b->group.total_ns, a->group.total_ns);
 }
 
+/* While the host waits for the GPU anyway, what it pays for launches costs no time. */
+static bool are_launches_costly(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_overview *overview = &snapshot->overview;
+	uint64_t launches = 0, wait_ns = 0;
+
+	array__for_each(entry, &snapshot->tables[EXECPROF_CUDA]) {
+		launches += entry->row.launches;
+		wait_ns += entry->row.cuda_wait_ns;
+	}
+	return 4 * launches > overview->probe_hits && wait_ns < overview->overhead_ns &&
+	       100 * overview->overhead_ns > COSTLY_PERCENT * overview->duration_ns;
+}
+
 static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 {
 	bool unresolved = false;
@@ -174,6 +190,14 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 		snapshot__add_note(
 			snapshot,
 			"no sync sets the unresolved stages apart; --blocking -- COMMAND gives each its own time, and slows the program");
+	if (gpu->unexplained_waits)
+		snapshot__add_note(
+			snapshot,
+			"some syncs waited when no work was known to be left: the GPU gets work in a way that is not traced, so settled times may be outside their bounds");
+	if (are_launches_costly(snapshot))
+		snapshot__add_note(
+			snapshot,
+			"tracing launches slows this process, which seldom waits for the GPU; --cuda waits leaves them out, and settled times too");
 }
 
 void snapshot__add_cuda(struct execprof_snapshot *snapshot, struct collector *collector)

@@ -7,6 +7,8 @@
 #define NOBODY 0
 #define SEVERAL_THREADS UINT32_MAX
 
+#define UNEXPLAINED_NS (20 * NS_PER_MS)
+
 /* For guesses and estimates alone: how much an operation is like a kernel. */
 #define GRAPH_WEIGHT 1000
 #define SLOWEST_COPY_NS_A_BYTE 1
@@ -157,6 +159,10 @@ static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call, bool c
 	learn_lower_bound(gpu, call, until_ns, certain);
 	if (until_ns >= call->begin_ns)
 		gpu->stretch.end_ns = call->end_ns;
+	/* The very first call may be the one that starts CUDA. */
+	gpu->unexplained_waits += is_idle(gpu) && call->found_idle && gpu->weight &&
+				  gpu->active_ns < call->begin_ns &&
+				  until_ns > call->begin_ns + UNEXPLAINED_NS;
 }
 
 static void redeem(struct gpu *gpu, const struct gpu_call *call)

@@ -23,6 +23,7 @@ struct gpu {
 	bool used; /* some call has succeeded */
 	bool several_devices;
 	bool out_of_memory;
+	uint64_t unexplained_waits; /* long syncs when the GPU was thought to be idle */
 	struct streams streams;
 	struct timeline timeline;
 	struct queue queue;

@@ -77,7 +77,7 @@ void session__handle_event(const struct event *event, size_t size, void *context
 		collector__abandon(&session->collector, thread, 0, event->time_ns);
 	session->native.calls.lossy |= event->after_gap;
 	if (event->type == EVENT_NATIVE)
-		native_calls__handle(&session->native.calls, event, size);
+		native_calls__handle(&session->native.calls, (const struct native_event *)event);
 	else
 		watch__handle(&session->python.watch, event, size);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cpython/code.h"
 #include "cpython/lines.h"
@@ -12,6 +11,7 @@
 
 #define CALLERS_MAX 16384
 #define FILES_MAX 64
+#define RECHECK_NS (5 * NS_PER_MS)
 
 struct native_caller {
 	struct caller caller;
@@ -20,6 +20,12 @@ struct native_caller {
 		struct binary *binary;
 		uint64_t address;
 	} steps[CUDA_CALLER_DEPTH];
+};
+
+struct code_range {
+	struct mapping mapping; /* owns its path */
+	struct binary *binary;	/* once it is needed */
+	bool opened;
 };
 
 static void *remember(struct callers *callers, const void *key, size_t key_size, size_t size)
@@ -73,12 +79,6 @@ static const struct caller *find_python(struct callers *callers, const struct cu
 
 /* --- Native code --- */
 
-struct locating {
-	struct callers *callers;
-	const __u64 *returns;
-	struct step *steps;
-};
-
 /* Kept open, since the process may be gone by the time its symbols are searched. */
 static struct binary *file_of(struct callers *callers, const struct mapping *mapping)
 {
@@ -99,39 +99,84 @@ static struct binary *file_of(struct callers *callers, const struct mapping *map
 	return NULL;
 }
 
-static void locate(const struct mapping *mapping, void *context)
+static void add_range(const struct mapping *mapping, void *context)
 {
-	const struct locating *locating = context;
-	struct binary *binary = NULL;
+	struct callers *callers = context;
+	char *path = strdup(mapping->path);
+	struct code_range *range = path ? array__add(&callers->ranges) : NULL;
+
+	if (!range) {
+		free(path);
+		return;
+	}
+	range->mapping = *mapping;
+	range->mapping.path = path;
+}
+
+static void forget_ranges(struct callers *callers)
+{
+	array__for_each(range, &callers->ranges)
+		free((char *)range->mapping.path);
+	callers->ranges.count = 0;
+}
+
+/* Those of a process that has ended are kept, for its last events. */
+static void update_ranges(struct callers *callers, uint64_t now_ns)
+{
+	const struct process *process = callers->py->process;
+	uint64_t stamp;
+
+	if (now_ns < callers->checked_ns + RECHECK_NS)
+		return;
+	callers->checked_ns = now_ns;
+	stamp = process__code_stamp(process);
+	if (!stamp || stamp == callers->code_stamp)
+		return;
+	callers->code_stamp = stamp;
+	forget_ranges(callers);
+	maps__for_each(process, add_range, callers);
+}
+
+static bool locate(struct callers *callers, uint64_t address, struct step *step)
+{
 	uint64_t bias;
 
-	for (int i = 0; i < CUDA_CALLER_DEPTH; i++) {
-		const uint64_t address = locating->returns[i];
+	array__for_each(range, &callers->ranges) {
+		const struct mapping *mapping = &range->mapping;
 
 		if (address < mapping->start || address >= mapping->end)
 			continue;
-		binary = binary ?: file_of(locating->callers, mapping);
-		if (binary && binary__bias(binary, mapping->start, mapping->offset, &bias))
-			locating->steps[i] = (struct step){ binary, address - bias };
+		if (!range->opened)
+			range->binary = file_of(callers, mapping);
+		range->opened = true;
+		if (!range->binary ||
+		    !binary__bias(range->binary, mapping->start, mapping->offset, &bias))
+			return false;
+		*step = (struct step){ range->binary, address - bias };
+		return true;
 	}
+	return false;
 }
 
+/* The chain ends at the first word that is not in code, so that stray ones make no new caller. */
 static const struct caller *find_native(struct callers *callers, const struct cuda_event *event)
 {
-	uint64_t key[CUDA_CALLER_DEPTH + 1] = { event->call.head.image };
+	struct step steps[CUDA_CALLER_DEPTH] = { 0 };
 	struct native_caller *caller, **slot;
+	int depth = 0;
 
-	memcpy(key + 1, event->returns, sizeof(event->returns));
-	caller = map__get(&callers->known, key, sizeof(key));
+	update_ranges(callers, event->call.head.time_ns);
+	while (depth < CUDA_CALLER_DEPTH && locate(callers, event->returns[depth], &steps[depth]))
+		depth++;
+	caller = map__get(&callers->known, steps, sizeof(steps));
 	if (caller)
 		return &caller->caller;
-	caller = remember(callers, key, sizeof(key), sizeof(*caller));
+	caller = remember(callers, steps, sizeof(steps), sizeof(*caller));
 	slot = caller ? array__add(&callers->unnamed) : NULL;
 	if (!slot)
 		return NULL;
+	memcpy(caller->steps, steps, sizeof(steps));
 	*slot = caller;
-	maps__for_each(callers->py->process, locate,
-		       &(struct locating){ callers, event->returns, caller->steps });
 	return &caller->caller;
 }
 
@@ -200,4 +245,6 @@ void callers__free(struct callers *callers)
 	array__for_each(file, &callers->files)
 		binary__put(*file);
 	array__free(&callers->files);
+	forget_ranges(callers);
+	array__free(&callers->ranges);
 }

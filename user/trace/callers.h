@@ -12,6 +12,9 @@ struct callers {
 	struct map known;
 	ARRAY(struct native_caller *) unnamed;
 	ARRAY(struct binary *) files;
+	ARRAY(struct code_range) ranges;
+	uint64_t code_stamp; /* of the process, when those were read */
+	uint64_t checked_ns;
 };
 
 /* Lasts as long as `callers`. NULL if unknown. A native one gets its name later. */

@@ -49,29 +49,35 @@ static enum gpu_direction direction_of(const struct cuda_entry *entry, const __u
 	/* By cudaMemcpyKind. */
 	static const enum gpu_direction kinds[] = { GPU_UNDIRECTED, GPU_TO_DEVICE, GPU_TO_HOST,
 						    GPU_ON_DEVICE };
-	const uint32_t kind = values[CUDA_KIND];
 
 	if (entry->sources[CUDA_KIND].word)
-		return kind < ARRAY_SIZE(kinds) ? kinds[kind] : GPU_UNDIRECTED;
+		return (uint32_t)values[CUDA_KIND] < ARRAY_SIZE(kinds)
+			       ? kinds[(uint32_t)values[CUDA_KIND]]
+			       : GPU_UNDIRECTED;
 	if (entry->sources[CUDA_FROM].word)
 		return direction_between(values[CUDA_FROM], values[CUDA_TO]);
 	return entry->direction;
 }
 
+/* The record may end before a value that the call does not have. */
+static uint64_t value_of(const struct cuda_entry *entry, const struct cuda_event *event,
+			 enum cuda_value value, uint64_t otherwise)
+{
+	return entry->sources[value].word ? event->values[value] : otherwise;
+}
+
 void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entry, bool per_thread,
 			    const struct cuda_event *event)
 {
-	const __u64 *values = event->values;
-
 	call->verb = entry->verb;
-	call->direction = direction_of(entry, values);
+	call->direction = direction_of(entry, event->values);
 	call->tid = event->call.head.tid;
-	call->stream = stream_of(values[CUDA_STREAM], per_thread, call->tid);
-	call->subject = values[CUDA_SUBJECT];
-	call->device_by_number = cuda_entry__is_runtime(entry);
-	call->bytes = values[CUDA_SIZE];
-	for (int side = CUDA_HEIGHT; side <= CUDA_DEPTH; side++)
-		call->bytes *= entry->sources[side].word ? values[side] : 1;
+	call->stream = stream_of(value_of(entry, event, CUDA_STREAM, 0), per_thread, call->tid);
+	call->subject = value_of(entry, event, CUDA_SUBJECT, 0);
+	call->device_by_number = entry->verb == GPU_USE_DEVICE && cuda_entry__is_runtime(entry);
+	call->bytes = value_of(entry, event, CUDA_SIZE, 0) *
+		      value_of(entry, event, CUDA_HEIGHT, 1) *
+		      value_of(entry, event, CUDA_DEPTH, 1);
 	call->begin_ns = event->call.head.time_ns;
 	call->outcome = GPU_UNSEEN;
 	call->delay_ns = 1000ULL * event->call.delay_us; /* until its return: the thread's so far */

@@ -64,11 +64,13 @@ static int open_by_path(const struct native *native, const struct pattern *patte
 static void expect_driver(struct native *native, struct modules *modules, const char *program)
 {
 	struct binary *driver = program__find_library(program, CUDA_DRIVER_FILE);
+	const bool had_cuda = native->has_cuda;
 
 	if (driver)
 		modules__expect(modules, driver);
 	binary__put(driver);
 	native->has_driver = false; /* it may never be loaded */
+	native->has_cuda = had_cuda;
 }
 
 void native__expect_libraries(struct native *native, struct modules *modules, const char *program)
@@ -191,6 +193,7 @@ void native__offer(struct native *native, const struct module *module,
 	struct native_plan *slot;
 
 	native->has_driver |= cuda__is_driver_file(module->binary->name);
+	native->has_cuda |= native->has_driver;
 	if (!module->new_file)
 		return;
 	search.plan.binary = binary__get(module->binary);

@@ -1,8 +1,5 @@
 #include "trace/native_calls.h"
 
-#include <string.h>
-#include <sys/param.h>
-
 #include "attach/x86.h"
 #include "trace/cuda_calls.h"
 
@@ -46,8 +43,8 @@ static bool take_cuda_entry(struct native_calls *calls, struct thread *thread,
 {
 	const struct cuda_entry *entry = site->cuda;
 
-	if (thread->cuda.open || (calls->driver_ns && event->call.head.time_ns > calls->driver_ns &&
-				  cuda_entry__is_runtime(entry)))
+	if (thread->cuda.open ||
+	    (calls->driver_ns && event->call.head.time_ns > calls->driver_ns && site->in_runtime))
 		return false;
 	cuda_calls__read_entry(&thread->cuda.call, entry, site->per_thread, event);
 	thread->cuda.caller = gpu_call__may_block(entry->verb, entry->direction)
@@ -57,9 +54,9 @@ static bool take_cuda_entry(struct native_calls *calls, struct thread *thread,
 }
 
 static void enter(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  uint64_t key, const struct cuda_event *event)
+		  uint64_t key, const struct native_event *event)
 {
-	const uint64_t now_ns = event->call.head.time_ns;
+	const uint64_t now_ns = event->head.time_ns;
 	const struct span *open;
 	bool continues = site > calls->sites.items && site[-1].shares_next;
 
@@ -76,7 +73,7 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 	}
 	if (!continues)
 		bury(calls, thread, key + 1, now_ns);
-	if (site->cuda && !take_cuda_entry(calls, thread, site, event))
+	if (site->cuda && !take_cuda_entry(calls, thread, site, (const struct cuda_event *)event))
 		return;
 	collector__enter(calls->collector, thread,
 			 &(struct span){
@@ -113,9 +110,8 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 }
 
 static void apply(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  const struct cuda_event *whole)
+		  const struct native_event *event)
 {
-	const struct native_event *event = &whole->call;
 	const uint64_t key = event->sp + site->key_offset, now_ns = event->head.time_ns;
 
 	switch (site->action) {
@@ -128,7 +124,7 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 		set_unwinding(thread, false);
 		break;
 	case NATIVE_ENTER:
-		enter(calls, thread, site, key, whole);
+		enter(calls, thread, site, key, event);
 		break;
 	case NATIVE_EXIT:
 	case NATIVE_TAIL_CALL:
@@ -138,19 +134,17 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 	}
 }
 
-void native_calls__handle(struct native_calls *calls, const struct event *head, size_t size)
+void native_calls__handle(struct native_calls *calls, const struct native_event *event)
 {
-	struct thread *thread = collector__thread(calls->collector, head->tid);
-	struct cuda_event event = { 0 }; /* the longest kind */
+	struct thread *thread = collector__thread(calls->collector, event->head.tid);
 
 	if (!thread)
 		return;
-	memcpy(&event, head, MIN(size, sizeof(event)));
-	thread->cost_ns = head->cost_ns;
-	if (event.call.site == NATIVE_SITE_RETURN)
-		apply(calls, thread, &native_site_return, &event);
-	for (size_t index = event.call.site; index < calls->sites.count; index++) {
-		apply(calls, thread, &calls->sites.items[index], &event);
+	thread->cost_ns = event->head.cost_ns;
+	if (event->site == NATIVE_SITE_RETURN)
+		apply(calls, thread, &native_site_return, event);
+	for (size_t index = event->site; index < calls->sites.count; index++) {
+		apply(calls, thread, &calls->sites.items[index], event);
 		if (!calls->sites.items[index].shares_next)
 			break;
 	}

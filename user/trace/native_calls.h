@@ -25,6 +25,7 @@ struct native_site {
 	int key_offset;	     /* from rsp */
 	int condition;
 	const struct cuda_entry *cuda; /* for the entry of a span of CUDA's */
+	bool in_runtime;
 	bool per_thread;
 	bool loops;
 	bool jumps_on;
@@ -43,4 +44,4 @@ struct native_calls {
 	bool lossy;	    /* events were lost, so an exit may lack its entry for that reason */
 };
 
-void native_calls__handle(struct native_calls *calls, const struct event *head, size_t size);
+void native_calls__handle(struct native_calls *calls, const struct native_event *event);

@@ -61,6 +61,7 @@ const char *native_plan__add_function(struct native_plan *plan, struct label *la
 	if (!decoder_of(plan))
 		return "out of memory";
 	entry.cuda = label->kind == LABEL_CUDA ? cuda : NULL;
+	entry.in_runtime = entry.cuda && cuda_entry__is_runtime(entry.cuda);
 	obstacle = body__analyse(&body, plan->decoder, symbol->address, symbol->size, returns,
 				 cuda ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW);
 	if (!obstacle && !add_body(plan, entry, &body))
@@ -196,10 +197,7 @@ bool native_plan__has_cuda(const struct native_plan *plan)
 bool native_plan__is_runtime(const struct native_plan *plan)
 {
 	array__for_each(planned, &plan->sites) {
-		const struct native_site *site = &planned->site;
-
-		if (site->action <= NATIVE_ENTER &&
-		    !(site->cuda && cuda_entry__is_runtime(site->cuda)))
+		if (planned->site.action <= NATIVE_ENTER && !planned->site.in_runtime)
 			return false;
 	}
 	return true;

@@ -115,6 +115,7 @@ void act(const char *action)
 	ON("capture", cudaStreamBeginCapture(streams[a], 0))
 	ON("end_capture", cudaStreamEndCapture(streams[a], &graph))
 	ON("replay", cudaGraphLaunch(graph, streams[a]))
+	ON("smuggle", stand_in_smuggle(1000 * a))
 	ON("renew", renew(a))
 	ON("device", cudaSetDevice((int)a))
 	abort();

@@ -14,6 +14,7 @@
 #define PROMPT_NS 400000
 #define COPY_NS 3000
 #define COPY_BYTES_A_NS 10
+#define SHUT_DOWN 0x321cba00
 #define TAIL_SIGMA 1.2 /* of a log-normal distribution */
 
 struct graph {
@@ -39,6 +40,7 @@ static _Atomic uint64_t all_done_ns, lateness_ns;
 static uint64_t depth, batch;
 static bool sleeps, blocking;
 static char pinned;
+static int state;
 
 static _Thread_local struct stream own_stream;
 static _Thread_local struct truth own;
@@ -61,6 +63,11 @@ __attribute__((constructor)) static void configure(void)
 	batch = MIN(setting("STAND_IN_BATCH", 1), depth);
 	sleeps = setting("STAND_IN_SLEEPS", 0);
 	blocking = setting("CUDA_LAUNCH_BLOCKING", 0);
+}
+
+__attribute__((destructor)) static void shut_down(void)
+{
+	state = SHUT_DOWN;
 }
 
 static uint64_t now(void)
@@ -179,6 +186,11 @@ void stand_in_set_kernels(uint64_t mean_ns, int even)
 	kernels.even = even;
 }
 
+void stand_in_smuggle(uint64_t ns)
+{
+	enqueue(NULL, ns);
+}
+
 uint64_t stand_in_lateness_ns(void)
 {
 	return lateness_ns;
@@ -276,17 +288,18 @@ int cuEventQuery(event_t event)
 	return now() < event->done_ns ? NOT_READY : 0;
 }
 
+/* As in the real one, this begins with a comparison and a branch, which decides a probe's cost. */
 int cuLaunchKernel(void *kernel, unsigned int gx, unsigned int gy, unsigned int gz, unsigned int bx,
 		   unsigned int by, unsigned int bz, unsigned int shared, stream_t stream,
 		   void **arguments, void **extra)
 {
-	return launch(kernel, stream, kernel_ns());
+	return state == SHUT_DOWN ? DEINITIALISED : launch(kernel, stream, kernel_ns());
 }
 
 int cuLaunchKernelEx(const struct launch_config *config, void *kernel, void **arguments,
 		     void **extra)
 {
-	return launch(kernel, config->stream, kernel_ns());
+	return state == SHUT_DOWN ? DEINITIALISED : launch(kernel, config->stream, kernel_ns());
 }
 
 int cuGraphLaunch(graph_t graph, stream_t stream)

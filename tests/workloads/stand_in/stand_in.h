@@ -12,6 +12,7 @@
 
 #define NOT_READY 600
 #define INVALID_VALUE 1
+#define DEINITIALISED 4
 
 enum copy_kind {
 	TO_DEVICE = 1,
@@ -45,6 +46,8 @@ struct truth {
 struct truth stand_in_truth(void);
 /* The thread's next kernels take so long on average. Unless `even`, a few take far longer. */
 void stand_in_set_kernels(uint64_t mean_ns, int even);
+/* Work that reaches the legacy stream through no known entry point. */
+void stand_in_smuggle(uint64_t ns);
 /* By how much syncs have returned more than 0.4 ms after their work ended, in all. */
 uint64_t stand_in_lateness_ns(void);
 #pragma GCC visibility pop
