@@ -25,19 +25,29 @@ static __always_inline bool read_argument(__u64 *value, __u64 address)
 	return !bpf_probe_read_user(value, sizeof(*value), (const void *)address);
 }
 
+static __always_inline __u64 register_argument(const struct pt_regs *ctx, __u8 word)
+{
+	/* All are loaded, since the verifier allows no arithmetic on the context. */
+	const volatile struct pt_regs *regs = ctx;
+	const __u64 di = regs->di, si = regs->si, dx = regs->dx;
+	const __u64 cx = regs->cx, r8 = regs->r8, r9 = regs->r9;
+
+	return word == 1 ? di : word == 2 ? si : word == 3 ? dx : word == 4 ? cx : word == 5 ? r8 : r9;
+}
+
 /* A null pointer is the caller's mistake, which CUDA reports. */
 static __always_inline bool read_value(__u64 *value, const struct cuda_source *source,
 				       const struct pt_regs *ctx)
 {
-	const __u64 registers[] = { ctx->di, ctx->si, ctx->dx, ctx->cx, ctx->r8, ctx->r9 };
-	const __u64 word = source->word, index = word - 1;
+	const __u64 word = source->word;
 
 	*value = 0;
-	if (index < REGISTER_ARGUMENTS)
-		*value = registers[index];
-	else if (word &&
-		 !read_argument(value, ctx->sp + (word - REGISTER_ARGUMENTS) * sizeof(word)))
-		return false;
+	if (word > REGISTER_ARGUMENTS) {
+		if (!read_argument(value, ctx->sp + (word - REGISTER_ARGUMENTS) * sizeof(word)))
+			return false;
+	} else if (word) {
+		*value = register_argument(ctx, word);
+	}
 	return !source->indirect || !*value || read_argument(value, *value + source->offset);
 }
 

@@ -68,26 +68,27 @@ static __always_inline void send_launch(const struct event *head, const struct p
 	}
 }
 
-/* Reading may sleep, and a record that is reserved holds up all that come after it. */
+/* Reading arguments may sleep, and a record that is reserved holds up all that come after it. */
 static __noinline void send_cuda_call(const struct event *head, const struct pt_regs *ctx,
 				      __u32 site, const struct cuda_shape *shape)
 {
-	struct cuda_event read, *event;
-	bool is_new;
+	struct cuda_event *event;
+	__u64 values[CUDA_VALUES];
 
-	__builtin_memset(&read.values, 0, sizeof(read) - sizeof(read.call));
 	for (int i = 0; i < CUDA_VALUES; i++) {
-		if (!read_value(&read.values[i], &shape->sources[i], ctx)) {
+		if (!read_value(&values[i], &shape->sources[i], ctx)) {
 			lose_event(head);
 			return;
 		}
 	}
-	is_new = shape->has_caller && trace_caller(&read, head->tid, ctx);
 	event = reserve(head, ctx, site, sizeof(*event));
-	if (event) {
-		__builtin_memcpy(&event->values, &read.values, sizeof(read) - sizeof(read.call));
-		bpf_ringbuf_submit(event, wakeup_flags(head, is_new));
-	}
+	if (!event)
+		return;
+	__builtin_memcpy(event->values, values, sizeof(values));
+	__builtin_memset(event->returns, 0, sizeof(event->returns));
+	__builtin_memset(event->frames, 0, sizeof(event->frames));
+	bpf_ringbuf_submit(event,
+			   wakeup_flags(head, shape->has_caller && trace_caller(event, head->tid, ctx)));
 }
 
 SEC("uprobe")

@@ -31,6 +31,11 @@ def build_example(test_class):
     return example
 
 
+def start_pipeline():
+    environment = os.environ | {"PYTHONPATH": str(WORKLOADS)}
+    return Target(sys.executable, HERE / "torch_pipeline.py", env=environment)
+
+
 class Comparisons(unittest.TestCase):
     def assert_within_bounds(self, report, truths):
         for name, truth in truths.items():
@@ -117,10 +122,7 @@ class CudaC(Comparisons):
 class PyTorch(Comparisons):
     @classmethod
     def setUpClass(cls):
-        environment = os.environ | {"PYTHONPATH": str(WORKLOADS)}
-        cls.target = cls.enterClassContext(
-            Target(sys.executable, HERE / "torch_pipeline.py", env=environment)
-        )
+        cls.target = cls.enterClassContext(start_pipeline())
 
     def traced(self, style):
         truths, report = trace(self.target, PIPELINE, "generate", style)
@@ -133,7 +135,8 @@ class PyTorch(Comparisons):
             "launches": report.row("E2E execute")["launches"],
             "syncs": report.calls("Images")["cuStreamSynchronize"],
         }
-        self.assertEqual(ours, self.target.run("count_with_profiler", "item"))
+        with start_pipeline() as twin:  # that profiler stays loaded, and would slow the other tests
+            self.assertEqual(ours, twin.run("count_with_profiler", "item"))
 
     def test_stages_between_syncs(self):
         truths, report = self.traced("sync")

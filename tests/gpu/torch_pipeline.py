@@ -1,7 +1,6 @@
 """A PyTorch pipeline on a real GPU. It is shaped like diffusers', and needs only torch."""
 
 import collections
-import sys
 import time
 
 import torch
@@ -75,6 +74,4 @@ def time_request(style):
 
 pipeline = Images()
 generate("item")
-if sys.argv[1:]:
-    generate(sys.argv[1])
 serve(globals())

@@ -9,9 +9,10 @@
 
 #define UNEXPLAINED_NS (20 * NS_PER_MS)
 
-/* For guesses and estimates alone: how much an operation is like a kernel. */
-#define GRAPH_WEIGHT 1000
+/* For guesses and estimates alone. */
+#define GRAPH_WEIGHT 1000 /* in kernels */
 #define SLOWEST_COPY_NS_A_BYTE 1
+#define LIKELY_DELAY_NS_MAX (3 * NS_PER_MS)
 
 static bool is_idle(const struct gpu *gpu)
 {
@@ -157,6 +158,10 @@ static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call, bool c
 	const uint64_t until_ns = since(GPU_TOLERANCE_NS + call->delay_ns, call->end_ns);
 
 	learn_lower_bound(gpu, call, until_ns, certain);
+	/* Only the last time without a processor made it late, and that is seldom long. */
+	if (call->delay_ns > LIKELY_DELAY_NS_MAX)
+		learn_lower_bound(gpu, call,
+				  since(GPU_TOLERANCE_NS + LIKELY_DELAY_NS_MAX, call->end_ns), false);
 	if (until_ns >= call->begin_ns)
 		gpu->stretch.end_ns = call->end_ns;
 	/* The very first call may be the one that starts CUDA. */
