@@ -32,7 +32,12 @@ static __always_inline __u64 register_argument(const struct pt_regs *ctx, __u8 w
 	const __u64 di = regs->di, si = regs->si, dx = regs->dx;
 	const __u64 cx = regs->cx, r8 = regs->r8, r9 = regs->r9;
 
-	return word == 1 ? di : word == 2 ? si : word == 3 ? dx : word == 4 ? cx : word == 5 ? r8 : r9;
+	return word == 1   ? di
+	       : word == 2 ? si
+	       : word == 3 ? dx
+	       : word == 4 ? cx
+	       : word == 5 ? r8
+			   : r9;
 }
 
 /* A null pointer is the caller's mistake, which CUDA reports. */

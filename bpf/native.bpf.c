@@ -87,8 +87,8 @@ static __noinline void send_cuda_call(const struct event *head, const struct pt_
 	__builtin_memcpy(event->values, values, sizeof(values));
 	__builtin_memset(event->returns, 0, sizeof(event->returns));
 	__builtin_memset(event->frames, 0, sizeof(event->frames));
-	bpf_ringbuf_submit(event,
-			   wakeup_flags(head, shape->has_caller && trace_caller(event, head->tid, ctx)));
+	bpf_ringbuf_submit(event, wakeup_flags(head, shape->has_caller &&
+							     trace_caller(event, head->tid, ctx)));
 }
 
 SEC("uprobe")

@@ -118,6 +118,7 @@ def test_work_from_before_the_attach(stand_in):
         books, report = trace(target, NATIVE, request)
     assert_bounds_hold(report, books, NATIVE_ROWS)
     assert report.row("stage_02")["settled"]["status"] == "exact"
+    assert (report.row("stage_01")["settled"]["estimate_ns"] or 0) < 100_000_000
 
 
 def test_work_that_nothing_has_waited_for_has_no_upper_bound(stand_in):

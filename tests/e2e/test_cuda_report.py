@@ -5,7 +5,16 @@ import shutil
 
 import pytest
 
-from harness import WORKLOADS, Tracer, code_of, execprof, trace, trace_command, wait_until
+from harness import (
+    WORKLOADS,
+    Tracer,
+    code_of,
+    compile_workload,
+    execprof,
+    trace,
+    trace_command,
+    wait_until,
+)
 from stand_in import (
     NATIVE,
     NATIVE_ROWS,
@@ -130,13 +139,29 @@ def test_the_text_leads_to_the_stage_that_caused_the_work(stand_in):
     )
 
 
+def test_the_first_stage_after_the_attach_has_an_estimate(stand_in):
+    with stand_in.native() as target:
+        books, report = trace(target, NATIVE, stage(0, TEN_MS, TEN_MS, "sync"))
+    settled = report.row("stage_00")["settled"]
+    assert (settled["status"], settled["estimate_ns"]) == ("unresolved", near(books, 0))
+
+
+def test_an_alias_and_a_tail_call_are_one_operation(any_target, tmp_path):
+    library = compile_workload("cc", "cuda_aliases.c", tmp_path / "libgpu.so", "-shared", "-fPIC")
+    any_target.run("load", library)
+    symbols = ["cudaStreamSynchronize", "cuStreamSynchronize", "cuStreamSynchronize_ptsz"]
+    _, report = trace(any_target, [], "call_with_zeros", 5, *symbols)
+    report.assert_exact()
+    assert report.calls() == {"cudaStreamSynchronize": 5, "cuStreamSynchronize": 10}
+
+
 def test_verdicts(stand_in):
     slow_host = script(*["launch_even 0 1 10", "host 3000"] * 10)
     request = ["sync", stage(0, slow_host), "sync", stage(1, "host 1000"), stage(2, TEN_MS)]
     with stand_in.native() as target:
         _, report = trace(target, NATIVE, script(*request, stage(3, "sync")))
     verdicts = [report.row(name)["bound_by"] for name in NATIVE_ROWS[:4]]
-    assert verdicts == ["host", "host", "gpu", "host"]
+    assert verdicts == ["host", "host", "gpu", "unknown"]
     assert not suggests_blocking(report)
 
 

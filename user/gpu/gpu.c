@@ -1,3 +1,4 @@
+/* The part of gpu/gpu.h that learns from CUDA's calls. */
 #include "gpu/gpu.h"
 
 #include <sys/param.h>
@@ -13,11 +14,6 @@
 #define GRAPH_WEIGHT 1000 /* in kernels */
 #define SLOWEST_COPY_NS_A_BYTE 1
 #define LIKELY_DELAY_NS_MAX (3 * NS_PER_MS)
-
-static bool is_idle(const struct gpu *gpu)
-{
-	return gpu->done == gpu->streams.all.last;
-}
 
 static bool has_seen_work(const struct gpu *gpu)
 {
@@ -42,7 +38,7 @@ static void take_stock(struct gpu *gpu, uint64_t now_ns)
 	gpu->done_ns = MAX(gpu->done_ns, now_ns);
 	gpu->stretch.end_weight = gpu->weight;
 	timeline__bound(&gpu->timeline, gpu->done, gpu->done_ns, &gpu->stretch);
-	if (!is_idle(gpu))
+	if (!gpu__is_idle(gpu))
 		return;
 	groups__close(&gpu->groups, since(gpu->stretch.begin_ns, gpu->stretch.end_ns));
 	queue__empty(&gpu->queue);
@@ -85,7 +81,7 @@ void gpu__begin_call(struct gpu *gpu, struct gpu_call *call, const struct row *r
 	struct streams *streams = &gpu->streams;
 
 	call->work.operation = 0;
-	call->found_idle = is_idle(gpu);
+	call->found_idle = gpu__is_idle(gpu);
 	if (gpu->unwatched)
 		return;
 	switch (call->verb) {
@@ -127,11 +123,11 @@ static void learn_lower_bound(struct gpu *gpu, const struct gpu_call *call, uint
 {
 	const bool by_event = call->verb == GPU_SYNC_EVENT || call->verb == GPU_QUERY_EVENT;
 	struct evidence evidence = {
-		.tid = gpu->owner,
+		.tid = gpu->owner == NOBODY ? call->tid : gpu->owner,
 		.operation = gpu->streams.all.last,
 		.since_ns = gpu->blind_until_ns,
 		.until_ns = until_ns,
-		.likely = !certain,
+		.likely = !certain || gpu->owner == NOBODY, /* unseen work may be anybody's */
 	};
 	struct ticket now;
 
@@ -161,11 +157,12 @@ static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call, bool c
 	/* Only the last time without a processor made it late, and that is seldom long. */
 	if (call->delay_ns > LIKELY_DELAY_NS_MAX)
 		learn_lower_bound(gpu, call,
-				  since(GPU_TOLERANCE_NS + LIKELY_DELAY_NS_MAX, call->end_ns), false);
+				  since(GPU_TOLERANCE_NS + LIKELY_DELAY_NS_MAX, call->end_ns),
+				  false);
 	if (until_ns >= call->begin_ns)
 		gpu->stretch.end_ns = call->end_ns;
 	/* The very first call may be the one that starts CUDA. */
-	gpu->unexplained_waits += is_idle(gpu) && call->found_idle && gpu->weight &&
+	gpu->unexplained_waits += gpu__is_idle(gpu) && call->found_idle && gpu->weight &&
 				  gpu->active_ns < call->begin_ns &&
 				  until_ns > call->begin_ns + UNEXPLAINED_NS;
 }
@@ -285,95 +282,6 @@ struct gpu_usage gpu__end_call(struct gpu *gpu, struct gpu_call *call)
 	else if (sighted && call->outcome == GPU_NOT_READY)
 		learn_lower_bound(gpu, call, call->begin_ns, true);
 	return usage;
-}
-
-static struct finish finish_at(const struct gpu *gpu, uint32_t tid, uint64_t now_ns)
-{
-	return (struct finish){
-		.time_ns = now_ns,
-		.low_ns = now_ns,
-		.high_ns = is_idle(gpu) ? MAX(now_ns, gpu->done_ns) : FINISH_UNBOUNDED,
-		.likely_low_ns = now_ns,
-		.guess_ns = now_ns,
-		.tid = tid,
-		.operations = gpu->streams.all.last,
-		.weight = gpu->weight,
-		.crowded = gpu->streams.all.calls || gpu->active_ns > now_ns ||
-			   gpu->blind_until_ns >= now_ns,
-	};
-}
-
-static bool is_exact_at(const struct gpu *gpu, uint64_t now_ns)
-{
-	return is_idle(gpu) && gpu->done_ns <= now_ns;
-}
-
-static struct mark *add_mark(struct gpu *gpu, const struct finish *finish)
-{
-	struct mark *mark = timeline__add(&gpu->timeline, finish);
-
-	gpu->out_of_memory |= !mark;
-	return mark;
-}
-
-struct gpu_entry gpu__enter(struct gpu *gpu, uint32_t tid, uint64_t now_ns)
-{
-	struct finish finish;
-
-	if (is_exact_at(gpu, now_ns))
-		return (struct gpu_entry){ NULL, gpu->weight };
-	finish = finish_at(gpu, tid, now_ns);
-	return (struct gpu_entry){ add_mark(gpu, &finish), gpu->weight };
-}
-
-void gpu__forget(struct gpu *gpu, struct gpu_entry entry)
-{
-	timeline__drop(&gpu->timeline, entry.mark);
-}
-
-/* It seemed idle then. That may have turned out since to have been a time when we were blind. */
-static struct finish finish_when_idle(const struct gpu *gpu, const struct gpu_visit *visit)
-{
-	const uint64_t ns = visit->begin_ns;
-	const bool blind = ns >= gpu->blind_from_ns && ns < gpu->blind_until_ns;
-
-	return (struct finish){
-		.time_ns = ns,
-		.low_ns = ns,
-		.high_ns = blind ? FINISH_UNBOUNDED - 1 : ns,
-		.likely_low_ns = ns,
-		.guess_ns = ns,
-		.tid = visit->tid,
-		.weight = visit->entry.weight,
-		.crowded = true,
-	};
-}
-
-void gpu__settle(struct gpu *gpu, const struct gpu_visit *visit, struct settled *row)
-{
-	struct mark *entry = visit->entry.mark, *exit;
-	struct finish begin, end;
-
-	row->ended_ns = visit->end_ns;
-	if (!entry && is_exact_at(gpu, visit->end_ns) && visit->begin_ns >= gpu->blind_until_ns) {
-		settled__add_exact(row, since(visit->begin_ns, visit->end_ns),
-				   gpu->weight - visit->entry.weight, visit->calls);
-		return;
-	}
-	begin = entry ? entry->finish : finish_when_idle(gpu, visit);
-	end = finish_at(gpu, visit->tid, visit->end_ns);
-	/* A process that has CUDA loaded need never use it, and then no sync would ever come. */
-	if (!gpu->used && finish__is_quiet(&begin, &end)) {
-		settled_sums__add(&row->sums, &begin, &end, visit->calls);
-		gpu__forget(gpu, visit->entry);
-		return;
-	}
-	entry = entry ?: add_mark(gpu, &begin);
-	exit = entry ? add_mark(gpu, &end) : NULL;
-	if (exit)
-		timeline__pair(&gpu->timeline, entry, exit, row, visit->calls);
-	else
-		timeline__drop(&gpu->timeline, entry);
 }
 
 void gpu__free(struct gpu *gpu)

@@ -56,6 +56,11 @@ enum gpu_gap {
 	GPU_GAP_LOST,
 };
 
+static inline bool gpu__is_idle(const struct gpu *gpu)
+{
+	return gpu->done == gpu->streams.all.last;
+}
+
 /* Whether rows have settled times. */
 static inline bool gpu__is_followed(const struct gpu *gpu)
 {

@@ -24,6 +24,11 @@ static bool is_narrow(uint64_t low, uint64_t high)
 	return (double)since(low, high) <= NARROW * (double)middle(low, high);
 }
 
+static uint64_t likely_high(const struct finish *finish)
+{
+	return finish->likely_idle ? finish->likely_low_ns : finish->high_ns;
+}
+
 bool finish__is_quiet(const struct finish *from, const struct finish *to)
 {
 	return from->operations == to->operations && !from->crowded;
@@ -47,15 +52,15 @@ static void add_low(struct settled_floor *floor, int64_t gap_ns, uint64_t entry_
 /* The finish if the queue is that deep, or 0. */
 static uint64_t finish_at_depth(const struct finish *finish, int depth)
 {
-	if (since(finish->likely_low_ns, finish->high_ns) <= 2 * GPU_TOLERANCE_NS)
-		return middle(finish->likely_low_ns, finish->high_ns);
+	if (since(finish->likely_low_ns, likely_high(finish)) <= 2 * GPU_TOLERANCE_NS)
+		return middle(finish->likely_low_ns, likely_high(finish));
 	return finish->queued_ns[depth];
 }
 
 static void add_estimate(struct settled_sums *sums, const struct finish *entry,
 			 const struct finish *exit, uint64_t high_ns, uint64_t weight)
 {
-	const uint64_t low_ns = since(entry->high_ns, exit->likely_low_ns);
+	const uint64_t low_ns = since(likely_high(entry), exit->likely_low_ns);
 	const bool narrow = high_ns != FINISH_UNBOUNDED && is_narrow(low_ns, high_ns);
 	uint64_t ns[QUEUE_DEPTHS];
 
@@ -87,7 +92,7 @@ void settled_sums__add(struct settled_sums *sums, const struct finish *entry,
 	const bool bounded = top_ns != FINISH_UNBOUNDED;
 
 	add_low(&sums->proven, gap_ns, entry->high_ns, exit->low_ns);
-	add_low(&sums->likely, gap_ns, entry->high_ns, exit->likely_low_ns);
+	add_low(&sums->likely, gap_ns, likely_high(entry), exit->likely_low_ns);
 	add_estimate(sums, entry, exit, bounded ? since(entry->likely_low_ns, top_ns) : top_ns,
 		     weight);
 	/* Calls that follow each other cannot both have taken the same stretch of time. */
@@ -155,21 +160,22 @@ static bool estimate(const struct settled_sums *sums, uint64_t *ns)
 	return true;
 }
 
-static const char *verdict(const struct settled_sums *sums, const struct execprof_settled *settled,
-			   uint64_t busy_ns)
+static const char *verdict(const struct settled_sums *sums, const struct execprof_row *row,
+			   uint64_t stall_ns)
 {
-	const double busy = (double)busy_ns;
+	const struct execprof_settled *settled = &row->settled;
+	const uint64_t wait_ns = since(stall_ns, row->cuda_wait_ns);
+	const double busy = (double)since(wait_ns, row->total_ns);
 	const double low = (double)(settled->estimated ? settled->estimate_ns : settled->low_ns);
 	const double high = settled->estimated ? low : (double)settled->high_ns;
 	const bool queued = settled->estimated && 2 * sums->queued_weight >= sums->weight;
+	const bool enqueued = sums->weight > sums->calls;
 
-	/* A row that enqueued nothing can have waited, but has given the GPU no work to be bound
-	 * by. */
-	if (sums->weight <= sums->calls)
-		return "host";
-	if (low > (queued ? GPU_BOUND_QUEUED_MIN : GPU_BOUND_MIN) * busy)
+	if (enqueued && low > (queued ? GPU_BOUND_QUEUED_MIN : GPU_BOUND_MIN) * busy)
 		return "gpu";
-	if ((settled->estimated || !settled->unbounded) && high <= HOST_BOUND_MAX * busy)
+	/* One that mostly waits for the work of others is bound by neither. */
+	if ((double)wait_ns <= busy && (settled->estimated || !settled->unbounded) &&
+	    (!enqueued || high <= HOST_BOUND_MAX * busy))
 		return "host";
 	return "unknown";
 }
@@ -198,10 +204,7 @@ void settled__report(const struct settled *settled, uint64_t stall_ns, bool loss
 		!settled->doubted && sums->calls == row->calls && estimate(sums, &out->estimate_ns);
 	if (!out->estimated)
 		out->estimate_ns = 0;
-	row->bound_by =
-		!row->calls || settled->doubted
-			? "unknown"
-			: verdict(sums, out, since(row->cuda_wait_ns, row->total_ns + stall_ns));
+	row->bound_by = !row->calls || settled->doubted ? "unknown" : verdict(sums, row, stall_ns);
 }
 
 uint64_t settled__rank(const struct settled *settled)

@@ -21,7 +21,8 @@ struct finish {
 	uint64_t high_ns;
 
 	/* These rest on assumptions, and serve only the estimate and the order of rows. */
-	uint64_t likely_low_ns;		  /* if copies are quick */
+	uint64_t likely_low_ns; /* if copies are quick */
+	bool likely_idle; /* no work has been seen yet: it is likely_low_ns, unless more shows */
 	uint64_t queued_ns[QUEUE_DEPTHS]; /* by the assumed depth of a full queue; else 0 */
 	uint64_t guess_ns;		  /* if all launches take equally long */
 

@@ -3,6 +3,7 @@
 #include "report/report.h"
 
 #include <jansson.h>
+#include <sys/param.h>
 
 #define SCHEMA 1
 
@@ -17,7 +18,7 @@ static json_t *append(json_t *array, json_t *item)
 
 static json_t *number(uint64_t value)
 {
-	return json_integer((json_int_t)value);
+	return json_integer((json_int_t)MIN(value, INT64_MAX));
 }
 
 static json_t *number_if(bool known, uint64_t value)

@@ -134,7 +134,8 @@ static void look_at_process(struct execprof *session, uint64_t now_ns)
 			memcpy(session->command, command, sizeof(command));
 	}
 	attach_to_new_code(session, previous_ns);
-	native__tend(&session->native, session->tracer, now_ns);
+	native__retire_runtime(&session->native, session->tracer, now_ns);
+	callers__name(&session->native.calls.callers, &session->pacer);
 }
 
 static void *read_events(void *context)

@@ -44,7 +44,9 @@ static int discover(struct execprof *session, const char *program, struct execpr
 				pid, strerror(errno));
 	}
 	session__read_environment(session);
-	native__expect_libraries(&session->native, &session->modules, program);
+	if (program && !session->native.has_driver)
+		native__expect_driver(&session->native, &session->modules, program);
+	native__expect_libraries(&session->native, &session->modules);
 	python__survey(&session->python);
 	return 0;
 }

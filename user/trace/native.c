@@ -6,7 +6,6 @@
 #include "attach/kernel.h"
 #include "base/error.h"
 #include "target/maps.h"
-#include "target/program.h"
 #include "trace/cuda_calls.h"
 #include "trace/native_match.h"
 
@@ -29,11 +28,18 @@ enum purpose {
 	FOR_UNWINDING,
 };
 
+/* One of CUDA's per-thread variants. It comes last, so that one that is only an alias loses. */
+struct late_symbol {
+	struct symbol symbol;
+	char name[64];
+};
+
 /* One file being searched. */
 struct search {
 	struct native *native;
 	struct native_plan plan;
 	ARRAY(struct native_matcher) matchers;
+	ARRAY(struct late_symbol) per_thread;
 	struct map taken; /* a set of addresses and purposes: one function may have many symbols */
 	bool wants_runtime;
 	bool avoid_uretprobes;
@@ -61,22 +67,8 @@ static int open_by_path(const struct native *native, const struct pattern *patte
 	return maps__open_path(native->process, pattern->scope);
 }
 
-static void expect_driver(struct native *native, struct modules *modules, const char *program)
+void native__expect_libraries(struct native *native, struct modules *modules)
 {
-	struct binary *driver = program__find_library(program, CUDA_DRIVER_FILE);
-	const bool had_cuda = native->has_cuda;
-
-	if (driver)
-		modules__expect(modules, driver);
-	binary__put(driver);
-	native->has_driver = false; /* it may never be loaded */
-	native->has_cuda = had_cuda;
-}
-
-void native__expect_libraries(struct native *native, struct modules *modules, const char *program)
-{
-	if (program && !native->has_driver)
-		expect_driver(native, modules, program);
 	array__for_each(pattern, &native->patterns.list) {
 		struct binary *binary = binary__open(open_by_path(native, pattern), pattern->scope);
 
@@ -141,14 +133,31 @@ static bool trace_function(struct search *search, const struct symbol *symbol, e
 	return true;
 }
 
-static bool is_wanted_cuda(const struct search *search, const char *symbol)
+static void trace_cuda(struct search *search, const struct symbol *symbol)
 {
-	const struct cuda_entry *entry = cuda__find(symbol, &(bool){ false });
+	if (take(search, symbol, FOR_CUDA))
+		search->native->has_cuda |=
+			trace_function(search, symbol, LABEL_CUDA, symbol->name);
+}
+
+static void visit_cuda(struct search *search, const struct symbol *symbol)
+{
+	bool per_thread;
+	const struct cuda_entry *entry = cuda__find(symbol->name, &per_thread);
+	struct late_symbol *late;
 
 	if (!entry || (cuda_entry__is_runtime(entry) && !search->wants_runtime))
-		return false;
-	return !search->native->calls.collector->gpu.unwatched || gpu_verb__syncs(entry->verb) ||
-	       gpu_verb__copies(entry->verb);
+		return;
+	if (search->native->calls.collector->gpu.unwatched && !gpu_verb__syncs(entry->verb) &&
+	    !gpu_verb__copies(entry->verb))
+		return;
+	late = per_thread ? array__add(&search->per_thread) : NULL;
+	if (!late) {
+		trace_cuda(search, symbol);
+		return;
+	}
+	late->symbol = *symbol;
+	snprintf(late->name, sizeof(late->name), "%s", symbol->name);
 }
 
 static void visit_symbol(const struct symbol *symbol, void *context)
@@ -160,8 +169,7 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 	pacer__tick(native->pacer);
 	if (symbol->type == STT_OBJECT)
 		return;
-	if (is_wanted_cuda(search, symbol->name) && take(search, symbol, FOR_CUDA))
-		native->has_cuda |= trace_function(search, symbol, LABEL_CUDA, symbol->name);
+	visit_cuda(search, symbol);
 	for (size_t i = 0; native->patterns.list.count && i < ARRAY_SIZE(unwinders); i++) {
 		if (!strcmp(symbol->name, unwinders[i].symbol) &&
 		    take(search, symbol, FOR_UNWINDING))
@@ -216,6 +224,11 @@ void native__offer(struct native *native, const struct module *module,
 			  search.wants_runtime || native->patterns.list.count ? SYMBOLS_ALL
 									      : SYMBOLS_EXPORTED,
 			  visit_symbol, &search);
+	array__for_each(late, &search.per_thread) {
+		late->symbol.name = late->name;
+		trace_cuda(&search, &late->symbol);
+	}
+	array__free(&search.per_thread);
 	map__clear(&search.taken, NULL);
 	array__free(&search.matchers);
 	native_plan__finish(&search.plan);
@@ -233,14 +246,6 @@ static void drop_pending(struct native *native)
 	array__free(&native->pending);
 }
 
-/* The GPU may have been given work since `absent_ns`. */
-static void note_cuda_gap(struct collector *collector, uint64_t absent_ns)
-{
-	gpu__lose_sight(&collector->gpu, GPU_GAP_UNATTACHED, absent_ns, clock__now());
-	if (!collector->gpu.blocking)
-		ledger__doubt_settled(&collector->ledger, absent_ns);
-}
-
 int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error)
 {
@@ -255,7 +260,7 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 		if (native_plan__attach(plan, &native->calls, tracer, error))
 			status = -1;
 		if (absent_ns && native_plan__has_cuda(plan))
-			note_cuda_gap(collector, absent_ns);
+			native__note_cuda_gap(native, absent_ns);
 		if (absent_ns && native_plan__mark_late(plan))
 			ledger__note(
 				&collector->ledger,
@@ -266,35 +271,6 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 	if (native->has_driver && !native->calls.driver_ns)
 		native->calls.driver_ns = clock__now();
 	return status;
-}
-
-struct older_calls {
-	uint64_t than_ns;
-	bool any;
-};
-
-static bool find_older_call(void *value, void *context)
-{
-	const struct thread *thread = value;
-	struct older_calls *older = context;
-
-	older->any |= thread->cuda.open && thread->cuda.call.begin_ns <= older->than_ns;
-	return true;
-}
-
-void native__tend(struct native *native, struct tracer *tracer, uint64_t now_ns)
-{
-	struct older_calls older = { native->calls.driver_ns, false };
-
-	callers__name(&native->calls.callers, native->pacer);
-	if (!native->probes_runtime || !older.than_ns || now_ns <= older.than_ns)
-		return;
-	/* The call that made the runtime load the driver may still need its return probe. */
-	map__filter(&native->calls.collector->threads, find_older_call, &older);
-	if (older.any)
-		return;
-	tracer__detach(tracer, NATIVE_BATCH_RUNTIME);
-	native->probes_runtime = false;
 }
 
 void native__free(struct native *native)

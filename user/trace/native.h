@@ -26,11 +26,8 @@ struct native {
 int native__init(struct native *native, const struct execprof_options *options,
 		 const struct py_runtime *py, struct collector *collector,
 		 struct execprof_error *error);
-/*
- * Announces libraries that can be probed before they are loaded: those that patterns name by path,
- * and the CUDA driver that a `program` yet to start would get.
- */
-void native__expect_libraries(struct native *native, struct modules *modules, const char *program);
+/* Announces the libraries that patterns name by path, to be probed before they are loaded. */
+void native__expect_libraries(struct native *native, struct modules *modules);
 void native__offer(struct native *native, const struct module *module,
 		   const struct modules *modules);
 /*
@@ -39,6 +36,11 @@ void native__offer(struct native *native, const struct module *module,
  */
 int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error);
-/* Stops probing CUDA's runtime once the driver sees its calls. Events must be read up to now. */
-void native__tend(struct native *native, struct tracer *tracer, uint64_t now_ns);
 void native__free(struct native *native);
+
+/* native_cuda.c. Announces the driver that a program yet to start would get if it asked for one. */
+void native__expect_driver(struct native *native, struct modules *modules, const char *program);
+/* The GPU may have been given work unseen since `absent_ns`. */
+void native__note_cuda_gap(struct native *native, uint64_t absent_ns);
+/* Stops probing the runtime once the driver sees its calls. Events must be read up to `now_ns`. */
+void native__retire_runtime(struct native *native, struct tracer *tracer, uint64_t now_ns);
