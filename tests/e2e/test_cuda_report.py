@@ -99,6 +99,17 @@ def test_a_denoiser_that_fills_the_queue(stand_in, any_python, depth, batch, dec
     assert report.row("component/vae.decode")["settled"]["estimate_ns"] is None
 
 
+def test_a_queue_that_runs_empty_between_steps_gives_no_wrong_estimate(stand_in):
+    step = script(stage(0, "launch 0 2500 20"), stage(1, "host 40000"))
+    with stand_in.native() as target:
+        books, report = trace(target, NATIVE, script("sync", *[step] * 10, "sync"))
+    for number in range(2):
+        assert report.row(NATIVE_ROWS[number])["settled"]["estimate_ns"] in (
+            None,
+            near(books, number),
+        )
+
+
 def test_stages_that_share_a_sync_are_a_group_and_are_not_split(stand_in, any_python):
     graph = "capture 5;launch_even 5 10 500;end_capture 5"
     steps = [stage(UNET, "replay 0")] * 20

@@ -181,7 +181,7 @@ static void redeem(struct gpu *gpu, const struct gpu_call *call)
 static void end_work(struct gpu *gpu, const struct gpu_call *call)
 {
 	const bool failed = call->outcome == GPU_FAILED;
-	bool full;
+	uint64_t room_ns;
 
 	streams__end(&gpu->streams, &call->work, failed);
 	gpu->active_ns = MAX(gpu->active_ns, call->end_ns);
@@ -190,8 +190,9 @@ static void end_work(struct gpu *gpu, const struct gpu_call *call)
 		take_stock(gpu, 0);
 		return;
 	}
-	full = queue__accept(&gpu->queue, call) && gpu->streams.busy.count == 1;
-	timeline__advance_queue(&gpu->timeline, call->work.operation, full ? call->end_ns : 0);
+	room_ns = queue__accept(&gpu->queue, call);
+	timeline__advance_queue(&gpu->timeline, call->work.operation,
+				gpu->streams.busy.count == 1 ? room_ns : 0);
 }
 
 /* Each device has default streams of its own, and a sync of one device says nothing of another. */

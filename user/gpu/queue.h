@@ -5,16 +5,30 @@
 
 /* A zeroed one has seen no launch. */
 struct queue {
-	uint64_t quickest_ns; /* of the launches so far */
+	/* Of a launch that returns at once. */
+	uint64_t quickest_ns;
+	uint64_t usual_ns;
+	unsigned int sure_room; /* operations that cannot fill it, since it was seen to be empty */
+
 	uint64_t latest_ns;
 	/* Over about the last thousand operations. */
 	double elapsed_ns;
 	double blocked_ns;
+
+	/* The latest launch that was blocked, and the GPU's pace between such launches. */
+	uint64_t full_ns;
+	uint64_t since_full; /* operations */
+	double paced_ns, paced_operations;
+	double doubt_ns; /* after a pause of the host: the blocking it takes to show the queue full
+			    again */
 };
 
 /* Whether the call took longer than one that returns at once. */
 bool queue__blocked(const struct queue *queue, const struct gpu_call *call);
-/* Takes in an operation that was accepted, and returns whether the queue seems to be full. */
-bool queue__accept(struct queue *queue, const struct gpu_call *call);
+/*
+ * Takes in an operation that was accepted. If the queue is full, returns about when the one that
+ * made room for it ended; and else 0.
+ */
+uint64_t queue__accept(struct queue *queue, const struct gpu_call *call);
 /* The GPU has caught up. */
 void queue__empty(struct queue *queue);

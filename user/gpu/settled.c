@@ -7,7 +7,6 @@
 /* Bounds that are no further apart than this share of their middle put it within 10%. */
 #define NARROW 0.2
 #define DEPTHS_AGREE 0.1
-#define USUAL_DEPTH (QUEUE_DEPTHS / 2)
 
 /* Settled time over the host's own. */
 #define HOST_BOUND_MAX 1.2
@@ -65,12 +64,17 @@ static void add_estimate(struct settled_sums *sums, const struct finish *entry,
 	uint64_t ns[QUEUE_DEPTHS];
 
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
-		const uint64_t from = finish_at_depth(entry, depth),
-			       to = finish_at_depth(exit, depth);
+		const uint64_t from = finish_at_depth(entry, depth);
+		const uint64_t to = finish_at_depth(exit, depth);
 
-		if (!narrow && !(from && to && (entry->queued_ns[depth] || exit->queued_ns[depth])))
+		if (narrow)
+			ns[depth] = middle(low_ns, high_ns);
+		else if (from && to && (entry->queued_ns[depth] || exit->queued_ns[depth]))
+			ns[depth] = since(from, to);
+		else if (depth > USUAL_DEPTH) /* too few launches have followed to tell */
+			ns[depth] = ns[USUAL_DEPTH];
+		else
 			return;
-		ns[depth] = narrow ? middle(low_ns, high_ns) : since(from, to);
 	}
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
 		sums->estimated_ns[depth] += ns[depth];

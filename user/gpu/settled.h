@@ -13,6 +13,7 @@
 #define GPU_TOLERANCE_NS 500000
 #define FINISH_UNBOUNDED UINT64_MAX
 #define QUEUE_DEPTHS 3
+#define USUAL_DEPTH 1 /* its index */
 
 /* What is known of the finish at one moment. */
 struct finish {

@@ -113,16 +113,18 @@ void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t don
 	}
 }
 
-void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t full_ns)
+void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns)
 {
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
 		struct mark *mark = timeline->queued[depth];
 
 		for (; mark && mark->finish.operations + depths[depth] <= operation;
 		     mark = TAILQ_NEXT(mark, link)) {
-			mark->finish.queued_ns[depth] = full_ns;
-			if (full_ns && depth <= QUEUE_DEPTHS / 2)
-				mark->finish.guess_ns = full_ns;
+			struct finish *finish = &mark->finish;
+
+			finish->queued_ns[depth] = room_ns ? MAX(room_ns, finish->time_ns) : 0;
+			if (room_ns && depth <= USUAL_DEPTH)
+				finish->guess_ns = finish->queued_ns[depth];
 		}
 		timeline->queued[depth] = mark;
 	}

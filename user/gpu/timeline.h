@@ -56,8 +56,8 @@ void timeline__raise(struct timeline *timeline, const struct evidence *evidence)
 /* All operations up to `operation` were done by `done_ns`. */
 void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
 		     const struct stretch *stretch);
-/* An operation has been accepted. `full_ns` is the time if the queue is full, and else 0. */
-void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t full_ns);
+/* An operation has been accepted. `room_ns` is when a full queue made room for it, or 0. */
+void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns);
 /* Brings the previews of the rows that have pending calls up to date. */
 void timeline__preview(const struct timeline *timeline);
 /* Frees the exits, with their entries. Other entries belong to calls that are open. */
