@@ -105,4 +105,4 @@ def assert_bounds_hold(report, books, names):
 def assert_counts_equal(report, books, names):
     for name, stage_books in zip(names, books["stages"], strict=False):
         if (counts := stage_books["counts"])["calls"]:
-            assert {key: report.row(name)[key] for key in counts} == counts, name
+            assert {key: report.row(name)[key] for key in counts} == counts, report.row(name)

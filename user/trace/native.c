@@ -253,7 +253,8 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 	int status = 0;
 
 	array__for_each(plan, &native->pending) {
-		if (native->has_driver && native_plan__is_runtime(plan))
+		if ((native->has_driver || (absent_ns && native->expects_driver)) &&
+		    native_plan__is_runtime(plan))
 			continue;
 		cuda_calls__describe(tracer__cuda_shapes(tracer));
 		native->probes_runtime |= native_plan__is_runtime(plan);

@@ -17,6 +17,7 @@ struct native {
 	char obstacle[512];  /* the latest of those, and why */
 	bool has_cuda;
 	bool has_driver;     /* CUDA's is mapped, or linked to the program */
+	bool expects_driver; /* it is probed already, should it be loaded */
 	bool probes_runtime; /* in NATIVE_BATCH_RUNTIME */
 
 	ARRAY(struct native_plan) pending;

@@ -11,6 +11,7 @@ void native__expect_driver(struct native *native, struct modules *modules, const
 
 	if (driver)
 		modules__expect(modules, driver);
+	native->expects_driver = driver;
 	binary__put(driver);
 	native->has_driver = false; /* it may never be loaded */
 	native->has_cuda = had_cuda;
