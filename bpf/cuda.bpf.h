@@ -16,8 +16,7 @@ struct {
 	__type(value, __u8);
 } callers SEC(".maps");
 
-/* CUDA is about to read the same, so this may wait for the page. Waiting is also the quicker way.
- */
+/* CUDA is about to read the same, so this may wait for the page. That way is also quicker. */
 static __always_inline bool read_argument(__u64 *value, __u64 address)
 {
 	if (may_sleep)

@@ -95,8 +95,7 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 	return BPF_RB_NO_WAKEUP;
 }
 
-/* Whether the thread's next record is its first after a loss. To lose that one opens another gap.
- */
+/* Whether the thread's next record is its first after a loss. Losing it opens another gap. */
 static __always_inline bool close_gap(__u32 tid)
 {
 	return lost_events && !bpf_map_delete_elem(&gaps, &tid);

@@ -41,7 +41,7 @@ class Author:
             *(f"{verb} {stream} {size}" for verb in ("fetch", "fetch_pinned")),
             *(f"{verb} {stream}" for verb in ("sync_stream", "poll_stream", "fail")),
             *(f"{verb} {event}" for verb in ("sync_event", "poll_event")),
-            *(f"{verb} {size}" for verb in ("download", "allocate")),
+            *(f"{verb} {size}" for verb in ("download", "send", "allocate")),
             f"record {stream} {event}",
             f"record {stream} {event};await {other} {event}",
             "sync",

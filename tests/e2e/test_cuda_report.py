@@ -150,6 +150,24 @@ def test_the_text_leads_to_the_stage_that_caused_the_work(stand_in):
     )
 
 
+@pytest.mark.parametrize(("once", "each_step"), [("fill 0 8", "host 1"), ("host 1", "send 64")])
+def test_a_stream_that_is_never_waited_for_leaves_the_estimates(stand_in, once, each_step):
+    step = script(each_step, stage(1, "launch_even 3 100 100"), stage(0, "fetch 3 4"))
+    with stand_in.native() as target:
+        books, report = trace(target, NATIVE, script("sync", once, *[step] * 20))
+    assert_bounds_hold(report, books, NATIVE_ROWS)
+    first = report["methods"][0]
+    assert (first["name"], first["settled"]["high_ns"]) == ("stage_01", None)
+    assert first["settled"]["estimate_ns"] == near(books, 1)
+
+
+def test_one_call_does_not_stand_for_another(stand_in):
+    unknown = script(stage(0, "launch_even 0 1 30000"), stage(1, "launch_even 0 1 10"))
+    with stand_in.native() as target:
+        _, report = trace(target, NATIVE, script("sync", stage(0, TEN_MS, "sync"), unknown, "sync"))
+    assert report.row("stage_00")["settled"]["estimate_ns"] is None
+
+
 def test_the_first_stage_after_the_attach_has_an_estimate(stand_in):
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, stage(0, TEN_MS, TEN_MS, "sync"))

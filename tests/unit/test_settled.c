@@ -79,8 +79,7 @@ static struct thread *tell(struct actor *actor)
 		world.losing_until_ns = actor->now_ns + some_ns(100 * US);
 	if (actor->now_ns < world.losing_until_ns && below(2)) {
 		gpu__lose_sight(&world.collector.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
-		/* The call whose entry is lost may enqueue at any time, so rows lose their high
-		 * bound. */
+		/* A call whose entry is lost may enqueue at any time, so no high bound holds. */
 		world.collector.ledger.lost_events += world.threads > 1;
 		actor->lost = true;
 		return NULL;
@@ -104,8 +103,7 @@ static void enter_stage(struct actor *actor)
 	struct frame *frame = &actor->stack[actor->depth++];
 	struct thread *thread = tell(actor);
 
-	/* Where events are lost, the test could not tell which of two recursive calls was counted.
-	 */
+	/* With losses, the test could not tell which of two recursive calls was counted. */
 	frame->stage = world.loses ? (int)below(STAGES / NESTING) * NESTING + actor->depth - 1
 				   : (int)below(STAGES);
 	read_finish(actor, frame->finish_ns);
@@ -265,6 +263,9 @@ static void check(uint64_t seed, uint64_t now_ns)
 				fail_msg("seed %lu, row %s, way %d: %lu is not in %lu to %lu", seed,
 					 row->name, way, truth, settled->low_ns, settled->high_ns);
 		}
+		if (settled->estimated)
+			assert_in_range(settled->estimate_ns, settled->low_ns,
+					settled->unbounded ? UINT64_MAX : settled->high_ns);
 		world.tight += settled->status && row->launches && !settled->unbounded &&
 			       10 * settled->low_ns >= 9 * settled->high_ns;
 	}

@@ -24,8 +24,7 @@ uint32_t py_code__stamp(const struct py_runtime *py, uint64_t code)
 			     py__int(py, code, layout->code_first_line));
 }
 
-/* Six bits a byte, the lowest first; bit 6 says that more follow. The number's lowest is its sign.
- */
+/* Six bits a byte, the lowest first; bit 6 says that more follow. Bit 0 of it all is the sign. */
 static uint32_t read_delta(const struct py_bytes *table, size_t at)
 {
 	uint32_t number = 0;

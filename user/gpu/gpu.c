@@ -35,14 +35,17 @@ void gpu__lose_sight(struct gpu *gpu, enum gpu_gap gap, uint64_t from_ns, uint64
 static void take_stock(struct gpu *gpu, uint64_t now_ns)
 {
 	gpu->done = streams__done(&gpu->streams);
+	gpu->likely_done = streams__likely_done(&gpu->streams);
 	gpu->done_ns = MAX(gpu->done_ns, now_ns);
 	gpu->stretch.end_weight = gpu->weight;
-	timeline__bound(&gpu->timeline, gpu->done, gpu->done_ns, &gpu->stretch);
-	if (!gpu__is_idle(gpu))
-		return;
-	groups__close(&gpu->groups, since(gpu->stretch.begin_ns, gpu->stretch.end_ns));
-	queue__empty(&gpu->queue);
-	gpu->owner = NOBODY;
+	timeline__estimate(&gpu->timeline, gpu->likely_done, gpu->done_ns, &gpu->stretch);
+	timeline__bound(&gpu->timeline, gpu->done, gpu->done_ns);
+	if (gpu__is_likely_idle(gpu)) {
+		groups__close(&gpu->groups, since(gpu->stretch.begin_ns, gpu->stretch.end_ns));
+		queue__empty(&gpu->queue);
+	}
+	if (gpu__is_idle(gpu))
+		gpu->owner = NOBODY;
 }
 
 void gpu__restart(struct gpu *gpu, uint64_t now_ns)
@@ -117,11 +120,16 @@ void gpu__begin_call(struct gpu *gpu, struct gpu_call *call, const struct row *r
 	}
 }
 
+static bool is_by_event(const struct gpu_call *call)
+{
+	return call->verb == GPU_SYNC_EVENT || call->verb == GPU_QUERY_EVENT;
+}
+
 /* Some of the work that the call covers was still running at `until_ns`. */
 static void learn_lower_bound(struct gpu *gpu, const struct gpu_call *call, uint64_t until_ns,
 			      bool certain)
 {
-	const bool by_event = call->verb == GPU_SYNC_EVENT || call->verb == GPU_QUERY_EVENT;
+	const bool by_event = is_by_event(call);
 	struct evidence evidence = {
 		.tid = gpu->owner == NOBODY ? call->tid : gpu->owner,
 		.operation = gpu->streams.all.last,
@@ -141,7 +149,7 @@ static void learn_lower_bound(struct gpu *gpu, const struct gpu_call *call, uint
 	if (evidence.operation <= gpu->done)
 		return;
 	timeline__raise(&gpu->timeline, &evidence);
-	if (gpu->last_kernel <= gpu->done || gpu->last_kernel > evidence.operation)
+	if (gpu->last_kernel <= gpu->likely_done || gpu->last_kernel > evidence.operation)
 		return;
 	evidence.operation = gpu->last_kernel;
 	evidence.until_ns = since(gpu->copies_bytes * SLOWEST_COPY_NS_A_BYTE, until_ns);
@@ -169,13 +177,20 @@ static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call, bool c
 
 static void redeem(struct gpu *gpu, const struct gpu_call *call)
 {
-	/* An event, or a call that began in the dark, says nothing about unseen work after it. */
-	const bool sees_all = call->begin_ns > gpu->blind_until_ns &&
-			      (call->ticket.count ||
-			       (call->verb != GPU_SYNC_EVENT && call->verb != GPU_QUERY_EVENT));
-
-	streams__redeem(&gpu->streams, &call->ticket, sees_all);
+	/* An event that is not known may have been recorded before any work that went unseen. */
+	streams__redeem(&gpu->streams, &call->ticket, call->ticket.count || !is_by_event(call));
 	take_stock(gpu, call->end_ns);
+}
+
+/* A synchronous one. To the device, it may return while the last of it is still on its way. */
+static void learn_from_copy(struct gpu *gpu, const struct gpu_call *call)
+{
+	if (call->direction == GPU_TO_HOST) {
+		redeem(gpu, call);
+	} else if (call->direction == GPU_TO_DEVICE) {
+		streams__leave_behind(&gpu->streams, call->stream);
+		take_stock(gpu, call->end_ns);
+	}
 }
 
 static void end_work(struct gpu *gpu, const struct gpu_call *call)
@@ -192,7 +207,7 @@ static void end_work(struct gpu *gpu, const struct gpu_call *call)
 	}
 	room_ns = queue__accept(&gpu->queue, call);
 	timeline__advance_queue(&gpu->timeline, call->work.operation,
-				gpu->streams.busy.count == 1 ? room_ns : 0);
+				streams__is_single(&gpu->streams) ? room_ns : 0);
 }
 
 /* Each device has default streams of its own, and a sync of one device says nothing of another. */
@@ -221,8 +236,8 @@ static void learn(struct gpu *gpu, const struct gpu_call *call)
 			redeem(gpu, call);
 		break;
 	case GPU_COPY:
-		if (call->direction == GPU_TO_HOST && call->work.operation)
-			redeem(gpu, call);
+		if (call->work.operation)
+			learn_from_copy(gpu, call);
 		break;
 	case GPU_SYNC_DEVICE ... GPU_QUERY_EVENT:
 		redeem(gpu, call);

@@ -31,6 +31,7 @@ struct gpu {
 
 	uint64_t done; /* all operations up to this one are, since done_ns at the latest */
 	uint64_t done_ns;
+	uint64_t likely_done;
 	uint64_t active_ns;  /* when an operation's call last began or returned */
 	uint64_t weight;     /* of all operations so far */
 	uint64_t devices[2]; /* the context, and the number plus 1, that were last chosen; or 0 */
@@ -59,6 +60,11 @@ enum gpu_gap {
 static inline bool gpu__is_idle(const struct gpu *gpu)
 {
 	return gpu->done == gpu->streams.all.last;
+}
+
+static inline bool gpu__is_likely_idle(const struct gpu *gpu)
+{
+	return gpu->likely_done == gpu->streams.all.last;
 }
 
 /* Whether rows have settled times. */

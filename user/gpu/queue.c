@@ -14,8 +14,8 @@
 #define USUAL_MEMORY 16
 #define MEMORY (1 - 1.0 / 1024)
 #define FULL_SHARE_MIN 0.1
-#define PACED_OPERATIONS_MIN                                                                       \
-	32 /* also what makes a pause, and a run of blocking, more than noise */
+/* Their time is also what makes a pause, or a run of blocking, more than noise. */
+#define PACED_OPERATIONS_MIN 32
 
 bool queue__blocked(const struct queue *queue, const struct gpu_call *call)
 {

@@ -7,6 +7,8 @@
 /* Bounds that are no further apart than this share of their middle put it within 10%. */
 #define NARROW 0.2
 #define DEPTHS_AGREE 0.1
+#define EXAMPLES_MIN 4
+#define EXAMPLES_SPREAD_MAX 0.5 /* the standard deviation of their time a launch, over its mean */
 
 /* Settled time over the host's own. */
 #define HOST_BOUND_MAX 1.2
@@ -25,7 +27,7 @@ static bool is_narrow(uint64_t low, uint64_t high)
 
 static uint64_t likely_high(const struct finish *finish)
 {
-	return finish->likely_idle ? finish->likely_low_ns : finish->high_ns;
+	return finish->before_any_work ? finish->likely_low_ns : finish->likely_high_ns;
 }
 
 bool finish__is_quiet(const struct finish *from, const struct finish *to)
@@ -56,11 +58,24 @@ static uint64_t finish_at_depth(const struct finish *finish, int depth)
 	return finish->queued_ns[depth];
 }
 
-static void add_estimate(struct settled_sums *sums, const struct finish *entry,
-			 const struct finish *exit, uint64_t high_ns, uint64_t weight)
+static void add_example(struct settled_sums *sums, const uint64_t ns[QUEUE_DEPTHS], uint64_t weight)
 {
+	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
+		sums->estimated_ns[depth] += ns[depth];
+	sums->estimated_calls++;
+	sums->estimated_weight += weight;
+	sums->estimated_squares +=
+		(double)ns[USUAL_DEPTH] * (double)ns[USUAL_DEPTH] / (double)weight;
+}
+
+static void add_estimate(struct settled_sums *sums, const struct finish *entry,
+			 const struct finish *exit, uint64_t weight)
+{
+	const uint64_t top_ns =
+		finish__is_quiet(entry, exit) ? exit->time_ns : exit->likely_high_ns;
+	const uint64_t high_ns = since(entry->likely_low_ns, top_ns);
 	const uint64_t low_ns = since(likely_high(entry), exit->likely_low_ns);
-	const bool narrow = high_ns != FINISH_UNBOUNDED && is_narrow(low_ns, high_ns);
+	const bool narrow = top_ns != FINISH_UNBOUNDED && is_narrow(low_ns, high_ns);
 	uint64_t ns[QUEUE_DEPTHS];
 
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
@@ -76,9 +91,7 @@ static void add_estimate(struct settled_sums *sums, const struct finish *entry,
 		else
 			return;
 	}
-	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
-		sums->estimated_ns[depth] += ns[depth];
-	sums->estimated_weight += weight;
+	add_example(sums, ns, weight);
 	sums->queued_weight += narrow ? 0 : weight;
 }
 
@@ -97,8 +110,7 @@ void settled_sums__add(struct settled_sums *sums, const struct finish *entry,
 
 	add_low(&sums->proven, gap_ns, entry->high_ns, exit->low_ns);
 	add_low(&sums->likely, gap_ns, likely_high(entry), exit->likely_low_ns);
-	add_estimate(sums, entry, exit, bounded ? since(entry->likely_low_ns, top_ns) : top_ns,
-		     weight);
+	add_estimate(sums, entry, exit, weight);
 	/* Calls that follow each other cannot both have taken the same stretch of time. */
 	sums->covered_ns = MAX(follows ? sums->covered_ns : 0, entry->low_ns);
 	sums->high_ns += bounded ? since(sums->covered_ns, top_ns) : sums->proven.low_ns - low_ns;
@@ -120,9 +132,7 @@ void settled__add_exact(struct settled *settled, uint64_t ns, uint64_t weight, u
 	sums->high_ns += ns;
 	sums->guess_ns += ns;
 	sums->weight += weight + 1;
-	sums->estimated_weight += weight + 1;
-	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
-		sums->estimated_ns[depth] += ns;
+	add_example(sums, (uint64_t[QUEUE_DEPTHS]){ ns, ns, ns }, weight + 1);
 	sums->latest_exit.tid = 0;
 }
 
@@ -139,10 +149,21 @@ static const struct settled_sums *sums_of(const struct settled *settled)
 	return settled->pending ? &settled->preview : &settled->sums;
 }
 
-/*
- * Calls that have no estimate of their own are taken to resemble the others, launch for launch, if
- * those are most of the row. One that changes with the depth of the queue is not worth giving.
+/* Whether the calls that have an estimate of their own are many and alike enough to stand for all.
  */
+static bool are_typical(const struct settled_sums *sums)
+{
+	const double ns = (double)sums->estimated_ns[USUAL_DEPTH];
+
+	if (sums->estimated_weight == sums->weight)
+		return sums->weight;
+	return sums->estimated_calls >= EXAMPLES_MIN &&
+	       2 * sums->estimated_weight >= sums->weight &&
+	       sums->estimated_squares * (double)sums->estimated_weight <=
+		       (1 + EXAMPLES_SPREAD_MAX * EXAMPLES_SPREAD_MAX) * ns * ns;
+}
+
+/* One that changes with the depth of the queue is not worth giving. */
 static bool estimate(const struct settled_sums *sums, uint64_t *ns)
 {
 	const uint64_t low_ns = sums->likely.low_ns, usual_ns = sums->estimated_ns[USUAL_DEPTH];
@@ -150,7 +171,7 @@ static bool estimate(const struct settled_sums *sums, uint64_t *ns)
 	*ns = middle(low_ns, sums->high_ns);
 	if (!sums->unbounded_calls && is_narrow(low_ns, sums->high_ns))
 		return true;
-	if (!sums->weight || 2 * sums->estimated_weight < sums->weight)
+	if (!are_typical(sums))
 		return false;
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
 		const uint64_t other_ns = sums->estimated_ns[depth];
@@ -206,8 +227,8 @@ void settled__report(const struct settled *settled, uint64_t stall_ns, bool loss
 					       : "bounded";
 	out->estimated =
 		!settled->doubted && sums->calls == row->calls && estimate(sums, &out->estimate_ns);
-	if (!out->estimated)
-		out->estimate_ns = 0;
+	out->estimate_ns =
+		out->estimated ? MIN(out->estimate_ns, out->unbounded ? UINT64_MAX : high_ns) : 0;
 	row->bound_by = !row->calls || settled->doubted ? "unknown" : verdict(sums, row, stall_ns);
 }
 

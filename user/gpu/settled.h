@@ -22,8 +22,9 @@ struct finish {
 	uint64_t high_ns;
 
 	/* These rest on assumptions, and serve only the estimate and the order of rows. */
-	uint64_t likely_low_ns; /* if copies are quick */
-	bool likely_idle; /* no work has been seen yet: it is likely_low_ns, unless more shows */
+	uint64_t likely_low_ns;	 /* if copies are quick */
+	uint64_t likely_high_ns; /* if streams that were left behind are done */
+	bool before_any_work;	 /* that was seen, so that the GPU may well have been idle */
 	uint64_t queued_ns[QUEUE_DEPTHS]; /* by the assumed depth of a full queue; else 0 */
 	uint64_t guess_ns;		  /* if all launches take equally long */
 
@@ -47,9 +48,11 @@ struct settled_sums {
 
 	uint64_t weight;
 	/* Of the calls that have an estimate of their own. */
+	uint64_t estimated_calls;
 	uint64_t estimated_weight;
 	uint64_t queued_weight;
 	uint64_t estimated_ns[QUEUE_DEPTHS];
+	double estimated_squares; /* of each one's time, over its weight */
 
 	struct finish latest_exit;
 	uint64_t covered_ns; /* high_ns accounts for all time up to this */

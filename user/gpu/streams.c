@@ -4,6 +4,7 @@
 
 #define NO_HANDLE 0
 #define ALL_STREAMS 0
+#define OVERTAKEN_MAX 2
 #define EVENTS_LIMIT_MIN 256
 #define EVENTS_MAX 16384
 
@@ -13,7 +14,8 @@ struct stream {
 	uint64_t serial; /* never used again, unlike a handle */
 	uint64_t first;	 /* of its operations that may not be done, or 0 */
 	struct progress progress;
-	struct ticket after; /* what it waits for in other streams; and its capture */
+	unsigned int overtaken; /* times that later work was found done, since it last got any */
+	struct ticket after;	/* what it waits for in other streams; and its capture */
 };
 
 static struct stream *by_handle(const struct streams *streams, uint64_t handle)
@@ -44,6 +46,11 @@ static struct stream *follow(struct streams *streams, uint64_t handle)
 	if (stream)
 		*stream = (struct stream){ handle, ++streams->serials, .first = 0 };
 	return stream;
+}
+
+static bool is_left_behind(const struct stream *stream)
+{
+	return stream->overtaken >= OVERTAKEN_MAX;
 }
 
 static bool is_open(const struct streams *streams, const struct ticket_claim *claim)
@@ -157,6 +164,7 @@ bool streams__begin(struct streams *streams, uint64_t handle, struct enqueuing *
 	streams->several |= streams->only_handle && streams->only_handle != handle;
 	streams->only_handle = handle;
 	*work = (struct enqueuing){ streams->all.last + 1, stream->serial, stream->progress.last };
+	stream->overtaken = 0;
 	stream->first = stream->first ?: streams->unseen ?: work->operation;
 	/* Another thread's call that is under way may yet come out behind this one. */
 	if (!stream->progress.calls)
@@ -196,23 +204,32 @@ void streams__add_unseen(struct streams *streams, bool anywhere)
 		stream->after.count = stream->after.capture = 0;
 }
 
-static void finish_up_to(struct stream *stream, uint64_t operation)
+/* Returns the latest operation that this shows to be done, or 0. */
+static uint64_t finish_up_to(struct stream *stream, uint64_t operation)
 {
-	if (stream->first && stream->first <= operation)
-		stream->first = operation < stream->progress.last ? operation + 1 : 0;
+	if (!stream->first || stream->first > operation)
+		return 0;
+	stream->first = operation < stream->progress.last ? operation + 1 : 0;
+	return operation;
 }
 
 void streams__redeem(struct streams *streams, const struct ticket *ticket, bool sees_all)
 {
 	const bool whole_device = ticket->count && ticket->claims[0].serial == ALL_STREAMS;
+	uint64_t latest = 0;
 
-	for (const struct ticket_claim *claim = ticket->claims;
-	     claim < ticket->claims + ticket->count; claim++) {
+	for (size_t i = 0; i < ticket->count; i++) {
 		array__for_each(stream, &streams->busy) {
-			if (whole_device || stream->serial == claim->serial)
-				finish_up_to(stream, claim->operation);
+			const bool covered =
+				whole_device || stream->serial == ticket->claims[i].serial;
+			const uint64_t finished =
+				covered ? finish_up_to(stream, ticket->claims[i].operation) : 0;
+
+			latest = MAX(latest, finished);
 		}
 	}
+	array__for_each(stream, &streams->busy)
+		stream->overtaken += stream->progress.last < latest && !is_left_behind(stream);
 	if (sees_all && (whole_device || !streams->unseen_anywhere)) {
 		streams->unseen = 0;
 		streams->unseen_anywhere = false;
@@ -220,15 +237,42 @@ void streams__redeem(struct streams *streams, const struct ticket *ticket, bool 
 	drop_idle_streams(streams);
 }
 
-uint64_t streams__done(const struct streams *streams)
+static uint64_t done_up_to(const struct streams *streams, bool with_those_left_behind)
 {
 	uint64_t first = streams->unseen ?: streams->all.last + 1;
 
 	array__for_each(stream, &streams->busy) {
-		if (stream->first)
+		if (stream->first && (with_those_left_behind || !is_left_behind(stream)))
 			first = MIN(first, stream->first);
 	}
 	return first - 1;
+}
+
+uint64_t streams__done(const struct streams *streams)
+{
+	return done_up_to(streams, true);
+}
+
+uint64_t streams__likely_done(const struct streams *streams)
+{
+	return done_up_to(streams, false);
+}
+
+void streams__leave_behind(struct streams *streams, uint64_t handle)
+{
+	struct stream *stream = by_handle(streams, handle);
+
+	if (stream && !stream->progress.calls)
+		stream->overtaken = OVERTAKEN_MAX;
+}
+
+bool streams__is_single(const struct streams *streams)
+{
+	size_t count = 0;
+
+	array__for_each(stream, &streams->busy)
+		count += stream->first && !is_left_behind(stream);
+	return count == 1;
 }
 
 static bool is_capturing(const struct streams *streams, uint64_t capture)

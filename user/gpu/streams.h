@@ -66,10 +66,16 @@ void streams__draw_all(const struct streams *streams, struct ticket *ticket);
 void streams__draw(const struct streams *streams, uint64_t handle, struct ticket *ticket);
 /* False, with an empty ticket, for an event whose recording was not seen or is long done. */
 bool streams__draw_event(const struct streams *streams, uint64_t event, struct ticket *ticket);
-/* `sees_all` says that no call has gone unseen since the ticket was drawn. */
+/* `sees_all` says that it was drawn after the last call that went unseen. */
 void streams__redeem(struct streams *streams, const struct ticket *ticket, bool sees_all);
 /* All operations up to this one are done. */
 uint64_t streams__done(const struct streams *streams);
+/* The same, but for streams that the program has left behind: it waits for others, and never for
+ * them. */
+uint64_t streams__likely_done(const struct streams *streams);
+void streams__leave_behind(struct streams *streams, uint64_t handle);
+/* Whether just one has work, besides those. */
+bool streams__is_single(const struct streams *streams);
 
 void streams__record(struct streams *streams, uint64_t event, const struct ticket *ticket);
 void streams__forget_event(struct streams *streams, uint64_t event);

@@ -16,6 +16,8 @@ static void unlink_mark(struct timeline *timeline, struct mark *mark)
 		if (timeline->queued[depth] == mark)
 			timeline->queued[depth] = TAILQ_NEXT(mark, link);
 	}
+	if (timeline->unestimated == mark)
+		timeline->unestimated = TAILQ_NEXT(mark, link);
 	TAILQ_REMOVE(&timeline->marks, mark, link);
 	timeline->count--;
 	mark->waiting = false;
@@ -54,6 +56,7 @@ struct mark *timeline__add(struct timeline *timeline, const struct finish *finis
 	if (!timeline->count++)
 		TAILQ_INIT(&timeline->marks);
 	TAILQ_INSERT_TAIL(&timeline->marks, mark, link);
+	timeline->unestimated = timeline->unestimated ?: mark;
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
 		timeline->queued[depth] = timeline->queued[depth] ?: mark;
 	return mark;
@@ -81,6 +84,7 @@ void timeline__raise(struct timeline *timeline, const struct evidence *evidence)
 		if (finish->tid != evidence->tid || finish->time_ns <= evidence->since_ns)
 			continue;
 		finish->likely_low_ns = MAX(finish->likely_low_ns, evidence->until_ns);
+		finish->likely_high_ns = MAX(finish->likely_high_ns, evidence->until_ns);
 		if (!evidence->likely)
 			finish->low_ns = MAX(finish->low_ns, evidence->until_ns);
 	}
@@ -95,20 +99,31 @@ static uint64_t share_out(const struct stretch *stretch, uint64_t weight)
 	       (uint64_t)(part * (double)since(stretch->begin_ns, stretch->end_ns));
 }
 
-void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
-		     const struct stretch *stretch)
+void timeline__estimate(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
+			const struct stretch *stretch)
+{
+	struct mark *mark = timeline->unestimated;
+
+	for (; mark && mark->finish.operations <= operation; mark = TAILQ_NEXT(mark, link)) {
+		struct finish *finish = &mark->finish;
+
+		finish->likely_high_ns =
+			MAX(finish->likely_low_ns, MIN(finish->likely_high_ns, done_ns));
+		if (finish->guess_ns == finish->time_ns)
+			finish->guess_ns = share_out(stretch, finish->weight);
+		finish->guess_ns =
+			MIN(MAX(finish->guess_ns, finish->likely_low_ns), finish->likely_high_ns);
+	}
+	timeline->unestimated = mark;
+}
+
+void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns)
 {
 	struct mark *mark = timeline->count ? TAILQ_FIRST(&timeline->marks) : NULL, *next;
 
 	for (; mark && mark->finish.operations <= operation; mark = next) {
-		struct finish *finish = &mark->finish;
-
 		next = TAILQ_NEXT(mark, link);
-		finish->high_ns = MAX(finish->likely_low_ns, done_ns);
-		if (finish->guess_ns == finish->time_ns)
-			finish->guess_ns = share_out(stretch, finish->weight);
-		finish->guess_ns =
-			MIN(MAX(finish->guess_ns, finish->likely_low_ns), finish->high_ns);
+		mark->finish.high_ns = MAX(mark->finish.likely_low_ns, done_ns);
 		retire(timeline, mark);
 	}
 }
@@ -149,5 +164,5 @@ void timeline__preview(const struct timeline *timeline)
 
 void timeline__free(struct timeline *timeline)
 {
-	timeline__bound(timeline, UINT64_MAX, FINISH_UNBOUNDED, &(struct stretch){ 0 });
+	timeline__bound(timeline, UINT64_MAX, FINISH_UNBOUNDED);
 }

@@ -26,6 +26,7 @@ struct mark {
 struct timeline {
 	TAILQ_HEAD(marks, mark) marks;
 	size_t count;
+	struct mark *unestimated;	   /* the first that has no likely upper bound */
 	struct mark *queued[QUEUE_DEPTHS]; /* the first that has yet to leave a queue so deep */
 };
 
@@ -53,9 +54,10 @@ void timeline__pair(struct timeline *timeline, struct mark *entry, struct mark *
 		    struct settled *row, uint64_t calls);
 
 void timeline__raise(struct timeline *timeline, const struct evidence *evidence);
-/* All operations up to `operation` were done by `done_ns`. */
-void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
-		     const struct stretch *stretch);
+/* All operations up to `operation` were done by `done_ns`: likely so, and then surely. */
+void timeline__estimate(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
+			const struct stretch *stretch);
+void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns);
 /* An operation has been accepted. `room_ns` is when a full queue made room for it, or 0. */
 void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns);
 /* Brings the previews of the rows that have pending calls up to date. */

@@ -12,7 +12,9 @@ static struct finish finish_at(const struct gpu *gpu, uint32_t tid, uint64_t now
 		.low_ns = now_ns,
 		.high_ns = gpu__is_idle(gpu) ? MAX(now_ns, gpu->done_ns) : FINISH_UNBOUNDED,
 		.likely_low_ns = now_ns,
-		.likely_idle = !gpu->weight,
+		.likely_high_ns =
+			gpu__is_likely_idle(gpu) ? MAX(now_ns, gpu->done_ns) : FINISH_UNBOUNDED,
+		.before_any_work = !gpu->weight,
 		.guess_ns = now_ns,
 		.tid = tid,
 		.operations = gpu->streams.all.last,
@@ -55,12 +57,14 @@ static struct finish finish_when_idle(const struct gpu *gpu, const struct gpu_vi
 {
 	const uint64_t ns = visit->begin_ns;
 	const bool blind = ns >= gpu->blind_from_ns && ns < gpu->blind_until_ns;
+	const uint64_t high_ns = blind ? FINISH_UNBOUNDED - 1 : ns; /* and none will come */
 
 	return (struct finish){
 		.time_ns = ns,
 		.low_ns = ns,
-		.high_ns = blind ? FINISH_UNBOUNDED - 1 : ns,
+		.high_ns = high_ns,
 		.likely_low_ns = ns,
+		.likely_high_ns = high_ns,
 		.guess_ns = ns,
 		.tid = visit->tid,
 		.weight = visit->entry.weight,

@@ -72,8 +72,7 @@ static struct binary *open_binary(const char *path)
 	return realpath(path, real) ? binary__open(open(real, O_RDONLY | O_CLOEXEC), real) : NULL;
 }
 
-/* Starts the program's own loader with --list, which runs no code of the program or its libraries.
- */
+/* Starts the program's own loader with --list, which runs none of the code that it loads. */
 static FILE *start_listing(const struct binary *program, const char *extra, pid_t *pid)
 {
 	const Elf64_Phdr *segment = binary__segment(program, PT_INTERP);

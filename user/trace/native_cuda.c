@@ -1,5 +1,4 @@
-/* The part of trace/native.h for CUDA's libraries, which may come late and one beneath the other.
- */
+/* The part of trace/native.h for CUDA's libraries, which may come late, and in layers. */
 #include "trace/native.h"
 
 #include "target/program.h"

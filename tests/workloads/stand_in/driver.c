@@ -312,6 +312,14 @@ int cuMemcpyDtoH_v2(void *to, const void *from, size_t size)
 	return synchronise(copy(TO_HOST, size, NULL));
 }
 
+/* It waits for the work before it, and not for the copy. */
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t size)
+{
+	wait_until(done_ns_of(NULL));
+	copy(TO_DEVICE, size, NULL);
+	return 0;
+}
+
 /* Into pageable memory, it waits. */
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, stream_t stream)
 {

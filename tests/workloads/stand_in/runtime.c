@@ -31,7 +31,7 @@ PASS_ON(cudaLaunchKernelExC, (const struct launch_config *config, void *kernel, 
 	cuLaunchKernelEx(config, kernel, arguments, NULL))
 PASS_ON(cudaGraphLaunch, (graph_t graph, stream_t stream), cuGraphLaunch(graph, stream))
 PASS_ON(cudaMemcpy, (void *to, const void *from, size_t size, enum copy_kind kind),
-	kind == TO_HOST ? cuMemcpyDtoH_v2(to, from, size) : INVALID_VALUE)
+	(kind == TO_HOST ? cuMemcpyDtoH_v2 : cuMemcpyHtoD_v2)(to, from, size))
 PASS_ON(cudaMemcpyAsync, (void *to, const void *from, size_t size, enum copy_kind kind,
 			  stream_t stream),
 	(kind == TO_HOST   ? cuMemcpyDtoHAsync_v2 :

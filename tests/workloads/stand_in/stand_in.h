@@ -73,6 +73,7 @@ int cuLaunchKernelEx(const struct launch_config *config, void *kernel, void **ar
 		     void **extra);
 int cuGraphLaunch(graph_t graph, stream_t stream);
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size);
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t size);
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, stream_t stream);
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, stream_t stream);
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, stream_t stream);
