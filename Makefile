@@ -149,6 +149,7 @@ C_FILES = $(filter %.c %.h %.cpp %.cu,$(SOURCES))
 SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES))
 GENERATOR = user/cpython/layouts/generate.c
 PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+CUDA_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13/include
 TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(1)' tidy
 
 lint: $(SKELETON)
@@ -157,6 +158,8 @@ lint: $(SKELETON)
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \
 		$(call TIDY,$(USER_FLAGS) -isystem $(PYTHON_HEADERS))
 	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,-std=c++17 $(WARNINGS))
+	$(Q)echo $(filter %.cu,$(C_FILES)) | \
+		$(call TIDY,-x c++ -std=c++17 $(WARNINGS) -isystem $(CUDA_HEADERS) -Dclock64=clock)
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m ruff check .
 	$(Q)$(PYTHON) -m ruff format --check .

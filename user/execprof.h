@@ -149,7 +149,7 @@ struct execprof_overview {
 	uint64_t incomplete_calls;
 	uint64_t probe_hits;
 	uint64_t overhead_ns; /* an estimate */
-	bool launch_blocking; /* it was started with CUDA_LAUNCH_BLOCKING=1 */
+	bool launch_blocking; /* it runs with CUDA_LAUNCH_BLOCKING=1 */
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);

@@ -168,6 +168,13 @@ def test_one_call_does_not_stand_for_another(stand_in):
     assert report.row("stage_00")["settled"]["estimate_ns"] is None
 
 
+def test_a_warm_up_and_a_pending_call_leave_the_estimate(stand_in):
+    calls = [stage(0, "host 200000"), *[script(stage(0, TEN_MS), "sync")] * 20, stage(0, TEN_MS)]
+    with stand_in.native() as target:
+        books, report = trace(target, NATIVE, script("sync", *calls))
+    assert report.row("stage_00")["settled"]["estimate_ns"] == near(books, 0)
+
+
 def test_the_first_stage_after_the_attach_has_an_estimate(stand_in):
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, stage(0, TEN_MS, TEN_MS, "sync"))
@@ -257,6 +264,19 @@ def test_a_target_that_already_blocks_is_recognised(stand_in, any_python):
     assert report["target"]["launch_blocking"]
     assert {report.row(name)["settled"]["status"] for name in PYTHON_ROWS} == {"exact"}
     assert any("CUDA_LAUNCH_BLOCKING=1" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize("when", ["in time", "too late"])
+def test_a_target_that_sets_blocking_itself(stand_in, python, when):
+    request = script(
+        stage(UNET, TEN_MS, TEN_MS), stage(VAE, TEN_MS), stage(POSTPROCESS, "fetch 0 4")
+    )
+    with stand_in.python(python, SETS_BLOCKING=when) as target:
+        books, report = trace(target, PYTHON, script("sync", request))
+    assert_bounds_hold(report, books, PYTHON_ROWS)
+    assert report["target"]["launch_blocking"] == (when == "in time") != suggests_blocking(report)
+    estimate_ns = report.row("component/unet")["settled"]["estimate_ns"]
+    assert estimate_ns == (near(books, UNET) if when == "in time" else None)
 
 
 def test_blocking_cannot_be_forced_on_a_running_process():

@@ -4,6 +4,7 @@
  * sync with the host's clock around it. With "launches", the answer is the ns that a launch takes.
  */
 #include <chrono>
+#include <cuda_runtime.h>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -26,9 +27,10 @@ __global__ void spin(long long cycles)
 
 static void launch(int count, long long cycles)
 {
+	void *arguments[] = { &cycles };
+
 	while (count--)
-		spin<<<1, 1>>>(cycles);
-	check(cudaGetLastError());
+		check(cudaLaunchKernel(spin, 1, 1, arguments));
 }
 
 /* A cycle is about half a nanosecond. */

@@ -5,6 +5,7 @@ The library of actions is the first argument, and is loaded at the first request
 
 import ctypes
 import functools
+import os
 import sys
 import threading
 
@@ -17,7 +18,12 @@ INSIDE, OUTSIDE = range(2)
 
 @functools.cache
 def actions():
-    return ctypes.CDLL(sys.argv[1])
+    if os.environ.get("SETS_BLOCKING") == "in time":
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    library = ctypes.CDLL(sys.argv[1])
+    if os.environ.get("SETS_BLOCKING") == "too late":
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    return library
 
 
 def stage(number, script):

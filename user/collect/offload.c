@@ -25,8 +25,7 @@ void offload__enter(struct collector *collector, struct thread *thread)
 		span->gpu_entry = gpu__enter(&collector->gpu, thread->tid, span->begin_ns);
 }
 
-/* A sync is listed even where it had nothing to wait for: it is what keeps the host from running
- * ahead. */
+/* A sync is listed even if it did not wait: it still keeps the host from running ahead. */
 static bool is_sync_site(const struct gpu_call *call)
 {
 	if (!gpu_call__may_block(call->verb, call->direction))

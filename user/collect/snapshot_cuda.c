@@ -182,6 +182,10 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 		snapshot__add_note(
 			snapshot,
 			"the process runs with CUDA_LAUNCH_BLOCKING=1: each stage holds its own kernels, and the host no longer runs ahead of the GPU");
+	else if (gpu->used && gpu__likely_blocks(gpu))
+		snapshot__add_note(
+			snapshot,
+			"the process has set CUDA_LAUNCH_BLOCKING=1 itself; the estimates take it to be in force, and the bounds do not");
 	else if (gpu->used && gpu->several_devices)
 		snapshot__add_note(
 			snapshot,
@@ -202,7 +206,7 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 
 void snapshot__add_cuda(struct execprof_snapshot *snapshot, struct collector *collector)
 {
-	snapshot->overview.launch_blocking = collector->gpu.blocking;
+	snapshot->overview.launch_blocking = gpu__likely_blocks(&collector->gpu);
 	copy_sites(snapshot, &collector->sites);
 	map__filter(&collector->gpu.groups.all, copy_group, snapshot);
 	array__sort(&snapshot->groups, by_time);

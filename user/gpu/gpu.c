@@ -157,10 +157,24 @@ static void learn_lower_bound(struct gpu *gpu, const struct gpu_call *call, uint
 	timeline__raise(&gpu->timeline, &evidence);
 }
 
+/* A wait that copies do not explain shows that launches do not block, whatever the process says. */
+static void check_blocking(struct gpu *gpu, uint64_t wait_ns)
+{
+	if (gpu->runs_ahead || gpu->last_kernel <= gpu->done ||
+	    wait_ns <= GPU_TOLERANCE_NS + gpu->copies_bytes * SLOWEST_COPY_NS_A_BYTE)
+		return;
+	gpu->runs_ahead = true;
+	if (gpu->says_blocking) {
+		gpu->likely_done = gpu->done;
+		timeline__forget_estimates(&gpu->timeline);
+	}
+}
+
 static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call, bool certain)
 {
 	const uint64_t until_ns = since(GPU_TOLERANCE_NS + call->delay_ns, call->end_ns);
 
+	check_blocking(gpu, since(call->begin_ns, until_ns));
 	learn_lower_bound(gpu, call, until_ns, certain);
 	/* Only the last time without a processor made it late, and that is seldom long. */
 	if (call->delay_ns > LIKELY_DELAY_NS_MAX)
@@ -182,12 +196,12 @@ static void redeem(struct gpu *gpu, const struct gpu_call *call)
 	take_stock(gpu, call->end_ns);
 }
 
-/* A synchronous one. To the device, it may return while the last of it is still on its way. */
-static void learn_from_copy(struct gpu *gpu, const struct gpu_call *call)
+/* For a call that may have waited for its own work: surely so, or likely so. */
+static void learn_from_work(struct gpu *gpu, const struct gpu_call *call, bool surely, bool likely)
 {
-	if (call->direction == GPU_TO_HOST) {
+	if (call->work.operation && surely) {
 		redeem(gpu, call);
-	} else if (call->direction == GPU_TO_DEVICE) {
+	} else if (call->work.operation && likely) {
 		streams__leave_behind(&gpu->streams, call->stream);
 		take_stock(gpu, call->end_ns);
 	}
@@ -232,12 +246,11 @@ static void learn(struct gpu *gpu, const struct gpu_call *call)
 	switch (call->verb) {
 	case GPU_LAUNCH:
 	case GPU_LAUNCH_GRAPH:
-		if (gpu->blocking && call->work.operation)
-			redeem(gpu, call);
+		learn_from_work(gpu, call, gpu->blocking, gpu__likely_blocks(gpu));
 		break;
-	case GPU_COPY:
-		if (call->work.operation)
-			learn_from_copy(gpu, call);
+	case GPU_COPY: /* to the device, it may return while the last of it is still on its way */
+		learn_from_work(gpu, call, call->direction == GPU_TO_HOST,
+				call->direction == GPU_TO_DEVICE);
 		break;
 	case GPU_SYNC_DEVICE ... GPU_QUERY_EVENT:
 		redeem(gpu, call);
@@ -261,14 +274,15 @@ static struct gpu_usage usage_of(const struct gpu *gpu, const struct gpu_call *c
 	const enum gpu_verb verb = call->verb;
 	const bool ran = call->outcome == GPU_SUCCEEDED &&
 			 (call->work.operation || gpu->unwatched || !gpu_verb__enqueues(verb));
+	const bool blocks = gpu__likely_blocks(gpu);
 	struct gpu_usage usage = { .launches = ran && gpu_verb__launches(verb) };
 
-	if (gpu_verb__syncs(verb) || gpu_verb__copies(verb) || (gpu->blocking && usage.launches) ||
+	if (gpu_verb__syncs(verb) || gpu_verb__copies(verb) || (blocks && usage.launches) ||
 	    queue__blocked(&gpu->queue, call))
 		usage.wait_ns = since(call->begin_ns, call->end_ns);
 	/* Freeing memory waits for the device. */
 	if (gpu_verb__stalls(verb) ? verb != GPU_FREE || call->found_idle
-				   : call->found_idle && !gpu_verb__copies(verb) && !gpu->blocking)
+				   : call->found_idle && !gpu_verb__copies(verb) && !blocks)
 		usage.stall_ns = usage.wait_ns;
 	if (ran && gpu_verb__copies(verb))
 		usage.copied[call->direction] = call->bytes;

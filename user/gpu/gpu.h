@@ -17,11 +17,13 @@
 
 /* A zeroed one is idle. */
 struct gpu {
-	bool blocking;	/* a launch returns when its kernel is done */
-	bool unwatched; /* launches are not traced, so nothing is known */
+	bool blocking;	    /* a launch returns when its kernel is done */
+	bool says_blocking; /* it has set that itself, which works only before CUDA starts */
+	bool unwatched;	    /* launches are not traced, so nothing is known */
 
 	bool used; /* some call has succeeded */
 	bool several_devices;
+	bool runs_ahead; /* a sync has had to wait for a kernel */
 	bool out_of_memory;
 	uint64_t unexplained_waits; /* long syncs when the GPU was thought to be idle */
 	struct streams streams;
@@ -65,6 +67,11 @@ static inline bool gpu__is_idle(const struct gpu *gpu)
 static inline bool gpu__is_likely_idle(const struct gpu *gpu)
 {
 	return gpu->likely_done == gpu->streams.all.last;
+}
+
+static inline bool gpu__likely_blocks(const struct gpu *gpu)
+{
+	return gpu->blocking || (gpu->says_blocking && !gpu->runs_ahead);
 }
 
 /* Whether rows have settled times. */

@@ -8,6 +8,7 @@
 #define NARROW 0.2
 #define DEPTHS_AGREE 0.1
 #define EXAMPLES_MIN 4
+#define FEW_ONE_IN 8
 #define EXAMPLES_SPREAD_MAX 0.5 /* the standard deviation of their time a launch, over its mean */
 
 /* Settled time over the host's own. */
@@ -58,18 +59,19 @@ static uint64_t finish_at_depth(const struct finish *finish, int depth)
 	return finish->queued_ns[depth];
 }
 
-static void add_example(struct settled_sums *sums, const uint64_t ns[QUEUE_DEPTHS], uint64_t weight)
+static void add_example(struct settled_sums *sums, const uint64_t ns[QUEUE_DEPTHS], uint64_t weight,
+			uint64_t calls)
 {
 	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
 		sums->estimated_ns[depth] += ns[depth];
-	sums->estimated_calls++;
+	sums->estimated_calls += calls;
 	sums->estimated_weight += weight;
 	sums->estimated_squares +=
 		(double)ns[USUAL_DEPTH] * (double)ns[USUAL_DEPTH] / (double)weight;
 }
 
 static void add_estimate(struct settled_sums *sums, const struct finish *entry,
-			 const struct finish *exit, uint64_t weight)
+			 const struct finish *exit, uint64_t weight, uint64_t calls)
 {
 	const uint64_t top_ns =
 		finish__is_quiet(entry, exit) ? exit->time_ns : exit->likely_high_ns;
@@ -91,7 +93,7 @@ static void add_estimate(struct settled_sums *sums, const struct finish *entry,
 		else
 			return;
 	}
-	add_example(sums, ns, weight);
+	add_example(sums, ns, weight, calls);
 	sums->queued_weight += narrow ? 0 : weight;
 }
 
@@ -110,7 +112,7 @@ void settled_sums__add(struct settled_sums *sums, const struct finish *entry,
 
 	add_low(&sums->proven, gap_ns, entry->high_ns, exit->low_ns);
 	add_low(&sums->likely, gap_ns, likely_high(entry), exit->likely_low_ns);
-	add_estimate(sums, entry, exit, weight);
+	add_estimate(sums, entry, exit, weight, calls);
 	/* Calls that follow each other cannot both have taken the same stretch of time. */
 	sums->covered_ns = MAX(follows ? sums->covered_ns : 0, entry->low_ns);
 	sums->high_ns += bounded ? since(sums->covered_ns, top_ns) : sums->proven.low_ns - low_ns;
@@ -132,7 +134,7 @@ void settled__add_exact(struct settled *settled, uint64_t ns, uint64_t weight, u
 	sums->high_ns += ns;
 	sums->guess_ns += ns;
 	sums->weight += weight + 1;
-	add_example(sums, (uint64_t[QUEUE_DEPTHS]){ ns, ns, ns }, weight + 1);
+	add_example(sums, (uint64_t[QUEUE_DEPTHS]){ ns, ns, ns }, weight + 1, calls);
 	sums->latest_exit.tid = 0;
 }
 
@@ -155,8 +157,10 @@ static bool are_typical(const struct settled_sums *sums)
 {
 	const double ns = (double)sums->estimated_ns[USUAL_DEPTH];
 
-	if (sums->estimated_weight == sums->weight)
-		return sums->weight;
+	/* Where few are left, a warm-up among the others hardly matters. */
+	if (FEW_ONE_IN * (sums->weight - sums->estimated_weight) <= sums->weight &&
+	    FEW_ONE_IN * (sums->calls - sums->estimated_calls) <= sums->calls)
+		return sums->calls;
 	return sums->estimated_calls >= EXAMPLES_MIN &&
 	       2 * sums->estimated_weight >= sums->weight &&
 	       sums->estimated_squares * (double)sums->estimated_weight <=

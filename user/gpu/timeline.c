@@ -117,6 +117,15 @@ void timeline__estimate(struct timeline *timeline, uint64_t operation, uint64_t 
 	timeline->unestimated = mark;
 }
 
+void timeline__forget_estimates(struct timeline *timeline)
+{
+	struct mark *mark;
+
+	TAILQ_FOREACH(mark, &timeline->marks, link)
+		mark->finish.likely_high_ns = FINISH_UNBOUNDED;
+	timeline->unestimated = TAILQ_FIRST(&timeline->marks);
+}
+
 void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns)
 {
 	struct mark *mark = timeline->count ? TAILQ_FIRST(&timeline->marks) : NULL, *next;
@@ -149,13 +158,11 @@ void timeline__preview(const struct timeline *timeline)
 {
 	const struct mark *mark;
 
-	TAILQ_FOREACH(mark, &timeline->marks, link)
-	{
+	TAILQ_FOREACH(mark, &timeline->marks, link) {
 		if (mark->row)
 			mark->row->preview = mark->row->sums;
 	}
-	TAILQ_FOREACH(mark, &timeline->marks, link)
-	{
+	TAILQ_FOREACH(mark, &timeline->marks, link) {
 		if (mark->row)
 			settled_sums__add(&mark->row->preview, &mark->entry->finish, &mark->finish,
 					  mark->calls);

@@ -58,6 +58,7 @@ void timeline__raise(struct timeline *timeline, const struct evidence *evidence)
 void timeline__estimate(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
 			const struct stretch *stretch);
 void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns);
+void timeline__forget_estimates(struct timeline *timeline);
 /* An operation has been accepted. `room_ns` is when a full queue made room for it, or 0. */
 void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns);
 /* Brings the previews of the rows that have pending calls up to date. */

@@ -28,6 +28,9 @@ void session__read_environment(struct execprof *session)
 	/* One that is ending, or in the middle of an exec, shows no environment at all. */
 	if (value || session->awaits_exec || process__has_environment(&session->process))
 		session->collector.gpu.blocking = value == '1';
+	session->collector.gpu.says_blocking |=
+		session->native.has_cuda &&
+		environment__has(&session->environment, &session->process, BLOCKING_VARIABLE "=1");
 }
 
 static void scan_modules(struct execprof *session)

@@ -14,6 +14,7 @@ static void offer_module(const struct module *module, void *context)
 {
 	struct execprof *session = context;
 
+	environment__offer(&session->environment, module);
 	python__offer(&session->python, module, &session->modules);
 	native__offer(&session->native, module, &session->modules);
 }

@@ -5,6 +5,7 @@
 
 #include "collect/snapshot.h"
 #include "session/python.h"
+#include "target/environment.h"
 #include "trace/native.h"
 
 struct execprof {
@@ -12,6 +13,7 @@ struct execprof {
 	char command[512];
 	bool awaits_exec; /* the process is a fork of ours, and its mappings are ours */
 	struct modules modules;
+	struct environment environment;
 	struct python python;
 	struct native native;
 	struct collector collector;
