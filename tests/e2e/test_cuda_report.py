@@ -168,8 +168,16 @@ def test_one_call_does_not_stand_for_another(stand_in):
     assert report.row("stage_00")["settled"]["estimate_ns"] is None
 
 
+def test_one_slow_launch_is_not_a_full_queue(stand_in):
+    stages = [stage(0, "launch_even 0 1 200000"), stage(1, "stall 50000", "launch_even 0 2500 1")]
+    with stand_in.native(STAND_IN_DEPTH=4096) as target:
+        _, report = trace(target, NATIVE, script("sync", *stages, "sync"))
+    assert report.row("stage_00")["settled"]["estimate_ns"] is None
+
+
 def test_a_warm_up_and_a_pending_call_leave_the_estimate(stand_in):
-    calls = [stage(0, "host 200000"), *[script(stage(0, TEN_MS), "sync")] * 20, stage(0, TEN_MS)]
+    call = stage(0, "launch_even 0 100 300")
+    calls = [stage(0, "host 300000"), *[script(call, "sync")] * 30, call]
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, script("sync", *calls))
     assert report.row("stage_00")["settled"]["estimate_ns"] == near(books, 0)

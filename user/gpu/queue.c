@@ -11,6 +11,7 @@
 #define BLOCKED_NS_MIN 3000
 
 #define SURE_ROOM 64
+#define DEPTH_MAX 2048
 #define USUAL_MEMORY 16
 #define MEMORY (1 - 1.0 / 1024)
 #define FULL_SHARE_MIN 0.1
@@ -38,6 +39,7 @@ static double pace_ns(const struct queue *queue)
 static void take_blocked(struct queue *queue, double ns, uint64_t end_ns)
 {
 	queue->blocked_ns += ns;
+	queue->longest_ns = MAX(queue->longest_ns, ns);
 	if (queue->doubt_ns > ns) { /* with cold caches, any launch is slow */
 		queue->doubt_ns -= ns;
 		return;
@@ -80,6 +82,7 @@ uint64_t queue__accept(struct queue *queue, const struct gpu_call *call)
 		queue->doubt_ns = pause_ns;
 	queue->elapsed_ns = MEMORY * queue->elapsed_ns + (double)since(latest_ns, call->end_ns);
 	queue->blocked_ns *= MEMORY;
+	queue->longest_ns *= MEMORY;
 	queue->paced_ns *= MEMORY;
 	queue->paced_operations *= MEMORY;
 	queue->latest_ns = call->end_ns;
@@ -87,7 +90,14 @@ uint64_t queue__accept(struct queue *queue, const struct gpu_call *call)
 	if (call->verb == GPU_LAUNCH) /* a graph is slow to launch, and a copy has other reasons */
 		time_launch(queue, call);
 	queue->sure_room -= queue->sure_room > 0;
-	return queue->blocked_ns > FULL_SHARE_MIN * queue->elapsed_ns ? room_ns(queue) : 0;
+	/* How much of the queue a graph takes is unknown. */
+	queue->graph_ahead = call->verb == GPU_LAUNCH_GRAPH
+				     ? DEPTH_MAX
+				     : queue->graph_ahead - !!queue->graph_ahead;
+	if (queue->graph_ahead ||
+	    queue->blocked_ns - queue->longest_ns <= FULL_SHARE_MIN * queue->elapsed_ns)
+		return 0;
+	return room_ns(queue);
 }
 
 void queue__empty(struct queue *queue)

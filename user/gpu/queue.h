@@ -10,10 +10,12 @@ struct queue {
 	uint64_t usual_ns;
 	unsigned int sure_room; /* operations that cannot fill it, since it was seen to be empty */
 
+	unsigned int graph_ahead; /* operations until the latest graph has surely left it */
 	uint64_t latest_ns;
 	/* Over about the last thousand operations. */
 	double elapsed_ns;
 	double blocked_ns;
+	double longest_ns; /* of those blocked: one alone may be a module that loads */
 
 	/* The latest launch that was blocked, and the GPU's pace between such launches. */
 	uint64_t full_ns;

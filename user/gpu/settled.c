@@ -151,8 +151,7 @@ static const struct settled_sums *sums_of(const struct settled *settled)
 	return settled->pending ? &settled->preview : &settled->sums;
 }
 
-/* Whether the calls that have an estimate of their own are many and alike enough to stand for all.
- */
+/* Whether the calls that have an estimate of their own may stand for all. */
 static bool are_typical(const struct settled_sums *sums)
 {
 	const double ns = (double)sums->estimated_ns[USUAL_DEPTH];

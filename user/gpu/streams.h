@@ -70,8 +70,7 @@ bool streams__draw_event(const struct streams *streams, uint64_t event, struct t
 void streams__redeem(struct streams *streams, const struct ticket *ticket, bool sees_all);
 /* All operations up to this one are done. */
 uint64_t streams__done(const struct streams *streams);
-/* The same, but for streams that the program has left behind: it waits for others, and never for
- * them. */
+/* The same, leaving out streams that were left behind: the program waits only for others. */
 uint64_t streams__likely_done(const struct streams *streams);
 void streams__leave_behind(struct streams *streams, uint64_t handle);
 /* Whether just one has work, besides those. */

@@ -147,7 +147,7 @@ void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint
 			struct finish *finish = &mark->finish;
 
 			finish->queued_ns[depth] = room_ns ? MAX(room_ns, finish->time_ns) : 0;
-			if (room_ns && depth <= USUAL_DEPTH)
+			if (room_ns && depth == USUAL_DEPTH)
 				finish->guess_ns = finish->queued_ns[depth];
 		}
 		timeline->queued[depth] = mark;

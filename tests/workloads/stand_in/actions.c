@@ -117,6 +117,7 @@ void act(const char *action)
 	ON("end_capture", cudaStreamEndCapture(streams[a], &graph))
 	ON("replay", cudaGraphLaunch(graph, streams[a]))
 	ON("smuggle", stand_in_smuggle(1000 * a))
+	ON("stall", stand_in_stall(1000 * a))
 	ON("renew", renew(a))
 	ON("device", cudaSetDevice((int)a))
 	abort();

@@ -46,6 +46,7 @@ static _Thread_local struct stream own_stream;
 static _Thread_local struct truth own;
 static _Thread_local struct {
 	uint64_t mean_ns;
+	uint64_t stall_ns;
 	bool even;
 	unsigned short seed[3];
 } kernels = { .seed = { 1, 2, 3 } };
@@ -154,6 +155,9 @@ static int launch(const void *code, stream_t stream, uint64_t ns)
 
 	if (!code)
 		return INVALID_VALUE;
+	if (kernels.stall_ns)
+		wait_until(now() + kernels.stall_ns);
+	kernels.stall_ns = 0;
 	done_ns = enqueue(stream, ns);
 	own.launches += done_ns != 0;
 	return blocking ? wait_until(done_ns) : 0;
@@ -189,6 +193,11 @@ void stand_in_set_kernels(uint64_t mean_ns, int even)
 void stand_in_smuggle(uint64_t ns)
 {
 	enqueue(NULL, ns);
+}
+
+void stand_in_stall(uint64_t ns)
+{
+	kernels.stall_ns = ns;
 }
 
 uint64_t stand_in_lateness_ns(void)

@@ -48,6 +48,8 @@ struct truth stand_in_truth(void);
 void stand_in_set_kernels(uint64_t mean_ns, int even);
 /* Work that reaches the legacy stream through no known entry point. */
 void stand_in_smuggle(uint64_t ns);
+/* The thread's next launch takes so long on the host, as one that loads a module does. */
+void stand_in_stall(uint64_t ns);
 /* By how much syncs have returned more than 0.4 ms after their work ended, in all. */
 uint64_t stand_in_lateness_ns(void);
 #pragma GCC visibility pop
