@@ -51,6 +51,16 @@ bool map__put(struct map *map, const void *key, size_t size, void *value)
 	return false;
 }
 
+void *map__add(struct map *map, const void *key, size_t size, size_t value_size)
+{
+	void *value = calloc(1, value_size);
+
+	if (value && map__put(map, key, size, value))
+		return value;
+	free(value);
+	return NULL;
+}
+
 void *map__take(struct map *map, const void *key, size_t size)
 {
 	struct map_entry *entry = find(map, key, size);

@@ -12,6 +12,8 @@ struct map {
 void *map__get(const struct map *map, const void *key, size_t size);
 /* The key is copied and must be new. False when out of memory. */
 bool map__put(struct map *map, const void *key, size_t size, void *value);
+/* The same, with a new value of so many zero bytes, which it returns; or NULL. free() frees it. */
+void *map__add(struct map *map, const void *key, size_t size, size_t value_size);
 /* Removes the key and returns its value, or NULL. */
 void *map__take(struct map *map, const void *key, size_t size);
 size_t map__count(const struct map *map);
@@ -27,6 +29,11 @@ static inline void *map__get_id(const struct map *map, uint64_t id)
 static inline bool map__put_id(struct map *map, uint64_t id, void *value)
 {
 	return map__put(map, &id, sizeof(id), value);
+}
+
+static inline void *map__add_id(struct map *map, uint64_t id, size_t value_size)
+{
+	return map__add(map, &id, sizeof(id), value_size);
 }
 
 static inline void *map__take_id(struct map *map, uint64_t id)

@@ -44,9 +44,8 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 		map__filter(&collector->threads, keep_if_busy, NULL);
 		collector->threads_limit = THREADS_LIMIT_MIN + 2 * map__count(&collector->threads);
 	}
-	thread = calloc(1, sizeof(*thread));
-	if (!thread || !map__put_id(&collector->threads, tid, thread)) {
-		free(thread);
+	thread = map__add_id(&collector->threads, tid, sizeof(*thread));
+	if (!thread) {
 		collector->ledger.lost_events++;
 		return NULL;
 	}
@@ -359,13 +358,11 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 	span = pop(collector, thread, now_ns);
 	collector__discard(collector, key);
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
-		parked = malloc(sizeof(*parked));
-	if (parked && map__put_id(&collector->suspended, key, parked)) {
+		parked = map__add_id(&collector->suspended, key, sizeof(*parked));
+	if (parked)
 		*parked = *span;
-	} else {
-		free(parked);
+	else
 		count_unpaired(collector, span);
-	}
 }
 
 bool collector__resume(struct collector *collector, struct thread *thread, uint64_t key,

@@ -60,9 +60,8 @@ struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const c
 	if (label)
 		return label;
 	if (map__count(&ledger->labels) < LEDGER_LABELS_MAX)
-		label = calloc(1, sizeof(*label) + size);
-	if (!label || !map__put(&ledger->labels, key, size, label)) {
-		free(label);
+		label = map__add(&ledger->labels, key, size, sizeof(*label) + size);
+	if (!label) {
 		ledger__note(ledger,
 			     "functions beyond the first %d have no row; use narrower patterns",
 			     LEDGER_LABELS_MAX);

@@ -1,7 +1,5 @@
 #include "collect/sites.h"
 
-#include <stdlib.h>
-
 bool sites__add(struct map *sites, struct sync_site_key key, uint64_t wait_ns)
 {
 	struct sync_site *site = map__get(sites, &key, sizeof(key));
@@ -11,11 +9,9 @@ bool sites__add(struct map *sites, struct sync_site_key key, uint64_t wait_ns)
 		site = map__get(sites, &key, sizeof(key));
 	}
 	if (!site) {
-		site = calloc(1, sizeof(*site));
-		if (!site || !map__put(sites, &key, sizeof(key), site)) {
-			free(site);
+		site = map__add(sites, &key, sizeof(key), sizeof(*site));
+		if (!site)
 			return false;
-		}
 		site->key = key;
 	}
 	site->calls++;

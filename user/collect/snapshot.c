@@ -64,9 +64,8 @@ static void count_open(struct builder *builder, const struct span *span,
 	struct open_calls *open = map__get_id(&builder->open, (uintptr_t)span->row);
 
 	if (!open) {
-		open = calloc(1, sizeof(*open));
-		if (!open || !map__put_id(&builder->open, (uintptr_t)span->row, open)) {
-			free(open);
+		open = map__add_id(&builder->open, (uintptr_t)span->row, sizeof(*open));
+		if (!open) {
 			builder->snapshot->incomplete = true;
 			return;
 		}
@@ -135,10 +134,9 @@ static bool find_families(void *value, void *context)
 		if (!row->pipeline || !is_used(builder, row))
 			continue;
 		if (!family) {
-			family = calloc(1, sizeof(*family));
-			if (!family ||
-			    !map__put_id(&builder->families, (uintptr_t)row->pipeline, family)) {
-				free(family);
+			family = map__add_id(&builder->families, (uintptr_t)row->pipeline,
+					     sizeof(*family));
+			if (!family) {
 				builder->snapshot->incomplete = true;
 				continue;
 			}

@@ -46,11 +46,9 @@ static struct group *find_or_add(struct groups *groups, const struct group *like
 	group = map__get(&groups->all, key, key_size);
 	if (group || map__count(&groups->all) >= GROUPS_MAX)
 		return group;
-	group = calloc(1, sizeof(*group));
-	if (!group || !map__put(&groups->all, key, key_size, group)) {
-		free(group);
+	group = map__add(&groups->all, key, key_size, sizeof(*group));
+	if (!group)
 		return NULL;
-	}
 	while (group->size < like->size) {
 		group->members[group->size].row = like->members[group->size].row;
 		group->size++;

@@ -107,8 +107,10 @@ static void clear_ticket(const struct streams *streams, struct ticket *ticket)
 	ticket->latest = streams->all.last;
 }
 
-static void draw(const struct streams *streams, const struct stream *stream, struct ticket *ticket)
+void streams__draw(const struct streams *streams, uint64_t handle, struct ticket *ticket)
 {
+	const struct stream *stream = by_handle(streams, handle);
+
 	clear_ticket(streams, ticket);
 	if (!stream)
 		return;
@@ -116,11 +118,6 @@ static void draw(const struct streams *streams, const struct stream *stream, str
 	add_claim(streams, ticket,
 		  (struct ticket_claim){ stream->serial, stream->progress.returned });
 	add_claims(streams, ticket, &stream->after);
-}
-
-void streams__draw(const struct streams *streams, uint64_t handle, struct ticket *ticket)
-{
-	draw(streams, by_handle(streams, handle), ticket);
 }
 
 void streams__draw_all(const struct streams *streams, struct ticket *ticket)
@@ -293,7 +290,7 @@ static bool keep_if_open(void *ticket, void *streams)
 
 void streams__record(struct streams *streams, uint64_t event, const struct ticket *ticket)
 {
-	struct ticket *copy = NULL;
+	struct ticket *copy;
 
 	streams__forget_event(streams, event);
 	if (map__count(&streams->events) >= streams->events_limit) {
@@ -302,11 +299,9 @@ void streams__record(struct streams *streams, uint64_t event, const struct ticke
 			map__clear(&streams->events, free);
 		streams->events_limit = EVENTS_LIMIT_MIN + 2 * map__count(&streams->events);
 	}
-	copy = malloc(sizeof(*copy));
-	if (!copy || !map__put_id(&streams->events, event, copy)) {
-		free(copy);
+	copy = map__add_id(&streams->events, event, sizeof(*copy));
+	if (!copy)
 		return;
-	}
 	*copy = *ticket;
 	if (copy->capture) /* each launch of the graph may record it anew */
 		copy->count = 0;
@@ -341,13 +336,12 @@ void streams__destroy(struct streams *streams, uint64_t handle)
 		stream->handle = NO_HANDLE;
 }
 
-bool streams__begin_capture(struct streams *streams, uint64_t handle)
+void streams__begin_capture(struct streams *streams, uint64_t handle)
 {
 	struct stream *stream = follow(streams, handle);
 
 	if (stream)
 		stream->after.capture = stream->serial;
-	return stream;
 }
 
 void streams__end_capture(struct streams *streams, uint64_t handle)

@@ -81,7 +81,6 @@ void streams__forget_event(struct streams *streams, uint64_t event);
 void streams__await(struct streams *streams, uint64_t handle, const struct ticket *ticket);
 /* Its work goes on, and its handle may come to mean another stream. */
 void streams__destroy(struct streams *streams, uint64_t handle);
-/* False if there is no room to follow the stream. */
-bool streams__begin_capture(struct streams *streams, uint64_t handle);
+void streams__begin_capture(struct streams *streams, uint64_t handle);
 void streams__end_capture(struct streams *streams, uint64_t handle);
 void streams__free(struct streams *streams);

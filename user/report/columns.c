@@ -233,8 +233,8 @@ void column__format(enum column_id column, const struct execprof_row *row,
 int column__compare(enum column_id column, const struct execprof_row *a,
 		    const struct execprof_row *b)
 {
-	if (column ==
-	    COLUMN_SETTLED) /* the snapshot's own order, which also places the unresolved */
+	/* The snapshot's own order, which also places the unresolved. */
+	if (column == COLUMN_SETTLED)
 		return COMPARE(a, b);
 	if (column__is_text(column))
 		return strcmp(text_of(column, a), text_of(column, b));

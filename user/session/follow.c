@@ -39,7 +39,7 @@ static void scan_modules(struct execprof *session)
 	session->code_stamp = process__code_stamp(&session->process);
 	modules__scan(&session->modules);
 	session__read_environment(session);
-	python__describe_threads(&session->python, session->tracer);
+	python__describe(&session->python, session->tracer);
 }
 
 static void notice_exec(struct execprof *session, const struct event *event)

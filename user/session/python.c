@@ -213,7 +213,6 @@ int python__attach(struct python *python, struct tracer *tracer, struct execprof
 
 	python->attached = true;
 	python->calls.tracer = tracer;
-	tracer__py(tracer)->layout = python->interpreter.layout.probe;
 	tracer__py(tracer)->wants_callees = python->preset;
 	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
 	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
@@ -224,13 +223,13 @@ int python__attach(struct python *python, struct tracer *tracer, struct execprof
 	return py_probes__attach(&python->probes, tracer, PY_ALL_BATCHES, error);
 }
 
-void python__describe_threads(const struct python *python, struct tracer *tracer)
+void python__describe(const struct python *python, struct tracer *tracer)
 {
 	const struct py_layout *layout = &python->interpreter.layout;
 	const uint64_t runtime = python->runtime.address;
 	struct py_shared *shared = tracer__py(tracer);
 
-	if (runtime) {
+	if (python->finding == PY_FOUND) {
 		shared->layout = layout->probe;
 		shared->threads.first = layout->interpreter_threads;
 		shared->threads.next = layout->thread_next;

@@ -38,8 +38,8 @@ void python__survey(struct python *python);
  */
 bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
-/* Lets BPF find a thread's Python frames, which takes no probes. */
-void python__describe_threads(const struct python *python, struct tracer *tracer);
+/* Tells BPF the layout, and how to find a thread's frames with no probe. It precedes attaching. */
+void python__describe(const struct python *python, struct tracer *tracer);
 /* After attaching in mid-trace: marks whatever could have run before. */
 void python__mark_late(struct python *python);
 /* Before a snapshot: marks rows, and adds to its facts. */

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "target/program.h"
+#include "trace/cuda_calls.h"
 
 static void offer_module(const struct module *module, void *context)
 {
@@ -98,14 +99,17 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 
 	session->tracer = tracer__load(&session->process, session->awaits_exec,
 				       session__handle_event, session, error);
-	if (!session->tracer || native__attach(&session->native, session->tracer, 0, error) ||
+	if (!session->tracer)
+		return -1;
+	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
+	python__describe(python, session->tracer);
+	if (native__attach(&session->native, session->tracer, 0, error) ||
 	    (python__needs_probes(python) && python__attach(python, session->tracer, error)))
 		return -1;
 	/*
 	 * The stacks change while they are read. Events from that time put them right, and the
 	 * collector counts nothing that ended before the reading did.
 	 */
-	python__describe_threads(python, session->tracer);
 	tracer__enable(session->tracer, true);
 	if (session->native.has_cuda && !session->awaits_exec)
 		gpu__lose_sight(&session->collector.gpu, GPU_GAP_UNATTACHED, 0, clock__now());

@@ -30,12 +30,9 @@ struct code_range {
 
 static void *remember(struct callers *callers, const void *key, size_t key_size, size_t size)
 {
-	void *caller = map__count(&callers->known) < CALLERS_MAX ? calloc(1, size) : NULL;
-
-	if (caller && map__put(&callers->known, key, key_size, caller))
-		return caller;
-	free(caller);
-	return NULL;
+	if (map__count(&callers->known) >= CALLERS_MAX)
+		return NULL;
+	return map__add(&callers->known, key, key_size, size);
 }
 
 /* --- Python --- */

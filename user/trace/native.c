@@ -6,7 +6,6 @@
 #include "attach/kernel.h"
 #include "base/error.h"
 #include "target/maps.h"
-#include "trace/cuda_calls.h"
 #include "trace/native_match.h"
 
 #define LEFT_OUT_NOTES_MAX 3
@@ -253,12 +252,13 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 	int status = 0;
 
 	array__for_each(plan, &native->pending) {
-		if ((native->has_driver || (absent_ns && native->expects_driver)) &&
-		    native_plan__is_runtime(plan))
+		const bool is_runtime = native_plan__is_runtime(plan);
+
+		if (is_runtime && (native->has_driver || (absent_ns && native->expects_driver)))
 			continue;
-		cuda_calls__describe(tracer__cuda_shapes(tracer));
-		native->probes_runtime |= native_plan__is_runtime(plan);
-		if (native_plan__attach(plan, &native->calls, tracer, error))
+		native->probes_runtime |= is_runtime;
+		if (native_plan__attach(plan, &native->calls, tracer,
+					is_runtime ? NATIVE_BATCH_RUNTIME : 0, error))
 			status = -1;
 		if (absent_ns && native_plan__has_cuda(plan))
 			native__note_cuda_gap(native, absent_ns);

@@ -164,7 +164,7 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 }
 
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			struct execprof_error *error)
+			int detach_batch, struct execprof_error *error)
 {
 	struct batches batches = { 0 };
 	int status = number_sites(plan, calls, &batches) ? 0 : error__no_memory(error);
@@ -172,8 +172,7 @@ int native_plan__attach(struct native_plan *plan, struct native_calls *calls, st
 	for (int batch = 0; batch < BATCHES; batch++) {
 		const struct probe_set set = { plan->binary, batches.of[batch].items,
 					       batches.of[batch].count, batch == BATCH_RETURNS,
-					       native_plan__is_runtime(plan) ? NATIVE_BATCH_RUNTIME
-									     : 0 };
+					       detach_batch };
 
 		if (!status)
 			status = tracer__attach(tracer,

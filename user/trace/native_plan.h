@@ -22,7 +22,7 @@ const char *native_plan__add_function(struct native_plan *plan, struct label *la
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
 			       uint64_t address);
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			struct execprof_error *error);
+			int detach_batch, struct execprof_error *error);
 bool native_plan__has_cuda(const struct native_plan *plan);
 /* Whether it has nothing but entry points of CUDA's runtime. */
 bool native_plan__is_runtime(const struct native_plan *plan);

@@ -15,12 +15,11 @@ struct watch_thread *watch__thread(struct watch *watch, uint32_t tid)
 
 	if (own)
 		return own;
-	own = calloc(1, sizeof(*own));
-	if (own && map__put_id(&watch->threads, tid, own)) {
+	own = map__add_id(&watch->threads, tid, sizeof(*own));
+	if (own) {
 		own->tid = tid;
 		return own;
 	}
-	free(own);
 	watch->calls->collector->ledger.lost_events++;
 	return NULL;
 }

@@ -14,11 +14,9 @@ struct shape *plan__shape(struct plan *plan, uint64_t type, const char *class_na
 
 	if (shape || map__count(&plan->shapes) >= SHAPES_MAX)
 		return shape;
-	shape = calloc(1, sizeof(*shape));
-	if (!shape || !map__put_id(&plan->shapes, type, shape)) {
-		free(shape);
+	shape = map__add_id(&plan->shapes, type, sizeof(*shape));
+	if (!shape)
 		return NULL;
-	}
 	shape->label = ledger__label(plan->stages->ledger, LABEL_PIPELINE, class_name);
 	process__begin_caching(process);
 	way_in__read(&shape->way, plan->stages, type);
@@ -58,11 +56,9 @@ static struct stage *find_stage(struct plan *plan, struct shape *shape, struct l
 
 	if (stage || !row || map__count(&plan->known) >= STAGES_MAX)
 		return stage;
-	stage = calloc(1, sizeof(*stage));
-	if (!stage || !map__put(&plan->known, key, sizeof(key), stage)) {
-		free(stage);
+	stage = map__add(&plan->known, key, sizeof(key), sizeof(*stage));
+	if (!stage)
 		return NULL;
-	}
 	*stage = (struct stage){ label, row, shape, rule, .request = plan->requests };
 	plan->stale = true;
 	return stage;
@@ -138,11 +134,9 @@ struct cast *plan__cast(struct plan *plan, const struct pipeline *pipeline, stru
 
 	if (cast || map__count(&plan->casts) >= CASTS_MAX)
 		return cast;
-	cast = calloc(1, sizeof(*cast));
-	if (!cast || !map__put_id(&plan->casts, signature, cast)) {
-		free(cast);
+	cast = map__add_id(&plan->casts, signature, sizeof(*cast));
+	if (!cast)
 		return NULL;
-	}
 	cast->shape = shape;
 	process__begin_caching(process);
 	stages__for_each(plan->stages, pipeline, add_to_cast,
