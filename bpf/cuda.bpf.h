@@ -1,10 +1,13 @@
 /* The entry of a CUDA call: its arguments and, if it may block, who makes it. */
 #pragma once
 
+#define CAN_SLEEP may_sleep
+
 #include "objects.bpf.h"
 
 #define REGISTER_ARGUMENTS 6
 #define PY_THREADS_MAX 512
+#define PY_THREAD_SEARCHES 3
 
 struct cuda_shape cuda_shapes[CUDA_SHAPES];
 
@@ -55,17 +58,41 @@ static __always_inline bool read_value(__u64 *value, const struct cuda_source *s
 	return !source->indirect || !*value || read_argument(value, *value + source->offset);
 }
 
-/* PyTorch and ctypes let go of the GIL before they wait, so its holder is not the one to ask. */
-VERIFIED_ONCE __u64 thread_state_of(__u64 id)
+/*
+ * PyTorch and ctypes let go of the GIL before they wait, so its holder is not the one to ask. The
+ * state of a thread that has yet to start may bear its creator's id, but has no frame.
+ */
+VERIFIED_ONCE __u64 search_threads(__u64 id)
 {
 	__u64 state = word_at(word_at(py.threads.interpreter) + py.threads.first);
 
-	for (int i = 0; i < PY_THREADS_MAX; i++) {
-		if (!state || word_at(state + py.threads.id) == id)
-			return state;
+	for (int i = 0; i < PY_THREADS_MAX && state; i++) {
+		const __u64 frame = word_at(state + py.threads.id) == id ? current_frame(state) : 0;
+
+		if (frame)
+			return frame;
 		state = word_at(state + py.threads.next);
 	}
 	return 0;
+}
+
+/* A thread that ends meanwhile takes its link in the list with it. */
+static __always_inline __u64 frame_of_thread(__u64 id)
+{
+	__u64 frame = 0;
+
+	for (int i = 0; i < PY_THREAD_SEARCHES && !frame; i++)
+		frame = search_threads(id);
+	return frame;
+}
+
+/* For an address that may be anything, and so must not make the kernel fetch a page. */
+static __always_inline __u64 word_if_present(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
 }
 
 /* Returns the frame's caller. */
@@ -90,7 +117,7 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 id = has_data_stack() ? tid : task->thread.fsbase;
-	__u64 frame = py.threads.interpreter ? current_frame(thread_state_of(id)) : 0;
+	__u64 frame = py.threads.interpreter ? frame_of_thread(id) : 0;
 	__u64 hash = event->returns[0] = word_at(ctx->sp);
 	__u64 bp = ctx->bp;
 	__u8 yes = 1;
@@ -101,8 +128,8 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 	}
 	/* cudart keeps frame pointers. Past its frames, these may be anything. */
 	for (int i = 1; i < CUDA_CALLER_DEPTH && bp > ctx->sp; i++) {
-		event->returns[i] = word_at(bp + sizeof(bp));
-		bp = word_at(bp);
+		event->returns[i] = word_if_present(bp + sizeof(bp));
+		bp = word_if_present(bp);
 	}
 	return !bpf_map_update_elem(&callers, &hash, &yes, BPF_NOEXIST);
 }

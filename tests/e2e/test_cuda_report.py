@@ -206,7 +206,9 @@ def test_verdicts(stand_in):
         _, report = trace(target, NATIVE, script(*request, stage(3, "sync")))
     verdicts = [report.row(name)["bound_by"] for name in NATIVE_ROWS[:4]]
     assert verdicts == ["host", "host", "gpu", "unknown"]
-    assert not suggests_blocking(report)
+    # A sync that has to wait for a processor leaves its row unresolved.
+    unresolved = any(row["settled"]["status"] == "unresolved" for row in report["methods"])
+    assert suggests_blocking(report) == unresolved
 
 
 def line_of(remark):
@@ -228,6 +230,14 @@ def test_sync_sites_find_a_stray_item(stand_in, python):
         ("stage", line_of("the stages' line"), "cuStreamSynchronize", 1),
     }
     assert report["sync_sites"][0]["wait_ns"] == report.row("cuMemcpyDtoHAsync_v2")["total_ns"]
+
+
+@pytest.mark.parametrize("trouble", ["pages_move", "threads_end"])
+def test_a_site_is_found_whatever_goes_on(any_target, stand_in, trouble):
+    any_target.run("load", stand_in.directory / "libcuda.so.1")
+    _, report = trace(any_target, [], f"call_while_{trouble}", 10000, "cuCtxSynchronize_v2")
+    sites = [(site["function"], site["calls"]) for site in report["sync_sites"]]
+    assert sites == [("call_with_zeros", 10000)]
 
 
 def test_a_site_in_pytorch_goes_to_its_caller(stand_in, python, tmp_path):

@@ -1,5 +1,6 @@
 """Python functions of every kind, and requests that call them a known number of times."""
 
+import _thread
 import asyncio
 import contextlib
 import cProfile
@@ -337,12 +338,14 @@ def import_framework_into_large_heap():
     os.getppid()
 
 
-def call_while_pages_move(times):
+def call_while_pages_move(times, symbol=None):
     """The kernel unmaps a page for a moment to move it, as khugepaged and NUMA balancing do."""
     huge, madv_cold, madv_collapse = 2 << 20, 20, 25
     madvise = ctypes.CDLL(None).madvise
     madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
-    codes = [nothing.__code__.replace(co_code=nothing.__code__.co_code * 1000) for _ in range(2000)]
+    model, arguments = (call_with_zeros, (1, symbol)) if symbol else (nothing, ())
+    padding = nothing.__code__.co_code * 1000
+    codes = [model.__code__.replace(co_code=model.__code__.co_code + padding) for _ in range(2000)]
     code = codes[1000]  # in the middle of megabytes of heap
     region, done = id(code) & -huge, threading.Event()
 
@@ -356,9 +359,15 @@ def call_while_pages_move(times):
     function = type(nothing)(code, globals())
     sys.setswitchinterval(1e-4)
     for _ in range(times):
-        function()
+        function(*arguments)
     done.set()
     mover.join()
+
+
+def call_while_threads_end(times, symbol):
+    for _ in range(times):
+        _thread.start_new_thread(nothing, ())
+        call_with_zeros(1, symbol)
 
 
 def load(path):
