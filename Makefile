@@ -24,7 +24,7 @@ WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -Iuser -Ibpf -isystem $(BUILD)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Ivmlinux -idirafter /usr/include/x86_64-linux-gnu
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
-LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -pthread
+LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -lm -pthread
 LIBS = $(LIB_LIBS) -lncursesw -ltinfo
 
 BPF_SOURCES = $(wildcard bpf/*.bpf.c)
@@ -37,7 +37,7 @@ SKELETON = $(BUILD)/execprof.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-gpu static bench lint format layout clean
+.PHONY: test-driver test-gpu static bench lint format layout picture clean
 
 all: $(COMMAND)
 
@@ -146,7 +146,7 @@ bench: setup
 
 SOURCES = $(shell find bpf examples scripts tests tui user vmlinux .ci -type f)
 C_FILES = $(filter %.c %.h %.cpp %.cu,$(SOURCES))
-SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES))
+SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES)) $(filter %.bash,$(SOURCES))
 GENERATOR = user/cpython/layouts/generate.c
 PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 CUDA_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13/include
@@ -174,6 +174,11 @@ layout:
 	$(Q)mkdir -p $(BUILD)
 	$(Q)$(CC) $(USER_FLAGS) -isystem $(PYTHON_HEADERS) $(GENERATOR) -o $(BUILD)/generate-layout
 	$(Q)$(BUILD)/generate-layout
+
+# Draws the README's picture from the real view of the example.
+picture: setup
+	+$(BUILD_NOW) all
+	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) $(PYTHON) tests/picture.py docs/view.svg
 
 clean:
 	$(Q)$(RM) -r $(BUILD)

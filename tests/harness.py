@@ -1,5 +1,6 @@
 """Starting workloads and the profiler, for the end-to-end tests and the benchmarks."""
 
+import contextlib
 import json
 import os
 import re
@@ -14,6 +15,10 @@ ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "tests" / "workloads"
 COMMAND = os.environ.get("EXECPROF", str(ROOT / "build" / "execprof-bpf"))
 PATIENCE = 120  # seconds; only a hang gets near it
+DIFFUSERS = ["--preset", "diffusers"]
+# A name with all that could be taken for more than text, and how every format must show it.
+HOSTILE = '=1+1\x1b[2J",\\\n\u202e\udc80}é'
+HOSTILE_SHOWN = '=1+1\\x1b[2J",\\\\x0a\\xe2\\x80\\xae\\xed\\xb2\\x80}é'
 ENGINE = []  # arguments that come before a trace's own, for the tests that run under each engine
 
 
@@ -166,8 +171,10 @@ class Tracer(Child):
             self.process.send_signal(send)
         self.messages += self.process.communicate(timeout=PATIENCE)[1].decode()
         assert self.process.returncode == status, self.messages
-        self.output.seek(0)
-        return self.output.read().decode()
+        return self.printed()
+
+    def printed(self):
+        return os.pread(self.output.fileno(), 1 << 26, 0).decode()
 
     def report(self, send=signal.SIGINT, status=0):
         return Report(json.loads(self.text(send, status)))
@@ -182,8 +189,15 @@ def trace(target, arguments, *request):
 def execprof(*arguments, prefix=(), **options):
     """Runs the profiler to its end."""
     argv = [str(word) for word in (*prefix, COMMAND, *arguments)]
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
+    options = {"stdout": subprocess.PIPE, "input": ""} | options
     return subprocess.run(argv, stderr=subprocess.PIPE, text=True, timeout=PATIENCE, **options)
+
+
+def assert_fails(result, *phrases, status=1):
+    assert (result.returncode, result.stdout) == (status, "")
+    assert "execprof-bpf: tracing" not in result.stderr
+    for phrase in phrases:
+        assert phrase in result.stderr
 
 
 def trace_command(directory, arguments, *command, status=0, **options):
@@ -193,6 +207,29 @@ def trace_command(directory, arguments, *command, status=0, **options):
     )
     assert result.returncode == status, result.stderr
     return Report(json.loads(path.read_text()))
+
+
+@contextlib.contextmanager
+def small_disk(directory, kilobytes):
+    directory.mkdir()
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={kilobytes}k", "none", directory], check=True
+    )
+    try:
+        yield directory
+    finally:
+        subprocess.run(["umount", "--lazy", directory], check=True)
+
+
+def fill(directory):
+    with open(directory / "ballast", "wb", 0) as ballast, contextlib.suppress(OSError):
+        while True:
+            ballast.write(bytes(4096))
+
+
+def call_named(name):
+    """The request of workloads/functions.py that calls a function of this name in module made."""
+    return "call_named", "-".join(f"{ord(c):x}" for c in name)
 
 
 def repeated(flag, *values):

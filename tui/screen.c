@@ -2,6 +2,7 @@
 
 #include <curses.h>
 #include <langinfo.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
@@ -20,11 +21,34 @@ static const struct {
 } palette[STYLES] = {
 	[STYLE_PLAIN] = { DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL },
 	[STYLE_TITLE] = { DEFAULT_COLOUR, DEFAULT_COLOUR, A_BOLD, A_BOLD },
-	[STYLE_HEADING] = { COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_REVERSE },
-	[STYLE_SORTED] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE | A_BOLD },
+	[STYLE_HEADING] = { COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_UNDERLINE },
+	[STYLE_SORTED] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_UNDERLINE | A_BOLD },
+	[STYLE_SELECTED] = { COLOR_WHITE, COLOR_BLUE, A_BOLD, A_REVERSE },
+	[STYLE_PICTURE] = { COLOR_CYAN, DEFAULT_COLOUR, A_NORMAL, A_NORMAL },
 	[STYLE_RUNNING] = { COLOR_GREEN, DEFAULT_COLOUR, A_NORMAL, A_NORMAL },
 	[STYLE_WARNING] = { COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_BOLD },
+	[STYLE_ALARM] = { COLOR_RED, DEFAULT_COLOUR, A_BOLD, A_BOLD },
 	[STYLE_KEY] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE },
+};
+
+static const struct screen_glyphs unicode = {
+	{ { "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" }, { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } },
+	"├─",
+	"└─",
+	"│",
+	"…",
+	"▼",
+	"▲",
+};
+
+static const struct screen_glyphs ascii = {
+	{ { ".", ".", ".", "|", "|", "|", "|", "|" }, { "_", ".", ",", "-", "=", "+", "*", "#" } },
+	"|-",
+	"`-",
+	"|",
+	"~",
+	"v",
+	"^",
 };
 
 static const int fatal_signals[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
@@ -91,6 +115,16 @@ void screen__close(void)
 	handle_fatal_signals(SIG_DFL);
 }
 
+const struct screen_glyphs *screen__glyphs(void)
+{
+	return utf8 ? &unicode : &ascii;
+}
+
+bool screen__is_ready(void)
+{
+	return poll(&(struct pollfd){ STDOUT_FILENO, POLLOUT }, 1, 0) == 1;
+}
+
 /* Without UTF-8, each character beyond ASCII becomes a question mark. */
 static void add_text(const char *text, size_t length)
 {
@@ -106,7 +140,7 @@ static void add_text(const char *text, size_t length)
 	}
 }
 
-int screen__field(int y, int x, int width, bool to_the_right, enum style style, const char *text)
+static void put(int y, int x, int width, bool to_the_right, enum style style, const char *text)
 {
 	const attr_t look =
 		colours ? COLOR_PAIR(style) | palette[style].with_colour : palette[style].without;
@@ -118,10 +152,26 @@ int screen__field(int y, int x, int width, bool to_the_right, enum style style, 
 		move(y, to_the_right ? x + spare : x);
 		add_text(text, text__fit(text, room));
 	}
+}
+
+int screen__field(int y, int x, int width, enum fit fit, enum style style, const char *text)
+{
+	char shortened[2 * CELL_MAX];
+
+	text__shorten(shortened, sizeof(shortened), text, MAX(MIN(width, COLS - x), 0),
+		      screen__glyphs()->ellipsis, fit == FIT_NAME);
+	put(y, x, width, fit == FIT_RIGHT, style, shortened);
 	return x + width;
 }
 
-int screen__text(int y, int x, enum style style, const char *text)
+int screen__print(int y, int x, enum style style, const char *format, ...)
 {
-	return screen__field(y, x, text__width(text), false, style, text);
+	char text[2 * CELL_MAX];
+	va_list args;
+
+	va_start(args, format);
+	text__vformat(text, sizeof(text), format, args);
+	va_end(args);
+	put(y, x, text__width(text), false, style, text);
+	return x + text__width(text);
 }

@@ -1,14 +1,10 @@
 #include "tui/view.h"
 
 #include <curses.h>
-#include <stdlib.h>
 
+#include "base/text.h"
 #include "tui/screen.h"
 #include "tui/state.h"
-
-struct view {
-	struct view_state state;
-};
 
 struct view *view__open(enum execprof_unit unit)
 {
@@ -18,33 +14,64 @@ struct view *view__open(enum execprof_unit unit)
 		free(view);
 		return NULL;
 	}
-	view->state.unit = unit;
+	view->unit = unit;
 	return view;
+}
+
+bool view__wants_recent(const struct view *view)
+{
+	return view->recent;
+}
+
+static void draw(const struct view *view)
+{
+	if (view->snapshot && screen__is_ready())
+		draw__screen(view);
 }
 
 void view__show(struct view *view, struct execprof_snapshot *snapshot)
 {
-	if (!snapshot || view->state.paused) {
+	if (snapshot && !(view->paused && view->snapshot)) {
+		execprof_snapshot__free(view->snapshot);
+		view->snapshot = snapshot;
+		layout__arrange(view);
+	} else {
 		execprof_snapshot__free(snapshot);
-		return;
 	}
-	execprof_snapshot__free(view->state.snapshot);
-	view->state.snapshot = snapshot;
-	draw__screen(&view->state);
+	draw(view);
 }
 
-bool view__take_keys(struct view *view)
+const struct execprof_snapshot *view__snapshot(const struct view *view)
+{
+	return view->snapshot;
+}
+
+/* Each key acts on what the last one would have shown, however fast they come. */
+enum view_wish view__take_keys(struct view *view)
 {
 	bool changed = false;
 	int key;
 
-	while (!view->state.quit && (key = getch()) != ERR) {
-		keys__apply(&view->state, key);
+	view->wish = VIEW_CONTENT;
+	while (!view->wish && (key = getch()) != ERR) {
+		keys__apply(view, key);
+		if (view->snapshot)
+			layout__arrange(view);
 		changed = true;
 	}
-	if (changed && view->state.snapshot)
-		draw__screen(&view->state);
-	return !view->state.quit;
+	if (changed && !view->wish)
+		draw(view);
+	return view->wish;
+}
+
+void view__say(struct view *view, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text__vformat(view->message, sizeof(view->message), format, args);
+	va_end(args);
+	draw(view);
 }
 
 void view__close(struct view *view)
@@ -52,6 +79,9 @@ void view__close(struct view *view)
 	if (!view)
 		return;
 	screen__close();
-	execprof_snapshot__free(view->state.snapshot);
+	page__free(&view->page);
+	array__free(&view->lines);
+	map__clear(&view->folded, NULL);
+	execprof_snapshot__free(view->snapshot);
 	free(view);
 }

@@ -3,13 +3,30 @@
 
 #include "execprof.h"
 
+#define VIEW_RECENT_S 10
+
+/* What the user has asked for that the view cannot do itself. */
+enum view_wish {
+	VIEW_CONTENT,
+	VIEW_QUIT,
+	VIEW_REFRESH,
+	VIEW_RESET,
+	VIEW_SAVE,
+};
+
 struct view;
 
 /* Takes over the terminal. NULL if the terminal cannot do it. */
 struct view *view__open(enum execprof_unit unit);
+/* Whether its next snapshot should be of the last VIEW_RECENT_S seconds. */
+bool view__wants_recent(const struct view *view);
 /* Takes over the snapshot, which may be NULL, and redraws. */
 void view__show(struct view *view, struct execprof_snapshot *snapshot);
-/* Acts on the keys typed so far, without waiting. False if the user quits. */
-bool view__take_keys(struct view *view);
+/* The one that is on the screen, or NULL. */
+const struct execprof_snapshot *view__snapshot(const struct view *view);
+/* Acts on the keys typed so far, up to the first that is a wish, which it returns. */
+enum view_wish view__take_keys(struct view *view);
+/* Shows the text in the bottom bar, until the next key. */
+__attribute__((format(printf, 2, 3))) void view__say(struct view *view, const char *format, ...);
 /* Restores the terminal. */
 void view__close(struct view *view);

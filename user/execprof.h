@@ -173,6 +173,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s);
 enum execprof_format {
 	EXECPROF_TEXT,
 	EXECPROF_JSON,
+	EXECPROF_CSV,
 };
 
 enum execprof_unit {

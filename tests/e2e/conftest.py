@@ -121,6 +121,12 @@ def any_target(any_python):
         yield started
 
 
+@pytest.fixture
+def service(any_python):
+    with Target(any_python, WORKLOADS / "service.py") as started:
+        yield started
+
+
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
     return StandIn(tmp_path_factory.mktemp("driver"))

@@ -9,7 +9,20 @@ import sys
 
 import pytest
 
-from harness import COMMAND, WORKLOADS, Child, Target, Tracer, execprof, read_line, trace
+from harness import (
+    COMMAND,
+    HOSTILE,
+    HOSTILE_SHOWN,
+    WORKLOADS,
+    Child,
+    Target,
+    Tracer,
+    assert_fails,
+    call_named,
+    execprof,
+    read_line,
+    trace,
+)
 
 NOTHING = ["--py", "__main__:nothing"]
 ROW_KEYS = [
@@ -37,13 +50,6 @@ ROW_KEYS = [
 ]
 
 
-def assert_fails(result, *phrases, status=1):
-    assert (result.returncode, result.stdout) == (status, "")
-    assert "tracing" not in result.stderr
-    for phrase in phrases:
-        assert phrase in result.stderr
-
-
 def test_help_and_version():
     assert re.fullmatch(r"execprof-bpf \d+\.\d+\.\d+\n", execprof("--version").stdout)
     text = execprof("--help").stdout
@@ -69,6 +75,18 @@ def test_help_and_version():
         ("--preset keras -- true", "expected auto, none or diffusers"),
         ("--py step -- true", "expected MODULE:QUALNAME"),
         ("--native libc: -- true", "expected [LIB:]SYMBOL"),
+        ("--skip -1 -- true", "expected a number of calls"),
+        ("--skip 1.5 -- true", "expected a number of calls"),
+        ("--interval 0 -- true", "expected seconds"),
+        ("--interval 1e-5 -- true", "at least 0.01"),
+        (f"--note {'x' * 1001} -- true", "longer than 1000"),
+        ("--trace a -o a -- true", "named twice"),
+        ("--trace - -- true", "need a file's name"),
+        ("--fail-above 5 -- true", "but with diff"),
+        ("report", "needs a file"),
+        ("report a --py a:b", "does not go with report"),
+        ("diff a", "needs two reports"),
+        ("diff a b --fail-above much", "expected a percentage"),
         ("--frobnicate", "unknown option --frobnicate"),
         ("-xq", "unknown option -x"),
     ],
@@ -80,14 +98,43 @@ def test_wrong_usage(arguments, phrase):
 def test_the_json_schema(any_target):
     _, report = trace(any_target, NOTHING, "call_nothing", 1000)
     assert list(report) == [
-        *("schema", "target", "duration_ns", "methods", "components", "cuda"),
-        *("groups", "sync_sites", "summary", "health", "notes"),
+        *(
+            "schema",
+            "target",
+            "started",
+            "duration_ns",
+            "interval",
+            "methods",
+            "components",
+            "cuda",
+        ),
+        *("groups", "sync_sites", "tree", "slowest", "threads", "processes"),
+        *("summary", "health", "notes"),
     ]
     assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)
-    assert list(report.row("nothing")) == [*ROW_KEYS, "settled", "bound_by"]
+    assert list(report.row("nothing")) == [
+        *ROW_KEYS,
+        "settled",
+        "bound_by",
+        "first_ns",
+        "earlier_ns",
+        "file",
+        "line",
+        "histogram",
+        "by_process",
+    ]
     assert report.row("nothing")["settled"] is report.row("nothing")["bound_by"] is None
     assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])
-    assert list(report["summary"]) == ["total_ns", "ops_ns", "other_ns", "framework_tax"]
+    assert list(report["summary"]) == [
+        "total_ns",
+        "ops_ns",
+        "other_ns",
+        "framework_tax",
+        "requests",
+        "skipped",
+        "note",
+        "straggler",
+    ]
     health = report["health"]
     assert (health["engine"], health["lost_events"], health["incomplete_calls"]) == ("uprobe", 0, 0)
     assert 2000 <= health["probe_hits"] < 2200
@@ -120,13 +167,11 @@ def test_a_report_comes_on_a_signal_or_the_targets_exit(any_target, ending):
 
 
 def test_a_name_from_the_target_stays_text(any_target):
-    name = '\x1b[2J"\n\u202e\udc80=é'
-    escaped = '\\x1b[2J"\\x0a\\xe2\\x80\\xae\\xed\\xb2\\x80=é'
-    request = ["call_named", "-".join(f"{ord(c):x}" for c in name)]
-    assert trace(any_target, ["--py", "made:*"], *request)[1].calls() == {escaped: 1}
+    request = call_named(HOSTILE)
+    assert trace(any_target, ["--py", "made:*"], *request)[1].calls() == {HOSTILE_SHOWN: 1}
     with Tracer(any_target.pid, "--py", "made:*", report_format="text") as tracer:
         any_target.run(*request)
-        assert f"\n{escaped}  " in tracer.text()
+        assert f"\n{HOSTILE_SHOWN}  " in tracer.text()
 
 
 def test_list_attaches_nothing_and_names_each_function(any_target):

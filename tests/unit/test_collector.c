@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "collect/snapshot.h"
+#include "collect/take.h"
 
 #define START 1000
 
@@ -65,7 +65,8 @@ static void call(const char *name, uint64_t begin, uint64_t end)
 static const struct execprof_overview *look(uint64_t now)
 {
 	execprof_snapshot__free(snapshot);
-	snapshot = snapshot__take(&collector, &(struct execprof_overview){ 0 }, now);
+	snapshot = collector__snapshot(&collector, &(struct execprof_overview){ 0 },
+				       (struct period){ 0 }, now);
 	assert_non_null(snapshot);
 	return execprof_snapshot__overview(snapshot);
 }
@@ -74,7 +75,7 @@ static struct execprof_row row(const char *name, const char *pipeline)
 {
 	const struct execprof_row *found;
 
-	for (int table = 0; table < SNAPSHOT_TABLES; table++) {
+	for (int table = 0; table < TABLES; table++) {
 		for (size_t i = 0; (found = execprof_snapshot__row(snapshot, table, i)); i++) {
 			if (!strcmp(found->name, name) &&
 			    !strcmp(found->pipeline ? found->pipeline : "", pipeline))
@@ -248,7 +249,7 @@ static void limits_are_flagged_and_idle_threads_forgotten(void **state)
 		enter(tid, "brief", 1, 2000);
 		leave(tid, 1, 2001);
 	}
-	assert_in_range(map__count(&collector.threads), 1, 100);
+	assert_in_range(map__count(&collector.threads), 1, COLLECTOR_THREADS_KEPT);
 	for (uint64_t key = 0; key < COLLECTOR_DEPTH_MAX + 3; key++)
 		enter(1, "deep", key, 2000);
 	assert_int_equal(look(3000)->lost_events, 3);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "collect/snapshot.h"
+#include "collect/take.h"
 
 #define US 1000ULL
 #define START (1000 * US)
@@ -248,8 +248,8 @@ static void step(struct actor *actor)
 
 static void check(uint64_t seed, uint64_t now_ns)
 {
-	struct execprof_snapshot *snapshot =
-		snapshot__take(&world.collector, &(struct execprof_overview){ 0 }, now_ns);
+	struct execprof_snapshot *snapshot = collector__snapshot(
+		&world.collector, &(struct execprof_overview){ 0 }, (struct period){ 0 }, now_ns);
 	const struct execprof_row *row;
 
 	for (size_t i = 0; (row = execprof_snapshot__row(snapshot, EXECPROF_METHODS, i)); i++) {

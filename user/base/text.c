@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <wchar.h>
@@ -76,6 +75,22 @@ void text__vformat(char *out, size_t size, const char *format, va_list args)
 	text__escape(out, size, raw);
 }
 
+void text__append(char *out, size_t size, const char *format, ...)
+{
+	const size_t length = strlen(out);
+	va_list args;
+
+	va_start(args, format);
+	if (size - length > sizeof(ELLIPSIS))
+		text__vformat(out + length, size - length, format, args);
+	va_end(args);
+}
+
+int text__compare(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) : !!a - !!b;
+}
+
 size_t text__encode(char *out, uint32_t code_point)
 {
 	static const unsigned char lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
@@ -123,4 +138,22 @@ size_t text__fit(const char *text, int columns)
 	int taken;
 
 	return measure(text, columns, &taken);
+}
+
+void text__shorten(char *out, size_t size, const char *text, int columns, const char *mark,
+		   bool keep_end)
+{
+	const int width = text__width(text), room = columns - text__width(mark);
+	int head_width, passed;
+	size_t head, tail;
+
+	if (width <= columns || room < 2) {
+		snprintf(out, size, "%.*s", (int)text__fit(text, columns), text);
+		return;
+	}
+	head = measure(text, keep_end ? room / 3 : room, &head_width);
+	tail = measure(text, width - (room - head_width), &passed);
+	if (passed < width - (room - head_width)) /* half of a wide character */
+		tail = text__fit(text, passed + 2);
+	snprintf(out, size, "%.*s%s%s", (int)head, text, mark, keep_end ? text + tail : "");
 }

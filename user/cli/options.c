@@ -1,75 +1,17 @@
 #include "cli/options.h"
 
 #include <getopt.h>
-#include <limits.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "cli/flags.h"
 
-#define SECONDS_MAX 1e9
+#define NUMBER_MAX 1e9
+#define INTERVAL_NS_MIN 10000000
+#define NOTE_MAX 1000
 
-enum {
-	OPTION_PY = UCHAR_MAX + 1,
-	OPTION_NATIVE,
-	OPTION_PRESET,
-	OPTION_ENGINE,
-	OPTION_CUDA,
-	OPTION_BLOCKING,
-	OPTION_LIST,
-	OPTION_NO_TUI,
-	OPTION_UNIT,
-	OPTION_FORMAT,
-	OPTION_VERSION,
-};
-
-/* An argument of the form a|b|c is also the list of valid values, in the order of their enum. */
-static const struct flag {
-	int key;
-	const char *name;
-	const char *argument;
-	const char *help;
-} flags[] = {
-	{ 'p', "pid", "PID", "the process to trace" },
-	{ 'd', "duration", "SECONDS", "stop and report after this long" },
-	{ OPTION_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable" },
-	{ OPTION_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise" },
-	{ OPTION_PRESET, "preset", "NAME", "auto (default), none or diffusers" },
-	{ OPTION_ENGINE, "engine", "auto|uprobe|watch", "how Python is traced" },
-	{ OPTION_CUDA, "cuda", "all|waits", "CUDA calls to trace; waits costs less" },
-	{ OPTION_BLOCKING, "blocking", NULL, "run COMMAND with CUDA_LAUNCH_BLOCKING=1" },
-	{ OPTION_LIST, "list", NULL, "print what would be traced, and exit" },
-	{ OPTION_NO_TUI, "no-tui", NULL, "no live view, even on a terminal" },
-	{ OPTION_UNIT, "unit", "ms|us|s", "of the view and the text report" },
-	{ OPTION_FORMAT, "format", "text|json", "of the report" },
-	{ 'o', "output", "FILE", "write the report here, not to stdout" },
-	{ 'h', "help", NULL, "print this help" },
-	{ OPTION_VERSION, "version", NULL, "print the version" },
-};
-
-void options__print_help(FILE *out)
-{
-	fputs("Usage: " PROGRAM " -p PID [options]\n"
-	      "       " PROGRAM " [options] -- COMMAND [ARGUMENT...]\n\n"
-	      "Times the stages of an inference process from outside, without changing it.\n"
-	      "Reports on Ctrl-C, on q in the live view, or when the process ends.\n\n",
-	      out);
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		char letter[8] = "", spelling[64];
-
-		if (flag->key <= UCHAR_MAX)
-			snprintf(letter, sizeof(letter), "-%c,", flag->key);
-		snprintf(spelling, sizeof(spelling), "--%s %s", flag->name,
-			 flag->argument ? flag->argument : "");
-		fprintf(out, "  %-3s %-30s %s\n", letter, spelling, flag->help);
-	}
-	fputs("\nExamples:\n"
-	      "  sudo " PROGRAM " -p 4242                # a diffusers pipeline, live\n"
-	      "  sudo " PROGRAM " -p 4242 -d 60 --format json -o minute.json\n"
-	      "  sudo " PROGRAM " -p 4242 --py '__main__:Worker.*' --py json:dumps=serialise\n"
-	      "  sudo " PROGRAM " --native 'libfoo.so:foo::Model::run' -- ./serve\n",
-	      out);
-}
+static const char *const subcommands[] = { [ACTION_REPORT] = "report", [ACTION_DIFF] = "diff" };
 
 /* The place of `value` among the flag's choices, or -1. */
 static int choose(const struct flag *flag, const char *value, struct execprof_error *error)
@@ -101,15 +43,52 @@ static int parse_pid(struct options *options, const char *text, struct execprof_
 	return 0;
 }
 
-static int parse_duration(struct options *options, const char *text, struct execprof_error *error)
+static int parse_seconds(const struct flag *flag, const char *text, uint64_t *ns,
+			 struct execprof_error *error)
 {
 	char *end;
 	const double seconds = strtod(text, &end);
 
-	if (*end || !(seconds > 0 && seconds < SECONDS_MAX))
-		return error__usage(error, "-d %s: expected seconds above 0, such as 30 or 0.5",
+	if (*end || !(seconds > 0 && seconds < NUMBER_MAX))
+		return error__usage(error, "--%s %s: expected seconds above 0, such as 30 or 0.5",
+				    flag->name, text);
+	*ns = (uint64_t)(seconds * 1e9) + 1;
+	return 0;
+}
+
+static int parse_skip(struct options *options, const char *text, struct execprof_error *error)
+{
+	char *end;
+	const long long count = strtoll(text, &end, 10);
+
+	if (*end || end == text || count < 0 || count >= (long long)NUMBER_MAX)
+		return error__usage(error, "--skip %s: expected a number of calls, such as 3",
 				    text);
-	options->duration_ns = (uint64_t)(seconds * 1e9) + 1;
+	options->skip = count;
+	return 0;
+}
+
+static int parse_percent(struct options *options, const char *text, struct execprof_error *error)
+{
+	char *end;
+	const double percent = strtod(text, &end);
+
+	if (end == text || end[*end == '%'] || !(percent >= 0 && percent < NUMBER_MAX))
+		return error__usage(error, "--fail-above %s: expected a percentage, such as 5",
+				    text);
+	options->fail_above = percent / 100;
+	return 0;
+}
+
+static int parse_note(struct options *options, const char *text, struct execprof_error *error)
+{
+	char shown[SNAPSHOT_TEXT_MAX];
+
+	text__escape(shown, sizeof(shown), text);
+	if (strlen(shown) > NOTE_MAX)
+		return error__usage(error, "--note is longer than %d bytes; give a link instead",
+				    NOTE_MAX);
+	options->note = *text ? text : NULL;
 	return 0;
 }
 
@@ -120,6 +99,37 @@ static void append(const char **list, const char *item)
 	*list = item;
 }
 
+/* For the flags that take their value as it is. */
+static void set(struct options *options, int key, const char *value, int choice)
+{
+	if (key == 'o')
+		options->output = strcmp(value, "-") ? value : NULL;
+	else if (key == 'h' || key == FLAG_VERSION || key == FLAG_LIST)
+		options->action = key == 'h'	     ? ACTION_HELP
+				  : key == FLAG_LIST ? ACTION_LIST
+						     : ACTION_VERSION;
+	else if (key == FLAG_PY || key == FLAG_NATIVE)
+		append(key == FLAG_PY ? options->py : options->native, value);
+	else if (key == FLAG_PRESET)
+		options->preset = value;
+	else if (key == FLAG_ENGINE)
+		options->engine = value;
+	else if (key == FLAG_CUDA)
+		options->cuda = value;
+	else if (key == FLAG_BLOCKING)
+		options->blocking = true;
+	else if (key == FLAG_NO_TUI)
+		options->no_tui = true;
+	else if (key == FLAG_TRACE)
+		options->trace = value;
+	else if (key == FLAG_METRICS)
+		options->metrics = value;
+	else if (key == FLAG_UNIT)
+		options->style.unit = choice;
+	else if (key == FLAG_FORMAT)
+		options->style.format = choice;
+}
+
 static int apply(struct options *options, const struct flag *flag, const char *value,
 		 struct execprof_error *error)
 {
@@ -128,101 +138,68 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 
 	if (choice < 0)
 		return -1;
+	if (!(flag->actions & 1U << options->action))
+		return error__usage(error, "--%s does not go with %s", flag->name,
+				    options->files ? subcommands[options->action]
+						   : "tracing, but with diff");
 	switch (flag->key) {
 	case 'p':
 		return parse_pid(options, value, error);
 	case 'd':
-		return parse_duration(options, value, error);
-	case 'o':
-		options->output = strcmp(value, "-") ? value : NULL;
-		break;
-	case 'h':
-		options->action = ACTION_HELP;
-		break;
-	case OPTION_VERSION:
-		options->action = ACTION_VERSION;
-		break;
-	case OPTION_LIST:
-		options->action = ACTION_LIST;
-		break;
-	case OPTION_PY:
-		append(options->py, value);
-		break;
-	case OPTION_NATIVE:
-		append(options->native, value);
-		break;
-	case OPTION_PRESET:
-		options->preset = value;
-		break;
-	case OPTION_NO_TUI:
-		options->no_tui = true;
-		break;
-	case OPTION_UNIT:
-		options->unit = choice;
-		break;
-	case OPTION_FORMAT:
-		options->format = choice;
-		break;
-	case OPTION_ENGINE:
-		options->engine = value;
-		break;
-	case OPTION_CUDA:
-		options->cuda = value;
-		break;
-	case OPTION_BLOCKING:
-		options->blocking = true;
-		break;
+		return parse_seconds(flag, value, &options->duration_ns, error);
+	case FLAG_INTERVAL:
+		return parse_seconds(flag, value, &options->interval_ns, error);
+	case FLAG_SKIP:
+		return parse_skip(options, value, error);
+	case FLAG_FAIL_ABOVE:
+		return parse_percent(options, value, error);
+	case FLAG_NOTE:
+		return parse_note(options, value, error);
+	default:
+		set(options, flag->key, value, choice);
+		return 0;
 	}
-	return 0;
 }
 
-static const struct flag *flag_for(int key)
+static bool only_prints(const struct options *options)
 {
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		if (flag->key == key)
-			return flag;
-	}
-	return NULL;
+	return options->action == ACTION_HELP || options->action == ACTION_VERSION;
 }
 
+/* A subcommand's files and flags may come in any order. A command's own flags are not ours. */
 static int parse_flags(struct options *options, int argc, char **argv, struct execprof_error *error)
 {
-	struct option longs[ARRAY_SIZE(flags) + 1] = { 0 };
+	const char *letters = options->files ? "-:p:d:o:h" : "+:p:d:o:h";
+	struct option longs[FLAGS_MAX] = { 0 };
 	int key;
 
-	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+	for (size_t i = 0; flags[i].name; i++)
 		longs[i] =
 			(struct option){ flags[i].name, !!flags[i].argument, NULL, flags[i].key };
 	optind = 0;
-	while ((key = getopt_long(argc, argv, "+:p:d:o:h", longs, NULL)) != -1) {
-		const struct flag *flag = flag_for(key == ':' ? optopt : key);
+	while (!only_prints(options) &&
+	       (key = getopt_long(argc, argv, letters, longs, NULL)) != -1) {
+		const struct flag *flag = flags__find(key == ':' ? optopt : key);
 
-		if (!flag && optopt && !flag_for(optopt))
+		if (key == 1 && options->files)
+			options->files[options->file_count++] = optarg;
+		else if (!flag && optopt && !flags__find(optopt))
 			return error__usage(error, "unknown option -%c", optopt);
-		if (!flag)
+		else if (!flag)
 			return error__usage(error, "unknown option %s", argv[optind - 1]);
-		if (key == ':')
+		else if (key == ':')
 			return error__usage(error, "%s needs %s", argv[optind - 1], flag->argument);
-		if (apply(options, flag, optarg, error))
+		else if (apply(options, flag, optarg, error))
 			return -1;
-		if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
-			break;
 	}
 	return 0;
 }
 
-int options__parse(struct options *options, int argc, char **argv, struct execprof_error *error)
+static int check_tracing(struct options *options, int argc, char **argv,
+			 struct execprof_error *error)
 {
-	*options = (struct options){
-		.py = calloc(argc + 1, sizeof(*options->py)),
-		.native = calloc(argc + 1, sizeof(*options->native)),
-	};
-	if (!options->py || !options->native)
-		return error__no_memory(error);
-	if (parse_flags(options, argc, argv, error))
-		return -1;
-	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
-		return 0;
+	const char *files[] = { options->output, options->trace, options->metrics };
+
 	if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
 		return error__usage(
 			error, "unexpected %s: a process goes after -p, and a command after --",
@@ -234,11 +211,59 @@ int options__parse(struct options *options, int argc, char **argv, struct execpr
 		return error__usage(
 			error,
 			"--blocking needs -- COMMAND: a running process cannot be changed; or restart it with CUDA_LAUNCH_BLOCKING=1");
+	if (options->interval_ns && options->interval_ns < INTERVAL_NS_MIN)
+		return error__usage(error, "--interval must be at least 0.01 seconds");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (files[i] && !text__compare(files[i], files[(i + 1) % ARRAY_SIZE(files)]))
+			return error__usage(error,
+					    "%s is named twice; give each output its own file",
+					    files[i]);
+		if (!text__compare(files[i], "-"))
+			return error__usage(error,
+					    "--trace and --metrics need a file's name, not -");
+	}
+	options->style.in_series = options->interval_ns;
 	return 0;
+}
+
+static int check_files(struct options *options, int argc, char **argv, struct execprof_error *error)
+{
+	while (optind < argc) /* after -- */
+		options->files[options->file_count++] = argv[optind++];
+	if (options->action == ACTION_DIFF && options->file_count != 2)
+		return error__usage(error, "diff needs two reports: before and after");
+	if (!options->file_count)
+		return error__usage(error, "report needs a file that --format json has saved");
+	return 0;
+}
+
+int options__parse(struct options *options, int argc, char **argv, struct execprof_error *error)
+{
+	*options = (struct options){
+		.py = calloc(argc + 1, sizeof(*options->py)),
+		.native = calloc(argc + 1, sizeof(*options->native)),
+		.fail_above = DIFF_NO_LIMIT,
+	};
+	for (size_t action = 0; argc > 1 && action < ARRAY_SIZE(subcommands); action++) {
+		if (!text__compare(argv[1], subcommands[action]))
+			options->action = action;
+	}
+	if (options->action != ACTION_TRACE)
+		options->files = calloc(argc--, sizeof(*options->files));
+	if (!options->py || !options->native ||
+	    (options->action != ACTION_TRACE && !options->files))
+		return error__no_memory(error);
+	argv += !!options->files;
+	if (parse_flags(options, argc, argv, error))
+		return -1;
+	if (only_prints(options))
+		return 0;
+	return (options->files ? check_files : check_tracing)(options, argc, argv, error);
 }
 
 void options__free(struct options *options)
 {
 	free(options->py);
 	free(options->native);
+	free(options->files);
 }

@@ -1,17 +1,20 @@
 /* The command line. */
 #pragma once
 
-#include "execprof.h"
+#include "report/report.h"
 
 #define PROGRAM "execprof-bpf"
 
 struct options {
 	enum {
 		ACTION_TRACE,
+		ACTION_REPORT,
+		ACTION_DIFF,
 		ACTION_LIST,
 		ACTION_HELP,
 		ACTION_VERSION,
 	} action;
+
 	pid_t pid;
 	char **command; /* NULL with -p */
 	const char **py;
@@ -21,12 +24,20 @@ struct options {
 	const char *cuda;
 	bool blocking;
 	uint64_t duration_ns; /* 0 for no limit */
+	uint64_t skip;
 	bool no_tui;
-	enum execprof_unit unit;
-	enum execprof_format format;
-	const char *output;
+	uint64_t interval_ns; /* 0 for none */
+	const char *trace;
+	const char *metrics;
+
+	const char **files; /* of report and diff */
+	size_t file_count;
+	double fail_above; /* a fraction, or DIFF_NO_LIMIT */
+
+	struct report_style style;
+	const char *note;
+	const char *output; /* NULL for standard output */
 };
 
 int options__parse(struct options *options, int argc, char **argv, struct execprof_error *error);
-void options__print_help(FILE *out);
 void options__free(struct options *options);

@@ -21,40 +21,56 @@ int output__open(struct output *output, const char *path, struct execprof_error 
 	if (fd < 0 && errno == EEXIST)
 		fd = open(path, flags, 0666);
 	output->file = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!output->file)
-		return error__set(
-			error,
-			"cannot write %s: %s; give -o a file in a directory that exists and is writable",
-			path, strerror(errno));
+	return output->file ? 0 : output__fail(path, "", error);
+}
+
+int output__fail(const char *path, const char *consequence, struct execprof_error *error)
+{
+	const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+
+	return error__set(error, "cannot write %s: %s; %s%s%s", path ?: "standard output",
+			  strerror(errno), consequence, *consequence ? "; " : "",
+			  full	 ? "free some space, or choose another disk"
+			  : path ? "name a file in a directory that exists and is writable"
+				 : "check where it leads");
+}
+
+int output__begin(struct output *output)
+{
+	const int fd = fileno(output->file);
+	struct stat status;
+
+	if (output->path && !output->begun && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
+	    ftruncate(fd, 0))
+		return -1;
+	output->begun = true;
 	return 0;
 }
 
-static int empty_file(FILE *file)
+int output__append(struct output *output, const struct execprof_snapshot *snapshot,
+		   struct report_style style)
 {
-	struct stat status;
-
-	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode) ? ftruncate(fileno(file), 0)
-									: 0;
+	style.follows = output->begun;
+	if (output__begin(output) || report__write(snapshot, style, output->file))
+		return -1;
+	output->created = false;
+	return 0;
 }
 
-int output__write(struct output *output, const struct execprof_snapshot *snapshot,
-		  const struct options *options, struct execprof_error *error)
+int output__finish(struct output *output, const struct execprof_snapshot *snapshot,
+		   struct report_style style, struct execprof_error *error)
 {
-	int cause;
-
-	if ((!output->path || !empty_file(output->file)) &&
-	    !execprof_snapshot__write(snapshot, options->format, options->unit, output->file)) {
-		output->created = false;
+	if (!output__append(output, snapshot, style))
 		return 0;
-	}
-	cause = errno;
-	if (!output->path && cause == EPIPE) /* the reader has seen enough, as head does */
+	if (!output->path && errno == EPIPE) /* the reader has seen enough, as head does */
 		return 0;
-	execprof_snapshot__write(snapshot, EXECPROF_TEXT, options->unit,
+	output__fail(output->path,
+		     output->path ? "the report went to standard output instead"
+				  : "the report went to standard error instead",
+		     error);
+	execprof_snapshot__write(snapshot, EXECPROF_TEXT, style.unit,
 				 output->path ? stdout : stderr);
-	return error__set(error, "cannot write %s: %s; the report went to standard %s instead",
-			  output->path ? output->path : "standard output", strerror(cause),
-			  output->path ? "output" : "error");
+	return -1;
 }
 
 void output__close(struct output *output)

@@ -1,16 +1,25 @@
-/* Where the report goes. A file is opened before tracing, and overwritten only at the end. */
+/* A file that is written to. It is opened early, but emptied only when there is something for it.
+ */
 #pragma once
 
 #include "cli/options.h"
 
 struct output {
-	const char *path;
+	const char *path; /* NULL for standard output */
 	FILE *file;
 	bool created; /* by us, and still empty */
+	bool begun;
 };
 
 int output__open(struct output *output, const char *path, struct execprof_error *error);
-/* If a file cannot be written, the text report goes to standard output so as not to be lost. */
-int output__write(struct output *output, const struct execprof_snapshot *snapshot,
-		  const struct options *options, struct execprof_error *error);
+/* Empties it, the first time. Returns -1, with errno, on failure; as does the next. */
+int output__begin(struct output *output);
+int output__append(struct output *output, const struct execprof_snapshot *snapshot,
+		   struct report_style style);
+/* The last report. If it cannot be written, it goes to the terminal as text so as not to be lost.
+ */
+int output__finish(struct output *output, const struct execprof_snapshot *snapshot,
+		   struct report_style style, struct execprof_error *error);
+/* Describes a failure to write the file, which may be NULL, by errno. Returns -1. */
+int output__fail(const char *path, const char *consequence, struct execprof_error *error);
 void output__close(struct output *output);

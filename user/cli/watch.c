@@ -8,8 +8,11 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "cli/complain.h"
 
 #define REFRESH_NS (500 * NS_PER_MS)
+#define METRICS_NS (2 * NS_PER_S)
+#define NEVER UINT64_MAX
 #define SLEEP_NS_MAX (3600 * NS_PER_S)
 
 int watch__take_signals(void)
@@ -25,6 +28,7 @@ int watch__take_signals(void)
 		sigaddset(&endings, SIGHUP);
 	sigprocmask(SIG_BLOCK, &endings, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	return signalfd(-1, &endings, SFD_CLOEXEC);
 }
 
@@ -40,11 +44,11 @@ void watch__print_notes(struct execprof *session)
 
 struct view *watch__announce(const struct options *options, pid_t pid)
 {
-	/* A command keeps the terminal for itself, and so does a shell that put us in the
-	 * background. */
-	const bool has_terminal =
-		!options->command && isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
-	struct view *view = has_terminal && !options->no_tui ? view__open(options->unit) : NULL;
+	/* A command keeps the terminal, as do reports of intervals, and a shell that we are behind.
+	 */
+	const bool is_taken = options->command || (options->interval_ns && !options->output) ||
+			      !isatty(STDOUT_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp();
+	struct view *view = is_taken || options->no_tui ? NULL : view__open(options->style.unit);
 
 	if (!view)
 		fprintf(stderr, PROGRAM ": tracing process %d; Ctrl-C to report\n", pid);
@@ -61,44 +65,80 @@ static enum ending read_signal(int signals)
 	return ENDING_SIGNAL;
 }
 
-static enum ending wait_for_ending(int exit_fd, int signals, uint64_t deadline_ns,
-				   struct execprof *session, struct view *view)
+/* `keys` is -1 without a view. A key or a resize ends the sleep too. */
+static enum ending sleep_until(uint64_t wake_ns, int exit_fd, int signals, int keys)
 {
-	uint64_t refresh_ns = view ? 0 : UINT64_MAX, now_ns;
+	const uint64_t sleep_ns = MIN(since(clock__now(), wake_ns), SLEEP_NS_MAX);
+	struct pollfd waits[] = {
+		{ .fd = exit_fd, .events = POLLIN },
+		{ .fd = signals, .events = POLLIN },
+		{ .fd = keys, .events = POLLIN },
+	};
 
-	while ((now_ns = clock__now()) < deadline_ns) {
-		struct pollfd waits[] = {
-			{ .fd = exit_fd, .events = POLLIN },
-			{ .fd = signals, .events = POLLIN },
-			{ .fd = view ? STDIN_FILENO : -1, .events = POLLIN },
-		};
-		uint64_t sleep_ns;
-
-		if (now_ns >= refresh_ns) {
-			view__show(view, execprof__snapshot(session));
-			refresh_ns = now_ns + REFRESH_NS;
-		}
-		sleep_ns = MIN(MIN(deadline_ns, refresh_ns) - now_ns, SLEEP_NS_MAX);
-		poll(waits, ARRAY_SIZE(waits), (int)((sleep_ns + NS_PER_MS - 1) / NS_PER_MS));
-		if (waits[0].revents)
-			return ENDING_TARGET;
-		if (waits[1].revents)
-			return read_signal(signals);
-		if (waits[2].revents & ~POLLIN)
-			return ENDING_SIGNAL;
-		if (view && !view__take_keys(view)) /* a resize comes as a key too */
-			return ENDING_KEYBOARD;
-	}
-	return ENDING_DURATION;
+	poll(waits, ARRAY_SIZE(waits), (int)((sleep_ns + NS_PER_MS - 1) / NS_PER_MS));
+	if (waits[0].revents)
+		return ENDING_TARGET;
+	if (waits[1].revents)
+		return read_signal(signals);
+	return waits[2].revents & ~POLLIN ? ENDING_SIGNAL : ENDING_NONE;
 }
 
-enum ending watch__wait(int exit_fd, int signals, uint64_t duration_ns, struct execprof *session,
-			struct view *view)
+enum ending watch__wait(int exit_fd, int signals)
 {
-	const enum ending ending = wait_for_ending(
-		exit_fd, signals, duration_ns ? clock__now() + duration_ns : UINT64_MAX, session,
-		view);
+	enum ending ending;
 
-	view__close(view);
+	while (!(ending = sleep_until(NEVER, exit_fd, signals, -1)))
+		continue;
+	return ending;
+}
+
+/* Keeps to its beat, and drops the turns that were missed. */
+static bool is_due(uint64_t *due_ns, uint64_t every_ns)
+{
+	const uint64_t now_ns = clock__now();
+
+	if (now_ns < *due_ns)
+		return false;
+	*due_ns += ((now_ns - *due_ns) / every_ns + 1) * every_ns;
+	return true;
+}
+
+static void update_metrics(struct outputs *outputs, struct view *view)
+{
+	const struct execprof_error *failure = outputs__update_metrics(outputs);
+
+	if (failure && view)
+		view__say(view, "%s", failure->message);
+	else if (failure)
+		complain(failure);
+}
+
+enum ending watch__trace(struct outputs *outputs, struct live *live, int signals)
+{
+	const struct options *options = outputs->options;
+	const uint64_t now_ns = clock__now();
+	const uint64_t end_ns = options->duration_ns ? now_ns + options->duration_ns : NEVER;
+	uint64_t refresh_ns = live->view ? now_ns : NEVER;
+	uint64_t metrics_ns = options->metrics ? now_ns : NEVER;
+	uint64_t interval_ns = options->interval_ns ? now_ns + options->interval_ns : NEVER;
+	enum ending ending = ENDING_NONE;
+
+	while (!ending) {
+		/* One that ends with the run is reported with it. */
+		if (interval_ns > end_ns - NS_PER_MS)
+			interval_ns = NEVER;
+		if (clock__now() >= end_ns || (is_due(&interval_ns, options->interval_ns) &&
+					       !outputs__report_interval(outputs)))
+			return ENDING_DURATION;
+		if (is_due(&refresh_ns, REFRESH_NS))
+			live__refresh(live);
+		if (is_due(&metrics_ns, METRICS_NS))
+			update_metrics(outputs, live->view);
+		ending = sleep_until(MIN(MIN(end_ns, refresh_ns), MIN(metrics_ns, interval_ns)),
+				     execprof__exit_fd(outputs->session), signals,
+				     live->view ? STDIN_FILENO : -1);
+		if (!ending && live->view && !live__take_keys(live))
+			ending = ENDING_KEYBOARD;
+	}
 	return ending;
 }

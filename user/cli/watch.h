@@ -1,12 +1,13 @@
 /* The time between attaching and reporting: with the live view, or in silence. */
 #pragma once
 
-#include "cli/options.h"
-#include "tui/view.h"
+#include "cli/live.h"
+#include "cli/outputs.h"
 
 enum ending {
+	ENDING_NONE,
 	ENDING_TARGET,	 /* the process has ended */
-	ENDING_DURATION, /* -d */
+	ENDING_DURATION, /* -d, or reports of intervals have nowhere to go */
 	ENDING_KEYBOARD, /* q or Ctrl-C */
 	ENDING_SIGNAL,	 /* from another process, or a hang-up */
 };
@@ -17,6 +18,7 @@ int watch__take_signals(void);
 void watch__print_notes(struct execprof *session);
 /* Announces that tracing has begun: by opening the view, if that works, or else in a line. */
 struct view *watch__announce(const struct options *options, pid_t pid);
-/* Waits for an ending, then closes the view, which may be NULL. */
-enum ending watch__wait(int exit_fd, int signals, uint64_t duration_ns, struct execprof *session,
-			struct view *view);
+/* Keeps the outputs and the view, if there is one, up to date until tracing ends. */
+enum ending watch__trace(struct outputs *outputs, struct live *live, int signals);
+/* Waits for the process to end, or for a signal. */
+enum ending watch__wait(int exit_fd, int signals);

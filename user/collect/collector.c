@@ -5,29 +5,18 @@
 #include "base/clock.h"
 #include "collect/offload.h"
 
-#define THREADS_LIMIT_MIN 64
-
-static struct span *top(const struct thread *thread)
-{
-	return thread->stack.count ? &thread->stack.items[thread->stack.count - 1] : NULL;
-}
-
-static void free_thread(void *value)
-{
-	struct thread *thread = value;
-
-	array__free(&thread->stack);
-	array__free(&thread->loans);
-	free(thread);
-}
-
-static bool keep_if_busy(void *value, void *context)
+static bool keep_if_busy(void *value, void *ledger)
 {
 	struct thread *thread = value;
 
 	if (thread->stack.count)
 		return true;
-	free_thread(thread);
+	if (thread->counts.calls)
+		ledger__note(
+			ledger,
+			"the list of threads forgets idle ones beyond %d; the tables are whole",
+			COLLECTOR_THREADS_KEPT);
+	thread__free(thread);
 	return false;
 }
 
@@ -39,10 +28,10 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 		thread = collector->latest = map__get_id(&collector->threads, tid);
 	if (thread)
 		return thread;
-	/* Threads end unannounced. One with no open span holds nothing worth keeping. */
-	if (map__count(&collector->threads) >= collector->threads_limit) {
-		map__filter(&collector->threads, keep_if_busy, NULL);
-		collector->threads_limit = THREADS_LIMIT_MIN + 2 * map__count(&collector->threads);
+	/* Threads end unannounced. */
+	if (map__count(&collector->threads) >= COLLECTOR_THREADS_KEPT + collector->threads_limit) {
+		map__filter(&collector->threads, keep_if_busy, &collector->ledger);
+		collector->threads_limit = 2 * map__count(&collector->threads);
 	}
 	thread = map__add_id(&collector->threads, tid, sizeof(*thread));
 	if (!thread) {
@@ -50,52 +39,14 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 		return NULL;
 	}
 	thread->tid = tid;
+	thread->serial = ++collector->threads_seen;
 	return thread;
-}
-
-static bool restart_thread(void *value, void *collector)
-{
-	const uint64_t start_ns = ((const struct collector *)collector)->start_ns;
-	struct thread *thread = value;
-
-	thread->switched_ns = start_ns;
-	array__for_each(span, &thread->stack) {
-		span->begin_ns = span->resumed_ns = start_ns;
-		span->underway = true;
-	}
-	return true;
-}
-
-void collector__begin(struct collector *collector, uint64_t now_ns)
-{
-	collector->start_ns = now_ns;
-	map__filter(&collector->threads, restart_thread, collector);
-}
-
-ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
-{
-	ptrdiff_t depth = (ptrdiff_t)thread->stack.count - 1;
-
-	while (depth >= 0 && thread->stack.items[depth].key != key)
-		depth--;
-	while (depth > 0 && thread->stack.items[depth - 1].key == key)
-		depth--;
-	return depth;
-}
-
-struct span *thread__request(const struct thread *thread)
-{
-	for (size_t depth = thread->stack.count; depth--;) {
-		if (thread->stack.items[depth].request)
-			return &thread->stack.items[depth];
-	}
-	return NULL;
 }
 
 /* Gives the time since the stack last changed to the span on top. Call it before each change. */
 static void advance(struct collector *collector, struct thread *thread, uint64_t now_ns)
 {
-	struct span *running = top(thread);
+	struct span *running = thread__top(thread);
 
 	now_ns = MAX(now_ns, collector->start_ns);
 	if (running)
@@ -103,151 +54,98 @@ static void advance(struct collector *collector, struct thread *thread, uint64_t
 	thread->switched_ns = now_ns;
 }
 
+/* For a span that will not be counted, or has been. */
+static void let_go(struct collector *collector, struct span *span)
+{
+	gpu__forget(&collector->gpu, span->gpu_entry);
+	array__free(&span->laps);
+}
+
 /* Returns the copy on the stack, or NULL. */
 static struct span *push(struct collector *collector, struct thread *thread,
 			 const struct span *span, struct row *row, uint64_t now_ns)
 {
+	const size_t depth = thread->stack.count;
 	struct span *slot = NULL;
 
 	advance(collector, thread, now_ns);
-	if (row && thread->stack.count < COLLECTOR_DEPTH_MAX)
+	if (row && depth < COLLECTOR_DEPTH_MAX)
 		slot = array__add(&thread->stack);
 	if (!slot) {
 		collector->ledger.lost_events++;
-		gpu__forget(&collector->gpu, span->gpu_entry);
 		return NULL;
 	}
 	*slot = *span;
 	slot->row = row;
+	slot->root = depth ? slot[-1].root : 0;
 	slot->resumed_ns = thread->switched_ns;
 	slot->resumed_cost_ns = thread->cost_ns;
 	return slot;
 }
 
-void collector__enter(struct collector *collector, struct thread *thread, const struct span *call)
+/* A function that calls itself keeps its node. */
+static void place_in_tree(struct collector *collector, struct span *span, const struct span *parent)
 {
-	const struct span *parent = top(thread);
-	struct label *pipeline = call->pipeline ?: parent ? parent->pipeline : NULL;
+	span->repeats = parent && parent->row == span->row;
+	if (span->repeats)
+		span->node = parent->node;
+	else if (!parent || parent->node)
+		span->node = tree__node(&collector->tree, &collector->ledger,
+					parent ? parent->node : NULL, span->row);
+}
+
+static void journal_beginning(struct collector *collector, struct thread *thread, uint64_t now_ns)
+{
+	if (collector->origin_ns && now_ns >= collector->origin_ns)
+		journal__begin(collector->journal, thread);
+}
+
+struct row *collector__enter(struct collector *collector, struct thread *thread,
+			     const struct span *call)
+{
+	const struct span *parent = thread__top(thread);
+	struct label *outer = parent ? parent->pipeline : NULL, *pipeline = call->pipeline ?: outer;
 	struct span *span =
 		push(collector, thread, call, label__row(call->label, pipeline), call->begin_ns);
 
 	if (!span)
-		return;
+		return NULL;
 	span->pipeline = pipeline;
 	span->request = call->pipeline;
 	span->label->request |= span->request;
-	if (span->begin_ns < collector->start_ns) {
-		span->begin_ns = collector->start_ns;
+	if (span->request && !outer) {
+		span->root = thread->stack.count - 1;
+		requests__expect_pipelines(&collector->requests);
+	}
+	if (span->begin_ns < collector->origin_ns) {
+		span->begin_ns = collector->origin_ns;
 		span->underway = true;
 	}
+	span->cut = span->underway || span->begin_ns < collector->start_ns;
+	place_in_tree(collector, span, parent ? span - 1 : NULL);
 	offload__enter(collector, thread);
-}
-
-/* The outermost request among the first `depth` spans, unless a component runs inside it there. */
-static struct span *request_to_charge(const struct thread *thread, size_t depth)
-{
-	struct span *request = NULL;
-
-	for (struct span *span = thread->stack.items; span < thread->stack.items + depth; span++) {
-		if (request && span->label->kind == LABEL_COMPONENT)
-			return NULL;
-		if (!request && span->request)
-			request = span;
-	}
-	return request;
+	journal_beginning(collector, thread, call->begin_ns);
+	return span->row;
 }
 
 /*
  * Takes the top span off the stack, and adds the time that it has just run to the summary. It stays
- * where it is until the next push.
+ * where it is until the next push. `remark` tells the journal of an unusual end.
  */
-static const struct span *pop(struct collector *collector, struct thread *thread, uint64_t now_ns)
+static struct span *pop(struct collector *collector, struct thread *thread, uint64_t now_ns,
+			const char *remark)
 {
-	const struct span *parent;
-	struct span *span, *request;
-	uint64_t ran_ns;
+	struct span *span = thread__top(thread);
+	const uint64_t ran_ns = since(span->resumed_ns, now_ns);
 
 	advance(collector, thread, now_ns);
 	offload__leave(collector, thread, now_ns);
-	span = &thread->stack.items[--thread->stack.count];
-	parent = top(thread);
-	ran_ns = since(span->resumed_ns, now_ns);
+	if (thread->journaled || now_ns >= collector->origin_ns)
+		journal__end(collector->journal, thread, now_ns, remark);
+	thread->stack.count--;
 	span->overhead_ns += MIN(since(span->resumed_cost_ns, thread->cost_ns), ran_ns);
-	if (!parent) {
-		/* One that only showed itself by ending enclosed all that the thread has done. */
-		const uint64_t counted_ns =
-			span->resumed_ns == collector->start_ns ? thread->traced_ns : 0;
-
-		thread->traced_ns += since(counted_ns, ran_ns);
-		collector->totals.traced_ns += since(counted_ns, ran_ns);
-	}
-	if (span->request && !(parent && parent->pipeline)) {
-		collector->totals.pipeline_ns += ran_ns;
-		collector->totals.ops_ns += span->ops_ns;
-	}
-	if (span->label->kind == LABEL_COMPONENT) {
-		request = request_to_charge(thread, thread->stack.count);
-		if (request)
-			request->ops_ns += ran_ns;
-	}
+	thread__add_time(thread, span, ran_ns, collector->start_ns, &collector->totals);
 	return span;
-}
-
-void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals)
-{
-	bool in_request = false;
-
-	if (thread->stack.count)
-		totals->traced_ns += since(thread->stack.items[0].resumed_ns, now_ns);
-	array__for_each(span, &thread->stack) {
-		if (in_request && span->label->kind == LABEL_COMPONENT) {
-			totals->ops_ns += since(span->resumed_ns, now_ns);
-			break;
-		}
-		if (!in_request && span->request) {
-			in_request = true;
-			totals->pipeline_ns += since(span->resumed_ns, now_ns);
-			totals->ops_ns += span->ops_ns;
-		}
-	}
-}
-
-static struct span *enclosing_call_of(const struct thread *thread, const struct row *row)
-{
-	for (size_t depth = thread->stack.count; depth--;) {
-		if (thread->stack.items[depth].row == row)
-			return &thread->stack.items[depth];
-	}
-	return NULL;
-}
-
-/* A callee that is not shown gives its self time back to the requests that were counted. */
-static void lend(struct thread *thread, const struct span *callee)
-{
-	const struct span *request = thread__request(thread);
-	const size_t depth = request ? request - thread->stack.items : 0;
-	struct loan *added;
-
-	array__for_each(loan, &thread->loans) {
-		if (loan->row == callee->row && loan->request == depth) {
-			loan->ns += callee->self_ns;
-			return;
-		}
-	}
-	added = request ? array__add(&thread->loans) : NULL;
-	if (added)
-		*added = (struct loan){ callee->row, depth, callee->self_ns };
-}
-
-/* For a span that has just left the stack. */
-static void repay_loans(struct thread *thread, bool counted)
-{
-	while (thread->loans.count &&
-	       thread->loans.items[thread->loans.count - 1].request >= thread->stack.count) {
-		const struct loan *loan = &thread->loans.items[--thread->loans.count];
-
-		loan->row->lent_ns += counted ? loan->ns : 0;
-	}
 }
 
 static void add_nested(struct span *outer, const struct nested *inner)
@@ -259,55 +157,86 @@ static void add_nested(struct span *outer, const struct nested *inner)
 	gpu_usage__add(&outer->nested.cuda, &inner->cuda, 1);
 }
 
+static void count_cut_call(const struct collector *collector, const struct thread *thread,
+			   const struct span *span, uint64_t now_ns)
+{
+	const uint64_t seen_ns = since(MAX(span->begin_ns, collector->start_ns), now_ns);
+
+	span->row->counts.open_calls++;
+	span->row->counts.open_ns += thread__call_of(thread, span->row) ? 0 : seen_ns;
+	if (span->node) {
+		span->node->counts.open_calls++;
+		span->node->counts.open_ns += span->repeats ? 0 : seen_ns;
+	}
+}
+
+static void add_counts(struct counts *counts, const struct span *span, uint64_t duration_ns,
+		       const struct nested *counted)
+{
+	counts->calls++;
+	counts->total_ns += since(counted->total_ns, duration_ns);
+	counts->overhead_ns += since(counted->overhead_ns, span->overhead_ns);
+	counts->self_ns += span->self_ns;
+	gpu_usage__add(&counts->cuda, &span->cuda, 1);
+	gpu_usage__add(&counts->cuda, &counted->cuda, -1);
+}
+
 /*
  * A recursive call adds its time at once and leaves word with the call around it, which adds only
  * the rest. So the total is right even when that outer call never completes.
  */
-static bool count_call(struct collector *collector, struct thread *thread, const struct span *span,
+static void count_call(struct collector *collector, struct thread *thread, struct span *span,
 		       uint64_t now_ns)
 {
-	const uint64_t duration_ns = since(span->begin_ns, now_ns);
-	struct span *outer = enclosing_call_of(thread, span->row);
-	struct row *row = span->row;
+	const struct nested all = { since(span->begin_ns, now_ns), span->overhead_ns, span->cuda };
+	struct span *outer = thread__call_of(thread, span->row);
 
-	if (span->underway) {
-		row->open_calls++;
-		row->open_ns += outer ? 0 : duration_ns;
-		return false;
-	}
-	if (!histogram__add(&row->durations, duration_ns)) {
+	if (!row__add_duration(span->row, all.total_ns)) {
 		collector->ledger.lost_events++;
-		return false;
+		return;
 	}
-	row->total_ns += since(span->nested.total_ns, duration_ns);
-	row->overhead_ns += since(span->nested.overhead_ns, span->overhead_ns);
-	row->self_ns += span->self_ns;
-	gpu_usage__add(&row->cuda, &span->cuda, 1);
-	gpu_usage__add(&row->cuda, &span->nested.cuda, -1);
-	add_nested(outer, &(struct nested){ duration_ns, span->overhead_ns, span->cuda });
+	add_counts(&span->row->counts, span, all.total_ns, &span->nested);
+	add_nested(outer, &all);
+	if (span->node)
+		add_counts(&span->node->counts, span, all.total_ns,
+			   span->repeats ? &all : &(struct nested){ 0 });
+	thread->counts.calls++;
 	if (span->label->kind == LABEL_CALLEE)
-		lend(thread, span);
+		thread__lend(thread, span);
+	requests__count(&collector->requests, thread, span, all.total_ns);
 	offload__settle(collector, thread, span, outer, now_ns);
-	return true;
+}
+
+static bool ends_warm_up(struct requests *requests, const struct thread *thread,
+			 const struct span *span)
+{
+	return requests__are_warming(requests) && !span->underway &&
+	       requests__include(requests, thread, span) &&
+	       ++requests->warmed == requests->warm_ups;
 }
 
 void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
 		       uint64_t now_ns)
 {
 	while (thread->stack.count > depth) {
-		const struct span *span = pop(collector, thread, now_ns);
+		struct span *span = pop(collector, thread, now_ns, NULL);
 
-		repay_loans(thread, !span->underway);
-		if (now_ns < collector->start_ns || !count_call(collector, thread, span, now_ns))
-			gpu__forget(&collector->gpu, span->gpu_entry);
+		thread__repay_loans(thread, !span->cut);
+		if (now_ns >= collector->start_ns && span->cut)
+			count_cut_call(collector, thread, span, now_ns);
+		else if (now_ns >= collector->start_ns)
+			count_call(collector, thread, span, now_ns);
+		let_go(collector, span);
+		if (ends_warm_up(&collector->requests, thread, span))
+			collector__reset(collector, now_ns);
 	}
 }
 
-static void count_unpaired(struct collector *collector, const struct span *span)
+static void count_unpaired(struct collector *collector, struct span *span)
 {
 	collector->ledger.unpaired_calls++;
-	gpu__forget(&collector->gpu, span->gpu_entry);
-	if (!span->underway) /* else it would not have been in the statistics anyway */
+	let_go(collector, span);
+	if (!span->cut) /* else it would not have been in the statistics anyway */
 		label__mark(span->label, COVERAGE_UNPAIRED);
 }
 
@@ -316,14 +245,15 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 {
 	while (thread->stack.count > depth) {
 		/* The last that was heard of it is all that the summary can go by. */
-		const struct span *span = pop(collector, thread, thread->switched_ns);
+		struct span *span =
+			pop(collector, thread, thread->switched_ns, "its end was not seen");
 
-		add_nested(enclosing_call_of(thread, span->row), &span->nested);
-		repay_loans(thread, false);
+		add_nested(thread__call_of(thread, span->row), &span->nested);
+		thread__repay_loans(thread, false);
 		if (now_ns >= collector->start_ns)
 			count_unpaired(collector, span);
 		else
-			gpu__forget(&collector->gpu, span->gpu_entry);
+			let_go(collector, span);
 	}
 }
 
@@ -333,7 +263,7 @@ static ptrdiff_t uncover(struct collector *collector, struct thread *thread, uin
 {
 	const ptrdiff_t depth = thread__find(thread, key);
 
-	while (depth >= 0 && top(thread)->key != key)
+	while (depth >= 0 && thread__top(thread)->key != key)
 		collector__abandon(collector, thread, thread->stack.count - 1, now_ns);
 	return depth;
 }
@@ -350,12 +280,11 @@ void collector__exit(struct collector *collector, struct thread *thread, uint64_
 void collector__suspend(struct collector *collector, struct thread *thread, uint64_t key,
 			uint64_t now_ns)
 {
-	struct span *parked = NULL;
-	const struct span *span;
+	struct span *parked = NULL, *span;
 
 	if (uncover(collector, thread, key, now_ns) < 0)
 		return;
-	span = pop(collector, thread, now_ns);
+	span = pop(collector, thread, now_ns, "suspended");
 	collector__discard(collector, key);
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
 		parked = map__add_id(&collector->suspended, key, sizeof(*parked));
@@ -372,7 +301,10 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 
 	if (!parked)
 		return false;
-	push(collector, thread, parked, parked->row, now_ns);
+	if (push(collector, thread, parked, parked->row, now_ns))
+		journal_beginning(collector, thread, now_ns);
+	else
+		let_go(collector, parked);
 	free(parked);
 	return true;
 }
@@ -411,11 +343,41 @@ void collector__abandon_all(struct collector *collector, uint64_t now_ns)
 	map__filter(&collector->suspended, discard_parked, collector);
 }
 
+static bool journal_open_calls(void *thread, void *journal)
+{
+	journal__begin(journal, thread);
+	return true;
+}
+
+void collector__journal_open_calls(struct collector *collector)
+{
+	if (collector->journal)
+		map__filter(&collector->threads, journal_open_calls, collector->journal);
+}
+
+static bool end_in_journal(void *value, void *context)
+{
+	const struct moment *moment = context;
+	struct thread thread = *(const struct thread *)value;
+
+	for (; thread.stack.count; thread.stack.count--)
+		journal__end(moment->collector->journal, &thread, moment->now_ns, "still running");
+	return true;
+}
+
+void collector__end_journal(struct collector *collector, uint64_t now_ns)
+{
+	map__filter(&collector->threads, end_in_journal, &(struct moment){ collector, now_ns });
+	collector->journal = NULL;
+}
+
 void collector__free(struct collector *collector)
 {
 	collector__abandon_all(collector, collector->start_ns);
 	gpu__free(&collector->gpu);
-	map__clear(&collector->threads, free_thread);
+	map__clear(&collector->threads, thread__free);
+	map__clear(&collector->tree, free);
+	requests__clear(&collector->requests);
 	map__clear(&collector->sites, free);
 	ledger__free(&collector->ledger);
 }

@@ -92,6 +92,29 @@ struct row *label__row(struct label *label, const struct label *pipeline)
 	return row;
 }
 
+bool row__add_duration(struct row *row, uint64_t ns)
+{
+	const uint64_t earlier = row->durations.count;
+
+	if (!row->recent_ns)
+		row->recent_ns = calloc(ROW_RECENT, sizeof(*row->recent_ns));
+	if (!row->recent_ns || !histogram__add(&row->durations, ns))
+		return false;
+	row->recent_ns[earlier % ROW_RECENT] = ns;
+	if (!earlier)
+		row->first_ns = ns;
+	return true;
+}
+
+struct lap *laps__find(const struct laps *laps, const struct row *row)
+{
+	array__for_each(lap, laps) {
+		if (lap->row == row)
+			return lap;
+	}
+	return NULL;
+}
+
 static bool contains(const struct strings *strings, const char *text)
 {
 	array__for_each(string, strings) {
@@ -178,15 +201,38 @@ void ledger__note(struct ledger *ledger, const char *format, ...)
 		 ledger->notes.count + 1 < LEDGER_NOTES_MAX ? text : "more notes are left out");
 }
 
+static bool reset_label(void *value, void *context)
+{
+	const struct label *label = value;
+
+	for (struct row *row = label->rows; row; row = row->next) {
+		row->counts = (struct counts){ 0 };
+		row->settled = (struct settled){ 0 };
+		row->first_ns = row->requests = 0;
+		histogram__free(&row->durations);
+		array__free(&row->laps);
+	}
+	return true;
+}
+
+void ledger__reset(struct ledger *ledger)
+{
+	map__filter(&ledger->labels, reset_label, NULL);
+	ledger->unpaired_calls = 0;
+}
+
 static void free_label(void *value)
 {
 	struct label *label = value;
 
+	reset_label(label, NULL);
 	for (struct row *row = label->rows, *next; row; row = next) {
 		next = row->next;
-		histogram__free(&row->durations);
+		free(row->recent_ns);
+		free(row->file);
 		free(row);
 	}
+	free(label->file);
 	free_strings(&label->origins);
 	free(label);
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/histogram.h"
 #include "base/map.h"
-#include "collect/histogram.h"
 #include "gpu/call.h"
 #include "gpu/settled.h"
 
 #define LEDGER_LABELS_MAX 20000
 #define LEDGER_NAME_MAX 512
 #define LEDGER_NOTES_MAX 32
+#define ROW_RECENT 32
 
 /* What may be missing from a label's rows. A later one outranks an earlier one. */
 enum coverage {
@@ -27,8 +28,7 @@ enum label_kind {
 	LABEL_COMPONENT = EXECPROF_COMPONENTS,
 	LABEL_METHOD = EXECPROF_METHODS,
 	LABEL_CUDA = EXECPROF_CUDA,
-	LABEL_CALLEE, /* a method that nobody asked for: shown if it is a large part of its pipeline
-		       */
+	LABEL_CALLEE,	/* a method that nobody asked for, shown if it takes long enough */
 	LABEL_PIPELINE, /* a pipeline's class: it groups rows and has none of its own */
 };
 
@@ -38,12 +38,9 @@ struct strings {
 	size_t capacity;
 };
 
-struct row {
-	struct row *next;
-	const struct label *label;
-	const struct label *pipeline; /* NULL outside any pipeline call */
-	enum coverage coverage;	      /* where it is worse than its label's */
-	struct histogram durations;
+/* What a row and a node of the call tree both add up. */
+struct counts {
+	uint64_t calls;
 	uint64_t total_ns;
 	uint64_t self_ns;
 	uint64_t overhead_ns;
@@ -51,7 +48,40 @@ struct row {
 	uint64_t open_calls; /* those that were under way at the start and have ended */
 	uint64_t open_ns;
 	struct gpu_usage cuda;
+};
+
+/* A stage's part of requests: its self time, and the calls of CUDA that it made itself. */
+struct lap {
+	const struct row *row;
+	uint64_t calls;
+	uint64_t ns;
+	uint64_t wait_ns;
+};
+
+struct laps {
+	struct lap *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct row {
+	struct row *next;
+	const struct label *label;
+	const struct label *pipeline; /* NULL outside any pipeline call */
+	enum coverage coverage;	      /* where it is worse than its label's */
+	struct node *latest_node;
+
+	bool located; /* its source was looked for */
+	char *file;   /* NULL if unknown */
+	uint32_t line;
+
+	struct counts counts;
+	struct histogram durations;
+	uint64_t first_ns;
+	uint64_t *recent_ns; /* a ring of ROW_RECENT, filled in the order of the calls */
 	struct settled settled;
+	uint64_t requests; /* among its calls */
+	struct laps laps;  /* of all of those */
 };
 
 struct label {
@@ -60,6 +90,7 @@ struct label {
 	bool interpreted; /* it stands for Python functions */
 	bool request;	  /* its calls are of pipelines */
 	struct row *rows;
+	char *file;		/* of its first native function, or NULL */
 	struct strings origins; /* the modules or files that define the functions it stands for */
 	char name[];
 };
@@ -70,12 +101,16 @@ struct ledger {
 	struct strings notes;
 	uint64_t lost_events;
 	uint64_t unpaired_calls;
+	bool tree_pruned;
 };
 
 /* The label of this kind and name. NULL, with a note, when there is no room for another. */
 struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const char *name);
 /* The label's row under this pipeline. One that is never used shows with no calls. May be NULL. */
 struct row *label__row(struct label *label, const struct label *pipeline);
+/* False, with nothing added, when out of memory. */
+bool row__add_duration(struct row *row, uint64_t ns);
+struct lap *laps__find(const struct laps *laps, const struct row *row);
 void label__add_origin(struct label *label, const char *origin);
 bool label__has_origin(const struct label *label, const char *origin);
 void label__mark(struct label *label, enum coverage coverage);
@@ -85,6 +120,8 @@ void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns);
 /* Adds a sentence to every report from now on, once. */
 __attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,
 							...);
+/* Empties the rows. Their marks, the notes and the count of losses stay. */
+void ledger__reset(struct ledger *ledger);
 void ledger__free(struct ledger *ledger);
 
 const char *coverage__word(enum coverage coverage);

@@ -11,7 +11,7 @@ static const struct row *stage_of(const struct thread *thread)
 
 void offload__enter(struct collector *collector, struct thread *thread)
 {
-	struct span *span = &thread->stack.items[thread->stack.count - 1];
+	struct span *span = thread__top(thread);
 	const struct row *stage = stage_of(thread);
 
 	if (span->label->kind == LABEL_CUDA) {
@@ -21,7 +21,7 @@ void offload__enter(struct collector *collector, struct thread *thread)
 		return;
 	}
 	thread->cuda.stage_ns = span->begin_ns;
-	if (!span->underway)
+	if (!span->cut)
 		span->gpu_entry = gpu__enter(&collector->gpu, thread->tid, span->begin_ns);
 }
 
@@ -38,7 +38,7 @@ static bool is_sync_site(const struct gpu_call *call)
 
 void offload__leave(struct collector *collector, struct thread *thread, uint64_t now_ns)
 {
-	const struct span *span = &thread->stack.items[thread->stack.count - 1];
+	struct span *span = thread__top(thread);
 	struct gpu_call *call = &thread->cuda.call;
 	struct gpu_usage usage;
 
@@ -53,6 +53,13 @@ void offload__leave(struct collector *collector, struct thread *thread, uint64_t
 		return;
 	array__for_each(user, &thread->stack)
 		gpu_usage__add(&user->cuda, &usage, 1);
+	if (span->cut)
+		return;
+	thread->counts.wait_ns += usage.wait_ns;
+	if (thread->stack.count > 1) {
+		span[-1].own_cuda_ns += since(span->begin_ns, now_ns);
+		span[-1].own_wait_ns += usage.wait_ns;
+	}
 	if (is_sync_site(call) &&
 	    !sites__add(
 		    &collector->sites,
@@ -62,8 +69,8 @@ void offload__leave(struct collector *collector, struct thread *thread, uint64_t
 }
 
 /* A recursive call is settled with the outermost one that can be, as part of it. */
-void offload__settle(struct collector *collector, const struct thread *thread,
-		     const struct span *span, struct span *outer, uint64_t now_ns)
+void offload__settle(struct collector *collector, const struct thread *thread, struct span *span,
+		     struct span *outer, uint64_t now_ns)
 {
 	const struct gpu_visit visit = {
 		span->gpu_entry, thread->tid, span->begin_ns, now_ns, span->inner_calls + 1,
@@ -71,10 +78,10 @@ void offload__settle(struct collector *collector, const struct thread *thread,
 
 	if (span->label->kind == LABEL_CUDA)
 		return;
-	if (!outer || outer->underway) {
+	if (!outer || outer->cut) {
 		gpu__settle(&collector->gpu, &visit, &span->row->settled);
-		return;
+		span->gpu_entry.mark = NULL;
+	} else {
+		outer->inner_calls += visit.calls;
 	}
-	outer->inner_calls += visit.calls;
-	gpu__forget(&collector->gpu, span->gpu_entry);
 }

@@ -208,6 +208,18 @@ static const char *verdict(const struct settled_sums *sums, const struct execpro
 	return "unknown";
 }
 
+static bool are_close(uint64_t low_ns, uint64_t high_ns, uint64_t calls)
+{
+	return is_narrow(low_ns, high_ns) || high_ns - low_ns <= 2 * GPU_TOLERANCE_NS * calls;
+}
+
+const char *settled__status(uint64_t low_ns, uint64_t high_ns, uint64_t calls)
+{
+	if (low_ns == high_ns)
+		return "exact";
+	return are_close(low_ns, high_ns, calls) ? "bounded" : "unresolved";
+}
+
 void settled__report(const struct settled *settled, uint64_t stall_ns, bool lossy,
 		     struct execprof_row *row)
 {
@@ -215,8 +227,6 @@ void settled__report(const struct settled *settled, uint64_t stall_ns, bool loss
 	const uint64_t low_ns = sums->proven.low_ns, high_ns = MAX(sums->high_ns, low_ns);
 	const uint64_t bounded_calls = sums->calls - MIN(sums->unbounded_calls, sums->calls);
 	const bool unsure = lossy || settled->doubted || settled->sums.unbounded_calls;
-	const bool close = is_narrow(low_ns, high_ns) ||
-			   high_ns - low_ns <= 2 * GPU_TOLERANCE_NS * bounded_calls;
 	struct execprof_settled *out = &row->settled;
 
 	*out = (struct execprof_settled){
@@ -224,10 +234,9 @@ void settled__report(const struct settled *settled, uint64_t stall_ns, bool loss
 		.high_ns = high_ns,
 		.unbounded = unsure || bounded_calls < row->calls,
 	};
-	out->pending = out->unbounded && !unsure && close;
-	out->status = out->unbounded || !close ? "unresolved"
-		      : low_ns == high_ns      ? "exact"
-					       : "bounded";
+	out->pending = out->unbounded && !unsure && are_close(low_ns, high_ns, bounded_calls);
+	out->status =
+		out->unbounded ? "unresolved" : settled__status(low_ns, high_ns, bounded_calls);
 	out->estimated =
 		!settled->doubted && sums->calls == row->calls && estimate(sums, &out->estimate_ns);
 	out->estimate_ns =

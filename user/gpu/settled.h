@@ -77,6 +77,8 @@ void settled__add_exact(struct settled *settled, uint64_t ns, uint64_t weight, u
 /* Unseen work may have been enqueued at any time since then. */
 void settled__doubt(struct settled *settled, uint64_t since_ns);
 
+/* The word for finite bounds on so many calls. */
+const char *settled__status(uint64_t low_ns, uint64_t high_ns, uint64_t calls);
 /* Fills in the settled time and the verdict of a row that has its other numbers. */
 void settled__report(const struct settled *settled, uint64_t stall_ns, bool lossy,
 		     struct execprof_row *row);

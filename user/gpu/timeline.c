@@ -169,6 +169,15 @@ void timeline__preview(const struct timeline *timeline)
 	}
 }
 
+void timeline__give_up(struct timeline *timeline)
+{
+	for (struct mark *mark = TAILQ_FIRST(&timeline->marks), *next; mark; mark = next) {
+		next = TAILQ_NEXT(mark, link);
+		if (mark->row)
+			retire(timeline, mark);
+	}
+}
+
 void timeline__free(struct timeline *timeline)
 {
 	timeline__bound(timeline, UINT64_MAX, FINISH_UNBOUNDED);

@@ -63,5 +63,7 @@ void timeline__forget_estimates(struct timeline *timeline);
 void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns);
 /* Brings the previews of the rows that have pending calls up to date. */
 void timeline__preview(const struct timeline *timeline);
+/* The calls that have ended go to their rows now, without an upper bound. */
+void timeline__give_up(struct timeline *timeline);
 /* Frees the exits, with their entries. Other entries belong to calls that are open. */
 void timeline__free(struct timeline *timeline);

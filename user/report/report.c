@@ -2,14 +2,31 @@
 
 #include <errno.h>
 
+int report__flush(bool whole, FILE *out)
+{
+	if (fflush(out) || ferror(out))
+		return -1;
+	errno = whole ? errno : ENOMEM;
+	return whole ? 0 : -1;
+}
+
+int report__write(const struct execprof_snapshot *snapshot, struct report_style style, FILE *out)
+{
+	bool whole = true;
+
+	if (style.format == EXECPROF_TEXT && style.follows)
+		fputc('\n', out);
+	if (style.format == EXECPROF_TEXT)
+		whole = report__text(snapshot, style.unit, out);
+	else if (style.format == EXECPROF_JSON)
+		whole = report__json(schema, snapshot, style.in_series, out);
+	else
+		report__csv(snapshot, !style.follows, out);
+	return report__flush(whole, out);
+}
+
 int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_format format,
 			     enum execprof_unit unit, FILE *out)
 {
-	if (format == EXECPROF_TEXT) {
-		report__text(s, unit, out);
-	} else if (report__json(s, out)) {
-		errno = ENOMEM;
-		return -1;
-	}
-	return fflush(out) || ferror(out) ? -1 : 0;
+	return report__write(s, (struct report_style){ format, unit }, out);
 }

@@ -1,8 +1,34 @@
-/* The formats of execprof_snapshot__write(). They see a snapshot through the public interface. */
+/* A snapshot in each format. Errors of output are left in the stream, for report__flush(). */
 #pragma once
 
-#include "execprof.h"
+#include "report/page.h"
+#include "snapshot/diff.h"
 
-void report__text(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out);
-/* Returns -1 when out of memory. */
-int report__json(const struct execprof_snapshot *snapshot, FILE *out);
+struct report_style {
+	enum execprof_format format;
+	enum execprof_unit unit;
+	bool in_series; /* other reports share the stream, so JSON takes one line */
+	bool follows;	/* one of them came before, with CSV's header */
+};
+
+/* These write and flush. On failure, they return -1 and set errno. */
+int report__write(const struct execprof_snapshot *snapshot, struct report_style style, FILE *out);
+int report__diff(const struct diff *diff, struct report_style style, FILE *out);
+/* Prometheus' text format. `tracing` is false for the last one. */
+int report__metrics(const struct execprof_snapshot *snapshot, bool tracing, FILE *out);
+/* `whole` is false if memory ran out. */
+int report__flush(bool whole, FILE *out);
+
+/* --- The formats. Those that return false have run out of memory. --- */
+
+bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out);
+/* Finishes, prints and frees it. */
+bool report__page(struct page *page, FILE *out);
+
+/* A record as a JSON document, which says its schema's version first. */
+bool report__json(const struct field *fields, const void *record, bool one_line, FILE *out);
+bool report__json_string(const char *text, FILE *out);
+
+void report__csv(const struct execprof_snapshot *snapshot, bool with_header, FILE *out);
+/* A header and a line for each record. */
+void report__csv_list(const struct field *list, const void *record, FILE *out);

@@ -1,108 +1,137 @@
 /* The report for people. */
 #include "report/report.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "report/columns.h"
-#include "report/sheets.h"
+#include "report/summary.h"
 
-#define NAME_WIDTH_MAX 60 /* a longer name pushes its own line out, and no other */
-#define IDLE_ROWS_MAX 40
+#define GAP 2
+#define FIRST_WIDTH_MAX 60 /* a longer name pushes its own line out, and no other */
+#define ROWS_MAX 40
+#define HEADING SIZE_MAX
 
-struct page {
-	const struct execprof_snapshot *snapshot;
-	struct cell_style style;
-	int widths[COLUMNS];
-	FILE *out;
-};
-
-/* The titles, if `row` is NULL. */
-static void print_line(const struct page *page, enum execprof_table table,
-		       const struct execprof_row *row)
+static void print_line(const struct grid *grid, size_t row, FILE *out)
 {
-	char cell[CELL_MAX];
-	int gap = 0;
+	int gap = row == HEADING ? 0 : GRID_INDENT * grid->rows.items[row].depth;
 
-	for (int column = 0; column < COLUMNS; column++) {
-		int padding;
+	for (size_t index = 0; index < grid->columns.count; index++) {
+		const struct grid_column *column = &grid->columns.items[index];
+		const char *text = row == HEADING ? column->title : grid__shown(grid, row, index);
+		const int width = index ? column->width : MIN(column->width, FIRST_WIDTH_MAX) - gap;
+		const int padding = MAX(width - text__width(text), 0);
 
-		if (!page->widths[column] || !column__is_in(column, table))
+		if (!column->width)
 			continue;
-		if (row)
-			column__format(column, row, &page->style, cell);
-		else
-			snprintf(cell, sizeof(cell), "%s", column__title(column));
-		padding = MAX(page->widths[column] - text__width(cell), 0);
-		fprintf(page->out, "%*s%s", gap + (column__is_text(column) ? 0 : padding), "",
-			cell);
-		gap = 2 + (column__is_text(column) ? padding : 0);
+		fprintf(out, "%*s%s", gap + (column->kind == AS_NUMBER ? padding : 0), "", text);
+		gap = GAP + (column->kind == AS_NUMBER ? 0 : padding);
 	}
-	fputc('\n', page->out);
+	fputc('\n', out);
 }
 
-static void print_table(const struct page *page, enum execprof_table table)
+bool report__page(struct page *page, FILE *out)
 {
-	const struct execprof_row *row;
-	size_t idle = 0;
+	const bool whole = page__finish(page);
 
-	if (!execprof_snapshot__row(page->snapshot, table, 0))
-		return;
-	fprintf(page->out, "\n%s (%s)\n", table__title(table), unit__name(page->style.unit));
-	print_line(page, table, NULL);
-	for (size_t i = 0; (row = execprof_snapshot__row(page->snapshot, table, i)); i++) {
-		if (row->calls || row->open_calls || ++idle <= IDLE_ROWS_MAX)
-			print_line(page, table, row);
+	array__for_each(slot, &page->grids) {
+		const struct grid *grid = *slot;
+
+		fprintf(out, "\n%s\n", grid->title);
+		print_line(grid, HEADING, out);
+		for (size_t row = 0; row < grid->rows.count; row++)
+			print_line(grid, row, out);
+		if (grid->left_out)
+			fprintf(out, "and %zu more%s\n", grid->left_out, grid->why ?: "");
 	}
-	if (idle > IDLE_ROWS_MAX)
-		fprintf(page->out, "and %zu more with no calls\n", idle - IDLE_ROWS_MAX);
+	page__free(page);
+	return whole;
 }
 
-static void print_sheet_line(enum sheet_line kind, const char *text, void *out)
+static void print_heading(const struct execprof_snapshot *snapshot, FILE *out)
 {
-	fprintf(out, "%s%s\n", kind == SHEET_TITLE ? "\n" : "", text);
-}
+	const struct execprof_overview *overview = &snapshot->overview;
+	char pipelines[SUMMARY_MAX];
 
-static void print_heading(const struct page *page)
-{
-	const struct execprof_overview *overview = execprof_snapshot__overview(page->snapshot);
-	const char *pipeline = page->style.pipeline;
-
-	fprintf(page->out, "Process %d: %s\n", overview->pid, overview->command);
-	fprintf(page->out, "Traced for %.3f s", (double)overview->duration_ns / 1e9);
+	if (snapshot->processes.count)
+		fprintf(out, "%zu processes: %s\n", snapshot->processes.count, overview->command);
+	else
+		fprintf(out, "Process %d: %s\n", overview->pid, overview->command);
+	fprintf(out, "%s %.3f s", snapshot->interval ? "Interval of" : "Traced for",
+		(double)overview->duration_ns / 1e9);
+	if (snapshot->started)
+		fprintf(out, " from %s", snapshot->started);
+	if (snapshot->skipped)
+		fprintf(out, ", after %" PRIu64 " skipped", snapshot->skipped);
 	if (overview->python)
-		fprintf(page->out, ", Python %s", overview->python);
-	if (pipeline)
-		fprintf(page->out, ", %s", pipeline);
-	fputc('\n', page->out);
+		fprintf(out, ", Python %s", overview->python);
+	summary__pipelines(snapshot, pipelines);
+	fprintf(out, "%s%s\n", pipelines[0] ? ", " : "", pipelines);
 }
 
-void report__text(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out)
+static void print_summary(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+			  FILE *out)
 {
-	const struct execprof_overview *overview = execprof_snapshot__overview(snapshot);
-	struct page page = { snapshot, cell_style__for(snapshot, unit), .out = out };
-	const char *note;
-	char line[256];
+	const struct execprof_overview *overview = &snapshot->overview;
+	const struct lag *lag = &snapshot->straggler;
+	char line[SUMMARY_MAX];
 
-	columns__measure(snapshot, &page.style, page.widths);
-	page.widths[COLUMN_NAME] = MIN(page.widths[COLUMN_NAME], NAME_WIDTH_MAX);
-	print_heading(&page);
-	print_table(&page, EXECPROF_COMPONENTS);
-	print_table(&page, EXECPROF_METHODS);
-	sheet__groups(snapshot, unit, print_sheet_line, out);
-	sheet__sites(snapshot, unit, print_sheet_line, out);
-	print_table(&page, EXECPROF_CUDA);
-	sheet__memory(snapshot, print_sheet_line, out);
-	summary__format(overview, &page.style, line, sizeof(line));
+	summary__format(snapshot, unit, line);
 	fprintf(out, "\nSummary: %s\n", line);
-	health__format(overview, unit, line, sizeof(line));
-	fprintf(out, "Health: %s\n", line);
-	if (page.style.shown[COLUMN_OPEN])
+	if (snapshot->note)
+		fprintf(out, "Label: %s\n", snapshot->note);
+	if (lag->row.name)
+		fprintf(out, "Straggler: %s, where %s takes %s %s a call against the others' %s\n",
+			snapshot->processes.items[lag->process].file, lag->row.name,
+			unit__format(unit, lag->avg_ns), unit__name(unit),
+			unit__format(unit, lag->others_avg_ns));
+	else if (snapshot->processes.count)
+		fputs("Straggler: none stands out\n", out);
+	fprintf(out,
+		"Health: engine %s, %" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
+		" probe hits, cost ~%s %s (%.1f%%)\n",
+		overview->engine, overview->lost_events, overview->incomplete_calls,
+		overview->probe_hits, unit__format(unit, overview->overhead_ns), unit__name(unit),
+		summary__overhead(snapshot));
+}
+
+static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
+{
+	bool open = false, overdue = false, settled = false;
+
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			open |= entry->row.open_calls != 0;
+			overdue |= entry->overdue_ns != 0;
+			settled |= entry->row.settled.status != NULL;
+		}
+	}
+	if (open)
 		fputs("Note: open N:>=T is N calls cut by the start or end of tracing, which ran for at least T\n",
 		      out);
-	if (page.style.shown[COLUMN_SETTLED])
+	if (overdue)
+		fputs("Note: overdue is the age of a call that is still running, and has taken far longer than usual\n",
+		      out);
+	if (settled)
 		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, and + a high bound that may yet rise\n",
 		      out);
-	for (size_t i = 0; (note = execprof_snapshot__note(snapshot, i)); i++)
-		fprintf(out, "Note: %s\n", note);
+	array__for_each(note, &snapshot->notes)
+		fprintf(out, "Note: %s\n", *note);
+}
+
+bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out)
+{
+	struct page page;
+	bool whole;
+
+	page__init(&page, snapshot, unit, NULL, ROWS_MAX);
+	sheet__overview(&page);
+	sheet__slowest_in_brief(&page);
+	sheet__processes(&page);
+	sheet__stragglers(&page);
+	print_heading(snapshot, out);
+	whole = report__page(&page, out);
+	print_summary(snapshot, unit, out);
+	print_notes(snapshot, out);
+	return whole;
 }

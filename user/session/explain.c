@@ -147,6 +147,7 @@ bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *s
 	    !note_unmatched(&session->native.patterns, session->tracer, snapshot))
 		return false;
 	return !session->tracer || !has_work(session) || snapshot__has_calls(snapshot) ||
+	       snapshot->interval || session->collector.resets ||
 	       snapshot__add_note(snapshot, why_no_calls(session));
 }
 

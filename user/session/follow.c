@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -11,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/worker.h"
 
 #define POLL_MS 20
 #define HURRY_NS 50000
@@ -139,6 +139,8 @@ static void look_at_process(struct execprof *session, uint64_t now_ns)
 	attach_to_new_code(session, previous_ns);
 	native__retire_runtime(&session->native, session->tracer, now_ns);
 	callers__name(&session->native.calls.callers, &session->pacer);
+	session__name_threads(session, now_ns);
+	collector__journal_open_calls(&session->collector);
 }
 
 static void *read_events(void *context)
@@ -159,6 +161,7 @@ static void *read_events(void *context)
 		if (session->python.attached && !session->python.runtime.address)
 			look_at_process(session, now_ns);
 		tracer__drain(session->tracer, now_ns);
+		session__notice_reset(session);
 		hurry = watch__tend(&session->python.watch);
 		if (!hurry && now_ns - session->looked_ns >= POLL_MS * NS_PER_MS)
 			look_at_process(session, now_ns);
@@ -172,7 +175,6 @@ static void *read_events(void *context)
 
 int session__start_reader(struct execprof *session, struct execprof_error *error)
 {
-	sigset_t all, before;
 	int cause;
 
 	session->pacer = (struct pacer){ drain_meanwhile, session };
@@ -180,10 +182,7 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 	session->stop_fd = eventfd(0, EFD_CLOEXEC);
 	cause = session->stop_fd < 0 ? errno : 0;
 	if (!cause) {
-		sigfillset(&all); /* signals are the caller's business */
-		pthread_sigmask(SIG_SETMASK, &all, &before);
-		cause = pthread_create(&session->reader, NULL, read_events, session);
-		pthread_sigmask(SIG_SETMASK, &before, NULL);
+		cause = worker__start(&session->reader, read_events, session);
 		if (cause)
 			close(session->stop_fd);
 	}

@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "session/control.h"
 #include "target/program.h"
 #include "trace/cuda_calls.h"
 
@@ -124,37 +124,6 @@ int execprof__exit_fd(const struct execprof *session)
 	return session->process.pidfd;
 }
 
-struct execprof_snapshot *execprof__snapshot(struct execprof *session)
-{
-	struct execprof_overview facts = { .pid = session->process.pid,
-					   .command = session->command };
-	struct execprof_snapshot *snapshot;
-	uint64_t now_ns;
-
-	pthread_mutex_lock(&session->lock);
-	if (session->reading) {
-		tracer__drain(session->tracer, clock__now());
-		audit__running_calls(&session->python.watch);
-	}
-	if (session->tracer) {
-		const struct tally tally = tracer__tally(session->tracer);
-
-		facts.lost_events = tracer__lost_events(session->tracer);
-		facts.probe_hits = tally.hits;
-		facts.overhead_ns = tally.cost_ns;
-	}
-	callers__name(&session->native.calls.callers, NULL);
-	python__report(&session->python, &facts);
-	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
-	snapshot = snapshot__take(&session->collector, &facts, now_ns);
-	if (snapshot && !session__explain_gaps(session, snapshot)) {
-		execprof_snapshot__free(snapshot);
-		snapshot = NULL;
-	}
-	pthread_mutex_unlock(&session->lock);
-	return snapshot;
-}
-
 int execprof__stop(struct execprof *session, struct execprof_error *error)
 {
 	if (session->reading)
@@ -168,6 +137,7 @@ void execprof__close(struct execprof *session)
 		return;
 	if (session->reading)
 		session__stop_reader(session);
+	session__end_timeline(session);
 	tracer__free(session->tracer);
 	python__free(&session->python);
 	collector__free(&session->collector);

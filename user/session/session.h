@@ -3,7 +3,8 @@
 
 #include <pthread.h>
 
-#include "collect/snapshot.h"
+#include "collect/take.h"
+#include "report/trace.h"
 #include "session/python.h"
 #include "target/environment.h"
 #include "trace/native.h"
@@ -17,6 +18,8 @@ struct execprof {
 	struct python python;
 	struct native native;
 	struct collector collector;
+	struct trace *timeline; /* or NULL */
+	const char *note;
 
 	/* From execprof__start() on, `lock` guards all of the above and the tracer. */
 	pthread_mutex_t lock;
@@ -32,6 +35,9 @@ struct execprof {
 	uint64_t code_stamp;
 	uint64_t looked_ns;
 	uint64_t scanned_ns;
+	uint64_t named_ns;
+	uint64_t resets; /* of the collector, as far as they have been noticed */
+	struct execprof_overview before_reset;
 };
 
 /* follow.c: keeping up with the process while tracing. */
@@ -39,6 +45,12 @@ void session__handle_event(const struct event *event, size_t size, void *context
 void session__read_environment(struct execprof *session);
 int session__start_reader(struct execprof *session, struct execprof_error *error);
 void session__stop_reader(struct execprof *session);
+
+/* results.c: what the probes have cost so far stays out of statistics that have started afresh. */
+void session__notice_reset(struct execprof *session);
+
+/* names.c */
+void session__name_threads(struct execprof *session, uint64_t now_ns);
 
 /* explain.c: why there is nothing, or less than was asked for, to show. */
 int session__check_plan(struct execprof *session, struct execprof_error *error);

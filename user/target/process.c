@@ -253,6 +253,18 @@ pid_t process__thread(const struct process *process, uint32_t own_tid)
 	return search.found;
 }
 
+uint32_t process__thread_name(const struct process *process, pid_t tid, char *name, size_t size)
+{
+	char file[32];
+
+	snprintf(file, sizeof(file), "task/%d/comm", tid);
+	if (!read_text(process, file, name, size))
+		return 0;
+	name[strcspn(name, "\n")] = '\0';
+	snprintf(file, sizeof(file), "task/%d/status", tid);
+	return value_in(process, file, "NSpid:");
+}
+
 int process__open_image(const struct process *process)
 {
 	return openat(process->directory, "maps", O_RDONLY | O_CLOEXEC);

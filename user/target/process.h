@@ -39,6 +39,8 @@ void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context);
 /* What we know a thread as, given its id in the process's own PID namespace; or 0. */
 pid_t process__thread(const struct process *process, uint32_t own_tid);
+/* Returns the thread's id in the process's own PID namespace, or 0 if it has ended. */
+uint32_t process__thread_name(const struct process *process, pid_t tid, char *name, size_t size);
 
 /* Of all its threads. */
 struct process_usage {

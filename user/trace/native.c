@@ -127,6 +127,8 @@ static bool trace_function(struct search *search, const struct symbol *symbol, e
 		return false;
 	}
 	label__add_origin(label, file);
+	if (label && !label->file)
+		label->file = strdup(search->plan.binary->path);
 	if (kind == LABEL_METHOD)
 		label__row(label, NULL);
 	return true;

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "cpython/functions.h"
+#include "cpython/lines.h"
 
 static struct span span_of(const struct py_entry *entry, struct label *label)
 {
@@ -62,6 +64,42 @@ static struct label *callee_label(const struct py_calls *calls, const struct py_
 	return label;
 }
 
+/* What a user would call the code that runs: neither a decorator's nor a framework's way in. */
+static uint64_t own_code(const struct py_calls *calls, const struct py_sighting *seen,
+			 bool is_stage)
+{
+	const struct py_runtime *py = calls->codes.py;
+	const struct receiver *self = &seen->entry.self;
+	const struct preset *preset = calls->codes.preset;
+	uint64_t function = is_stage ? self->wrapper : 0, layers[PY_LAYERS_MAX];
+	size_t count;
+
+	if (is_stage && seen->rule && seen->rule->kind == RULE_CALL)
+		function = py_object__lookup(py, self->type, preset->component_function)
+				   ?: py_object__lookup(py, self->type, preset->request_function);
+	count = py_functions__layers(py, function, layers);
+	return count ? py__field(py, layers[count - 1], py->layout->probe.function_code)
+		     : seen->entry.code;
+}
+
+static void open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
+		      const struct py_sighting *seen, bool is_stage)
+{
+	const struct py_runtime *py = calls->codes.py;
+	struct row *row = collector__enter(calls->collector, thread, span);
+	char file[PY_NAME_MAX];
+	uint64_t code;
+
+	if (!row || row->located)
+		return;
+	row->located = true;
+	code = own_code(calls, seen, is_stage);
+	if (py__type_of(py, code) == py->code_type && py_code__file(py, code, file, sizeof(file))) {
+		row->file = strdup(file);
+		row->line = py__int(py, code, py->layout->probe.code_first_line);
+	}
+}
+
 /* Returns whether user space should be woken for such calls. */
 static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
 		       struct py_sighting *seen)
@@ -72,11 +110,11 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	sight(calls, thread, use, seen);
 	calls_pipeline = seen->on_pipeline && seen->rule->kind == RULE_CALL;
 	if (seen->stage.label)
-		collector__enter(calls->collector, thread, &seen->stage);
+		open_span(calls, thread, &seen->stage, seen, true);
 	else if (seen->direct && !calls_pipeline && !own.label)
 		own.label = callee_label(calls, use, seen);
 	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
-		collector__enter(calls->collector, thread, &own);
+		open_span(calls, thread, &own, seen, !use->label);
 
 	request = thread__request(thread);
 	if (request && calls_pipeline && use->rule)

@@ -1,0 +1,349 @@
+"""report and diff: saved reports, printed again, merged and compared."""
+
+import contextlib
+import copy
+import csv
+import io
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    COMMAND,
+    DIFFUSERS,
+    WORKLOADS,
+    Report,
+    Target,
+    Tracer,
+    assert_fails,
+    execprof,
+)
+from stand_in import PYTHON, UNET, generation, script, stage
+
+RELEASED = sorted(Path(__file__).with_name("saved").glob("*.json"))
+
+
+def save(path, target, arguments, *request):
+    with Tracer(target.pid, *arguments) as tracer:
+        target.run(*request)
+        path.write_text(tracer.text())
+    return path
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """Reports of the service: two usual ones, and one with a slow unet."""
+    directory = tmp_path_factory.mktemp("saved")
+    with Target(os.path.realpath(sys.executable), WORKLOADS / "service.py") as service:
+        return {
+            name: save(
+                directory / f"{name}.json",
+                service,
+                [*DIFFUSERS, "--note", f"{name} größe"],
+                *("generate", 8, unet_ms),
+            )
+            for name, unet_ms in (("usual", 5), ("again", 5), ("slow", 40))
+        }
+
+
+@pytest.fixture(scope="module")
+def saved_cuda(tmp_path_factory, stand_in):
+    with stand_in.python(os.path.realpath(sys.executable)) as target:
+        request = script("sync", generation(2, 100, 100), stage(UNET, "launch 0 5 5"))
+        return save(tmp_path_factory.mktemp("saved") / "cuda.json", target, PYTHON, request)
+
+
+def printed(*arguments, **options):
+    result = execprof(*arguments, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def as_json(*arguments):
+    return Report(json.loads(printed(*arguments, "--format", "json")))
+
+
+def edited(path, tmp_path, edit):
+    report = json.loads(path.read_text())
+    edit(report)
+    changed = tmp_path / f"edited-{len(list(tmp_path.iterdir()))}.json"
+    changed.write_text(json.dumps(report))
+    return changed
+
+
+# --- report FILE ---
+
+
+def test_json_comes_back_byte_for_byte(saved, saved_cuda):
+    for path in (saved["usual"], saved_cuda):
+        assert printed("report", path, "--format", "json") == path.read_text()
+
+
+def test_a_report_prints_without_privileges(saved):
+    whole = saved["usual"].read_text()
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=-all"]
+    with open(COMMAND, "rb") as program:  # it may lie where that user cannot look
+        argv = [*nobody, f"/proc/self/fd/{program.fileno()}", "report", "-"]
+        text = subprocess.check_output(argv, input=whole, text=True, pass_fds=[program.fileno()])
+    unet = Report(json.loads(whole)).row("component/unet")
+    times = [unet["total_ns"], unet["total_ns"] / 24]
+    assert re.search(
+        r"^component/unet +24 +{:.3f} +{:.3f} ".format(*(t / 1e6 for t in times)), text, re.M
+    )
+    assert re.search(r"^Slowest calls.*^Summary: total .* framework tax", text, re.M | re.S)
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == (pytest.approx(part, abs=1e-9) if isinstance(part, float) else part)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_report_of_an_earlier_release_opens_whole(path, saved):
+    assert holds(as_json("report", path), json.loads(path.read_text()))
+    assert "component/unet" in printed("report", path)
+    assert "component/unet" in printed("diff", path, saved["usual"])
+    assert "component/unet" in printed("report", path, saved["usual"])
+
+
+def reals(value):
+    if isinstance(value, dict):
+        return {key: reals(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [reals(item) for item in value]
+    return float(value) if type(value) is int else value
+
+
+RESAVED = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "tabs, sorted": lambda text: json.dumps(json.loads(text), indent="\t", sort_keys=True).encode(),
+    "one line, reals": lambda text: json.dumps(reals(json.loads(text))).encode(),
+    "later members": lambda text: text.replace('"calls":', '"new": [{}], "calls":').encode(),
+}
+
+
+@pytest.mark.parametrize("way", RESAVED)
+def test_a_report_that_was_saved_again_reads_the_same(saved, tmp_path, way):
+    path = tmp_path / "again.json"
+    path.write_bytes(RESAVED[way](saved["usual"].read_text()))
+    assert printed("report", path, "--format", "json") == saved["usual"].read_text()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "phrase"),
+    [
+        (lambda text: "", "is empty"),
+        (lambda text: text[: len(text) // 2], "is truncated"),
+        (lambda text: "Process 1: python\n", "not a JSON report; save a report with --format json"),
+        (lambda text: '[{"ph": "M"}]', "timeline"),
+        (lambda text: '{"name": "x"}', "not a report of execprof-bpf"),
+        (lambda text: '{"schema": "http://json-schema.org"}', "not a report of execprof-bpf"),
+        (lambda text: '{"schema": 2}', "has schema 2, and this version reads up to 1; use a newer"),
+        (lambda text: text + text, "several reports"),
+        (lambda text: text.replace('"calls": 8,', '"calls" 8,'), "is damaged in line"),
+        (lambda text: text.replace('"calls": 8,', '"calls": -8,', 1), "at methods[0].calls"),
+        (lambda text: text.replace('"calls": 8,', '"calls": 9,', 1), "as many calls as the row"),
+        (lambda text: text.replace('"parent": null', '"parent": 0'), "an earlier branch"),
+        (lambda text: text.replace('"process": 0', '"process": 1'), "an index of processes"),
+        (lambda text: text.replace('"engine"', '"motor"'), "at health.engine: expected a string"),
+        (lambda text: '{"a":' * 100_000, "is "),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(saved, tmp_path, spoil, phrase):
+    path = tmp_path / "bad.json"
+    path.write_text(spoil(saved["usual"].read_text()))
+    assert_fails(execprof("report", saved["usual"], path), f"{path} ", phrase)
+
+
+def test_a_file_that_is_cut_anywhere_is_truncated(saved, tmp_path):
+    whole, path = saved["usual"].read_bytes().rstrip(), tmp_path / "cut.json"
+    places = [whole.index(word.encode()) + 1 for word in ("null", "ö", "false", "}", "]]")]
+    for size in [*places, len(whole) - 1, *random.Random(1).sample(range(1, len(whole)), 40)]:
+        path.write_bytes(whole[:size])
+        assert_fails(execprof("report", path), "is truncated")
+
+
+def test_files_that_cannot_be_reports(tmp_path):
+    with open(tmp_path / "huge.json", "wb") as huge:
+        huge.truncate(1 << 40)
+    assert_fails(execprof("report", huge.name), "larger than 256 MiB")
+    assert_fails(execprof("report", "/dev/zero"), "larger than 256 MiB")
+    assert_fails(execprof("diff", tmp_path, tmp_path), "Is a directory")
+    assert_fails(execprof("report", tmp_path / "none"), "No such file")
+
+
+def leaves(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from leaves(value[key], (*path, key))
+
+
+def test_no_value_in_a_report_does_harm(saved_cuda, tmp_path):
+    merged = as_json("report", saved_cuda, saved_cuda)
+    rng, path = random.Random(2), tmp_path / "odd.json"
+    places = [place for place in leaves(merged) if place]
+    for _ in range(60):
+        report = copy.deepcopy(dict(merged))
+        for *above, last in rng.sample(places, 12):
+            holder = report
+            with contextlib.suppress(LookupError, TypeError):
+                for key in above:
+                    holder = holder[key]
+                odd = {int: [0, 1, 2**63 - 1], str: ["", "\x1b[2J\n", "x" * 5000], list: [[]]}
+                holder[last] = rng.choice(odd.get(type(holder[last]), [holder[last]]))
+        path.write_text(json.dumps(report))
+        command = rng.choice([("report", path), ("report", path, path), ("diff", saved_cuda, path)])
+        result = execprof(*command, "--format", rng.choice(["text", "json", "csv"]))
+        assert result.returncode == 0 or "is damaged at" in result.stderr, result.stderr
+        assert "\x1b" not in result.stdout + result.stderr
+
+
+def test_a_full_disk_gives_the_text_on_the_terminal(saved):
+    result = execprof("report", saved["usual"], "--format", "csv", "-o", "/dev/full")
+    assert (result.returncode, result.stdout) == (1, printed("report", saved["usual"]))
+    assert "No space left" in result.stderr and "free some space" in result.stderr
+
+
+# --- report A B ... ---
+
+
+def test_merging_adds_up_and_finds_the_straggler(saved):
+    paths = [saved[name] for name in ("usual", "slow", "again")]
+    parts = [Report(json.loads(path.read_text())) for path in paths]
+    merged = as_json("report", *paths)
+    rows, row = [part.row("component/unet") for part in parts], merged.row("component/unet")
+    for key in ("calls", "total_ns", "self_ns"):
+        assert row[key] == sum(part[key] for part in rows)
+    assert row["min_ns"] == min(part["min_ns"] for part in rows)
+    middles = [(a + b) / 2 for r in rows for a, b, n in r["histogram"]["buckets"] for _ in range(n)]
+    assert row["p50_ns"] == pytest.approx(statistics.median_low(middles), rel=0.01)
+    assert [part["total_ns"] for part in row["by_process"]] == [part["total_ns"] for part in rows]
+    assert merged["summary"]["total_ns"] == sum(part["summary"]["total_ns"] for part in parts)
+    assert [process["file"] for process in merged["processes"]] == list(map(str, paths))
+    straggler = merged["summary"]["straggler"]
+    assert (straggler["process"], straggler["name"]) == (1, "component/unet")
+    assert straggler["avg_ns"] == rows[1]["total_ns"] // rows[1]["calls"]
+    assert merged["slowest"][0]["process"] == 1 and merged["tree"][0]["calls"] == 24
+    assert f"\nStraggler: {paths[1]}, where component/unet takes" in printed("report", *paths)
+    assert "\nStraggler: none stands out" in printed("report", paths[0], paths[0])
+
+
+def test_merging_in_steps_gives_the_same(saved, saved_cuda, tmp_path):
+    first, *others = saved["usual"], saved_cuda, saved["slow"]
+    printed("report", *others, "--format", "json", "-o", tmp_path / "two.json")
+    stepwise, at_once = (
+        as_json("report", first, tmp_path / "two.json"),
+        as_json("report", first, *others),
+    )
+    for report in (stepwise, at_once):
+        for table in ("components", "methods", "cuda"):
+            report[table].sort(key=lambda row: (row["name"], row["pipeline"] or ""))
+    assert stepwise == at_once
+
+
+def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda):
+    one, two = Report(json.loads(saved_cuda.read_text())), as_json("report", saved_cuda, saved_cuda)
+    assert [row["name"] for row in two.rows] == [row["name"] for row in one.rows]
+    for single, double in zip(one["components"], two["components"], strict=True):
+        doubled = {k: 2 * v if type(v) is int else v for k, v in single["settled"].items()}
+        assert double["settled"] == doubled
+    assert two["sync_sites"][0]["wait_ns"] == 2 * one["sync_sites"][0]["wait_ns"]
+    assert [group["count"] for group in two["groups"]] == [2 * g["count"] for g in one["groups"]]
+    assert one["groups"] and two["summary"]["framework_tax"] is None
+
+
+def test_a_mark_in_one_report_marks_the_sum(saved, tmp_path):
+    lossy = edited(saved["usual"], tmp_path, lambda r: r["components"][0].update(coverage="lossy"))
+    assert as_json("report", saved["again"], lossy).marked() == {"component/unet": "lossy"}
+    notes = as_json("report", saved["again"], RELEASED[0])["notes"]
+    assert any("no histograms" in note for note in notes)
+
+
+# --- diff A B ---
+
+
+def changes(*arguments):
+    return {change["name"]: change for change in as_json("diff", *arguments)["changes"]}
+
+
+def test_a_real_slow_down_fails_the_gate(saved):
+    before, after = (Report(json.loads(saved[name].read_text())) for name in ("usual", "slow"))
+    ratio = after.row("component/unet")["total_ns"] / before.row("component/unet")["total_ns"]
+    unet = changes(saved["usual"], saved["slow"])["component/unet"]
+    assert (unet["verdict"], unet["change"]) == ("slower", pytest.approx(ratio - 1))
+    result = execprof("diff", saved["usual"], saved["slow"], "--fail-above", "10%")
+    assert result.returncode == 1 and "component/unet is " in result.stderr
+    assert re.search(r"^component/unet +24 +24 .* slower, FAILS$", result.stdout, re.M)
+    assert "\nLabel B: slow größe\n" in result.stdout
+    printed("diff", saved["usual"], saved["slow"], "--fail-above", 100_000)
+    printed("diff", saved["usual"], saved["usual"], "--fail-above", 0)
+    lines = csv.DictReader(
+        io.StringIO(printed("diff", saved["slow"], saved["usual"], "--format=csv"))
+    )
+    assert next(lines)["verdict"] == "faster"
+
+
+def with_durations(path, tmp_path, durations, **others):
+    """The report with one row, whose calls took so long."""
+
+    def edit(report):
+        row = report["components"][0]
+        row |= {"calls": len(durations), "total_ns": sum(durations)} | others
+        row |= {"min_ns": min(durations), "max_ns": max(durations)}
+        row["histogram"] = {"sum_ns": sum(durations), "buckets": [[d, d, 1] for d in durations]}
+        report |= {"components": [row], "methods": []}
+        report["summary"]["total_ns"] = 100_000_000
+
+    return edited(path, tmp_path, edit)
+
+
+def test_the_spread_is_welchs_interval(saved, tmp_path):
+    """By hand: each has a deviation of 3.162 ms, so the error is 2 ms, and t(8) is 2.306."""
+    before = [ms * 1_000_000 for ms in (16, 18, 20, 22, 24)]
+    a = with_durations(saved["usual"], tmp_path, before)
+    for shift_ms, verdict, status in ((4, "same", 0), (5, "slower", 1)):
+        b = with_durations(saved["usual"], tmp_path, [ns + shift_ms * 1_000_000 for ns in before])
+        change = changes(a, b)["component/unet"]
+        assert change["spread"] == pytest.approx(2 * 2.306 / 20, rel=0.03)
+        assert (change["change"], change["verdict"]) == (shift_ms / 20, verdict)
+        assert execprof("diff", a, b, "--fail-above", 10).returncode == status
+
+
+def test_what_the_gate_makes_of_little_evidence(saved, tmp_path):
+    def gate(before, after, **others):
+        a = with_durations(saved["usual"], tmp_path, before)
+        b = with_durations(saved["usual"], tmp_path, after, **others)
+        return execprof("diff", a, b, "--fail-above", 10)
+
+    single = gate([10_000_000], [20_000_000])
+    assert single.returncode == 1 and "unsure, FAILS" in single.stdout
+    assert gate([1000] * 9, [9000] * 9).returncode == 0, "it is under 1% of the time"
+    renamed = gate([10_000_000], [10_000_000], name="other")
+    assert renamed.returncode == 1 and "nothing to judge" in renamed.stderr
+    assert re.search(r"^other .* new\n^component/unet .* gone$", renamed.stdout, re.M)
+
+
+def test_under_cuda_a_diff_blames_the_stage_that_caused_the_work(stand_in, any_python, tmp_path):
+    paths = []
+    for kernel_us in (100, 400):
+        step = script(stage(UNET, f"launch_even 0 100 {kernel_us}"), "sync")
+        with stand_in.python(any_python) as target:
+            paths.append(
+                save(tmp_path / f"{kernel_us}", target, PYTHON, script("sync", *[step] * 10))
+            )
+    unet = changes(*paths)["component/unet"]
+    assert (unet["measure"], unet["verdict"]) == ("settled", "slower")
+    assert unet["b_avg_ns"] >= 36e6

@@ -1,0 +1,89 @@
+/* What is on each screen. */
+#include "tui/screen.h"
+#include "tui/state.h"
+
+#define ROWS_MAX 200 /* without calls, and in CUDA's lists; a filter reaches the rest */
+
+static void sheet__cuda(struct page *page)
+{
+	sheet__sites(page);
+	sheet__groups(page);
+	sheet__cuda_calls(page);
+	sheet__memory(page);
+}
+
+static void sheet__help(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 2 },
+		{ "", AS_TEXT, 1 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Keys");
+
+	for (const struct binding *binding = bindings; binding->act; binding++) {
+		grid__row(grid, GRID_NO_PARENT, binding->spelling, 0);
+		grid__text(grid, binding->spelling);
+		grid__text(grid, binding->help);
+	}
+	page__paragraph(
+		page, TONE_PLAIN,
+		"~ marks a number that is not exact. recent is the time of a row's latest calls, the newest on the right. A call is overdue once it has run four times longer than usual.");
+}
+
+static const struct {
+	const char *title;
+	sheet_fn *fill;
+	const char *if_empty;
+} screens[SCREENS] = {
+	[SCREEN_OVERVIEW] = { "All", sheet__overview, "Nothing is traced yet." },
+	[SCREEN_COMPONENTS] = { "Components", sheet__components, "No pipeline has been found." },
+	[SCREEN_METHODS] = { "Methods", sheet__methods, "No method is traced." },
+	[SCREEN_TREE] = { "Tree", sheet__tree, "No call has been seen." },
+	[SCREEN_CUDA] = { "CUDA", sheet__cuda, "CUDA has not been called." },
+	[SCREEN_THREADS] = { "Threads", sheet__threads, "No thread has made a traced call." },
+	[SCREEN_SLOWEST] = { "Slowest", sheet__slowest, "No call has both begun and ended." },
+	[SCREEN_DETAIL] = { "Detail", NULL, "This row is no longer shown." },
+	[SCREEN_HELP] = { "Help", sheet__help },
+};
+
+const char *screen__title(enum screen_id screen)
+{
+	return screens[screen].title;
+}
+
+static void fill_detail(struct view *view)
+{
+	const char *pipeline = view->detail.pipeline;
+	const struct snapshot_row *entry = snapshot__find(
+		view->snapshot, (struct row_name){ view->detail.text, *pipeline ? pipeline : NULL,
+						   view->detail.table });
+
+	if (!view->detail.is_row)
+		page__paragraph(&view->page, TONE_PLAIN, "%s", view->detail.text);
+	else if (entry)
+		sheet__detail(&view->page, entry);
+}
+
+void screens__fill(struct view *view)
+{
+	const enum screen_id screen = view__screen(view);
+	struct page *page = &view->page;
+
+	page__free(page);
+	page__init(page, view->snapshot, view->unit, &screen__glyphs()->pictures,
+		   view->filter[0] ? SIZE_MAX : ROWS_MAX);
+	if (screen == SCREEN_DETAIL)
+		fill_detail(view);
+	else
+		screens[screen].fill(page);
+	if (!page__finish(page))
+		page__paragraph(page, TONE_ALARM,
+				"There is not enough memory to show all of this.");
+	else if (!page->grids.count)
+		page__paragraph(page, TONE_PLAIN, "%s", screens[screen].if_empty);
+	array__for_each(note, &view->snapshot->notes) {
+		if (screen < TABS)
+			page__paragraph(page, TONE_DOUBT, "%s", *note);
+	}
+}

@@ -1,0 +1,46 @@
+/* Durations in buckets 1/64 of a power of two wide: percentiles within 1%, in bounded memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HISTOGRAM_BITS 6
+#define HISTOGRAM_BUCKETS (1U << HISTOGRAM_BITS) /* in each octave */
+#define HISTOGRAM_OCTAVES (64 - HISTOGRAM_BITS + 1)
+
+/* A zeroed histogram is empty. */
+struct histogram {
+	uint64_t count;
+	uint64_t sum;
+	uint64_t min;
+	uint64_t max;
+	uint64_t *octaves[HISTOGRAM_OCTAVES]; /* allocated when first used */
+};
+
+struct bucket {
+	uint64_t low, high; /* both are in it */
+	uint64_t count;
+	unsigned int next; /* its own number, plus 1 */
+};
+
+/* These three return false when out of memory. */
+bool histogram__add(struct histogram *histogram, uint64_t value);
+/* Leaves the sum, min and max to the caller. */
+bool histogram__fill(struct histogram *histogram, uint64_t value, uint64_t count);
+bool histogram__merge(struct histogram *histogram, const struct histogram *other);
+/* Takes out a value that is in it. Like histogram__narrow(), it leaves min and max within 1%. */
+void histogram__remove(struct histogram *histogram, uint64_t value);
+/* Once values have been taken out: moves min and max to the outermost buckets that are left. */
+void histogram__narrow(struct histogram *histogram);
+
+/* The bounds of the bucket with this number. */
+struct bucket bucket__at(unsigned int number);
+/* Moves on to the next bucket that is not empty. Start with a zeroed one. */
+bool histogram__next(const struct histogram *histogram, struct bucket *bucket);
+/* The smallest value that so many percent of the values do not exceed; 0 if there are none. */
+uint64_t histogram__percentile(const struct histogram *histogram, unsigned int percent);
+/* Exact if a bucket ends at `limit`. */
+uint64_t histogram__count_up_to(const struct histogram *histogram, uint64_t limit);
+/* Of a sample; 0 for fewer than two values. */
+double histogram__variance(const struct histogram *histogram);
+void histogram__free(struct histogram *histogram);

@@ -1,0 +1,88 @@
+#include "cli/outputs.h"
+
+#include "base/error.h"
+#include "cli/complain.h"
+#include "cli/metrics.h"
+
+int outputs__open(struct outputs *outputs, const struct options *options,
+		  struct execprof_error *error)
+{
+	outputs->options = options;
+	if (options->metrics && metrics__check(options->metrics, error))
+		return -1;
+	if (options->trace && output__open(&outputs->timeline, options->trace, error))
+		return -1;
+	return output__open(&outputs->report, options->output, error);
+}
+
+int outputs__begin(struct outputs *outputs, struct execprof *session, struct execprof_error *error)
+{
+	struct output *timeline = &outputs->timeline;
+
+	outputs->session = session;
+	if (!timeline->path)
+		return 0;
+	if (output__begin(timeline) || session__begin_timeline(session, timeline->file))
+		return output__fail(timeline->path, "", error);
+	timeline->created = false;
+	return 0;
+}
+
+/* The stream keeps its error, so the last report fails too, and says why. */
+bool outputs__report_interval(struct outputs *outputs)
+{
+	struct baseline next = { 0 };
+	struct execprof_snapshot *snapshot =
+		session__snapshot(outputs->session, (struct period){ &outputs->interval, &next });
+	const bool failed =
+		snapshot && output__append(&outputs->report, snapshot, outputs->options->style);
+
+	baseline__free(snapshot ? &outputs->interval : &next);
+	if (snapshot)
+		outputs->interval = next;
+	execprof_snapshot__free(snapshot);
+	return !failed;
+}
+
+const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
+{
+	struct execprof_snapshot *snapshot = execprof__snapshot(outputs->session);
+	const char *path = outputs->options->metrics;
+	const bool failed_before = outputs->metrics_fail;
+
+	outputs->metrics_fail = snapshot && metrics__write(path, snapshot, true);
+	if (outputs->metrics_fail)
+		output__fail(path, "tracing goes on", &outputs->metrics_failure);
+	execprof_snapshot__free(snapshot);
+	return outputs->metrics_fail && !failed_before ? &outputs->metrics_failure : NULL;
+}
+
+int outputs__finish(struct outputs *outputs)
+{
+	const struct options *options = outputs->options;
+	struct execprof_snapshot *snapshot;
+	struct execprof_error error;
+	int status = EXIT_SUCCESS;
+
+	if (options->interval_ns) /* what is left of the last */
+		outputs__report_interval(outputs);
+	snapshot = execprof__snapshot(outputs->session);
+	if (snapshot ? output__finish(&outputs->report, snapshot, options->style, &error)
+		     : error__no_memory(&error))
+		status = complain(&error);
+	if (snapshot && options->metrics && metrics__write(options->metrics, snapshot, false) &&
+	    output__fail(options->metrics, "it holds older numbers", &error))
+		status = complain(&error);
+	if (session__end_timeline(outputs->session) &&
+	    output__fail(options->trace, "the timeline ends early", &error))
+		status = complain(&error);
+	execprof_snapshot__free(snapshot);
+	return status;
+}
+
+void outputs__close(struct outputs *outputs)
+{
+	baseline__free(&outputs->interval);
+	output__close(&outputs->report);
+	output__close(&outputs->timeline);
+}

@@ -1,0 +1,29 @@
+/* All that a run of tracing writes: the report, reports of intervals, metrics and a timeline. */
+#pragma once
+
+#include "cli/output.h"
+#include "session/control.h"
+
+struct outputs {
+	const struct options *options;
+	struct execprof *session;
+	struct output report;
+	struct output timeline;
+	struct baseline interval; /* where the present one began */
+	bool metrics_fail;	  /* at present */
+	struct execprof_error metrics_failure;
+};
+
+/* Before anything is traced, so that a wrong name costs nothing. */
+int outputs__open(struct outputs *outputs, const struct options *options,
+		  struct execprof_error *error);
+/* Just before the session starts. */
+int outputs__begin(struct outputs *outputs, struct execprof *session, struct execprof_error *error);
+/* False if the reports have nowhere to go any more, which ends tracing. */
+bool outputs__report_interval(struct outputs *outputs);
+/* Tracing goes on after a failure, since the next try may work. Returns one that is new, or NULL.
+ */
+const struct execprof_error *outputs__update_metrics(struct outputs *outputs);
+/* Once the session has stopped. Prints each failure, and returns an exit status. */
+int outputs__finish(struct outputs *outputs);
+void outputs__close(struct outputs *outputs);

@@ -1,0 +1,90 @@
+/* report FILE... and diff A B. */
+#include "cli/actions.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/error.h"
+#include "cli/complain.h"
+#include "cli/output.h"
+
+static int report(const struct options *options, struct execprof_snapshot **parts,
+		  struct output *output, struct execprof_error *error)
+{
+	struct execprof_snapshot *merged = NULL, *snapshot = parts[0];
+	int result;
+
+	if (options->file_count > 1)
+		snapshot = merged = snapshot__merge((const struct execprof_snapshot *const *)parts,
+						    options->files, options->file_count);
+	if (!snapshot)
+		return error__no_memory(error);
+	if (options->note)
+		snapshot->note = snapshot__keep(snapshot, options->note);
+	result = output__finish(output, snapshot, options->style, error);
+	execprof_snapshot__free(merged);
+	return result;
+}
+
+/* A gate that has compared nothing must not pass. */
+static int judge(const struct diff *diff, struct execprof_error *error)
+{
+	if (diff->limit < 0)
+		return 0;
+	if (!diff->compared)
+		return error__set(
+			error,
+			"no row has calls in both reports, so --fail-above has nothing to judge; trace the same functions in both");
+	array__for_each(change, &diff->changes) {
+		if (change->fails)
+			return error__set(
+				error,
+				"%s is %.1f%% slower; rows above the limit of %g%%: %" PRIu64,
+				change->row.name, 100 * change->change, 100 * diff->limit,
+				diff->failures);
+	}
+	return 0;
+}
+
+static int diff(const struct options *options, struct execprof_snapshot **parts,
+		struct output *output, struct execprof_error *error)
+{
+	struct diff changes = { parts[0], parts[1], options->fail_above };
+	int result;
+
+	if (!diff__compare(&changes)) {
+		result = error__no_memory(error);
+	} else if ((output__begin(output) ||
+		    report__diff(&changes, options->style, output->file)) &&
+		   errno != EPIPE) {
+		result = output__fail(output->path, "", error);
+	} else {
+		output->created = false;
+		result = judge(&changes, error);
+	}
+	diff__free(&changes);
+	return result;
+}
+
+int action__on_files(const struct options *options)
+{
+	struct execprof_snapshot **parts = calloc(options->file_count, sizeof(*parts));
+	struct output output = { 0 };
+	struct execprof_error error;
+	bool failed = !parts && error__no_memory(&error);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	for (size_t i = 0; parts && !failed && i < options->file_count; i++) {
+		parts[i] = snapshot__load(options->files[i], &error);
+		failed = !parts[i];
+	}
+	failed = failed || !parts || output__open(&output, options->output, &error) ||
+		 (options->action == ACTION_DIFF ? diff : report)(options, parts, &output, &error);
+	output__close(&output);
+	for (size_t i = 0; parts && i < options->file_count; i++)
+		execprof_snapshot__free(parts[i]);
+	free(parts);
+	return failed ? complain(&error) : EXIT_SUCCESS;
+}

@@ -1,0 +1,353 @@
+/* The tables and the summary. */
+#include "collect/take.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+#define CALLEE_PERCENT_MIN 1
+
+/* What the rows of one pipeline have in common. */
+struct family {
+	uint64_t request_ns; /* open calls included */
+	uint64_t hidden_ns;  /* the self time of callees that are not shown */
+};
+
+struct row_name row__name(const struct row *row)
+{
+	const enum label_kind kind = row->label->kind;
+
+	return (struct row_name){ row->label->name, row->pipeline ? row->pipeline->name : NULL,
+				  kind == LABEL_CALLEE ? LABEL_METHOD : kind };
+}
+
+/* A lost event may have been any row's, or have changed what encloses it. */
+const char *take__coverage(struct take *take, const struct row *row)
+{
+	const enum coverage coverage =
+		take->lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
+
+	take->marks |= 1U << coverage;
+	return coverage__word(coverage);
+}
+
+const struct execprof_row *take__copy_of(const struct take *take, const struct row *row)
+{
+	const size_t *index = map__get_id(&take->shown, (uintptr_t)row);
+
+	return index ? &take->snapshot->tables[row__name(row).table].items[*index].row : NULL;
+}
+
+uint64_t take__counts(struct take *take, const void *owner, const struct counts *all,
+		      struct counts *counts)
+{
+	const struct open_calls *open =
+		map__get_id(&take->open, (uintptr_t)owner) ?: &(struct open_calls){ 0 };
+	struct {
+		struct counts counts;
+		uint64_t seen_ns;
+	} part = { *all, all->total_ns + all->open_ns + open->ns };
+
+	if (all->calls || all->open_calls || open->count)
+		period__clip(&take->period, (uintptr_t)all, &part, sizeof(part));
+	*counts = part.counts;
+	counts->open_calls += open->count;
+	counts->open_ns += open->ns;
+	return since(part.seen_ns, counts->total_ns + counts->open_ns);
+}
+
+static bool is_used(const struct take *take, const struct row *row)
+{
+	return row->durations.count || row->counts.open_calls ||
+	       map__get_id(&take->open, (uintptr_t)row);
+}
+
+static uint64_t time_seen(const struct take *take, const struct row *row)
+{
+	const struct open_calls *open = map__get_id(&take->open, (uintptr_t)row);
+
+	return row->counts.total_ns + row->counts.open_ns + (open ? open->ns : 0);
+}
+
+static struct family *family_of(const struct take *take, const struct row *row)
+{
+	return map__get_id(&take->families, (uintptr_t)row->pipeline);
+}
+
+static bool find_families(void *value, void *context)
+{
+	struct take *take = context;
+	const struct label *label = value;
+
+	for (const struct row *row = label->rows; row; row = row->next) {
+		struct family *family = family_of(take, row);
+
+		if (!row->pipeline || !is_used(take, row))
+			continue;
+		if (!family) {
+			family = map__add_id(&take->families, (uintptr_t)row->pipeline,
+					     sizeof(*family));
+			if (!family) {
+				take->snapshot->incomplete = true;
+				continue;
+			}
+		}
+		if (label->request)
+			family->request_ns += time_seen(take, row);
+	}
+	return true;
+}
+
+static uint64_t rank_of(const struct take *take, const struct row *row)
+{
+	return gpu__is_followed(&take->collector->gpu) && row->label->kind != LABEL_CUDA
+		       ? settled__rank(&row->settled)
+		       : row->counts.total_ns;
+}
+
+/*
+ * A row with no calls stands in until its pipeline, or else its function, has been seen to run; and
+ * for good if calls may have been missed.
+ */
+static bool is_shown(const struct take *take, const struct label *label, const struct row *row)
+{
+	const struct family *family = family_of(take, row);
+
+	if (label->kind == LABEL_CALLEE)
+		return family && 100 * MAX(time_seen(take, row), rank_of(take, row)) >
+					 CALLEE_PERCENT_MIN * family->request_ns;
+	if (is_used(take, row) || row->coverage != COVERAGE_EXACT)
+		return true;
+	if (row->pipeline)
+		return !family;
+	for (const struct row *other = label->rows; other; other = other->next) {
+		if (is_used(take, other))
+			return false;
+	}
+	return true;
+}
+
+/* The period's part of the row's durations. False when out of memory. */
+static bool clip_durations(struct take *take, const struct row *row, struct histogram *part)
+{
+	const uint64_t count = row->durations.count;
+	uint64_t sums[] = { count, row->durations.sum };
+
+	if (!histogram__merge(part, &row->durations))
+		return false;
+	for (int octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
+		if (part->octaves[octave])
+			period__clip(&take->period, (uintptr_t)row->durations.octaves[octave],
+				     part->octaves[octave], HISTOGRAM_BUCKETS * sizeof(uint64_t));
+	}
+	period__clip(&take->period, (uintptr_t)&row->durations, sums, sizeof(sums));
+	part->count = sums[0];
+	part->sum = sums[1];
+	if (part->count < count)
+		histogram__narrow(part);
+	return true;
+}
+
+static void copy_durations(struct take *take, const struct row *row, struct snapshot_row *copy)
+{
+	const uint64_t count = row->durations.count;
+	struct histogram part = { 0 };
+
+	take->snapshot->incomplete |= !clip_durations(take, row, &part);
+	copy->row.min_ns = part.min;
+	copy->row.p50_ns = histogram__percentile(&part, 50);
+	copy->row.p99_ns = histogram__percentile(&part, 99);
+	copy->row.max_ns = part.max;
+	copy->first_ns = part.count == count ? row->first_ns : 0;
+	if (part.count && (copy->durations = snapshot__check(take->snapshot, malloc(sizeof(part)))))
+		*copy->durations = part;
+	else
+		histogram__free(&part);
+	for (uint64_t call = count - MIN(count, ROW_RECENT); call < count; call++) {
+		uint64_t *ns = snapshot__add(take->snapshot, &copy->recent_ns);
+
+		if (ns)
+			*ns = row->recent_ns[call % ROW_RECENT];
+	}
+}
+
+/* Returns the self time that the row has lent to requests. */
+static uint64_t copy_numbers(struct take *take, const struct row *row, struct snapshot_row *copy)
+{
+	struct counts counts;
+
+	copy->earlier_ns = take__counts(take, row, &row->counts, &counts);
+	copy->rank_ns = rank_of(take, row);
+	copy->row = (struct execprof_row){
+		.calls = counts.calls,
+		.total_ns = counts.total_ns,
+		.self_ns = counts.self_ns,
+		.open_calls = counts.open_calls,
+		.open_ns = counts.open_ns,
+		.overhead_ns = counts.overhead_ns,
+	};
+	take__cuda_of_row(take, row, &counts.cuda, &copy->row);
+	if (row->durations.count) {
+		period__clip(&take->period, (uintptr_t)row, &copy->rank_ns, sizeof(copy->rank_ns));
+		copy_durations(take, row, copy);
+	}
+	return counts.lent_ns;
+}
+
+/* All of its numbers are read, since a later period may show the row and need their baseline. */
+static bool find_hidden_time(void *value, void *take)
+{
+	const struct label *label = value;
+
+	for (const struct row *row = label->rows; row; row = row->next) {
+		struct family *family = family_of(take, row);
+		struct snapshot_row unseen = { 0 };
+
+		if (family && !is_shown(take, label, row))
+			family->hidden_ns += copy_numbers(take, row, &unseen);
+		snapshot_row__free(&unseen);
+	}
+	return true;
+}
+
+static void copy_row(struct take *take, const struct row *row)
+{
+	struct execprof_snapshot *snapshot = take->snapshot;
+	const struct row_name name = snapshot__keep_name(snapshot, row__name(row));
+	const struct family *family = row->label->request ? family_of(take, row) : NULL;
+	struct snapshot_row *copy = snapshot__add(snapshot, &snapshot->tables[name.table]);
+	size_t *index = copy ? map__add_id(&take->shown, (uintptr_t)row, sizeof(*index)) : NULL;
+
+	if (!snapshot__check(snapshot, index))
+		return;
+	*index = copy - snapshot->tables[name.table].items;
+	copy_numbers(take, row, copy);
+	copy->row.name = name.name;
+	copy->row.pipeline = name.pipeline;
+	copy->row.coverage = take__coverage(take, row);
+	copy->row.self_ns += family ? family->hidden_ns : 0;
+	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
+	copy->line = row->line;
+	snapshot->overview.incomplete_calls += copy->row.open_calls;
+}
+
+static bool visit_label(void *value, void *take)
+{
+	const struct label *label = value;
+
+	for (const struct row *row = label->rows; row; row = row->next) {
+		if (is_shown(take, label, row))
+			copy_row(take, row);
+	}
+	return true;
+}
+
+static void summarise(struct take *take)
+{
+	const struct collector *collector = take->collector;
+	struct execprof_snapshot *snapshot = take->snapshot;
+	struct execprof_overview *overview = &snapshot->overview;
+	const bool has_pipeline = take->totals.pipeline_ns;
+	struct {
+		struct totals totals;
+		uint64_t requests, unpaired_calls, lost_events, probe_hits, overhead_ns;
+	} part = {
+		take->totals,	       collector->requests.count, collector->ledger.unpaired_calls,
+		overview->lost_events, overview->probe_hits,	  overview->overhead_ns
+	};
+
+	period__clip(&take->period, (uintptr_t)&collector->totals, &part, sizeof(part));
+	overview->total_ns = has_pipeline ? part.totals.pipeline_ns : part.totals.traced_ns;
+	overview->ops_ns = part.totals.ops_ns;
+	overview->incomplete_calls += part.unpaired_calls;
+	overview->lost_events = part.lost_events;
+	overview->probe_hits = part.probe_hits;
+	overview->overhead_ns = part.overhead_ns;
+	snapshot->requests = part.requests;
+	snapshot->skipped = take->period.from ? 0 : collector->requests.warmed;
+	/* Under CUDA a component's work is waited for elsewhere, and would pass for tax. */
+	if (!part.totals.pipeline_ns || snapshot->tables[EXECPROF_CUDA].count)
+		overview->framework_tax = -1;
+}
+
+static void copy_notes(struct take *take)
+{
+	const struct collector *collector = take->collector;
+	char note[256];
+
+	if (requests__are_warming(&collector->requests)) {
+		snprintf(note, sizeof(note),
+			 "nothing is counted yet: %" PRIu64 " of the %" PRIu64
+			 " calls that --skip leaves out have ended",
+			 collector->requests.warmed, collector->requests.warm_ups);
+		snapshot__add_note(take->snapshot, note);
+	}
+	for (enum coverage mark = COVERAGE_EXACT + 1; take->marks >> mark; mark++) {
+		snprintf(note, sizeof(note), "[%s] %s", coverage__word(mark),
+			 coverage__meaning(mark));
+		if (take->marks & 1U << mark)
+			snapshot__add_note(take->snapshot, note);
+	}
+	array__for_each(text, &collector->ledger.notes)
+		snapshot__add_note(take->snapshot, *text);
+	if (collector->journal && collector->journal->left_out) {
+		snprintf(note, sizeof(note),
+			 "the timeline lacks %" PRIu64
+			 " calls, which came faster than it could be written; the tables are whole",
+			 collector->journal->left_out);
+		snapshot__add_note(take->snapshot, note);
+	}
+}
+
+static void begin(struct take *take, const struct execprof_overview *facts)
+{
+	const struct collector *collector = take->collector;
+	struct execprof_snapshot *snapshot = take->snapshot;
+	struct execprof_overview *overview = &snapshot->overview;
+	struct period *period = &take->period;
+
+	snapshot->interval = period->from;
+	if (period->from && (!period->from->time_ns || period->from->resets != collector->resets))
+		period->from = NULL;
+	if (period->to)
+		*period->to = (struct baseline){ .time_ns = take->now_ns, collector->resets };
+	*overview = *facts;
+	overview->command = snapshot__keep(snapshot, facts->command);
+	overview->python = snapshot__keep(snapshot, facts->python);
+	overview->engine = snapshot__keep(snapshot, facts->engine);
+	overview->duration_ns =
+		since(period->from ? period->from->time_ns : collector->start_ns, take->now_ns);
+	snapshot->elapsed_ns = since(collector->start_ns, take->now_ns);
+	overview->lost_events += collector->ledger.lost_events;
+	take->lossy = overview->lost_events;
+}
+
+struct execprof_snapshot *collector__snapshot(struct collector *collector,
+					      const struct execprof_overview *facts,
+					      struct period period, uint64_t now_ns)
+{
+	struct execprof_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+	struct take take = { snapshot, collector, period, now_ns, .totals = collector->totals };
+	struct map *labels = &collector->ledger.labels;
+
+	if (!snapshot)
+		return NULL;
+	begin(&take, facts);
+	timeline__preview(&collector->gpu.timeline);
+	take__threads(&take);
+	map__filter(labels, find_families, &take);
+	map__filter(labels, find_hidden_time, &take);
+	map__filter(labels, visit_label, &take);
+	take__tree(&take);
+	take__slowest(&take);
+	summarise(&take);
+	copy_notes(&take);
+	take__cuda(&take);
+	map__clear(&take.open, free);
+	map__clear(&take.families, free);
+	map__clear(&take.shown, free);
+	snapshot->incomplete |= take.period.incomplete;
+	return snapshot__finish(snapshot);
+}

@@ -1,0 +1,126 @@
+#include "collect/thread.h"
+
+#include "base/clock.h"
+
+ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
+{
+	ptrdiff_t depth = (ptrdiff_t)thread->stack.count - 1;
+
+	while (depth >= 0 && thread->stack.items[depth].key != key)
+		depth--;
+	while (depth > 0 && thread->stack.items[depth - 1].key == key)
+		depth--;
+	return depth;
+}
+
+struct span *thread__request(const struct thread *thread)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		if (thread->stack.items[depth].request)
+			return &thread->stack.items[depth];
+	}
+	return NULL;
+}
+
+struct span *thread__call_of(const struct thread *thread, const struct row *row)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		if (thread->stack.items[depth].row == row)
+			return &thread->stack.items[depth];
+	}
+	return NULL;
+}
+
+/* The outermost request, unless a component runs inside it. */
+static struct span *request_to_charge(const struct thread *thread)
+{
+	struct span *request = NULL;
+
+	array__for_each(span, &thread->stack) {
+		if (request && span->label->kind == LABEL_COMPONENT)
+			return NULL;
+		if (!request && span->request)
+			request = span;
+	}
+	return request;
+}
+
+void thread__add_time(struct thread *thread, const struct span *span, uint64_t ran_ns,
+		      uint64_t start_ns, struct totals *totals)
+{
+	const struct span *parent = thread__top(thread);
+	struct span *request;
+
+	if (!parent) {
+		/* One that only showed itself by ending enclosed all that the thread has done. */
+		const uint64_t counted_ns =
+			span->resumed_ns == start_ns ? thread->counts.traced_ns : 0;
+
+		thread->counts.traced_ns += since(counted_ns, ran_ns);
+		totals->traced_ns += since(counted_ns, ran_ns);
+	}
+	if (span->request && !(parent && parent->pipeline)) {
+		totals->pipeline_ns += ran_ns;
+		totals->ops_ns += span->ops_ns;
+	}
+	if (span->label->kind == LABEL_COMPONENT && (request = request_to_charge(thread)))
+		request->ops_ns += ran_ns;
+}
+
+void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals)
+{
+	bool in_request = false;
+
+	if (thread->stack.count)
+		totals->traced_ns += since(thread->stack.items[0].resumed_ns, now_ns);
+	array__for_each(span, &thread->stack) {
+		if (in_request && span->label->kind == LABEL_COMPONENT) {
+			totals->ops_ns += since(span->resumed_ns, now_ns);
+			break;
+		}
+		if (!in_request && span->request) {
+			in_request = true;
+			totals->pipeline_ns += since(span->resumed_ns, now_ns);
+			totals->ops_ns += span->ops_ns;
+		}
+	}
+}
+
+void thread__lend(struct thread *thread, const struct span *callee)
+{
+	const struct span *request = thread__request(thread);
+	const size_t depth = request ? request - thread->stack.items : 0;
+	struct loan *added;
+
+	array__for_each(loan, &thread->loans) {
+		if (loan->row == callee->row && loan->request == depth) {
+			loan->ns += callee->self_ns;
+			return;
+		}
+	}
+	added = request ? array__add(&thread->loans) : NULL;
+	if (added)
+		*added = (struct loan){ callee->row, callee->node, depth, callee->self_ns };
+}
+
+void thread__repay_loans(struct thread *thread, bool counted)
+{
+	while (thread->loans.count &&
+	       thread->loans.items[thread->loans.count - 1].request >= thread->stack.count) {
+		const struct loan *loan = &thread->loans.items[--thread->loans.count];
+
+		if (counted)
+			loan->row->counts.lent_ns += loan->ns;
+		if (counted && loan->node)
+			loan->node->counts.lent_ns += loan->ns;
+	}
+}
+
+void thread__free(void *value)
+{
+	struct thread *thread = value;
+
+	array__free(&thread->stack);
+	array__free(&thread->loans);
+	free(thread);
+}

@@ -1,0 +1,216 @@
+#include "report/page.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#define SHARE_BAR_WIDTH 8
+#define SPARKLINE_HEADROOM 2.3 /* so that steady calls make a low, even line */
+
+static const struct {
+	const char *name;
+	double ns;
+} units[] = {
+	[EXECPROF_MS] = { "ms", 1e6 },
+	[EXECPROF_US] = { "us", 1e3 },
+	[EXECPROF_S] = { "s", 1e9 },
+};
+
+static bool do_pipelines_differ(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_row *first = NULL;
+
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			first = first ?: &entry->row;
+			if (entry->row.pipeline != first->pipeline)
+				return true;
+		}
+	}
+	return false;
+}
+
+void page__init(struct page *page, const struct execprof_snapshot *snapshot,
+		enum execprof_unit unit, const struct glyphs *glyphs, size_t rows_max)
+{
+	*page = (struct page){ snapshot, unit, glyphs, rows_max };
+	page->has_pipelines = snapshot && snapshot__has_pipelines(snapshot);
+	page->pipelines_differ = snapshot && do_pipelines_differ(snapshot);
+}
+
+__attribute__((format(printf, 2, 0))) static struct grid *add_grid(struct page *page,
+								   const char *format, va_list args)
+{
+	struct grid *grid = calloc(1, sizeof(*grid));
+	struct grid **slot = grid ? array__add(&page->grids) : NULL;
+	char title[2 * CELL_MAX];
+
+	if (!slot) {
+		free(grid);
+		page->spare.incomplete = true;
+		return &page->spare;
+	}
+	text__vformat(title, sizeof(title), format, args);
+	grid->title = strdup(title);
+	grid->incomplete = !grid->title;
+	return *slot = grid;
+}
+
+struct grid *page__grid(struct page *page, const struct grid_column *columns, const char *title,
+			...)
+{
+	struct grid *grid;
+	va_list args;
+
+	va_start(args, title);
+	grid = add_grid(page, title, args);
+	va_end(args);
+	grid__add_columns(grid, columns);
+	return grid;
+}
+
+void page__paragraph(struct page *page, enum tone tone, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_grid(page, format, args)->tone = tone;
+	va_end(args);
+}
+
+/* The first pass widens the first grid to the widest, and the second the others to that. */
+void page__align(const struct page *page)
+{
+	for (int pass = 0; pass < 2; pass++) {
+		struct grid *first = NULL;
+
+		array__for_each(grid, &page->grids) {
+			if ((*grid)->aligned)
+				grid__align(first = first ?: *grid, *grid);
+		}
+	}
+}
+
+bool page__finish(struct page *page)
+{
+	bool whole = !page->spare.incomplete;
+	size_t kept = 0;
+
+	array__for_each(slot, &page->grids) {
+		struct grid *grid = *slot;
+
+		whole &= !grid->incomplete;
+		if (grid->incomplete || (grid->columns.count && !grid->rows.count)) {
+			grid__free(grid);
+			free(grid);
+			continue;
+		}
+		grid__measure(grid);
+		page->grids.items[kept++] = grid;
+	}
+	page->grids.count = kept;
+	page__align(page);
+	return whole;
+}
+
+void page__free(struct page *page)
+{
+	array__for_each(grid, &page->grids) {
+		grid__free(*grid);
+		free(*grid);
+	}
+	array__free(&page->grids);
+	grid__free(&page->spare);
+}
+
+const char *unit__name(enum execprof_unit unit)
+{
+	return units[unit].name;
+}
+
+const char *unit__write(enum execprof_unit unit, double ns, char out[32])
+{
+	snprintf(out, 32, "%.3f", ns / units[unit].ns);
+	return out;
+}
+
+void page__time(const struct page *page, struct grid *grid, double ns)
+{
+	grid__cell(grid, ns, "%s", unit__format(page->unit, ns));
+}
+
+void page__time_if_any(const struct page *page, struct grid *grid, double ns)
+{
+	if (ns > 0)
+		page__time(page, grid, ns);
+	else
+		grid__text(grid, NULL);
+}
+
+void page__bar(const struct page *page, struct grid *grid, double share, int width)
+{
+	char text[CELL_MAX] = "", *end = text;
+	int eighths = (int)(8 * width * MIN(MAX(share, 0), 1) + 0.5);
+
+	for (; page->glyphs && share >= 0 && width--; eighths -= 8)
+		end = stpcpy(end, eighths > 0 ? page->glyphs->bar[MIN(eighths, 8) - 1] : " ");
+	grid__cell(grid, share, "%s", text);
+}
+
+void page__share(const struct page *page, struct grid *grid, double share)
+{
+	if (share < 0)
+		grid__cell(grid, share, "%s", "");
+	else
+		grid__cell(grid, share, "%.1f%%", 100 * MIN(share, 1));
+	page__bar(page, grid, share, SHARE_BAR_WIDTH);
+}
+
+void page__sparkline(const struct page *page, struct grid *grid, const struct snapshot_row *entry,
+		     size_t width)
+{
+	const uint64_t *ns = entry->recent_ns.items;
+	const size_t count = page->glyphs ? entry->recent_ns.count : 0;
+	char text[CELL_MAX] = "", *end = text;
+	const size_t first = count - MIN(count, width);
+	uint64_t top_ns = 1, sum_ns = 0;
+
+	for (size_t i = first; i < count; i++) {
+		top_ns = MAX(top_ns, ns[i]);
+		sum_ns += ns[i];
+	}
+	top_ns = MAX(top_ns, (uint64_t)(SPARKLINE_HEADROOM * ratio(sum_ns, count - first)));
+	for (size_t i = count; count && i < width; i++)
+		end = stpcpy(end, " ");
+	for (size_t i = first; i < count; i++)
+		end = stpcpy(end, page->glyphs->spark[(7 * ns[i] + top_ns / 2) / top_ns]);
+	grid__cell(grid, 0, "%s", text);
+}
+
+double page__share_of(const struct page *page, const char *pipeline, double ns)
+{
+	const uint64_t whole_ns = page->snapshot->overview.total_ns;
+
+	return whole_ns && (pipeline || !page->has_pipelines) ? MAX(ns, 0) / (double)whole_ns : -1;
+}
+
+enum tone snapshot_row__tone(const struct snapshot_row *entry)
+{
+	if (!entry)
+		return TONE_PLAIN;
+	if (entry->overdue_ns)
+		return TONE_ALARM;
+	return strcmp(entry->row.coverage, "exact") ? TONE_DOUBT : TONE_PLAIN;
+}
+
+void sheet__overview(struct page *page)
+{
+	sheet__components(page);
+	sheet__methods(page);
+	sheet__groups(page);
+	sheet__sites(page);
+	sheet__cuda_calls(page);
+	sheet__memory(page);
+}

@@ -1,0 +1,213 @@
+/* The lists whose rows nest: the call tree, threads and what they run, the slowest requests. */
+#include "report/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+#define STACK_ENDS_SHOWN 6 /* outermost calls, and as many innermost */
+#define BRIEF_REQUESTS 3
+#define BRIEF_SHARE_MIN 0.05
+#define CULPRIT_SHARE_MIN 0.25 /* of its request, which it took beyond the usual */
+
+static void add_coverage(struct grid *grid, const char *coverage)
+{
+	grid__text(grid, strcmp(coverage, "exact") ? coverage : NULL);
+}
+
+/* --- The tree --- */
+
+static void add_branch(const struct page *page, struct grid *grid, const struct branch *branch)
+{
+	const struct execprof_snapshot *snapshot = page->snapshot;
+	const struct snapshot_row *entry = snapshot__find(snapshot, branch->row);
+	const char *outer =
+		branch->nested ? snapshot->tree.items[branch->parent].row.pipeline : NULL;
+	const double seen_ns =
+		(double)branch->total_ns + (double)branch->open_ns - (double)branch->earlier_ns;
+
+	grid__row_about(grid, branch->nested ? branch->parent : GRID_NO_PARENT, branch->row);
+	grid__describe(grid, entry, snapshot_row__tone(entry));
+	if (page->pipelines_differ && branch->row.pipeline && branch->row.pipeline != outer)
+		grid__cell(grid, 0, "%s (%s)", branch->row.name, branch->row.pipeline);
+	else
+		grid__text(grid, branch->row.name);
+	grid__count(grid, branch->calls);
+	page__time(page, grid, (double)branch->total_ns);
+	page__time(page, grid, (double)branch->self_ns);
+	page__time_if_any(page, grid, ratio(branch->total_ns, branch->calls));
+	page__share(page, grid, page__share_of(page, branch->row.pipeline, seen_ns));
+	page__time_if_any(page, grid, (double)branch->cuda_wait_ns);
+	page__time_if_any(page, grid, (double)branch->open_ns);
+	add_coverage(grid, entry ? entry->row.coverage : "exact");
+}
+
+void sheet__tree(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 10 },
+		{ "calls", AS_NUMBER, 6 },
+		{ "total", AS_NUMBER, 8 },
+		{ "self", AS_NUMBER, 7 },
+		{ "avg", AS_NUMBER, 2 },
+		{ "share", AS_NUMBER, 5 },
+		{ "", AS_PICTURE, 3, true },
+		{ "cuda_wait", AS_NUMBER, 4, true },
+		{ "open", AS_NUMBER, 1, true },
+		{ "coverage", AS_TEXT, 9, true },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Call tree (%s)", unit__name(page->unit));
+
+	grid->order = "total";
+	array__for_each(branch, &page->snapshot->tree)
+		add_branch(page, grid, branch);
+}
+
+/* --- Threads --- */
+
+static void add_stack(const struct page *page, struct grid *grid, size_t parent,
+		      const struct snapshot_thread *thread)
+{
+	const size_t count = thread->running.count;
+
+	for (size_t depth = 0; depth < count; depth++) {
+		const struct running_call *running = &thread->running.items[depth];
+
+		if (depth == STACK_ENDS_SHOWN && count > 2 * STACK_ENDS_SHOWN + 1) {
+			parent = grid__row(grid, parent, "more", 0);
+			grid__cell(grid, 0, "%zu more", count - 2 * STACK_ENDS_SHOWN);
+			depth = count - STACK_ENDS_SHOWN - 1;
+			continue;
+		}
+		parent = grid__row_about(grid, parent, running->row);
+		grid__describe(grid, snapshot__find(page->snapshot, running->row),
+			       running->overdue ? TONE_ALARM : TONE_PLAIN);
+		grid__cell(grid, 0, "%s%s", running->row.name,
+			   running->overdue ? " (overdue)" : "");
+		grid__cell(grid, 0, "%s%s", running->call.older ? ">=" : "",
+			   unit__format(page->unit, running->call.age_ns));
+		page__time_if_any(page, grid, (double)running->usual_ns);
+	}
+}
+
+void sheet__threads(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 8 },
+		{ "running", AS_NUMBER, 7 },
+		{ "usual", AS_NUMBER, 3 },
+		{ "calls", AS_NUMBER, 5 },
+		{ "total", AS_NUMBER, 6 },
+		{ "busy", AS_NUMBER, 4 },
+		{ "", AS_PICTURE, 1, true },
+		{ "cuda_wait", AS_NUMBER, 2, true },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Threads (%s)", unit__name(page->unit));
+
+	grid->order = "total";
+	array__for_each(thread, &page->snapshot->threads) {
+		const size_t row = grid__row(grid, GRID_NO_PARENT, "thread", thread->tid);
+
+		grid__cell(grid, 0, "%u%s%s", thread->tid, thread->name ? " " : "",
+			   thread->name ?: "");
+		page__time_if_any(page, grid,
+				  thread->running.count ? (double)thread->running.items->call.age_ns
+							: 0);
+		grid__text(grid, NULL);
+		grid__count(grid, thread->calls);
+		page__time(page, grid, (double)thread->total_ns);
+		page__share(page, grid,
+			    ratio(thread->total_ns, page->snapshot->overview.duration_ns));
+		page__time_if_any(page, grid, (double)thread->cuda_wait_ns);
+		add_stack(page, grid, row, thread);
+	}
+}
+
+/* --- The slowest requests --- */
+
+static void add_against_usual(const struct page *page, struct grid *grid,
+			      const struct slow_request *request, uint64_t ns, uint64_t usual_ns)
+{
+	const double extra_ns = (double)ns - (double)usual_ns;
+
+	page__time(page, grid, (double)ns);
+	if (request->usual_ns) {
+		page__time(page, grid, (double)usual_ns);
+		grid__cell(grid, extra_ns, "%s%s", extra_ns < 0 ? "" : "+",
+			   unit__format(page->unit, extra_ns));
+	} else {
+		grid__text(grid, NULL);
+		grid__text(grid, NULL);
+	}
+}
+
+static void add_stage(const struct page *page, struct grid *grid, size_t parent,
+		      const struct slow_request *request, const struct slow_stage *stage)
+{
+	const bool culprit = request->usual_ns && stage->ns > stage->usual_ns &&
+			     ratio(stage->ns - stage->usual_ns, request->ns) >= CULPRIT_SHARE_MIN;
+
+	grid__row_about(grid, parent, stage->row);
+	grid__describe(grid, snapshot__find(page->snapshot, stage->row),
+		       culprit ? TONE_ALARM : TONE_PLAIN);
+	grid__text(grid, row_name__equals(stage->row, request->row) ? "(itself)" : stage->row.name);
+	grid__count(grid, stage->calls);
+	add_against_usual(page, grid, request, stage->ns, stage->usual_ns);
+	page__share(page, grid, ratio(stage->ns, request->ns));
+	page__time_if_any(page, grid, (double)stage->cuda_wait_ns);
+	add_coverage(grid, stage->coverage);
+}
+
+static void add_slowest(struct page *page, size_t count, double share_min)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 11 },	  { "calls", AS_NUMBER, 6 },
+		{ "time", AS_NUMBER, 10 },	  { "usual", AS_NUMBER, 7, true },
+		{ "extra", AS_NUMBER, 8, true },  { "share", AS_NUMBER, 4 },
+		{ "", AS_PICTURE, 3, true },	  { "cuda_wait", AS_NUMBER, 5, true },
+		{ "coverage", AS_TEXT, 9, true }, { "thread", AS_NUMBER, 1 },
+		{ "process", AS_TEXT, 2, true },  { NULL },
+	};
+	const struct execprof_snapshot *snapshot = page->snapshot;
+	struct grid *grid = page__grid(page, columns, "Slowest%s (%s)",
+				       snapshot->interval ? " since the start" : " calls",
+				       unit__name(page->unit));
+
+	grid->order = "time";
+	for (size_t i = 0; i < count && i < snapshot->slowest.count; i++) {
+		const struct slow_request *request = &snapshot->slowest.items[i];
+		const size_t row = grid__row(grid, GRID_NO_PARENT, "request", request->begin_ns);
+
+		grid__cell(grid, 0, "at %.1f s: %s", (double)request->begin_ns / 1e9,
+			   (page->pipelines_differ ? request->row.pipeline : NULL)
+				   ?: request->row.name);
+		grid__count(grid, 1);
+		add_against_usual(page, grid, request, request->ns, request->usual_ns);
+		page__share(page, grid, -1);
+		page__time_if_any(page, grid, (double)request->cuda_wait_ns);
+		grid__text(grid, NULL);
+		grid__count(grid, request->tid);
+		if (snapshot->processes.count)
+			grid__text(grid, snapshot->processes.items[request->process].file);
+		array__for_each(stage, &request->stages) {
+			if (ratio(stage->ns, request->ns) >= share_min)
+				add_stage(page, grid, row, request, stage);
+		}
+	}
+}
+
+void sheet__slowest(struct page *page)
+{
+	add_slowest(page, SNAPSHOT_SLOWEST_MAX, 0);
+}
+
+void sheet__slowest_in_brief(struct page *page)
+{
+	const struct execprof_snapshot *snapshot = page->snapshot;
+
+	if (page->has_pipelines && !snapshot->interval && snapshot->requests > BRIEF_REQUESTS)
+		add_slowest(page, BRIEF_REQUESTS, BRIEF_SHARE_MIN);
+}

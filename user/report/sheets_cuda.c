@@ -1,0 +1,133 @@
+/* The lists that only CUDA brings: groups, sync sites, copies and allocations. */
+#include "report/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#define PATH_PARTS_SHOWN 2
+
+static bool has_room(const struct page *page, struct grid *grid)
+{
+	grid->left_out += grid->rows.count >= page->rows_max;
+	return !grid->left_out;
+}
+
+void sheet__groups(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "times", AS_NUMBER, 2 },
+		{ "total", AS_NUMBER, 3 },
+		{ "avg", AS_NUMBER, 1 },
+		{ "stages (launches)", AS_TEXT, 4 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Groups that no sync sets apart (%s)",
+				       unit__name(page->unit));
+
+	grid->order = "total";
+	array__for_each(group, &page->snapshot->groups) {
+		char stages[CELL_MAX] = "";
+
+		if (!has_room(page, grid))
+			continue;
+		array__for_each(member, &group->members)
+			text__append(stages, sizeof(stages), "%s%s (%" PRIu64 ")",
+				     stages[0] ? " + " : "", member->name ?: "other code",
+				     member->launches);
+		grid__row(grid, GRID_NO_PARENT, "group", grid->rows.count);
+		grid__count(grid, group->group.count);
+		page__time(page, grid, (double)group->group.total_ns);
+		page__time(page, grid, ratio(group->group.total_ns, group->group.count));
+		grid__text(grid, stages);
+	}
+}
+
+static const char *end_of_path(const char *path)
+{
+	const char *start = path + strlen(path);
+
+	for (int parts = 0; start > path; start--) {
+		if (start[-1] == '/' && ++parts == PATH_PARTS_SHOWN)
+			break;
+	}
+	return start;
+}
+
+void sheet__sites(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "place", AS_TEXT, 6 },
+		{ "calls", AS_NUMBER, 4 },
+		{ "wait", AS_NUMBER, 5 },
+		{ "function", AS_TEXT, 3 },
+		{ "call", AS_TEXT, 2 },
+		{ "stage", AS_TEXT, 1 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Sync sites (%s)", unit__name(page->unit));
+
+	grid->order = "wait";
+	array__for_each(site, &page->snapshot->sites) {
+		char key[CELL_MAX] = "";
+
+		if (!has_room(page, grid))
+			continue;
+		text__append(key, sizeof(key), "%s %s %s", site->call, site->stage ?: "",
+			     site->function ?: "");
+		grid__row(grid, GRID_NO_PARENT, key, site->line);
+		if (site->line)
+			grid__cell(grid, 0, "%s:%u", end_of_path(site->file ?: "?"), site->line);
+		else
+			grid__text(grid, end_of_path(site->file ?: "?"));
+		grid__count(grid, site->calls);
+		page__time(page, grid, (double)site->wait_ns);
+		grid__text(grid, site->function ?: "?");
+		grid__text(grid, site->call);
+		grid__text(grid, site->stage);
+	}
+}
+
+static void add_memory_row(const struct page *page, struct grid *grid,
+			   const struct snapshot_row *entry)
+{
+	const struct execprof_row *row = &entry->row;
+	const uint64_t numbers[] = { row->bytes_to_device, row->bytes_to_host,
+				     row->bytes_on_device, row->bytes_undirected,
+				     row->allocations,	   row->bytes_allocated };
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		any |= numbers[i] != 0;
+	if (!any || !has_room(page, grid))
+		return;
+	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
+	grid__describe(grid, entry, TONE_PLAIN);
+	grid__text(grid, row->name);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		grid__count(grid, numbers[i]);
+	grid__text(grid, row->pipeline);
+}
+
+void sheet__memory(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 8 },
+		{ "to_device", AS_NUMBER, 7 },
+		{ "to_host", AS_NUMBER, 6 },
+		{ "on_device", AS_NUMBER, 3 },
+		{ "undirected", AS_NUMBER, 2 },
+		{ "allocations", AS_NUMBER, 5 },
+		{ "allocated", AS_NUMBER, 4 },
+		{ "pipeline", AS_TEXT, 1 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Copies and allocations (bytes)");
+
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &page->snapshot->tables[table])
+			add_memory_row(page, grid, entry);
+	}
+}

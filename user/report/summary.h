@@ -1,0 +1,14 @@
+/* The lines about a whole snapshot, which the text report, the view and a diff share. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+#define SUMMARY_MAX 2048
+
+/* Where the time went. */
+void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+		     char out[SUMMARY_MAX]);
+/* The classes of its pipelines, with commas between; or nothing. */
+void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX]);
+/* What tracing has cost, as a percentage of the time traced. */
+double summary__overhead(const struct execprof_snapshot *snapshot);

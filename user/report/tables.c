@@ -1,0 +1,259 @@
+/* The three tables of rows: components, methods and CUDA's calls. One list gives their columns. */
+#include "report/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/numbers.h"
+
+#define NOTICEABLE_INFLATION 0.1
+#define NOTICEABLE_SHARE 0.01
+#define SPARKLINE_WIDTH 8
+#define AT(member) offsetof(struct snapshot_row, member)
+
+enum content {
+	SHOW_TEXT,
+	SHOW_COUNT,
+	SHOW_TIME,
+	SHOW_TIME_OF_A_CALL, /* there is none without a call */
+	SHOW_AVERAGE,
+	SHOW_SHARE, /* and its bar, in the next column */
+	SHOW_NOTHING,
+	SHOW_SPARKLINE,
+	SHOW_OPEN,
+	SHOW_OVERDUE,
+	SHOW_INFLATION,
+	SHOW_SETTLED,
+	SHOW_STATUS,
+	SHOW_BOUNDS,
+};
+
+/* What must hold for a column to have something to say. */
+enum need {
+	IF_CUDA = 1 << 0,
+	IF_SETTLED = 1 << 1,
+	IF_NOT_SETTLED = 1 << 2,
+	IF_STAGES = 1 << 3, /* and not in the table of CUDA's calls */
+	IF_OPEN = 1 << 4,
+	IF_OVERDUE = 1 << 5,
+	IF_INFLATED = 1 << 6,
+	IF_PIPELINES_DIFFER = 1 << 7,
+	IF_MARKED = 1 << 8,
+	IF_PICTURES = 1 << 9,
+	IF_WHOLE_RUN = 1 << 10,
+	IF_INTERVAL = 1 << 11, /* then the extremes come from the histogram */
+	IF_SETTLED_STAGES = IF_SETTLED | IF_STAGES,
+};
+
+static const struct column {
+	struct grid_column heading;
+	enum content content;
+	size_t member;
+	unsigned int needs;
+} columns[] = {
+	{ { "name", AS_TEXT, 22 }, SHOW_TEXT, AT(row.name) },
+	{ { "calls", AS_NUMBER, 19 }, SHOW_COUNT, AT(row.calls) },
+	{ { "total", AS_NUMBER, 17 }, SHOW_TIME, AT(row.total_ns) },
+	{ { "avg", AS_NUMBER, 15 }, SHOW_AVERAGE, AT(row.total_ns) },
+	{ { "settled", AS_NUMBER, 18 }, SHOW_SETTLED, AT(rank_ns), IF_SETTLED_STAGES },
+	{ { "share", AS_NUMBER, 13 }, SHOW_SHARE, AT(row.total_ns) },
+	{ { "", AS_PICTURE, 12, true }, SHOW_NOTHING, AT(row.total_ns) },
+	{ { "recent", AS_PICTURE, 10 }, SHOW_SPARKLINE, AT(row.total_ns), IF_PICTURES },
+	{ { "known", AS_TEXT, 16 }, SHOW_STATUS, AT(row.settled.status), IF_SETTLED_STAGES },
+	{ { "bounds", AS_NUMBER, 7 }, SHOW_BOUNDS, AT(row.settled.high_ns), IF_SETTLED_STAGES },
+	{ { "bound_by", AS_TEXT, 11 }, SHOW_TEXT, AT(row.bound_by), IF_SETTLED_STAGES },
+	{ { "cuda_wait", AS_NUMBER, 11 }, SHOW_TIME, AT(row.cuda_wait_ns), IF_CUDA },
+	{ { "launches", AS_NUMBER, 6 }, SHOW_COUNT, AT(row.launches), IF_SETTLED_STAGES },
+	{ { "self", AS_NUMBER, 5 }, SHOW_TIME, AT(row.self_ns) },
+	{ { "min", AS_NUMBER, 0 },
+	  SHOW_TIME_OF_A_CALL,
+	  AT(row.min_ns),
+	  IF_NOT_SETTLED | IF_WHOLE_RUN },
+	{ { "~min", AS_NUMBER, 0 },
+	  SHOW_TIME_OF_A_CALL,
+	  AT(row.min_ns),
+	  IF_NOT_SETTLED | IF_INTERVAL },
+	{ { "~p50", AS_NUMBER, 1 }, SHOW_TIME_OF_A_CALL, AT(row.p50_ns), IF_NOT_SETTLED },
+	{ { "~p99", AS_NUMBER, 4 }, SHOW_TIME_OF_A_CALL, AT(row.p99_ns) },
+	{ { "max", AS_NUMBER, 3 }, SHOW_TIME_OF_A_CALL, AT(row.max_ns), IF_WHOLE_RUN },
+	{ { "~max", AS_NUMBER, 3 }, SHOW_TIME_OF_A_CALL, AT(row.max_ns), IF_INTERVAL },
+	{ { "open", AS_NUMBER, 2 }, SHOW_OPEN, AT(row.open_ns), IF_OPEN },
+	{ { "overdue", AS_NUMBER, 20 }, SHOW_OVERDUE, AT(overdue_ns), IF_OVERDUE },
+	{ { "~inflated", AS_NUMBER, 9 }, SHOW_INFLATION, AT(row.overhead_ns), IF_INFLATED },
+	{ { "pipeline", AS_TEXT, 14 }, SHOW_TEXT, AT(row.pipeline), IF_PIPELINES_DIFFER },
+	{ { "coverage", AS_TEXT, 21 }, SHOW_TEXT, AT(row.coverage), IF_MARKED },
+};
+
+/* Over what it would have taken untraced. */
+static double inflation_of(const struct execprof_row *row)
+{
+	return (double)row->overhead_ns / MAX((double)row->total_ns - (double)row->overhead_ns, 1);
+}
+
+static unsigned int survey(const struct page *page)
+{
+	const struct execprof_snapshot *snapshot = page->snapshot;
+	unsigned int met = snapshot->interval ? IF_INTERVAL : IF_WHOLE_RUN;
+
+	met |= snapshot->tables[EXECPROF_CUDA].count ? IF_CUDA : 0;
+	met |= page->pipelines_differ ? IF_PIPELINES_DIFFER : 0;
+	met |= page->glyphs ? IF_PICTURES : 0;
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			const struct execprof_row *row = &entry->row;
+			const bool noticeable = ratio(row->total_ns, snapshot->overview.total_ns) >=
+						NOTICEABLE_SHARE;
+
+			met |= row->settled.status ? IF_SETTLED : 0;
+			met |= row->open_calls ? IF_OPEN : 0;
+			met |= entry->overdue_ns ? IF_OVERDUE : 0;
+			met |= noticeable && inflation_of(row) >= NOTICEABLE_INFLATION ? IF_INFLATED
+										       : 0;
+			met |= strcmp(row->coverage, "exact") ? IF_MARKED : 0;
+		}
+	}
+	return met | (met & IF_SETTLED ? 0 : IF_NOT_SETTLED);
+}
+
+/* One figure, with a sign for what kind it is. */
+static void add_settled(const struct page *page, struct grid *grid,
+			const struct snapshot_row *entry)
+{
+	const struct execprof_settled *settled = &entry->row.settled;
+	const bool exact = settled->low_ns == settled->high_ns && !settled->unbounded;
+	const char *time = unit__format(
+		page->unit, settled->estimated && !exact ? settled->estimate_ns : settled->high_ns);
+	const double rank = (double)entry->rank_ns;
+
+	if (exact || settled->estimated)
+		grid__cell(grid, rank, "%s%s", exact ? "" : "~", time);
+	else if (!strcmp(settled->status, "bounded"))
+		grid__cell(grid, rank, "<=%s", time);
+	else
+		grid__cell(grid, rank, "?");
+}
+
+/* Under CUDA, a stage's is of its settled time. */
+static double share_of(const struct page *page, const struct snapshot_row *entry)
+{
+	const struct execprof_row *row = &entry->row;
+	const uint64_t ns = row->settled.status ? row->settled.estimate_ns : row->total_ns;
+
+	if (row->settled.status && row->calls && !row->settled.estimated)
+		return -1;
+	return page__share_of(page, row->pipeline,
+			      (double)ns + (double)row->open_ns - (double)entry->earlier_ns);
+}
+
+static void add_cell(const struct page *page, struct grid *grid, const struct column *column,
+		     const struct snapshot_row *entry)
+{
+	const struct execprof_row *row = &entry->row;
+	const struct execprof_settled *settled = &row->settled;
+	const enum content content = column->content;
+	const void *member = (const char *)entry + column->member;
+	const uint64_t number = column->heading.kind == AS_TEXT ? 0 : *(const uint64_t *)member;
+	const double value = (double)number;
+
+	if (content == SHOW_STATUS && settled->pending)
+		grid__text(grid, "pending");
+	else if (content == SHOW_TEXT || content == SHOW_STATUS)
+		grid__text(grid, *(const char *const *)member);
+	else if (content == SHOW_COUNT)
+		grid__count(grid, number);
+	else if (content == SHOW_TIME || (content == SHOW_TIME_OF_A_CALL && row->calls))
+		page__time(page, grid, value);
+	else if (content == SHOW_AVERAGE && row->calls)
+		page__time(page, grid, ratio(number, row->calls));
+	else if (content == SHOW_SHARE)
+		page__share(page, grid, share_of(page, entry));
+	else if (content == SHOW_SPARKLINE)
+		page__sparkline(page, grid, entry, SPARKLINE_WIDTH);
+	else if (content == SHOW_OPEN && row->open_calls)
+		grid__cell(grid, value, "%" PRIu64 ":>=%s", row->open_calls,
+			   unit__format(page->unit, value));
+	else if (content == SHOW_OVERDUE)
+		page__time_if_any(page, grid, value);
+	else if (content == SHOW_INFLATION && row->calls && inflation_of(row) < 10)
+		grid__cell(grid, inflation_of(row), "+%.0f%%", 100 * inflation_of(row));
+	else if (content == SHOW_INFLATION && row->calls)
+		grid__cell(grid, inflation_of(row), ">1000%%");
+	else if (content == SHOW_SETTLED && settled->status)
+		add_settled(page, grid, entry);
+	else if (content == SHOW_BOUNDS && (settled->unbounded || settled->low_ns != number))
+		grid__cell(grid, value, "%s..%s%s", unit__format(page->unit, settled->low_ns),
+			   unit__format(page->unit, value), settled->unbounded ? "+" : "");
+	else if (content != SHOW_NOTHING)
+		grid__text(grid, NULL);
+}
+
+static void add_headings(struct grid *grid, unsigned int met)
+{
+	for (const struct column *column = columns; column < columns + ARRAY_SIZE(columns);
+	     column++) {
+		if (!(column->needs & ~met))
+			grid__add_columns(grid,
+					  (struct grid_column[]){ column->heading, { NULL } });
+	}
+}
+
+static void add_row(const struct page *page, struct grid *grid, const struct snapshot_row *entry,
+		    unsigned int met)
+{
+	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
+	grid__describe(grid, entry, snapshot_row__tone(entry));
+	for (const struct column *column = columns; column < columns + ARRAY_SIZE(columns);
+	     column++) {
+		if (!(column->needs & ~met))
+			add_cell(page, grid, column, entry);
+	}
+}
+
+static void add_table(struct page *page, enum execprof_table table, const char *title)
+{
+	const unsigned int met = survey(page) | (table == EXECPROF_CUDA ? 0 : IF_STAGES);
+	struct grid *grid = page__grid(page, (struct grid_column[]){ { NULL } }, "%s (%s)", title,
+				       unit__name(page->unit));
+	size_t idle = 0;
+
+	add_headings(grid, met);
+	grid->order = (met & IF_SETTLED_STAGES) == IF_SETTLED_STAGES ? "settled" : "total";
+	grid->aligned = true;
+	grid->why = " with no calls";
+	array__for_each(entry, &page->snapshot->tables[table]) {
+		if (entry->row.calls || entry->row.open_calls || ++idle <= page->rows_max)
+			add_row(page, grid, entry, met);
+		else
+			grid->left_out++;
+	}
+}
+
+void sheet__components(struct page *page)
+{
+	add_table(page, EXECPROF_COMPONENTS, "Components");
+}
+
+void sheet__methods(struct page *page)
+{
+	add_table(page, EXECPROF_METHODS, "Methods");
+}
+
+void sheet__cuda_calls(struct page *page)
+{
+	add_table(page, EXECPROF_CUDA, "CUDA");
+}
+
+void sheet__row(struct page *page, const struct snapshot_row *entry)
+{
+	const unsigned int met = survey(page) | IF_INFLATED | IF_MARKED |
+				 (entry->table == EXECPROF_CUDA ? 0 : IF_STAGES);
+	struct grid grid = { 0 };
+	char text[CELL_MAX];
+
+	add_headings(&grid, met);
+	add_row(page, &grid, entry, met);
+	grid__spell_out(&grid, 0, 1, text, sizeof(text));
+	page__paragraph(page, TONE_PLAIN, "%s", text);
+	grid__free(&grid);
+}

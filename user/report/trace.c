@@ -1,0 +1,201 @@
+#include "report/trace.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "collect/take.h"
+#include "report/report.h"
+
+#define WRITE_EVERY_NS (50 * NS_PER_MS)
+#define ENTRIES_A_WRITE 4096
+#define ENDING "\n]\n"
+
+struct trace {
+	struct journal journal;
+	struct journal_entries taken;
+	pthread_t thread;
+	bool closing;
+	uint32_t pid;
+	int fd;
+	bool is_regular; /* then each write goes over the last one's ending */
+	off_t size;	 /* without that */
+	int failure;	 /* an errno */
+};
+
+static void add_text(const char *key, const char *raw, FILE *out)
+{
+	char text[SNAPSHOT_TEXT_MAX];
+
+	text__escape(text, sizeof(text), raw);
+	fprintf(out, "\"%s\":", key);
+	report__json_string(text, out);
+}
+
+static void add_time(const char *key, uint64_t ns, FILE *out)
+{
+	fprintf(out, ",\"%s\":%llu.%03llu", key, ns / 1000ULL, ns % 1000ULL);
+}
+
+static void add_name(const char *kind, const char *name, FILE *out)
+{
+	fprintf(out, ",\"name\":\"%s_name\",\"args\":{", kind);
+	add_text("name", name, out);
+	fputs("}}", out);
+}
+
+static void add_entry(const struct trace *trace, const struct journal_entry *entry, FILE *out)
+{
+	static const char phases[] = {
+		[JOURNAL_BEGIN] = 'B',
+		[JOURNAL_END] = 'E',
+		[JOURNAL_WAIT] = 'X',
+		[JOURNAL_NAME] = 'M',
+	};
+	struct row_name name;
+
+	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", phases[entry->kind], trace->pid,
+		entry->tid);
+	if (entry->kind == JOURNAL_NAME) {
+		add_name("thread", entry->name, out);
+		return;
+	}
+	name = row__name(entry->row);
+	add_time("ts", entry->time_ns, out);
+	if (entry->kind == JOURNAL_WAIT)
+		add_time("dur", entry->duration_ns, out);
+	if (entry->kind != JOURNAL_END) {
+		fprintf(out, ",\"cat\":\"%s\",", schema_tables[name.table]);
+		add_text("name", name.name, out);
+	}
+	name.pipeline = entry->kind == JOURNAL_BEGIN ? name.pipeline : NULL;
+	if (name.pipeline || entry->remark) {
+		fputs(",\"args\":{", out);
+		if (name.pipeline)
+			add_text("pipeline", name.pipeline, out);
+		fputs(name.pipeline && entry->remark ? "," : "", out);
+		if (entry->remark)
+			add_text(entry->kind == JOURNAL_BEGIN ? "begin" : "end", entry->remark,
+				 out);
+		fputc('}', out);
+	}
+	fputc('}', out);
+}
+
+/* Returns an errno. */
+static int write_all(const struct trace *trace, const char *text, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t written = trace->is_regular
+						? pwrite(trace->fd, text + done, size - done,
+							 trace->size + (off_t)done)
+						: write(trace->fd, text + done, size - done);
+
+		if (written <= 0)
+			return written ? errno : EIO;
+		done += written;
+	}
+	return 0;
+}
+
+struct batch {
+	FILE *out; /* NULL if there is no memory for it, or no point */
+	char *text;
+	size_t size;
+};
+
+static bool begin_batch(struct trace *trace, struct batch *batch)
+{
+	*batch = (struct batch){ 0 };
+	if (!trace->failure && !(batch->out = open_memstream(&batch->text, &batch->size)))
+		trace->failure = ENOMEM;
+	return batch->out;
+}
+
+/* After a failure, the file is cut back to what it was. */
+static void write_batch(struct trace *trace, struct batch *batch)
+{
+	const size_t ending = trace->is_regular ? sizeof(ENDING) - 1 : 0;
+
+	fwrite(ENDING, 1, ending, batch->out);
+	trace->failure = fclose(batch->out) ? ENOMEM : write_all(trace, batch->text, batch->size);
+	if (!trace->failure)
+		trace->size += (off_t)(batch->size - ending);
+	else if (trace->size && ending && !ftruncate(trace->fd, trace->size + (off_t)ending))
+		write_all(trace, ENDING, ending);
+	free(batch->text);
+}
+
+static void write_entries(struct trace *trace)
+{
+	struct batch batch;
+
+	journal__take(&trace->journal, &trace->taken);
+	for (size_t done = 0; done < trace->taken.count && begin_batch(trace, &batch);) {
+		do
+			add_entry(trace, &trace->taken.items[done], batch.out);
+		while (++done < trace->taken.count && done % ENTRIES_A_WRITE);
+		write_batch(trace, &batch);
+	}
+}
+
+static void *stream(void *context)
+{
+	struct trace *trace = context;
+
+	while (!__atomic_load_n(&trace->closing, __ATOMIC_ACQUIRE)) {
+		write_entries(trace);
+		nanosleep(&(struct timespec){ .tv_nsec = WRITE_EVERY_NS }, NULL);
+	}
+	write_entries(trace);
+	if (!trace->is_regular && !trace->failure)
+		trace->failure = write_all(trace, ENDING, sizeof(ENDING) - 1);
+	return NULL;
+}
+
+struct trace *trace__open(FILE *file, uint32_t pid, const char *command)
+{
+	struct trace *trace = calloc(1, sizeof(*trace));
+	struct stat status;
+	struct batch batch;
+
+	if (!trace)
+		return NULL;
+	pthread_mutex_init(&trace->journal.lock, NULL);
+	trace->pid = pid;
+	trace->fd = fileno(file);
+	trace->is_regular = !fstat(trace->fd, &status) && S_ISREG(status.st_mode);
+	if (begin_batch(trace, &batch)) {
+		fprintf(batch.out, "[\n{\"ph\":\"M\",\"pid\":%u", pid);
+		add_name("process", command, batch.out);
+		write_batch(trace, &batch);
+	}
+	errno = trace->failure ?: worker__start(&trace->thread, stream, trace);
+	if (!errno)
+		return trace;
+	free(trace);
+	return NULL;
+}
+
+struct journal *trace__journal(struct trace *trace)
+{
+	return &trace->journal;
+}
+
+int trace__close(struct trace *trace)
+{
+	int failure;
+
+	__atomic_store_n(&trace->closing, true, __ATOMIC_RELEASE);
+	pthread_join(trace->thread, NULL);
+	failure = trace->failure;
+	array__free(&trace->taken);
+	array__free(&trace->journal.entries);
+	pthread_mutex_destroy(&trace->journal.lock);
+	free(trace);
+	errno = failure;
+	return failure ? -1 : 0;
+}

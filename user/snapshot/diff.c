@@ -1,0 +1,169 @@
+#include "snapshot/diff.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/numbers.h"
+
+#define GATED_SHARE_MIN 0.01 /* smaller rows swing widely, and decide nothing */
+#define ESTIMATE_ERROR 0.1   /* of a settled time, where its bounds are no narrower */
+
+#define RECORD struct change
+static const struct field change_fields[] = {
+	NAME_OF_ROW,
+	{ "coverage", FIELD_TEXT, AT(coverage) },
+	{ "measure", FIELD_TEXT, AT(measure) },
+	{ "a_calls", FIELD_NUMBER, AT(a.calls) },
+	{ "b_calls", FIELD_NUMBER, AT(b.calls) },
+	{ "a_avg_ns", FIELD_NUMBER, AT(a.avg_ns), NULL_UNLESS, .flag = AT(a.timed) },
+	{ "b_avg_ns", FIELD_NUMBER, AT(b.avg_ns), NULL_UNLESS, .flag = AT(b.timed) },
+	{ "change", FIELD_FRACTION, AT(change), NULL_UNLESS, .flag = AT(compared) },
+	{ "spread", FIELD_FRACTION, AT(spread), OR_NULL },
+	{ "verdict", FIELD_TEXT, AT(verdict) },
+	{ "fails", FIELD_FLAG, AT(fails) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct diff
+const struct field schema_diff[] = {
+	{ "changes", LIST(changes, 0, change_fields) },
+	{ "fail_above", FIELD_FRACTION, AT(limit), OR_NULL },
+	{ "failures", FIELD_NUMBER, AT(failures) },
+	{ NULL },
+};
+#undef RECORD
+
+/* Student's t for 95% on both sides. From 4 degrees of freedom, the series is within 2%. */
+static double student(double freedom)
+{
+	static const double few[] = { 12.706, 4.303, 3.182 };
+
+	if (freedom < 4)
+		return few[(int)MAX(freedom, 1) - 1];
+	return 1.96 + 2.372 / freedom + 2.823 / (freedom * freedom);
+}
+
+/* Of the row's average; negative if unknown. Under recursion that is below the histogram's mean. */
+static double variance_of(const struct snapshot_row *entry)
+{
+	const struct histogram *durations = entry->durations;
+	double scale;
+
+	if (!durations || durations->count < 2)
+		return -1;
+	scale = ratio(entry->row.total_ns, durations->sum);
+	return scale * scale * histogram__variance(durations) / (double)durations->count;
+}
+
+/* Half of Welch's 95% interval for the difference of two averages; negative if unknown. */
+static double chance_ns(const struct snapshot_row *a, const struct snapshot_row *b)
+{
+	const double of_a = variance_of(a), of_b = variance_of(b), both = of_a + of_b;
+
+	if (of_a < 0 || of_b < 0)
+		return -1;
+	if (both == 0)
+		return 0;
+	return sqrt(both) * student(both * both /
+				    (of_a * of_a / (double)(a->row.calls - 1) +
+				     of_b * of_b / (double)(b->row.calls - 1)));
+}
+
+/* How far a call's estimated settled time may be from the truth. */
+static double doubt_ns(const struct execprof_row *row)
+{
+	const struct execprof_settled *settled = &row->settled;
+	const double bounds_ns = ((double)settled->high_ns - (double)settled->low_ns) / 2;
+	const double error_ns = ESTIMATE_ERROR * (double)settled->estimate_ns;
+
+	return (settled->unbounded ? error_ns : MAX(MIN(bounds_ns, error_ns), 0)) /
+	       (double)row->calls;
+}
+
+static uint64_t time_of(const struct snapshot_row *entry, bool settled)
+{
+	return settled ? entry->row.settled.estimate_ns : entry->row.total_ns;
+}
+
+static struct side side_of(const struct snapshot_row *entry, bool settled)
+{
+	const uint64_t calls = entry ? entry->row.calls : 0;
+
+	return (struct side){ calls, calls ? time_of(entry, settled) / calls : 0, calls };
+}
+
+static void judge(const struct diff *diff, struct change *change, const struct snapshot_row *a,
+		  const struct snapshot_row *b, bool settled)
+{
+	const double before_ns = MAX(ratio(time_of(a, settled), a->row.calls), 1);
+	double spread_ns = chance_ns(a, b);
+
+	if (settled && spread_ns >= 0)
+		spread_ns += hypot(doubt_ns(&a->row), doubt_ns(&b->row));
+	change->change = MAX(ratio(time_of(b, settled), b->row.calls), 1) / before_ns - 1;
+	change->spread = spread_ns < 0 ? -1 : spread_ns / before_ns;
+	if (spread_ns < 0)
+		change->verdict = "unsure";
+	else if (fabs(change->change) <= change->spread)
+		change->verdict = "same";
+	else
+		change->verdict = change->change > 0 ? "slower" : "faster";
+	change->fails = diff->limit >= 0 && change->change > MAX(diff->limit, change->spread) &&
+			change->row.table != EXECPROF_CUDA &&
+			ratio(time_of(b, settled), diff->b->overview.total_ns) >= GATED_SHARE_MIN;
+}
+
+/* Either row may be NULL. */
+static bool add_change(struct diff *diff, const struct snapshot_row *a,
+		       const struct snapshot_row *b)
+{
+	const struct snapshot_row *any = b ?: a;
+	const bool in_a = a && a->row.calls, in_b = b && b->row.calls;
+	const bool settled =
+		(!in_a || a->row.settled.estimated) && (!in_b || b->row.settled.estimated);
+	struct change *change;
+
+	if (!in_a && !in_b)
+		return true;
+	change = array__add(&diff->changes);
+	if (!change)
+		return false;
+	*change = (struct change){
+		.row = snapshot_row__name(any),
+		.coverage = (a && !strcmp(any->row.coverage, "exact") ? a : any)->row.coverage,
+		.measure = settled ? "settled" : "host",
+		.a = side_of(a, settled),
+		.b = side_of(b, settled),
+		.compared = in_a && in_b,
+		.spread = -1,
+		.verdict = in_a ? "gone" : "new",
+	};
+	if (in_a && in_b)
+		judge(diff, change, a, b, settled);
+	diff->compared += change->compared;
+	diff->failures += change->fails;
+	return true;
+}
+
+bool diff__compare(struct diff *diff)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(b, &diff->b->tables[table]) {
+			if (!add_change(diff, snapshot__find(diff->a, snapshot_row__name(b)), b))
+				return false;
+		}
+		array__for_each(a, &diff->a->tables[table]) {
+			if (!snapshot__find(diff->b, snapshot_row__name(a)) &&
+			    !add_change(diff, a, NULL))
+				return false;
+		}
+	}
+	return true;
+}
+
+void diff__free(struct diff *diff)
+{
+	array__free(&diff->changes);
+}

@@ -1,0 +1,159 @@
+/* The last step in making a snapshot, wherever its numbers came from: order, and what follows. */
+#include "snapshot/snapshot.h"
+
+#include <sys/param.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "snapshot/lag.h"
+
+static int by_rank(const void *first, const void *second)
+{
+	const struct snapshot_row *one = first, *other = second;
+	const struct execprof_row *a = &one->row, *b = &other->row;
+	int order = COMPARE(other->rank_ns, one->rank_ns);
+
+	if (!order)
+		order = COMPARE(b->open_ns, a->open_ns);
+	if (!order)
+		order = text__compare(a->pipeline, b->pipeline);
+	return order ? order : text__compare(a->name, b->name);
+}
+
+static int by_place(const void *first, const void *second)
+{
+	const struct execprof_site *a = first, *b = second;
+	int order = text__compare(a->file, b->file);
+
+	if (!order)
+		order = COMPARE(a->line, b->line);
+	if (!order)
+		order = text__compare(a->function, b->function);
+	if (!order)
+		order = text__compare(a->call, b->call);
+	return order ? order : text__compare(a->stage, b->stage);
+}
+
+static int by_wait(const void *first, const void *second)
+{
+	const struct execprof_site *a = first, *b = second;
+
+	return COMPARE(b->wait_ns, a->wait_ns) ?: by_place(a, b);
+}
+
+static int by_launches(const void *first, const void *second)
+{
+	const struct execprof_member *a = first, *b = second;
+
+	return COMPARE(b->launches, a->launches) ?: text__compare(a->name, b->name);
+}
+
+static int by_group_time(const void *first, const void *second)
+{
+	const struct snapshot_group *a = first, *b = second;
+
+	return COMPARE(b->group.total_ns, a->group.total_ns);
+}
+
+static int by_request_time(const void *first, const void *second)
+{
+	const struct slow_request *a = first, *b = second;
+
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->begin_ns, b->begin_ns);
+}
+
+static int by_stage_time(const void *first, const void *second)
+{
+	const struct slow_stage *a = first, *b = second;
+
+	return COMPARE(b->ns, a->ns) ?: text__compare(a->row.name, b->row.name);
+}
+
+static int by_id(const void *first, const void *second)
+{
+	const struct snapshot_thread *a = first, *b = second;
+
+	return COMPARE(a->process, b->process) ?: COMPARE(a->tid, b->tid);
+}
+
+/* Several instructions, and several ways to one, make one line. */
+static void join_sites(struct execprof_snapshot *snapshot)
+{
+	struct execprof_site *kept = NULL;
+
+	array__sort(&snapshot->sites, by_place);
+	array__for_each(site, &snapshot->sites) {
+		if (kept && !by_place(kept, site)) {
+			add_to(&kept->calls, site->calls);
+			add_to(&kept->wait_ns, site->wait_ns);
+		} else {
+			kept = kept ? kept + 1 : site;
+			*kept = *site;
+		}
+	}
+	snapshot->sites.count = kept ? kept + 1 - snapshot->sites.items : 0;
+	array__sort(&snapshot->sites, by_wait);
+}
+
+static void sort_lists(struct execprof_snapshot *snapshot)
+{
+	array__sort(&snapshot->groups, by_group_time);
+	array__for_each(group, &snapshot->groups)
+		array__sort(&group->members, by_launches);
+	array__sort(&snapshot->slowest, by_request_time);
+	while (snapshot->slowest.count > SNAPSHOT_SLOWEST_MAX)
+		free(snapshot->slowest.items[--snapshot->slowest.count].stages.items);
+	array__for_each(request, &snapshot->slowest)
+		array__sort(&request->stages, by_stage_time);
+	array__sort(&snapshot->threads, by_id);
+}
+
+static void complete_running_calls(struct execprof_snapshot *snapshot)
+{
+	array__for_each(thread, &snapshot->threads) {
+		array__for_each(running, &thread->running) {
+			struct snapshot_row *entry =
+				map__get(&snapshot->rows, &running->row, sizeof(running->row));
+
+			running->call.name = running->row.name;
+			running->call.tid = thread->tid;
+			running->call.depth = running - thread->running.items;
+			if (entry && running->overdue)
+				entry->overdue_ns = MAX(entry->overdue_ns, running->call.age_ns);
+		}
+	}
+}
+
+static void index_table(struct execprof_snapshot *snapshot, enum execprof_table table)
+{
+	array__sort(&snapshot->tables[table], by_rank);
+	array__for_each(entry, &snapshot->tables[table]) {
+		const struct row_name key = { entry->row.name, entry->row.pipeline, table };
+
+		entry->table = table;
+		if (!map__get(&snapshot->rows, &key, sizeof(key)))
+			snapshot->incomplete |=
+				!map__put(&snapshot->rows, &key, sizeof(key), entry);
+	}
+}
+
+struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
+{
+	struct execprof_overview *overview = &snapshot->overview;
+
+	for (int table = 0; table < TABLES; table++)
+		index_table(snapshot, table);
+	if (snapshot->incomplete) {
+		execprof_snapshot__free(snapshot);
+		return NULL;
+	}
+	join_sites(snapshot);
+	sort_lists(snapshot);
+	complete_running_calls(snapshot);
+	snapshot->straggler = snapshot__find_straggler(snapshot);
+	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);
+	snapshot->other_ns = overview->total_ns - overview->ops_ns;
+	if (overview->framework_tax >= 0)
+		overview->framework_tax = ratio(snapshot->other_ns, overview->total_ns);
+	return snapshot;
+}

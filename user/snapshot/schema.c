@@ -1,0 +1,293 @@
+/* docs/report.md describes these. A member may be added, as ADDED, but never changed or removed. */
+#include "snapshot/schema.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/numbers.h"
+#include "snapshot/snapshot.h"
+
+const char *const schema_tables[TABLES] = {
+	[EXECPROF_COMPONENTS] = "components",
+	[EXECPROF_METHODS] = "methods",
+	[EXECPROF_CUDA] = "cuda",
+};
+
+#define RECORD struct portion
+static const struct field portion[] = {
+	{ "calls", FIELD_NUMBER, AT(calls) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "estimate_ns", FIELD_NUMBER, AT(estimate_ns), NULL_UNLESS, .flag = AT(estimated) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_row
+static const struct field settled[] = {
+	{ "status", FIELD_TEXT, AT(row.settled.status) },
+	{ "low_ns", FIELD_NUMBER, AT(row.settled.low_ns), SUM },
+	{ "high_ns", FIELD_NUMBER, AT(row.settled.high_ns), NULL_IF,
+	  .flag = AT(row.settled.unbounded) },
+	{ "estimate_ns", FIELD_NUMBER, AT(row.settled.estimate_ns), SUM | NULL_UNLESS,
+	  .flag = AT(row.settled.estimated) },
+	{ "pending", FIELD_FLAG, AT(row.settled.pending) },
+	{ "high_so_far_ns", FIELD_NUMBER, AT(row.settled.high_ns), SUM },
+	{ NULL },
+};
+
+const struct field schema_row[] = {
+	{ "name", FIELD_TEXT, AT(row.name) },
+	{ "pipeline", FIELD_TEXT, AT(row.pipeline), OR_NULL },
+	{ "coverage", FIELD_TEXT, AT(row.coverage) },
+	{ "calls", FIELD_NUMBER, AT(row.calls), SUM },
+	{ "total_ns", FIELD_NUMBER, AT(row.total_ns), SUM },
+	{ "self_ns", FIELD_NUMBER, AT(row.self_ns), SUM },
+	{ "min_ns", FIELD_NUMBER, AT(row.min_ns) },
+	{ "p50_ns", FIELD_NUMBER, AT(row.p50_ns) },
+	{ "p99_ns", FIELD_NUMBER, AT(row.p99_ns) },
+	{ "max_ns", FIELD_NUMBER, AT(row.max_ns) },
+	{ "cuda_wait_ns", FIELD_NUMBER, AT(row.cuda_wait_ns), SUM },
+	{ "open_calls", FIELD_NUMBER, AT(row.open_calls), SUM },
+	{ "open_ns", FIELD_NUMBER, AT(row.open_ns), SUM },
+	{ "overhead_ns", FIELD_NUMBER, AT(row.overhead_ns), SUM | ADDED },
+	{ "launches", FIELD_NUMBER, AT(row.launches), SUM | ADDED },
+	{ "bytes_to_device", FIELD_NUMBER, AT(row.bytes_to_device), SUM | ADDED },
+	{ "bytes_to_host", FIELD_NUMBER, AT(row.bytes_to_host), SUM | ADDED },
+	{ "bytes_on_device", FIELD_NUMBER, AT(row.bytes_on_device), SUM | ADDED },
+	{ "bytes_undirected", FIELD_NUMBER, AT(row.bytes_undirected), SUM | ADDED },
+	{ "allocations", FIELD_NUMBER, AT(row.allocations), SUM | ADDED },
+	{ "bytes_allocated", FIELD_NUMBER, AT(row.bytes_allocated), SUM | ADDED },
+	{ "settled", FIELD_OBJECT, AT(row.settled.status), OR_NULL | ADDED, settled },
+	{ "bound_by", FIELD_TEXT, AT(row.bound_by), OR_NULL | ADDED },
+	{ "first_ns", FIELD_NUMBER, AT(first_ns), OR_NULL | ADDED },
+	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM | ADDED },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL | ADDED },
+	{ "line", FIELD_ID, AT(line), OR_NULL | ADDED },
+	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL | ADDED },
+	{ "by_process", LIST(by_process, ADDED, portion) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct execprof_member
+static const struct field member[] = {
+	{ "name", FIELD_TEXT, AT(name), OR_NULL },
+	{ "pipeline", FIELD_TEXT, AT(pipeline), OR_NULL },
+	{ "launches", FIELD_NUMBER, AT(launches) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_group
+static const struct field group[] = {
+	{ "members", LIST(members, 0, member) },
+	{ "count", FIELD_NUMBER, AT(group.count) },
+	{ "total_ns", FIELD_NUMBER, AT(group.total_ns) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct execprof_site
+static const struct field site[] = {
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },	   { "line", FIELD_ID, AT(line), OR_NULL },
+	{ "function", FIELD_TEXT, AT(function), OR_NULL }, { "call", FIELD_TEXT, AT(call) },
+	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },	   { "calls", FIELD_NUMBER, AT(calls) },
+	{ "wait_ns", FIELD_NUMBER, AT(wait_ns) },	   { NULL },
+};
+#undef RECORD
+
+#define RECORD struct branch
+const struct field schema_branch[] = {
+	NAME_OF_ROW,
+	{ "parent", FIELD_NUMBER, AT(parent), NULL_UNLESS, .flag = AT(nested) },
+	{ "calls", FIELD_NUMBER, AT(calls), SUM },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns), SUM },
+	{ "self_ns", FIELD_NUMBER, AT(self_ns), SUM },
+	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns), SUM },
+	{ "open_calls", FIELD_NUMBER, AT(open_calls), SUM },
+	{ "open_ns", FIELD_NUMBER, AT(open_ns), SUM },
+	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct slow_stage
+static const struct field stage[] = {
+	NAME_OF_ROW,
+	{ "coverage", FIELD_TEXT, AT(coverage) },
+	{ "calls", FIELD_NUMBER, AT(calls) },
+	{ "self_ns", FIELD_NUMBER, AT(ns) },
+	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns) },
+	{ "usual_ns", FIELD_NUMBER, AT(usual_ns) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct slow_request
+static const struct field request[] = {
+	NAME_OF_ROW,
+	{ "process", FIELD_NUMBER, AT(process) },
+	{ "tid", FIELD_ID, AT(tid) },
+	{ "begin_ns", FIELD_NUMBER, AT(begin_ns) },
+	{ "total_ns", FIELD_NUMBER, AT(ns) },
+	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns) },
+	{ "usual_ns", FIELD_NUMBER, AT(usual_ns), OR_NULL },
+	{ "stages", LIST(stages, 0, stage) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct running_call
+static const struct field running[] = {
+	NAME_OF_ROW,
+	{ "age_ns", FIELD_NUMBER, AT(call.age_ns) },
+	{ "older", FIELD_FLAG, AT(call.older) },
+	{ "usual_ns", FIELD_NUMBER, AT(usual_ns), OR_NULL },
+	{ "overdue", FIELD_FLAG, AT(overdue) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_thread
+static const struct field thread[] = {
+	{ "process", FIELD_NUMBER, AT(process) },
+	{ "tid", FIELD_ID, AT(tid) },
+	{ "name", FIELD_TEXT, AT(name), OR_NULL },
+	{ "calls", FIELD_NUMBER, AT(calls) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns) },
+	{ "running", LIST(running, 0, running) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_process
+static const struct field process[] = {
+	{ "file", FIELD_TEXT, AT(file) },
+	{ "host", FIELD_TEXT, AT(host), OR_NULL },
+	{ "pid", FIELD_ID, AT(pid) },
+	{ "command", FIELD_TEXT, AT(command) },
+	{ "note", FIELD_TEXT, AT(note), OR_NULL },
+	{ "duration_ns", FIELD_NUMBER, AT(duration_ns) },
+	{ "requests", FIELD_NUMBER, AT(requests) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "ops_ns", FIELD_NUMBER, AT(ops_ns) },
+	{ "lost_events", FIELD_NUMBER, AT(lost_events) },
+	{ NULL },
+};
+#undef RECORD
+
+static const struct field note[] = { { "", FIELD_TEXT }, { NULL } };
+
+#define RECORD struct execprof_snapshot
+static const struct field target[] = {
+	{ "pid", FIELD_ID, AT(overview.pid), OR_NULL },
+	{ "command", FIELD_TEXT, AT(overview.command) },
+	{ "python", FIELD_TEXT, AT(overview.python), OR_NULL },
+	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking), ADDED },
+	{ "host", FIELD_TEXT, AT(host), OR_NULL | ADDED },
+	{ NULL },
+};
+
+static const struct field straggler[] = {
+	{ "process", FIELD_NUMBER, AT(straggler.process) },
+	{ "name", FIELD_TEXT, AT(straggler.row.name) },
+	{ "pipeline", FIELD_TEXT, AT(straggler.row.pipeline), OR_NULL },
+	{ "avg_ns", FIELD_NUMBER, AT(straggler.avg_ns) },
+	{ "others_avg_ns", FIELD_NUMBER, AT(straggler.others_avg_ns) },
+	{ NULL },
+};
+
+static const struct field summary[] = {
+	{ "total_ns", FIELD_NUMBER, AT(overview.total_ns), SUM },
+	{ "ops_ns", FIELD_NUMBER, AT(overview.ops_ns), SUM },
+	{ "other_ns", FIELD_NUMBER, AT(other_ns) },
+	{ "framework_tax", FIELD_FRACTION, AT(overview.framework_tax), OR_NULL },
+	{ "requests", FIELD_NUMBER, AT(requests), SUM | ADDED },
+	{ "skipped", FIELD_NUMBER, AT(skipped), SUM | ADDED },
+	{ "note", FIELD_TEXT, AT(note), OR_NULL | ADDED },
+	{ "straggler", FIELD_OBJECT, AT(straggler.row.name), OR_NULL | ADDED, straggler },
+	{ NULL },
+};
+
+static const struct field health[] = {
+	{ "engine", FIELD_TEXT, AT(overview.engine) },
+	{ "lost_events", FIELD_NUMBER, AT(overview.lost_events), SUM },
+	{ "incomplete_calls", FIELD_NUMBER, AT(overview.incomplete_calls), SUM },
+	{ "probe_hits", FIELD_NUMBER, AT(overview.probe_hits), SUM },
+	{ "overhead_ns", FIELD_NUMBER, AT(overview.overhead_ns), SUM },
+	{ NULL },
+};
+
+const struct field schema[] = {
+	{ "target", FIELD_OBJECT, .members = target },
+	{ "started", FIELD_TEXT, AT(started), OR_NULL | ADDED },
+	{ "duration_ns", FIELD_NUMBER, AT(overview.duration_ns) },
+	{ "interval", FIELD_FLAG, AT(interval), ADDED },
+	{ "methods", LIST(tables[EXECPROF_METHODS], 0, schema_row) },
+	{ "components", LIST(tables[EXECPROF_COMPONENTS], 0, schema_row) },
+	{ "cuda", LIST(tables[EXECPROF_CUDA], 0, schema_row) },
+	{ "groups", LIST(groups, ADDED, group) },
+	{ "sync_sites", LIST(sites, ADDED, site) },
+	{ "tree", LIST(tree, ADDED, schema_branch) },
+	{ "slowest", LIST(slowest, ADDED, request) },
+	{ "threads", LIST(threads, ADDED, thread) },
+	{ "processes", LIST(processes, ADDED, process) },
+	{ "summary", FIELD_OBJECT, .members = summary },
+	{ "health", FIELD_OBJECT, .members = health },
+	{ "notes", LIST(notes, 0, note) },
+	{ NULL },
+};
+#undef RECORD
+
+bool field__is_null(const struct field *field, const void *record)
+{
+	const void *value = field__in(field, record);
+
+	if (field->traits & (NULL_IF | NULL_UNLESS))
+		return *((const bool *)record + field->flag) == !!(field->traits & NULL_IF);
+	if (!(field->traits & OR_NULL))
+		return false;
+	switch (field->type) {
+	case FIELD_NUMBER:
+		return !*(const uint64_t *)value;
+	case FIELD_ID:
+		return !*(const uint32_t *)value;
+	case FIELD_FRACTION:
+		return *(const double *)value < 0;
+	default:
+		return !*(const void *const *)value;
+	}
+}
+
+const char *field__spell(const struct field *field, const void *record,
+			 char number[FIELD_NUMBER_MAX])
+{
+	const void *value = field__in(field, record);
+
+	if (field->type == FIELD_TEXT)
+		return *(const char *const *)value;
+	if (field->type == FIELD_TABLE)
+		return schema_tables[*(const uint64_t *)value];
+	if (field->type == FIELD_FLAG)
+		return *(const bool *)value ? "true" : "false";
+	if (field->type == FIELD_FRACTION)
+		snprintf(number, FIELD_NUMBER_MAX, "%.9f", *(const double *)value);
+	else if (field->type == FIELD_ID)
+		snprintf(number, FIELD_NUMBER_MAX, "%u", *(const uint32_t *)value);
+	else
+		snprintf(number, FIELD_NUMBER_MAX, "%" PRIu64,
+			 MIN(*(const uint64_t *)value, INT64_MAX));
+	return number;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
+void schema__add(const struct field *fields, void *sum, const void *part)
+{
+	for (const struct field *field = fields; field->name; field++) {
+		if (field->type == FIELD_OBJECT)
+			schema__add(field->members, sum, part);
+		else if (field->traits & SUM)
+			add_to(field__in(field, sum), *(const uint64_t *)field__in(field, part));
+	}
+}

@@ -1,0 +1,82 @@
+/*
+ * The saved form of a snapshot, as data. The same tables write JSON and CSV, read JSON, and add
+ * snapshots up, so that no number can be saved and not read back.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define SCHEMA_VERSION 1
+#define FIELD_NUMBER_MAX 48
+
+enum field_type {
+	FIELD_NUMBER,	 /* uint64_t */
+	FIELD_ID,	 /* 32 bits */
+	FIELD_FLAG,	 /* bool */
+	FIELD_TEXT,	 /* a snapshot's own */
+	FIELD_TABLE,	 /* uint64_t, by name */
+	FIELD_FRACTION,	 /* double; OR_NULL if negative */
+	FIELD_HISTOGRAM, /* a pointer to one, or null */
+	FIELD_OBJECT,	 /* its members lie in the same record, and its offset is that of a text */
+	FIELD_LIST,	 /* an ARRAY of records */
+};
+
+enum field_trait {
+	OR_NULL = 1,	  /* null stands for 0 or NULL; an object is null if its text is */
+	ADDED = 2,	  /* it is missing from some released reports, and then 0 */
+	SUM = 4,	  /* merging adds it up */
+	NULL_IF = 8,	  /* null stands for its flag being set */
+	NULL_UNLESS = 16, /* or not set */
+};
+
+/* Tables end in one without a name. In a list of plain values, the one member's name is empty. */
+struct field {
+	const char *name;
+	enum field_type type;
+	size_t offset;
+	unsigned int traits;
+	const struct field *members;
+	size_t size; /* of a list's records */
+	size_t flag; /* an offset */
+};
+
+/* For writing tables. Each is of the type that RECORD stands for at the time. */
+#define AT(member) offsetof(RECORD, member)
+#define LIST(member, traits, members)                                                              \
+	FIELD_LIST, AT(member), traits, members, sizeof(typeof(*((RECORD *)0)->member.items))
+#define NAME_OF_ROW                                                                                \
+	{ "name", FIELD_TEXT, AT(row.name) },                                                      \
+		{ "pipeline", FIELD_TEXT, AT(row.pipeline), OR_NULL },                             \
+	{                                                                                          \
+		"table", FIELD_TABLE, AT(row.table)                                                \
+	}
+
+/* Any ARRAY. */
+struct __attribute__((may_alias)) records {
+	char *items;
+	size_t count;
+	size_t capacity;
+};
+
+extern const struct field schema[];	   /* of an execprof_snapshot */
+extern const struct field schema_row[];	   /* of a snapshot_row */
+extern const struct field schema_branch[]; /* of a branch */
+extern const char *const schema_tables[];  /* their names */
+
+static inline void *field__in(const struct field *field, const void *record)
+{
+	return (char *)record + field->offset;
+}
+
+static inline bool field__is_text(const struct field *field)
+{
+	return field->type == FIELD_TEXT || field->type == FIELD_TABLE;
+}
+
+bool field__is_null(const struct field *field, const void *record);
+/* A plain value that is not null, without quotes. `number` is room to write it in. */
+const char *field__spell(const struct field *field, const void *record,
+			 char number[FIELD_NUMBER_MAX]);
+/* Adds up the SUM fields, those in objects too. */
+void schema__add(const struct field *fields, void *sum, const void *part);

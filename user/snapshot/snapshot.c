@@ -1,0 +1,198 @@
+/* A snapshot's texts, its public accessors, and its end. */
+#include "snapshot/snapshot.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated)
+{
+	snapshot->incomplete |= !allocated;
+	return allocated;
+}
+
+static const char *find_text(const struct execprof_snapshot *snapshot, const char *text)
+{
+	return text ? map__get(&snapshot->texts, text, strlen(text) + 1) : NULL;
+}
+
+const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw)
+{
+	char text[SNAPSHOT_TEXT_MAX], *copy;
+	const char *kept = find_text(snapshot, raw);
+	size_t size;
+
+	if (kept || !raw)
+		return kept;
+	text__escape(text, sizeof(text), raw);
+	kept = find_text(snapshot, text);
+	if (kept)
+		return kept;
+	size = strlen(text) + 1;
+	copy = snapshot__check(snapshot, map__add(&snapshot->texts, text, size, size));
+	return copy ? memcpy(copy, text, size) : NULL;
+}
+
+struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name)
+{
+	name.name = snapshot__keep(snapshot, name.name);
+	name.pipeline = snapshot__keep(snapshot, name.pipeline);
+	return name;
+}
+
+bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note)
+{
+	const char *copy = snapshot__keep(snapshot, note), **slot;
+
+	array__for_each(known, &snapshot->notes) {
+		if (*known == copy)
+			return true;
+	}
+	slot = copy ? snapshot__add(snapshot, &snapshot->notes) : NULL;
+	if (slot)
+		*slot = copy;
+	return slot;
+}
+
+struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,
+				const struct branch *parent, struct row_name row)
+{
+	const struct {
+		struct row_name row;
+		uint64_t parent;
+	} key = { snapshot__keep_name(snapshot, row),
+		  parent ? (uint64_t)(parent - snapshot->tree.items) : UINT64_MAX };
+	size_t *index = map__get(known, &key, sizeof(key));
+	struct branch *branch;
+
+	if (index)
+		return &snapshot->tree.items[*index];
+	branch = snapshot__add(snapshot, &snapshot->tree);
+	index = branch ? map__add(known, &key, sizeof(key), sizeof(*index)) : NULL;
+	if (!snapshot__check(snapshot, index))
+		return NULL;
+	*index = branch - snapshot->tree.items;
+	*branch = (struct branch){ key.row, parent, parent ? key.parent : 0 };
+	return branch;
+}
+
+void snapshot_row__free(struct snapshot_row *entry)
+{
+	if (entry->durations)
+		histogram__free(entry->durations);
+	free(entry->durations);
+	array__free(&entry->recent_ns);
+	array__free(&entry->by_process);
+}
+
+bool row_name__equals(struct row_name a, struct row_name b)
+{
+	return a.table == b.table && !text__compare(a.name, b.name) &&
+	       !text__compare(a.pipeline, b.pipeline);
+}
+
+const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapshot,
+					  struct row_name name)
+{
+	const struct row_name key = { find_text(snapshot, name.name),
+				      find_text(snapshot, name.pipeline), name.table };
+
+	return name.pipeline && !key.pipeline ? NULL : map__get(&snapshot->rows, &key, sizeof(key));
+}
+
+bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			if (entry->row.pipeline && (entry->row.calls || entry->row.open_calls))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool snapshot__has_calls(const struct execprof_snapshot *snapshot)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			if (entry->row.calls || entry->row.open_calls)
+				return true;
+		}
+	}
+	return false;
+}
+
+const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s)
+{
+	return &s->overview;
+}
+
+const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot *s,
+						  enum execprof_table table, size_t index)
+{
+	if (table >= TABLES || index >= s->tables[table].count)
+		return NULL;
+	return &s->tables[table].items[index].row;
+}
+
+const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
+						       size_t index)
+{
+	array__for_each(thread, &s->threads) {
+		if (index < thread->running.count)
+			return &thread->running.items[index].call;
+		index -= thread->running.count;
+	}
+	return NULL;
+}
+
+const struct execprof_site *execprof_snapshot__site(const struct execprof_snapshot *s, size_t index)
+{
+	return index < s->sites.count ? &s->sites.items[index] : NULL;
+}
+
+const struct execprof_group *execprof_snapshot__group(const struct execprof_snapshot *s,
+						      size_t index)
+{
+	return index < s->groups.count ? &s->groups.items[index].group : NULL;
+}
+
+const struct execprof_member *execprof_snapshot__member(const struct execprof_snapshot *s,
+							size_t group, size_t index)
+{
+	if (group >= s->groups.count || index >= s->groups.items[group].members.count)
+		return NULL;
+	return &s->groups.items[group].members.items[index];
+}
+
+const char *execprof_snapshot__note(const struct execprof_snapshot *s, size_t index)
+{
+	return index < s->notes.count ? s->notes.items[index] : NULL;
+}
+
+void execprof_snapshot__free(struct execprof_snapshot *s)
+{
+	if (!s)
+		return;
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &s->tables[table])
+			snapshot_row__free(entry);
+		array__free(&s->tables[table]);
+	}
+	array__for_each(group, &s->groups)
+		array__free(&group->members);
+	array__for_each(request, &s->slowest)
+		array__free(&request->stages);
+	array__for_each(thread, &s->threads)
+		array__free(&thread->running);
+	array__free(&s->sites);
+	array__free(&s->groups);
+	array__free(&s->tree);
+	array__free(&s->slowest);
+	array__free(&s->threads);
+	array__free(&s->processes);
+	array__free(&s->notes);
+	map__clear(&s->rows, NULL);
+	map__clear(&s->texts, free);
+	free(s);
+}

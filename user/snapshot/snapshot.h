@@ -1,0 +1,190 @@
+/*
+ * The results at one moment. All output is made from a snapshot, which is taken from a collector,
+ * loaded from a saved report or merged from others, and never changes once it is finished.
+ * docs/report.md defines each number, and snapshot/schema.c lists those that are saved.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/histogram.h"
+#include "base/map.h"
+#include "execprof.h"
+
+#define TABLES (EXECPROF_CUDA + 1)
+#define SNAPSHOT_TEXT_MAX 1024
+#define SNAPSHOT_SLOWEST_MAX 10
+
+/* Within a snapshot, equal texts are one pointer. So this can be a map's key. */
+struct row_name {
+	const char *name;
+	const char *pipeline;
+	uint64_t table;
+};
+
+/* One process's part of a merged row. */
+struct portion {
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t estimate_ns; /* of its settled time */
+	bool estimated;
+};
+
+/* The process in which a row's calls take the longest, against the median of the others. */
+struct lag {
+	struct row_name row; /* without a name if none stands out */
+	uint64_t process;
+	uint64_t avg_ns;
+	uint64_t others_avg_ns;
+};
+
+struct snapshot_row {
+	struct execprof_row row;
+	enum execprof_table table;
+	uint64_t rank_ns;	     /* what its table is sorted by */
+	uint64_t earlier_ns;	     /* of total_ns and open_ns: the part before an interval */
+	uint64_t first_ns;	     /* 0 if unknown */
+	const char *file;	     /* NULL if unknown */
+	uint32_t line;		     /* 0 in native code */
+	struct histogram *durations; /* NULL without calls, and from a report that had none */
+	ARRAY(uint64_t) recent_ns;   /* its latest calls, the oldest first; not saved */
+	ARRAY(struct portion) by_process;
+	uint64_t overdue_ns; /* the age of its oldest call that is, by snapshot__finish() */
+};
+
+/* A node of the call tree. */
+struct branch {
+	struct row_name row;
+	bool nested;
+	uint64_t parent; /* if nested: its index, which is lower */
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t self_ns;
+	uint64_t cuda_wait_ns;
+	uint64_t open_calls;
+	uint64_t open_ns;
+	uint64_t earlier_ns;
+};
+
+/* One stage's part of a slow request. */
+struct slow_stage {
+	struct row_name row;
+	const char *coverage;
+	uint64_t calls;
+	uint64_t ns;
+	uint64_t cuda_wait_ns;
+	uint64_t usual_ns; /* its average part of the other requests */
+};
+
+struct slow_request {
+	struct row_name row;
+	uint64_t process;
+	uint32_t tid;
+	uint64_t begin_ns; /* since the statistics began */
+	uint64_t ns;
+	uint64_t cuda_wait_ns;
+	uint64_t usual_ns;		 /* the average of the others; 0 if there are none */
+	ARRAY(struct slow_stage) stages; /* the longest first */
+};
+
+struct running_call {
+	struct row_name row;
+	struct execprof_call call;
+	uint64_t usual_ns; /* 0 until it has been called twice */
+	bool overdue;
+};
+
+struct snapshot_thread {
+	uint64_t process;
+	uint32_t tid;
+	const char *name; /* NULL if unknown */
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t cuda_wait_ns;
+	ARRAY(struct running_call) running; /* the outermost first */
+};
+
+struct snapshot_group {
+	struct execprof_group group;
+	ARRAY(struct execprof_member) members;
+};
+
+/* One of the reports that a merged one is made of. */
+struct snapshot_process {
+	const char *file;
+	const char *host;
+	pid_t pid;
+	const char *command;
+	const char *note;
+	uint64_t duration_ns;
+	uint64_t requests;
+	uint64_t total_ns;
+	uint64_t ops_ns;
+	uint64_t lost_events;
+};
+
+struct execprof_snapshot {
+	struct execprof_overview overview;
+	const char *host;    /* NULL if unknown, like the next two */
+	const char *started; /* in UTC, as ISO 8601 has it */
+	const char *note;    /* the user's */
+	bool interval;	     /* it covers only the calls that ended since an earlier snapshot */
+	uint64_t elapsed_ns; /* since the statistics began; not saved */
+	uint64_t requests;
+	uint64_t skipped; /* requests, as warm-up */
+
+	ARRAY(struct snapshot_row) tables[TABLES];
+	ARRAY(struct execprof_site) sites;
+	ARRAY(struct snapshot_group) groups;
+	ARRAY(struct branch) tree;
+	ARRAY(struct slow_request) slowest;
+	ARRAY(struct snapshot_thread) threads;
+	ARRAY(struct snapshot_process) processes; /* empty unless it is merged */
+	ARRAY(const char *) notes;
+
+	/* Worked out by snapshot__finish(). */
+	uint64_t other_ns;
+	struct lag straggler;
+	struct map rows; /* by row_name */
+
+	struct map texts; /* owns the text of all of the above */
+	bool incomplete;  /* memory ran out */
+};
+
+/* --- Making one. Where memory runs out, these return NULL, and snapshot__finish() will too. --- */
+
+#define snapshot__add(snapshot, array)                                                             \
+	((typeof((array)->items))snapshot__check((snapshot), array__add(array)))
+
+void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated);
+/* The snapshot's own copy of the text, made safe to show. NULL stays NULL. */
+const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
+struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name);
+/* Once each. A finished snapshot that has not been handed out may get more. */
+bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
+/* The branch of this row under `parent`, which may be NULL. `known` maps those that there are. */
+struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,
+				const struct branch *parent, struct row_name row);
+void snapshot_row__free(struct snapshot_row *entry);
+/* Joins equal sites, sorts everything and fills in what follows from it. Frees it on failure. */
+struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
+
+/* --- Reading one --- */
+
+static inline struct row_name snapshot_row__name(const struct snapshot_row *entry)
+{
+	return (struct row_name){ entry->row.name, entry->row.pipeline, entry->table };
+}
+
+bool row_name__equals(struct row_name a, struct row_name b);
+/* The name may be from another snapshot. NULL if there is no such row. */
+const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapshot,
+					  struct row_name name);
+bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
+/* Whether any call was seen, whole or in part. */
+bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
+
+/* merge.c: one snapshot of all that these hold. `files` names them. NULL when out of memory. */
+struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
+					  const char *const *files, size_t count);
+/* load.c: reads a saved report; "-" is standard input. */
+struct execprof_snapshot *snapshot__load(const char *path, struct execprof_error *error);
