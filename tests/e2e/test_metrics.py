@@ -30,6 +30,12 @@ from stand_in import PYTHON, UNET, script, stage
 MANUAL = (ROOT / "docs/metrics.md").read_text()
 
 
+@pytest.fixture(autouse=True)
+def prometheus(monkeypatch):
+    directory = subprocess.check_output([ROOT / "scripts/find-prometheus"], text=True).strip()
+    monkeypatch.setenv("PATH", directory, prepend=":")
+
+
 def samples_of(text):
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 

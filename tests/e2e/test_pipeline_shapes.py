@@ -31,6 +31,11 @@ def test_super_is_not_a_second_request_however_attributes_are_stored(shapes):
     assert report.stages("Derived") == stages(4, 12, 4)
 
 
+def test_a_component_that_is_none_has_no_row(shapes):
+    _, report = trace(shapes, PRESET, "call_without_a_component")
+    assert [row["name"] for row in report["components"]] == ["component/first"]
+
+
 def test_a_shared_component_goes_by_its_name_in_the_innermost_pipeline(shapes):
     _, report = trace(shapes, PRESET, "call_combined")
     assert report.stages("Plain") == stages(1, 2, 1)

@@ -50,6 +50,12 @@ class Combined(DiffusionPipeline):
         self.shared(times)
 
 
+class Optional(DiffusionPipeline):
+    def __call__(self):
+        Model.forward(None, 0)  # as one does to run an autograd function by hand
+        self.first(1)
+
+
 class Pausing(DiffusionPipeline):
     @no_grad
     def __call__(self):
@@ -88,6 +94,11 @@ def call_failing():
         kept[-1](-1)
     except ValueError:
         kept[-1](1)
+
+
+def call_without_a_component():
+    kept.append(Optional(first=Model(), checker=None))
+    kept[-1]()
 
 
 def call_pausing():

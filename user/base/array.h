@@ -34,3 +34,15 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 void *array__grow(void *items, size_t *count, size_t *capacity, size_t item_size);
+
+/* Any ARRAY, for code that is told the size of its items. */
+struct __attribute__((may_alias)) records {
+	char *items;
+	size_t count;
+	size_t capacity;
+};
+
+static inline void *records__add(struct records *records, size_t item_size)
+{
+	return array__grow(&records->items, &records->count, &records->capacity, item_size);
+}

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,12 +21,13 @@ static int open_draft(const char *path, char draft[PATH_MAX])
 	return -1;
 }
 
-int metrics__check(const char *path, struct execprof_error *error)
+int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error)
 {
 	char draft[PATH_MAX];
 	struct stat status;
 	int fd;
 
+	*metrics = (struct metrics){ path };
 	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
 		return error__set(
 			error,
@@ -39,8 +41,25 @@ int metrics__check(const char *path, struct execprof_error *error)
 	return 0;
 }
 
-int metrics__write(const char *path, const struct execprof_snapshot *snapshot, bool tracing)
+/*
+ * A call that seemed open may turn out to have ended a moment before. Prometheus would take even so
+ * small a fall of a counter for a restart, and count all of it again.
+ */
+static struct execprof_snapshot keep_rising(struct metrics *metrics,
+					    struct execprof_snapshot snapshot)
 {
+	if (snapshot.resets != metrics->resets)
+		*metrics = (struct metrics){ metrics->path, snapshot.resets };
+	snapshot.overview.total_ns = metrics->total_ns =
+		MAX(metrics->total_ns, snapshot.overview.total_ns);
+	snapshot.overview.ops_ns = metrics->ops_ns = MAX(metrics->ops_ns, snapshot.overview.ops_ns);
+	return snapshot;
+}
+
+int metrics__write(struct metrics *metrics, const struct execprof_snapshot *snapshot, bool tracing)
+{
+	const struct execprof_snapshot rising = keep_rising(metrics, *snapshot);
+	const char *path = metrics->path;
 	char draft[PATH_MAX];
 	const int fd = open_draft(path, draft);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
@@ -48,7 +67,7 @@ int metrics__write(const char *path, const struct execprof_snapshot *snapshot, b
 
 	if (fd < 0)
 		return -1;
-	if (!file || fchmod(fd, READABLE_BY_ALL) || report__metrics(snapshot, tracing, file))
+	if (!file || fchmod(fd, READABLE_BY_ALL) || report__metrics(&rising, tracing, file))
 		cause = errno;
 	if ((file ? fclose(file) : close(fd)) || (!cause && rename(draft, path)))
 		cause = cause ?: errno;

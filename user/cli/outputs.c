@@ -2,13 +2,12 @@
 
 #include "base/error.h"
 #include "cli/complain.h"
-#include "cli/metrics.h"
 
 int outputs__open(struct outputs *outputs, const struct options *options,
 		  struct execprof_error *error)
 {
 	outputs->options = options;
-	if (options->metrics && metrics__check(options->metrics, error))
+	if (options->metrics && metrics__open(&outputs->metrics, options->metrics, error))
 		return -1;
 	if (options->trace && output__open(&outputs->timeline, options->trace, error))
 		return -1;
@@ -47,12 +46,11 @@ bool outputs__report_interval(struct outputs *outputs)
 const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 {
 	struct execprof_snapshot *snapshot = execprof__snapshot(outputs->session);
-	const char *path = outputs->options->metrics;
 	const bool failed_before = outputs->metrics_fail;
 
-	outputs->metrics_fail = snapshot && metrics__write(path, snapshot, true);
+	outputs->metrics_fail = snapshot && metrics__write(&outputs->metrics, snapshot, true);
 	if (outputs->metrics_fail)
-		output__fail(path, "tracing goes on", &outputs->metrics_failure);
+		output__fail(outputs->metrics.path, "tracing goes on", &outputs->metrics_failure);
 	execprof_snapshot__free(snapshot);
 	return outputs->metrics_fail && !failed_before ? &outputs->metrics_failure : NULL;
 }
@@ -70,7 +68,7 @@ int outputs__finish(struct outputs *outputs)
 	if (snapshot ? output__finish(&outputs->report, snapshot, options->style, &error)
 		     : error__no_memory(&error))
 		status = complain(&error);
-	if (snapshot && options->metrics && metrics__write(options->metrics, snapshot, false) &&
+	if (snapshot && options->metrics && metrics__write(&outputs->metrics, snapshot, false) &&
 	    output__fail(options->metrics, "it holds older numbers", &error))
 		status = complain(&error);
 	if (session__end_timeline(outputs->session) &&

@@ -1,6 +1,7 @@
 /* All that a run of tracing writes: the report, reports of intervals, metrics and a timeline. */
 #pragma once
 
+#include "cli/metrics.h"
 #include "cli/output.h"
 #include "session/control.h"
 
@@ -10,7 +11,8 @@ struct outputs {
 	struct output report;
 	struct output timeline;
 	struct baseline interval; /* where the present one began */
-	bool metrics_fail;	  /* at present */
+	struct metrics metrics;
+	bool metrics_fail; /* at present */
 	struct execprof_error metrics_failure;
 };
 

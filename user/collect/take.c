@@ -319,6 +319,7 @@ static void begin(struct take *take, const struct execprof_overview *facts)
 	overview->engine = snapshot__keep(snapshot, facts->engine);
 	overview->duration_ns =
 		since(period->from ? period->from->time_ns : collector->start_ns, take->now_ns);
+	snapshot->resets = collector->resets;
 	snapshot->elapsed_ns = since(collector->start_ns, take->now_ns);
 	overview->lost_events += collector->ledger.lost_events;
 	take->lossy = overview->lost_events;

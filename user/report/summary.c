@@ -13,15 +13,16 @@ void summary__format(const struct execprof_snapshot *snapshot, enum execprof_uni
 
 	snprintf(out, SUMMARY_MAX, "total %s %s", unit__format(unit, overview->total_ns),
 		 unit__name(unit));
-	if (snapshot__has_pipelines(snapshot))
-		text__append(out, SUMMARY_MAX, ", components %s, other %s",
-			     unit__format(unit, overview->ops_ns),
-			     unit__format(unit, snapshot->other_ns));
-	else
+	if (!snapshot__has_pipelines(snapshot)) {
 		text__append(out, SUMMARY_MAX, " in traced calls");
-	if (overview->framework_tax >= 0)
-		text__append(out, SUMMARY_MAX, ", framework tax %.1f%%",
-			     100 * overview->framework_tax);
+		return;
+	}
+	text__append(out, SUMMARY_MAX, ", components %s, other %s, framework tax ",
+		     unit__format(unit, overview->ops_ns), unit__format(unit, snapshot->other_ns));
+	if (overview->framework_tax < 0)
+		text__append(out, SUMMARY_MAX, "n/a");
+	else
+		text__append(out, SUMMARY_MAX, "%.1f%%", 100 * overview->framework_tax);
 }
 
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX])

@@ -89,9 +89,7 @@ static bool read_list(struct reader *reader, const struct field *field, const js
 		return refuse(reader, "an array");
 	for (size_t i = 0; i < json_array_size(json); i++) {
 		const size_t length = descend(reader, "[%zu]", i);
-		void *record = snapshot__check(
-			reader->snapshot,
-			array__grow(&list->items, &list->count, &list->capacity, field->size));
+		void *record = snapshot__check(reader->snapshot, records__add(list, field->size));
 
 		if (!record ||
 		    !read_record(reader, field->members, json_array_get(json, i), record))
@@ -199,7 +197,7 @@ static bool complete_table(struct reader *reader, enum execprof_table table)
 	return true;
 }
 
-static bool check_indexes(struct reader *reader)
+static bool check_lists(struct reader *reader)
 {
 	const struct execprof_snapshot *snapshot = reader->snapshot;
 	const size_t processes = MAX(snapshot->processes.count, 1);
@@ -208,6 +206,12 @@ static bool check_indexes(struct reader *reader)
 		if (branch->nested && branch->parent >= (size_t)(branch - snapshot->tree.items)) {
 			descend(reader, ".tree[%td].parent", branch - snapshot->tree.items);
 			return refuse(reader, "the index of an earlier branch");
+		}
+	}
+	array__for_each(group, &snapshot->groups) {
+		if (group->members.count > SNAPSHOT_MEMBERS_MAX) {
+			descend(reader, ".groups[%td].members", group - snapshot->groups.items);
+			return refuse(reader, "fewer");
 		}
 	}
 	descend(reader, ".process");
@@ -243,7 +247,7 @@ static int read_snapshot(struct execprof_snapshot *snapshot, const json_t *docum
 	good = read_record(&reader, schema, document, snapshot);
 	for (int table = 0; good && table < TABLES; table++)
 		good = complete_table(&reader, table);
-	if (good && check_indexes(&reader))
+	if (good && check_lists(&reader))
 		return 0;
 	if (!reader.expected)
 		return error__no_memory(error);

@@ -8,12 +8,17 @@
 #include "base/text.h"
 #include "snapshot/schema.h"
 
+#define NO_HISTOGRAMS                                                                              \
+	"some reports have no histograms, so p50 and p99 are the highest of any process, and not those of all calls"
+
 struct merger {
 	struct execprof_snapshot *sum;
 	const struct execprof_snapshot *part;
 	size_t first_process; /* the part's, among the sum's */
 	struct map rows;      /* their indexes, by row_name */
 	struct map branches;
+	struct map groups; /* their indexes, by their members */
+	struct map notes;
 	bool lacks_histograms;
 };
 
@@ -23,16 +28,11 @@ static struct snapshot_row *find_row(struct merger *merger, const struct snapsho
 {
 	struct execprof_snapshot *sum = merger->sum;
 	const struct row_name key = snapshot__keep_name(sum, snapshot_row__name(like));
-	size_t *index = map__get(&merger->rows, &key, sizeof(key));
-	struct snapshot_row *entry;
+	struct snapshot_row *entry = snapshot__find_or_add(sum, &sum->tables[key.table],
+							   &merger->rows, &key, sizeof(key));
 
-	if (index)
-		return &sum->tables[key.table].items[*index];
-	entry = snapshot__add(sum, &sum->tables[key.table]);
-	index = entry ? map__add(&merger->rows, &key, sizeof(key), sizeof(*index)) : NULL;
-	if (!snapshot__check(sum, index))
+	if (!entry)
 		return NULL;
-	*index = entry - sum->tables[key.table].items;
 	entry->row.name = key.name;
 	entry->row.pipeline = key.pipeline;
 	return entry;
@@ -161,48 +161,38 @@ static void merge_tree(struct merger *merger)
 	free(places);
 }
 
-static struct execprof_member *find_member(const struct snapshot_group *group,
-					   const struct execprof_member *like)
+static int by_address(const void *a, const void *b)
 {
-	array__for_each(member, &group->members) {
-		if (!text__compare(member->name, like->name) &&
-		    !text__compare(member->pipeline, like->pipeline))
-			return member;
-	}
-	return NULL;
+	return memcmp(a, b, offsetof(struct execprof_member, launches));
 }
 
-static struct snapshot_group *find_group(struct execprof_snapshot *sum,
-					 const struct snapshot_group *like)
+/* Until the sum is finished, a group's members are in the order of its key. */
+static void merge_group(struct merger *merger, const struct snapshot_group *part)
 {
-	array__for_each(group, &sum->groups) {
-		bool same = group->members.count == like->members.count;
+	struct execprof_snapshot *sum = merger->sum;
+	struct execprof_member members[SNAPSHOT_MEMBERS_MAX], key[SNAPSHOT_MEMBERS_MAX];
+	const size_t count = part->members.count;
+	struct snapshot_group *group;
 
-		array__for_each(member, &like->members)
-			same = same && find_member(group, member);
-		if (same)
-			return group;
+	for (size_t i = 0; i < count; i++) {
+		members[i] = part->members.items[i];
+		members[i].name = snapshot__keep(sum, members[i].name);
+		members[i].pipeline = snapshot__keep(sum, members[i].pipeline);
 	}
-	return snapshot__add(sum, &sum->groups);
-}
-
-static void merge_group(struct execprof_snapshot *sum, const struct snapshot_group *part)
-{
-	struct snapshot_group *group = find_group(sum, part);
-
+	qsort(members, count, sizeof(*members), by_address);
+	for (size_t i = 0; i < count; i++)
+		key[i] = (struct execprof_member){ members[i].name, members[i].pipeline };
+	group = snapshot__find_or_add(sum, &sum->groups, &merger->groups, key,
+				      count * sizeof(*key));
 	if (!group)
 		return;
 	add_to(&group->group.count, part->group.count);
 	add_to(&group->group.total_ns, part->group.total_ns);
-	array__for_each(like, &part->members) {
-		struct execprof_member *member =
-			find_member(group, like) ?: snapshot__add(sum, &group->members);
-
-		if (!member)
+	for (size_t i = 0; i < count; i++) {
+		if (i == group->members.count && !snapshot__add(sum, &group->members))
 			return;
-		member->name = snapshot__keep(sum, like->name);
-		member->pipeline = snapshot__keep(sum, like->pipeline);
-		add_to(&member->launches, like->launches);
+		add_to(&members[i].launches, group->members.items[i].launches);
+		group->members.items[i] = members[i];
 	}
 }
 
@@ -212,7 +202,7 @@ static void append_list(struct execprof_snapshot *sum, const struct field *field
 {
 	for (size_t i = 0; i < part->count; i++) {
 		const char *original = part->items + i * field->size;
-		void *copy = array__grow(&list->items, &list->count, &list->capacity, field->size);
+		void *copy = records__add(list, field->size);
 
 		if (!snapshot__check(sum, copy))
 			return;
@@ -254,9 +244,12 @@ static void merge_lists(struct merger *merger)
 	for (size_t i = threads; i < sum->threads.count; i++)
 		sum->threads.items[i].process += merger->first_process;
 	array__for_each(group, &merger->part->groups)
-		merge_group(sum, group);
-	array__for_each(note, &merger->part->notes)
-		snapshot__add_note(sum, *note);
+		merge_group(merger, group);
+	array__for_each(note, &merger->part->notes) {
+		if (!map__has_text(&merger->notes, *note))
+			snapshot__add_note(sum, *note);
+		map__add_text(&merger->notes, *note);
+	}
 	merge_tree(merger);
 }
 
@@ -344,11 +337,11 @@ struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const 
 		array__for_each(entry, &sum->tables[table])
 			make_portions(sum, entry);
 	}
-	if (merger.lacks_histograms)
-		snapshot__add_note(
-			sum,
-			"some reports have no histograms, so p50 and p99 are the highest of any process, and not those of all calls");
+	if (merger.lacks_histograms && !map__has_text(&merger.notes, NO_HISTOGRAMS))
+		snapshot__add_note(sum, NO_HISTOGRAMS);
 	map__clear(&merger.rows, free);
 	map__clear(&merger.branches, free);
+	map__clear(&merger.groups, free);
+	map__clear(&merger.notes, NULL);
 	return snapshot__finish(sum);
 }

@@ -5,7 +5,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+
+#include "base/array.h"
 
 #define SCHEMA_VERSION 1
 #define FIELD_NUMBER_MAX 48
@@ -51,13 +52,6 @@ struct field {
 	{                                                                                          \
 		"table", FIELD_TABLE, AT(row.table)                                                \
 	}
-
-/* Any ARRAY. */
-struct __attribute__((may_alias)) records {
-	char *items;
-	size_t count;
-	size_t capacity;
-};
 
 extern const struct field schema[];	   /* of an execprof_snapshot */
 extern const struct field schema_row[];	   /* of a snapshot_row */

@@ -11,6 +11,17 @@ void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated)
 	return allocated;
 }
 
+void *snapshot__item(struct execprof_snapshot *snapshot, struct records *array, size_t item_size,
+		     struct map *known, const void *key, size_t key_size)
+{
+	size_t *index = map__get(known, key, key_size);
+
+	if (!index && records__add(array, item_size) &&
+	    (index = map__add(known, key, key_size, sizeof(*index))))
+		*index = array->count - 1;
+	return snapshot__check(snapshot, index ? array->items + *index * item_size : NULL);
+}
+
 static const char *find_text(const struct execprof_snapshot *snapshot, const char *text)
 {
 	return text ? map__get(&snapshot->texts, text, strlen(text) + 1) : NULL;
@@ -42,13 +53,9 @@ struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct r
 
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note)
 {
-	const char *copy = snapshot__keep(snapshot, note), **slot;
+	const char *copy = snapshot__keep(snapshot, note);
+	const char **slot = copy ? snapshot__add(snapshot, &snapshot->notes) : NULL;
 
-	array__for_each(known, &snapshot->notes) {
-		if (*known == copy)
-			return true;
-	}
-	slot = copy ? snapshot__add(snapshot, &snapshot->notes) : NULL;
 	if (slot)
 		*slot = copy;
 	return slot;
@@ -62,17 +69,14 @@ struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *
 		uint64_t parent;
 	} key = { snapshot__keep_name(snapshot, row),
 		  parent ? (uint64_t)(parent - snapshot->tree.items) : UINT64_MAX };
-	size_t *index = map__get(known, &key, sizeof(key));
-	struct branch *branch;
+	struct branch *branch =
+		snapshot__find_or_add(snapshot, &snapshot->tree, known, &key, sizeof(key));
 
-	if (index)
-		return &snapshot->tree.items[*index];
-	branch = snapshot__add(snapshot, &snapshot->tree);
-	index = branch ? map__add(known, &key, sizeof(key), sizeof(*index)) : NULL;
-	if (!snapshot__check(snapshot, index))
-		return NULL;
-	*index = branch - snapshot->tree.items;
-	*branch = (struct branch){ key.row, parent, parent ? key.parent : 0 };
+	if (branch) {
+		branch->row = key.row;
+		branch->nested = key.parent != UINT64_MAX;
+		branch->parent = branch->nested ? key.parent : 0;
+	}
 	return branch;
 }
 

@@ -13,6 +13,7 @@
 #define TABLES (EXECPROF_CUDA + 1)
 #define SNAPSHOT_TEXT_MAX 1024
 #define SNAPSHOT_SLOWEST_MAX 10
+#define SNAPSHOT_MEMBERS_MAX 64 /* of a group */
 
 /* Within a snapshot, equal texts are one pointer. So this can be a map's key. */
 struct row_name {
@@ -129,6 +130,7 @@ struct execprof_snapshot {
 	const char *note;    /* the user's */
 	bool interval;	     /* it covers only the calls that ended since an earlier snapshot */
 	uint64_t elapsed_ns; /* since the statistics began; not saved */
+	uint64_t resets;     /* of the statistics; not saved */
 	uint64_t requests;
 	uint64_t skipped; /* requests, as warm-up */
 
@@ -155,11 +157,19 @@ struct execprof_snapshot {
 #define snapshot__add(snapshot, array)                                                             \
 	((typeof((array)->items))snapshot__check((snapshot), array__add(array)))
 
+/* The array's item for this key, which is new and zeroed if `known` does not have its index yet. */
+#define snapshot__find_or_add(snapshot, array, known, key, key_size)                               \
+	((typeof((array)->items))snapshot__item((snapshot), (struct records *)(array),             \
+						sizeof(*(array)->items), (known), (key),           \
+						(key_size)))
+
+void *snapshot__item(struct execprof_snapshot *snapshot, struct records *array, size_t item_size,
+		     struct map *known, const void *key, size_t key_size);
 void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated);
 /* The snapshot's own copy of the text, made safe to show. NULL stays NULL. */
 const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
 struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name);
-/* Once each. A finished snapshot that has not been handed out may get more. */
+/* A finished snapshot that has not been handed out may get more. */
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
 /* The branch of this row under `parent`, which may be NULL. `known` maps those that there are. */
 struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,

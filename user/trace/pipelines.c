@@ -87,6 +87,15 @@ static bool add_part(const char *name, uint64_t object, void *context)
 	return reading->parts.count < PARTS_MAX;
 }
 
+/* An optional component that is not there. Any function may be called with that same None. */
+static bool is_absent(const struct pipelines *pipelines, const struct part *part)
+{
+	char type[PIPELINE_NAME_MAX];
+
+	return py_type__name(pipelines->py, part->type, type, sizeof(type)) &&
+	       !strcmp(type, "NoneType");
+}
+
 static bool mark_component(const char *name, uint64_t value, void *context)
 {
 	struct reading *reading = context;
@@ -95,7 +104,8 @@ static bool mark_component(const char *name, uint64_t value, void *context)
 	array__for_each(part, &reading->parts) {
 		if (!strcmp(part->name, name))
 			part->component =
-				!any_matches(reading->pipelines->preset->not_components, name);
+				!any_matches(reading->pipelines->preset->not_components, name) &&
+				!is_absent(reading->pipelines, part);
 	}
 	return true;
 }
