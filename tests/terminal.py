@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from harness import COMMAND, wait_until
 
-
 COLOURS = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"]
 
 

@@ -151,6 +151,7 @@ def test_a_report_that_was_saved_again_reads_the_same(saved, tmp_path, way):
         (lambda text: '{"name": "x"}', "not a report of execprof-bpf"),
         (lambda text: '{"schema": "http://json-schema.org"}', "not a report of execprof-bpf"),
         (lambda text: '{"schema": 2}', "has schema 2, and this version reads up to 1; use a newer"),
+        (lambda text: text.rstrip("}\n") + ",\n}\n", "is damaged in line"),
         (lambda text: text + text, "several reports"),
         (lambda text: text.replace('"calls": 8,', '"calls" 8,'), "is damaged in line"),
         (lambda text: text.replace('"calls": 8,', '"calls": -8,', 1), "at methods[0].calls"),

@@ -278,7 +278,7 @@ def test_reset_and_save(painter, service, tmp_path):
 
 def test_any_key_at_any_size(painter, service):
     rng = random.Random(3)
-    keys = "Tab BTab Enter Escape j k End PageDown < > I - + * t ? w Space 4 6 7 / e".split()
+    keys = [*"jk<>I-+*t?w467/e", "Tab", "BTab", "Enter", "Escape", "End", "PageDown", "Space"]
     for _ in range(25):
         painter.resize(rng.choice([1, 9, 30, 44, 79, 200]), rng.choice([1, 2, 5, 9, 60]))
         painter.type(*rng.choices(keys, k=8))

@@ -2,33 +2,51 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "report/report.h"
 
-#define MARK_EVERY_NS (NS_PER_S - 50 * NS_PER_MS) /* refreshes may come a little early */
+#define EARLY_NS (50 * NS_PER_MS) /* by which a refresh may seem to come too soon */
+#define COUNTERS_A_SECOND 10000	  /* larger baselines are recorded less often, to bound memory */
+#define REST_TO_EFFORT 9
 #define SAVES_A_SECOND_MAX 100
 
-void live__refresh(struct live *live)
+static bool is_older(const struct baseline *baseline, size_t seconds, uint64_t now_ns)
 {
-	struct baseline *oldest = &live->seconds[live->oldest], newest = { 0 };
-	const uint64_t now_ns = clock__now();
-	const struct period period = {
-		view__wants_recent(live->view) ? oldest : NULL,
-		now_ns - live->marked_ns >= MARK_EVERY_NS ? &newest : NULL,
-	};
-	struct execprof_snapshot *snapshot = session__snapshot(live->session, period);
+	return now_ns + EARLY_NS >= baseline->time_ns + seconds * NS_PER_S;
+}
 
-	if (snapshot && period.to) {
-		baseline__free(oldest);
-		*oldest = newest;
-		live->oldest = (live->oldest + 1) % ARRAY_SIZE(live->seconds);
-		live->marked_ns = now_ns;
-	} else {
-		baseline__free(&newest);
+static bool is_baseline_due(const struct live *live, uint64_t now_ns)
+{
+	const struct baseline *latest = &live->past[live->kept ? live->kept - 1 : 0];
+	const size_t seconds = 1 + map__count(&latest->counters) / COUNTERS_A_SECOND;
+
+	return live->kept < ARRAY_SIZE(live->past) &&
+	       is_older(latest, MIN(seconds, VIEW_RECENT_S), now_ns);
+}
+
+uint64_t live__refresh(struct live *live)
+{
+	const uint64_t now_ns = clock__now(), effort_ns = clock__effort();
+	struct execprof_snapshot *snapshot;
+	struct period period = { view__wants_recent(live->view) ? live->past : NULL };
+
+	while (live->kept > 1 && is_older(&live->past[1], VIEW_RECENT_S, now_ns)) {
+		baseline__free(live->past);
+		memmove(live->past, live->past + 1, --live->kept * sizeof(*live->past));
+		live->past[live->kept] = (struct baseline){ 0 };
 	}
+	if (is_baseline_due(live, now_ns))
+		period.to = &live->past[live->kept];
+	snapshot = session__snapshot(live->session, period);
+	if (period.to && snapshot)
+		live->kept++;
+	else if (period.to)
+		baseline__free(period.to);
 	view__show(live->view, snapshot);
+	return REST_TO_EFFORT * (clock__effort() - effort_ns);
 }
 
 /* In the current directory, and never over another file. */
@@ -87,7 +105,7 @@ bool live__take_keys(struct live *live)
 void live__close(struct live *live)
 {
 	view__close(live->view);
-	for (size_t i = 0; i < ARRAY_SIZE(live->seconds); i++)
-		baseline__free(&live->seconds[i]);
+	for (size_t i = 0; i < live->kept; i++)
+		baseline__free(&live->past[i]);
 	*live = (struct live){ 0 };
 }

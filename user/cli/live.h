@@ -8,12 +8,13 @@
 struct live {
 	struct view *view;
 	struct execprof *session;
-	struct baseline seconds[VIEW_RECENT_S]; /* a ring, with one for each of the last */
-	size_t oldest;
-	uint64_t marked_ns;
+	struct baseline
+		past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
+	size_t kept;
 };
 
-void live__refresh(struct live *live);
+/* Returns how long to leave it alone for, so that many rows cannot take much of a processor. */
+uint64_t live__refresh(struct live *live);
 /* Acts on the keys typed so far, without waiting. False if the user quits. */
 bool live__take_keys(struct live *live);
 /* Restores the terminal. */

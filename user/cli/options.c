@@ -140,8 +140,9 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 		return -1;
 	if (!(flag->actions & 1U << options->action))
 		return error__usage(error, "--%s does not go with %s", flag->name,
-				    options->files ? subcommands[options->action]
-						   : "tracing, but with diff");
+				    options->action == ACTION_REPORT ? "report"
+				    : options->action == ACTION_DIFF ? "diff"
+								     : "tracing, but with diff");
 	switch (flag->key) {
 	case 'p':
 		return parse_pid(options, value, error);

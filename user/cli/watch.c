@@ -97,7 +97,7 @@ static bool is_due(uint64_t *due_ns, uint64_t every_ns)
 {
 	const uint64_t now_ns = clock__now();
 
-	if (now_ns < *due_ns)
+	if (!every_ns || now_ns < *due_ns)
 		return false;
 	*due_ns += ((now_ns - *due_ns) / every_ns + 1) * every_ns;
 	return true;
@@ -130,8 +130,11 @@ enum ending watch__trace(struct outputs *outputs, struct live *live, int signals
 		if (clock__now() >= end_ns || (is_due(&interval_ns, options->interval_ns) &&
 					       !outputs__report_interval(outputs)))
 			return ENDING_DURATION;
-		if (is_due(&refresh_ns, REFRESH_NS))
-			live__refresh(live);
+		if (is_due(&refresh_ns, REFRESH_NS)) {
+			const uint64_t rest_ns = live__refresh(live);
+
+			refresh_ns = MAX(refresh_ns, clock__now() + rest_ns);
+		}
 		if (is_due(&metrics_ns, METRICS_NS))
 			update_metrics(outputs, live->view);
 		ending = sleep_until(MIN(MIN(end_ns, refresh_ns), MIN(metrics_ns, interval_ns)),

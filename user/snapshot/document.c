@@ -4,6 +4,7 @@
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -80,15 +81,15 @@ static void explain(const char *path, const char *text, size_t size, const json_
 		    struct execprof_error *error)
 {
 	const enum json_error_code code = json_error_code(fault);
+	const size_t last = MAX(fault->position, 1) - 1; /* the byte that was read last */
 	/* Cut within a word or a character, it seems misspelt. */
 	const bool cut = code == json_error_premature_end_of_input ||
 			 (code != json_error_end_of_input_expected &&
-			  !memchr(text + fault->position, '}', size - fault->position) &&
-			  text[size - 1] != '}');
+			  !memchr(text + last, '}', size - last));
 
 	if (code == json_error_out_of_memory)
 		error__no_memory(error);
-	else if (code == json_error_end_of_input_expected && text[fault->position - 1] == '{')
+	else if (code == json_error_end_of_input_expected && text[last] == '{')
 		error__set(
 			error,
 			"%s holds several reports, as --interval writes; take one line of it, such as the last with tail -n 1",
@@ -145,7 +146,7 @@ json_t *document__read(const char *path, struct execprof_error *error)
 			   strerror(errno));
 		return NULL;
 	}
-	if (!read_all(file, path, &bytes, error))
+	if (!read_all(file, path, &bytes, error) && bytes.data)
 		document = parse(path, &bytes, error);
 	if (file != stdin)
 		fclose(file);

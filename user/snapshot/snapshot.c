@@ -5,12 +5,6 @@
 
 #include "base/text.h"
 
-void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated)
-{
-	snapshot->incomplete |= !allocated;
-	return allocated;
-}
-
 void *snapshot__item(struct execprof_snapshot *snapshot, struct records *array, size_t item_size,
 		     struct map *known, const void *key, size_t key_size)
 {

@@ -165,7 +165,13 @@ struct execprof_snapshot {
 
 void *snapshot__item(struct execprof_snapshot *snapshot, struct records *array, size_t item_size,
 		     struct map *known, const void *key, size_t key_size);
-void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated);
+
+static inline void *snapshot__check(struct execprof_snapshot *snapshot, void *allocated)
+{
+	snapshot->incomplete |= !allocated;
+	return allocated;
+}
+
 /* The snapshot's own copy of the text, made safe to show. NULL stays NULL. */
 const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
 struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name);
