@@ -138,6 +138,25 @@ static void wide_characters_take_two_columns(void **state)
 	assert_int_equal(text__fit("a模型", 4), strlen("a模"));
 }
 
+static void shortened_text_fits_and_keeps_whole_characters(void **state)
+{
+	const char *text = "a模型b模e\u0301型_end";
+	char out[64], escaped[64];
+
+	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+	for (int columns = 0; columns <= text__width(text); columns++) {
+		for (int keep_end = 0; keep_end < 2; keep_end++) {
+			text__shorten(out, sizeof(out), text, columns, "…", keep_end);
+			text__escape(escaped, sizeof(escaped), out);
+			assert_string_equal(escaped, out);
+			assert_in_range(text__width(out) + 1, columns, columns + 1);
+		}
+	}
+	assert_string_equal(out, text);
+	text__shorten(out, sizeof(out), "component/unet", 10, "~", true);
+	assert_string_equal(out, "com~t/unet");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,6 +166,7 @@ int main(void)
 		cmocka_unit_test(the_nearest_names_come_first),
 		cmocka_unit_test(escaped_text_is_always_printable_utf8),
 		cmocka_unit_test(wide_characters_take_two_columns),
+		cmocka_unit_test(shortened_text_fits_and_keeps_whole_characters),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, tear_down);
