@@ -32,8 +32,7 @@ static int spare_width(const struct grid *grid)
 	return spare;
 }
 
-/* Drops columns, the least useful first, until the rest fit. Then text takes the room that is left.
- */
+/* Drops columns, the least useful first, until the rest fit. Text takes what room is left. */
 static void fit_columns(struct grid *grid, const struct place *place)
 {
 	const int sorted = COLS < 2 * FIRST_WIDTH_MIN ? -1 : order__column(place, grid);

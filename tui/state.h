@@ -1,5 +1,4 @@
-/* What the view shows, and how. Keys change it, layout.c turns it into lines, draw.c shows those.
- */
+/* What the view shows, and how. Keys change it, layout.c makes lines, draw.c shows them. */
 #pragma once
 
 #include "report/page.h"

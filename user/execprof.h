@@ -34,8 +34,7 @@ struct execprof_error {
 struct execprof_options {
 	size_t size; /* sizeof(struct execprof_options) */
 	pid_t pid;
-	/* Set if `pid` is a fork of the caller that waits for execprof__start() to exec this file.
-	 */
+	/* The file that `pid`, a fork of the caller, will exec after execprof__start(); or NULL. */
 	const char *program;
 	const char *preset;	   /* "auto" or NULL, "none", "diffusers" */
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */

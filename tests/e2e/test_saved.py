@@ -46,7 +46,7 @@ def saved(tmp_path_factory):
             name: save(
                 directory / f"{name}.json",
                 service,
-                [*DIFFUSERS, "--note", f"{name} größe"],
+                [*DIFFUSERS, "--note", f"{name} größe 🙂"],
                 *("generate", 8, unet_ms),
             )
             for name, unet_ms in (("usual", 5), ("again", 5), ("slow", 40))
@@ -127,6 +127,7 @@ def reals(value):
 RESAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16, big end first": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "tabs, sorted": lambda text: json.dumps(json.loads(text), indent="\t", sort_keys=True).encode(),
     "one line, reals": lambda text: json.dumps(reals(json.loads(text))).encode(),
@@ -208,7 +209,8 @@ def test_no_value_in_a_report_does_harm(saved_cuda, tmp_path):
         path.write_text(json.dumps(report))
         command = rng.choice([("report", path), ("report", path, path), ("diff", saved_cuda, path)])
         result = execprof(*command, "--format", rng.choice(["text", "json", "csv"]))
-        assert result.returncode == 0 or "is damaged at" in result.stderr, result.stderr
+        refused = result.returncode == 1 and result.stderr.startswith(f"execprof-bpf: {path} ")
+        assert (result.returncode, result.stderr) == (0, "") or refused
         assert "\x1b" not in result.stdout + result.stderr
 
 
@@ -237,7 +239,10 @@ def test_merging_adds_up_and_finds_the_straggler(saved):
     straggler = merged["summary"]["straggler"]
     assert (straggler["process"], straggler["name"]) == (1, "component/unet")
     assert straggler["avg_ns"] == rows[1]["total_ns"] // rows[1]["calls"]
-    assert merged["slowest"][0]["process"] == 1 and merged["tree"][0]["calls"] == 24
+    slowest = merged["slowest"][0]
+    assert slowest["total_ns"] == max(part.row("E2E execute")["max_ns"] for part in parts)
+    assert slowest | {"process": 0} == parts[slowest["process"]]["slowest"][0]
+    assert merged["tree"][0]["calls"] == 24
     assert f"\nStraggler: {paths[1]}, where component/unet takes" in printed("report", *paths)
     assert "\nStraggler: none stands out" in printed("report", paths[0], paths[0])
 
@@ -288,7 +293,7 @@ def test_a_real_slow_down_fails_the_gate(saved):
     result = execprof("diff", saved["usual"], saved["slow"], "--fail-above", "10%")
     assert result.returncode == 1 and "component/unet is " in result.stderr
     assert re.search(r"^component/unet +24 +24 .* slower, FAILS$", result.stdout, re.M)
-    assert "\nLabel B: slow größe\n" in result.stdout
+    assert "\nLabel B: slow größe 🙂\n" in result.stdout
     printed("diff", saved["usual"], saved["slow"], "--fail-above", 100_000)
     printed("diff", saved["usual"], saved["usual"], "--fail-above", 0)
     lines = csv.DictReader(
@@ -339,7 +344,7 @@ def test_what_the_gate_makes_of_little_evidence(saved, tmp_path):
 
 def test_under_cuda_a_diff_blames_the_stage_that_caused_the_work(stand_in, any_python, tmp_path):
     paths = []
-    for kernel_us in (100, 400):
+    for kernel_us in (300, 900):
         step = script(stage(UNET, f"launch_even 0 100 {kernel_us}"), "sync")
         with stand_in.python(any_python) as target:
             paths.append(
@@ -347,4 +352,4 @@ def test_under_cuda_a_diff_blames_the_stage_that_caused_the_work(stand_in, any_p
             )
     unet = changes(*paths)["component/unet"]
     assert (unet["measure"], unet["verdict"]) == ("settled", "slower")
-    assert unet["b_avg_ns"] >= 36e6
+    assert unet["b_avg_ns"] >= 81e6

@@ -204,7 +204,7 @@ def await_intervals(tracer, count):
 
 
 def test_intervals_add_up_to_the_whole(service):
-    with Tracer(service.pid, *DIFFUSERS, "--interval", 0.05) as tracer:
+    with Tracer(service.pid, *DIFFUSERS, "--engine", "uprobe", "--interval", 0.05) as tracer:
         service.run("generate", 10, 8)
         service.run("hang")
         await_intervals(tracer, 3)
@@ -213,7 +213,7 @@ def test_intervals_add_up_to_the_whole(service):
     assert all(report["interval"] for report in intervals) and not whole["interval"]
     assert whole.stages("Painter") == calls_of(11)
     for name in calls_of(1):
-        rows = [report.row(name) for report in intervals]
+        rows = [row for report in intervals for row in report.rows if row["name"] == name]
         for key in ("calls", "total_ns"):
             assert sum(row[key] for row in rows) == whole.row(name)[key], (name, key)
         for row in filter(lambda row: row["calls"], rows):
@@ -250,6 +250,14 @@ def test_intervals_as_text_and_to_a_reader_that_leaves(any_target):
         assert read_line(tracer.process.stdout).startswith("Process ")
         tracer.process.stdout.close()
         assert tracer.process.wait(30) == 0
+
+
+def test_a_full_disk_ends_the_intervals_and_loses_nothing(any_target):
+    result = execprof(
+        "-p", any_target.pid, "--py", "__main__:nothing", "--interval", 0.05, "-o", "/dev/full"
+    )
+    assert result.returncode == 1 and "No space left" in result.stderr
+    assert "\nTraced for " in result.stdout and "\nnothing " in result.stdout
 
 
 def test_csv_has_the_numbers_of_json(service, tmp_path):

@@ -132,6 +132,7 @@ def test_a_reader_that_stalls_costs_the_tables_nothing(any_target, tmp_path):
     with Tracer(any_target.pid, "--py", "__main__:nothing", "--trace", pipe) as tracer:
         for _ in range(40):
             any_target.run("call_nothing", 10_000)
+            time.sleep(0.03)  # for a collector that is slowed by a sanitizer
         tracer.process.send_signal(signal.SIGINT)
         wait_until(tracer.printed)
         os.set_blocking(reader, True)

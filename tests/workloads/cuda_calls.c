@@ -1,5 +1,4 @@
-/* Calls the real CUDA runtime. Without a GPU each call fails at once, which does not matter here.
- */
+/* Calls the real CUDA runtime. Without a GPU each call fails at once, which does not matter. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -16,8 +16,7 @@ struct region {
 	ARRAY(struct insn) insns;
 };
 
-/* All the code that a call can run before it returns, callees aside. The first region is its own.
- */
+/* All the code that a call can run before it returns, callees aside. Its own region is first. */
 struct reach {
 	struct x86_decoder *decoder;
 	struct region regions[REGIONS_MAX];

@@ -20,8 +20,7 @@
 /* Nothing tells how much a process copies. The example pipeline behaves as if it were this. */
 #define CPU_NS_A_COPY 100000
 
-/* One function for each kind of hit, so that the compiler has no say in their first instructions.
- */
+/* One function for each kind of hit, so that the compiler has no say in how they begin. */
 __asm__(".pushsection .text\n"
 	"sample_emulated: push %rbp; pop %rbp; ret\n"
 	"sample_stepped: xor %eax, %eax; ret\n"

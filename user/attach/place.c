@@ -26,8 +26,7 @@ struct goal {
 	int addend;
 };
 
-/* What a place holds at the start has the same number in every walk. Later values count up from 1.
- */
+/* What a place holds at the start has the same number in every walk. Later values count from 1. */
 static uint64_t initial_value(int reg)
 {
 	return INITIAL | reg;

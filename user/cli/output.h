@@ -1,5 +1,4 @@
-/* A file that is written to. It is opened early, but emptied only when there is something for it.
- */
+/* A file to write. It is opened early, but emptied only when there is something for it. */
 #pragma once
 
 #include "cli/options.h"
@@ -16,8 +15,7 @@ int output__open(struct output *output, const char *path, struct execprof_error 
 int output__begin(struct output *output);
 int output__append(struct output *output, const struct execprof_snapshot *snapshot,
 		   struct report_style style);
-/* The last report. If it cannot be written, it goes to the terminal as text so as not to be lost.
- */
+/* The last report. If it cannot be written, it goes to the terminal as text. */
 int output__finish(struct output *output, const struct execprof_snapshot *snapshot,
 		   struct report_style style, struct execprof_error *error);
 /* Describes a failure to write the file, which may be NULL, by errno. Returns -1. */

@@ -23,8 +23,7 @@ int outputs__open(struct outputs *outputs, const struct options *options,
 int outputs__begin(struct outputs *outputs, struct execprof *session, struct execprof_error *error);
 /* False if the reports have nowhere to go any more, which ends tracing. */
 bool outputs__report_interval(struct outputs *outputs);
-/* Tracing goes on after a failure, since the next try may work. Returns one that is new, or NULL.
- */
+/* Tracing goes on after a failure, since the next try may work. Returns a new one, or NULL. */
 const struct execprof_error *outputs__update_metrics(struct outputs *outputs);
 /* Once the session has stopped. Prints each failure, and returns an exit status. */
 int outputs__finish(struct outputs *outputs);

@@ -44,8 +44,7 @@ void watch__print_notes(struct execprof *session)
 
 struct view *watch__announce(const struct options *options, pid_t pid)
 {
-	/* A command keeps the terminal, as do reports of intervals, and a shell that we are behind.
-	 */
+	/* By a command, by reports of intervals, or by a shell that put us in the background. */
 	const bool is_taken = options->command || (options->interval_ns && !options->output) ||
 			      !isatty(STDOUT_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp();
 	struct view *view = is_taken || options->no_tui ? NULL : view__open(options->style.unit);

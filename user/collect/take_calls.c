@@ -1,5 +1,4 @@
-/* The parts of a snapshot that follow single calls: threads, the call tree, the slowest requests.
- */
+/* The parts of a snapshot that follow single calls: threads, the tree, the slowest requests. */
 #include "collect/take.h"
 
 #include <sys/param.h>

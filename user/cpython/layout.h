@@ -92,8 +92,7 @@ const struct py_layout *py_layout__find(int major, int minor);
 /* Fits a copy of a table to the start of a _PyRuntime, `size` bytes. False if they disagree. */
 bool py_layout__fit(struct py_layout *layout, const __u64 *runtime, unsigned int size);
 
-/* Before 3.11, frames are objects on the heap, and each call is one of the C function that runs it.
- */
+/* Before 3.11, frames are objects on the heap, and a call of a C function runs each. */
 static inline bool py_layout__has_data_stack(const struct py_layout *layout)
 {
 	return layout->probe.thread_stack_top;

@@ -21,8 +21,7 @@ struct queue {
 	uint64_t full_ns;
 	uint64_t since_full; /* operations */
 	double paced_ns, paced_operations;
-	double doubt_ns; /* after a pause of the host: the blocking it takes to show the queue full
-			    again */
+	double doubt_ns; /* after a pause of the host: the blocking that shows a full queue */
 };
 
 /* Whether the call took longer than one that returns at once. */

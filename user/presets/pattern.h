@@ -36,6 +36,5 @@ void patterns__free(struct patterns *patterns);
 bool glob__matches(const char *glob, const char *text);
 /* Whether the pattern's LIB names this file: libfoo.so.1 goes by libfoo.so, libfoo and foo too. */
 bool pattern__names_library(const struct pattern *pattern, const char *path);
-/* Says that the pattern has matched nothing, before or while tracing, and what to try. Returns -1.
- */
+/* Says that the pattern matched nothing, before or while tracing, and what to try. Returns -1. */
 int pattern__explain(const struct pattern *pattern, bool traced, struct execprof_error *error);

@@ -67,6 +67,12 @@ void sheet__tree(struct page *page)
 
 /* --- Threads --- */
 
+static void add_age(const struct page *page, struct grid *grid, const struct execprof_call *call)
+{
+	grid__cell(grid, (double)call->age_ns, "%s%s", call->older ? ">=" : "",
+		   unit__format(page->unit, call->age_ns));
+}
+
 static void add_stack(const struct page *page, struct grid *grid, size_t parent,
 		      const struct snapshot_thread *thread)
 {
@@ -86,8 +92,7 @@ static void add_stack(const struct page *page, struct grid *grid, size_t parent,
 			       running->overdue ? TONE_ALARM : TONE_PLAIN);
 		grid__cell(grid, 0, "%s%s", running->row.name,
 			   running->overdue ? " (overdue)" : "");
-		grid__cell(grid, 0, "%s%s", running->call.older ? ">=" : "",
-			   unit__format(page->unit, running->call.age_ns));
+		add_age(page, grid, &running->call);
 		page__time_if_any(page, grid, (double)running->usual_ns);
 	}
 }
@@ -113,9 +118,10 @@ void sheet__threads(struct page *page)
 
 		grid__cell(grid, 0, "%u%s%s", thread->tid, thread->name ? " " : "",
 			   thread->name ?: "");
-		page__time_if_any(page, grid,
-				  thread->running.count ? (double)thread->running.items->call.age_ns
-							: 0);
+		if (thread->running.count)
+			add_age(page, grid, &thread->running.items->call);
+		else
+			grid__text(grid, NULL);
 		grid__text(grid, NULL);
 		grid__count(grid, thread->calls);
 		page__time(page, grid, (double)thread->total_ns);

@@ -52,6 +52,7 @@ static const struct column {
 	size_t member;
 	unsigned int needs;
 } columns[] = {
+	/* clang-format off */
 	{ { "name", AS_TEXT, 22 }, SHOW_TEXT, AT(row.name) },
 	{ { "calls", AS_NUMBER, 19 }, SHOW_COUNT, AT(row.calls) },
 	{ { "total", AS_NUMBER, 17 }, SHOW_TIME, AT(row.total_ns) },
@@ -66,14 +67,8 @@ static const struct column {
 	{ { "cuda_wait", AS_NUMBER, 11 }, SHOW_TIME, AT(row.cuda_wait_ns), IF_CUDA },
 	{ { "launches", AS_NUMBER, 6 }, SHOW_COUNT, AT(row.launches), IF_SETTLED_STAGES },
 	{ { "self", AS_NUMBER, 5 }, SHOW_TIME, AT(row.self_ns) },
-	{ { "min", AS_NUMBER, 0 },
-	  SHOW_TIME_OF_A_CALL,
-	  AT(row.min_ns),
-	  IF_NOT_SETTLED | IF_WHOLE_RUN },
-	{ { "~min", AS_NUMBER, 0 },
-	  SHOW_TIME_OF_A_CALL,
-	  AT(row.min_ns),
-	  IF_NOT_SETTLED | IF_INTERVAL },
+	{ { "min", AS_NUMBER, 0 }, SHOW_TIME_OF_A_CALL, AT(row.min_ns), IF_NOT_SETTLED | IF_WHOLE_RUN },
+	{ { "~min", AS_NUMBER, 0 }, SHOW_TIME_OF_A_CALL, AT(row.min_ns), IF_NOT_SETTLED | IF_INTERVAL },
 	{ { "~p50", AS_NUMBER, 1 }, SHOW_TIME_OF_A_CALL, AT(row.p50_ns), IF_NOT_SETTLED },
 	{ { "~p99", AS_NUMBER, 4 }, SHOW_TIME_OF_A_CALL, AT(row.p99_ns) },
 	{ { "max", AS_NUMBER, 3 }, SHOW_TIME_OF_A_CALL, AT(row.max_ns), IF_WHOLE_RUN },
@@ -83,6 +78,7 @@ static const struct column {
 	{ { "~inflated", AS_NUMBER, 9 }, SHOW_INFLATION, AT(row.overhead_ns), IF_INFLATED },
 	{ { "pipeline", AS_TEXT, 14 }, SHOW_TEXT, AT(row.pipeline), IF_PIPELINES_DIFFER },
 	{ { "coverage", AS_TEXT, 21 }, SHOW_TEXT, AT(row.coverage), IF_MARKED },
+	/* clang-format on */
 };
 
 /* Over what it would have taken untraced. */

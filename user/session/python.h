@@ -34,8 +34,7 @@ void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);
 /* Finds the functions and pipelines that exist now, and gives them empty rows. */
 void python__survey(struct python *python);
-/* Whether the probes are needed and not yet in place. They slow every call, so they wait for that.
- */
+/* Whether the probes are needed and not yet in place. They slow every call, so they wait. */
 bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
 /* Tells BPF the layout, and how to find a thread's frames with no probe. It precedes attaching. */

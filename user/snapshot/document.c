@@ -1,13 +1,13 @@
 #include "snapshot/document.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 #define BYTES_MAX ((size_t)DOCUMENT_MIB_MAX << 20)
 #define REMEDY "save a report with --format json"
@@ -50,21 +50,31 @@ static int read_all(FILE *file, const char *path, struct bytes *bytes, struct ex
 	return bytes->size == total ? 0 : error__no_memory(error);
 }
 
-/* PowerShell and Notepad save text that way. */
+static uint32_t unit_at(const struct bytes *bytes, size_t at)
+{
+	const unsigned char *data = (const unsigned char *)bytes->data;
+	const bool big_endian = data[0] == 0xfe;
+
+	return at + 1 < bytes->size ? data[at + big_endian] | data[at + !big_endian] << 8 : 0;
+}
+
+/*
+ * PowerShell and Notepad save text that way. iconv() would load a module of the host's, which a
+ * static build cannot count on. A lone surrogate makes invalid UTF-8, which the parser reports.
+ */
 static bool convert_from_utf16(struct bytes *bytes)
 {
-	size_t room = 2 * bytes->size, left = bytes->size;
-	char *converted = malloc(room + 1), *in = bytes->data, *out = converted;
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	bool done = false;
+	char *converted = malloc(2 * bytes->size + 1), *out = converted;
 
-	if ((intptr_t)converter != -1) {
-		done = converted && iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-		iconv_close(converter);
-	}
-	if (!done) {
-		free(converted);
+	if (!converted)
 		return false;
+	for (size_t at = 2; at + 1 < bytes->size; at += 2) {
+		uint32_t code_point = unit_at(bytes, at);
+
+		if ((code_point & 0xfc00) == 0xd800 && (unit_at(bytes, at + 2) & 0xfc00) == 0xdc00)
+			code_point = 0x10000 + ((code_point & 0x3ff) << 10) +
+				     (unit_at(bytes, at += 2) & 0x3ff);
+		out += text__encode(out, code_point);
 	}
 	*out = '\0';
 	free(bytes->data);
@@ -113,8 +123,7 @@ static json_t *parse(const char *path, struct bytes *bytes, struct execprof_erro
 
 	if ((begins_with(bytes->data, "\xff\xfe") || begins_with(bytes->data, "\xfe\xff")) &&
 	    !convert_from_utf16(bytes)) {
-		error__set(error, "%s is in UTF-16 and cannot be converted; save it as UTF-8",
-			   path);
+		error__no_memory(error);
 		return NULL;
 	}
 	text = bytes->data + (begins_with(bytes->data, "\xef\xbb\xbf") ? 3 : 0);

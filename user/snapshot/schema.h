@@ -46,12 +46,12 @@ struct field {
 #define AT(member) offsetof(RECORD, member)
 #define LIST(member, traits, members)                                                              \
 	FIELD_LIST, AT(member), traits, members, sizeof(typeof(*((RECORD *)0)->member.items))
-#define NAME_OF_ROW                                                                                \
-	{ "name", FIELD_TEXT, AT(row.name) },                                                      \
-		{ "pipeline", FIELD_TEXT, AT(row.pipeline), OR_NULL },                             \
-	{                                                                                          \
-		"table", FIELD_TABLE, AT(row.table)                                                \
-	}
+/* clang-format off */
+#define NAME_OF_ROW                                            \
+	{ "name", FIELD_TEXT, AT(row.name) },                  \
+	{ "pipeline", FIELD_TEXT, AT(row.pipeline), OR_NULL }, \
+	{ "table", FIELD_TABLE, AT(row.table) }
+/* clang-format on */
 
 extern const struct field schema[];	   /* of an execprof_snapshot */
 extern const struct field schema_row[];	   /* of a snapshot_row */

@@ -68,8 +68,7 @@ int mapping__open(const struct mapping *mapping, const struct process *process)
 	fd = reopen_regular(openat(process->directory, name, O_PATH | O_CLOEXEC));
 	if (fd >= 0)
 		return fd;
-	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is still that file's.
-	 */
+	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is the same file. */
 	fd = maps__open_path(process, mapping->path);
 	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
 		close(fd);

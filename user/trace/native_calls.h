@@ -29,8 +29,7 @@ struct native_site {
 	bool per_thread;
 	bool loops;
 	bool jumps_on;
-	bool shares_next; /* the next site is at the same instruction, and has no probe of its own
-			   */
+	bool shares_next; /* the next site is at the same instruction, without a probe */
 };
 
 /* That of every return probe. */

@@ -1,5 +1,4 @@
-/* Turns the steps of Python frames into spans, for the functions that a pattern or a preset wants.
- */
+/* Turns the steps of Python frames into spans, where a pattern or a preset wants them. */
 #pragma once
 
 #include "attach/tracer.h"

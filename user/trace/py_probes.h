@@ -35,8 +35,7 @@ struct py_probes {
 		size_t count;
 	} groups[PY_PROBE_GROUPS];
 	struct binary *binary;
-	bool watch_misses_raises; /* on 3.11, a traceback takes over a frame's reference to its code
-				   */
+	bool watch_misses_raises; /* on 3.11 a traceback takes a frame's reference to its code */
 };
 
 /* With `generators`, for their calls too. `binary` must outlive the probes. */

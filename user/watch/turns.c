@@ -5,8 +5,7 @@
 
 #define RECENT_REQUESTS 8
 
-/* A code object that could have a register, with the strongest claim of the stages it stands for.
- */
+/* A code object that could have a register, with the strongest claim of its stages. */
 struct claim {
 	uint64_t code;
 	int rank; /* the highest goes first */
@@ -113,8 +112,7 @@ static size_t decide(struct auction *auction)
 		roots += claim->rank == RANK_ROOT;
 		serious += claim->rank >= NEED_LIKELY;
 	}
-	/* When they are too many, a stage that has not had its turn is as good as one that has run.
-	 */
+	/* If they are too many, a stage that has had no turn is as good as one that has run. */
 	array__for_each(claim, &auction->claims) {
 		if (serious > plan->registers.count && claim->rank == NEED_CERTAIN)
 			claim->rank = NEED_LIKELY;
