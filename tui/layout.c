@@ -7,6 +7,7 @@
 #include "tui/state.h"
 
 #define FIRST_WIDTH_MIN 22
+#define FIRST_PERCENT_MIN 28 /* of a wide terminal */
 #define TEXT_WIDTH_MIN 16
 #define BODY_LINES_MIN 3 /* which the header gives way to */
 
@@ -15,11 +16,12 @@
 static int least_width(const struct grid *grid, const struct grid_column *column)
 {
 	const int indent = column == grid->columns.items ? GRID_INDENT * MIN(grid->depth, 2) : 0;
+	const int first_width = MAX(FIRST_WIDTH_MIN, COLS * FIRST_PERCENT_MIN / 100);
 
 	if (column->kind != AS_TEXT)
 		return column->width;
 	return MIN(MIN(column->width, MAX(COLS / 2, 1)),
-		   column == grid->columns.items ? FIRST_WIDTH_MIN + indent : TEXT_WIDTH_MIN);
+		   column == grid->columns.items ? first_width + indent : TEXT_WIDTH_MIN);
 }
 
 /* What is left of the screen if all text is as narrow as it may be. One is for the sort's arrow. */
