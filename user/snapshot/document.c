@@ -87,19 +87,18 @@ static bool begins_with(const char *text, const char *start)
 	return !strncmp(text, start, strlen(start));
 }
 
-static void explain(const char *path, const char *text, size_t size, const json_error_t *fault,
+static void explain(const char *path, const char *text, const json_error_t *fault,
 		    struct execprof_error *error)
 {
 	const enum json_error_code code = json_error_code(fault);
-	const size_t last = MAX(fault->position, 1) - 1; /* the byte that was read last */
+	const char *rest = text + MAX(fault->position, 1) - 1; /* from the last byte read */
 	/* Cut within a word or a character, it seems misspelt. */
 	const bool cut = code == json_error_premature_end_of_input ||
-			 (code != json_error_end_of_input_expected &&
-			  !memchr(text + last, '}', size - last));
+			 (code != json_error_end_of_input_expected && !strchr(rest, '}'));
 
 	if (code == json_error_out_of_memory)
 		error__no_memory(error);
-	else if (code == json_error_end_of_input_expected && text[last] == '{')
+	else if (code == json_error_end_of_input_expected && begins_with(rest, "{"))
 		error__set(
 			error,
 			"%s holds several reports, as --interval writes; take one line of it, such as the last with tail -n 1",
@@ -140,7 +139,7 @@ static json_t *parse(const char *path, struct bytes *bytes, struct execprof_erro
 	}
 	document = json_loadb(text, size, JSON_REJECT_DUPLICATES, &fault);
 	if (!document)
-		explain(path, text, size, &fault, error);
+		explain(path, text, &fault, error);
 	return document;
 }
 
