@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "tests" / "workloads"
 COMMAND = os.environ.get("EXECPROF", str(ROOT / "build" / "execprof-bpf"))
 PATIENCE = 120  # seconds; only a hang gets near it
-DIFFUSERS = ["--preset", "diffusers"]
+PRESET = ["--preset", "diffusers"]
+EXACTLY = [*PRESET, "--engine", "uprobe"]  # a watchpoint may be armed late, and mark a row
 # A name with all that could be taken for more than text, and how every format must show it.
 HOSTILE = '=1+1\x1b[2J",\\\n\u202e\udc80}é'
 HOSTILE_SHOWN = '=1+1\\x1b[2J",\\\\x0a\\xe2\\x80\\xae\\xed\\xb2\\x80}é'

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import (
-    DIFFUSERS,
+    EXACTLY,
     HOSTILE,
     HOSTILE_SHOWN,
     ROOT,
@@ -56,7 +56,7 @@ def checked(path):
 
 def test_the_numbers_are_those_of_the_report(service, tmp_path):
     path = tmp_path / "execprof.prom"
-    clocks, report = trace(service, [*DIFFUSERS, "--metrics", path, "--note", "a"], "generate", 5)
+    clocks, report = trace(service, [*EXACTLY, "--metrics", path, "--note", "a"], "generate", 5)
     text, row = checked(path), report.row("component/unet")
     unet = {
         "stage": row["name"],
@@ -111,7 +111,7 @@ def test_node_exporter_serves_two_tracers_while_they_run(service, any_target, tm
 
     with (
         Child(exporter, stderr=subprocess.PIPE) as server,
-        Tracer(service.pid, *DIFFUSERS, "--metrics", tmp_path / "a.prom"),
+        Tracer(service.pid, *EXACTLY, "--metrics", tmp_path / "a.prom"),
         Tracer(any_target.pid, "--py", "made:*", "--metrics", tmp_path / "b.prom", "--note", '"\\'),
     ):
         while "Listening on" not in (line := read_line(server.process.stderr)):
@@ -133,7 +133,7 @@ def test_node_exporter_serves_two_tracers_while_they_run(service, any_target, tm
 def test_each_query_of_the_manual_gives_an_answer(service, tmp_path):
     """Prometheus' engine runs them on series that grow by one real run's numbers each minute."""
     path = tmp_path / "execprof.prom"
-    trace(service, [*DIFFUSERS, "--metrics", path], "generate", 6)
+    trace(service, [*EXACTLY, "--metrics", path], "generate", 6)
     series = [line.rsplit(" ", 1) for line in path.read_text().splitlines() if line[0] != "#"]
     queries = re.findall(r"^```promql\n(.*?)^```", MANUAL, re.M | re.S)
     answers = [(f"count({query}) > bool 0", 1) for query in queries if "CUDA" not in query]

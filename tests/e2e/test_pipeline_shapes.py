@@ -5,11 +5,9 @@ import signal
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, is_callee, trace
+from harness import PRESET, WORKLOADS, Target, Tracer, is_callee, trace
 
 pytestmark = pytest.mark.usefixtures("engine")
-
-PRESET = ["--preset", "diffusers"]
 
 
 @pytest.fixture

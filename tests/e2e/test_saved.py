@@ -17,7 +17,7 @@ import pytest
 
 from harness import (
     COMMAND,
-    DIFFUSERS,
+    EXACTLY,
     WORKLOADS,
     Report,
     Target,
@@ -46,7 +46,7 @@ def saved(tmp_path_factory):
             name: save(
                 directory / f"{name}.json",
                 service,
-                [*DIFFUSERS, "--note", f"{name} größe 🙂"],
+                [*EXACTLY, "--note", f"{name} größe 🙂"],
                 *("generate", 8, unet_ms),
             )
             for name, unet_ms in (("usual", 5), ("again", 5), ("slow", 40))

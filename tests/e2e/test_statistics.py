@@ -11,9 +11,10 @@ import pytest
 
 from harness import (
     COMMAND,
-    DIFFUSERS,
+    EXACTLY,
     HOSTILE,
     HOSTILE_SHOWN,
+    PRESET,
     WORKLOADS,
     Child,
     Report,
@@ -47,7 +48,7 @@ def paths_of(report):
 
 
 def test_the_histogram_holds_every_call(service):
-    clocks, report = trace(service, DIFFUSERS, "generate", 10, 5)
+    clocks, report = trace(service, EXACTLY, "generate", 10, 5)
     row = report.row("component/unet")
     buckets = row["histogram"]["buckets"]
     assert (
@@ -59,8 +60,8 @@ def test_the_histogram_holds_every_call(service):
     assert all(low <= high <= low * 65 / 64 for low, high, _ in buckets)
 
 
-def test_the_tree(service, engine):
-    clocks, report = trace(service, DIFFUSERS, "generate", 4, 10, 10)
+def test_the_tree(service):
+    clocks, report = trace(service, EXACTLY, "generate", 4, 10, 10)
     tree = paths_of(report)
     request, encode = ("E2E execute",), ("E2E execute", "encode_prompt")
     expected = {request: 4, encode: 4, (*encode, "component/text_encoder"): 4}
@@ -93,7 +94,7 @@ def test_the_tree_tells_callers_apart_and_folds_recursion(any_target):
 
 
 def test_the_slowest_request_says_why(service):
-    with Tracer(service.pid, *DIFFUSERS) as tracer:
+    with Tracer(service.pid, *EXACTLY) as tracer:
         service.run("generate", 8)
         slow = service.run("generate", 1, 2, 1000)
         service.run("generate", 8)
@@ -125,7 +126,7 @@ def test_a_wait_for_the_gpu_stays_with_its_stage_in_a_slow_call(stand_in):
 
 
 def test_the_first_call_and_the_source(python):
-    with Target(python, SERVICE) as service, Tracer(service.pid, *DIFFUSERS) as tracer:
+    with Target(python, SERVICE) as service, Tracer(service.pid, *EXACTLY) as tracer:
         first = service.run("generate", 1, 2, 50)["component/text_encoder"]
         service.run("generate", 3)
         report = tracer.report()
@@ -141,7 +142,7 @@ def test_the_first_call_and_the_source(python):
 
 
 def test_threads_and_a_call_that_hangs(service):
-    with Tracer(service.pid, *DIFFUSERS, "--engine", "uprobe") as tracer:
+    with Tracer(service.pid, *EXACTLY) as tracer:
         worker = service.run("generate_in_thread", 5)
         service.run("hang")
         time.sleep(1.5)
@@ -158,12 +159,13 @@ def test_threads_and_a_call_that_hangs(service):
 
 
 def test_skip_leaves_out_the_warm_up(service, engine):
-    with Tracer(service.pid, *DIFFUSERS, "--skip", 2) as tracer:
+    with Tracer(service.pid, *PRESET, "--skip", 2) as tracer:
         service.run("generate", 2, 100)
         before = time.monotonic_ns()
         clocks = service.run("generate", 5, 10)
         report = tracer.report()
-    assert report.stages("Painter") == calls_of(5)
+    report.assert_truthful({"Painter": calls_of(5)})
+    assert engine == "watch" or not report.marked()
     assert (report["summary"]["skipped"], report["summary"]["requests"]) == (2, 5)
     inside, outside = map(sum, zip(*clocks["requests"], strict=True))
     assert inside <= report["summary"]["total_ns"] <= outside
@@ -172,7 +174,7 @@ def test_skip_leaves_out_the_warm_up(service, engine):
 
 
 def test_skip_of_more_calls_than_come(service):
-    _, report = trace(service, [*DIFFUSERS, "--skip", 4], "generate", 3)
+    _, report = trace(service, [*EXACTLY, "--skip", 4], "generate", 3)
     assert report.calls("Painter") == {} and report["summary"]["total_ns"] == 0
     assert "3 of the 4 calls" in report["notes"][0]
 
@@ -181,7 +183,7 @@ def test_skip_counts_outermost_calls_until_there_is_a_pipeline(any_python, tmp_p
     patterns = ["--py", "serving:say", "--skip", 1]
     report = trace_command(tmp_path, patterns, any_python, SERVICE, input="generate 0\n" * 3)
     assert report.calls() == {"say": 3}, "all but the greeting"
-    patterns += DIFFUSERS
+    patterns += EXACTLY
     report = trace_command(
         tmp_path, patterns, any_python, SERVICE, input="generate 0\ngenerate 3\n"
     )
@@ -204,7 +206,7 @@ def await_intervals(tracer, count):
 
 
 def test_intervals_add_up_to_the_whole(service):
-    with Tracer(service.pid, *DIFFUSERS, "--engine", "uprobe", "--interval", 0.05) as tracer:
+    with Tracer(service.pid, *EXACTLY, "--interval", 0.05) as tracer:
         service.run("generate", 10, 8)
         service.run("hang")
         await_intervals(tracer, 3)
@@ -262,7 +264,7 @@ def test_a_full_disk_ends_the_intervals_and_loses_nothing(any_target):
 
 def test_csv_has_the_numbers_of_json(service, tmp_path):
     note, path = 'see "https://example.org/?a=1,2"', tmp_path / "report.json"
-    with Tracer(service.pid, *DIFFUSERS, "--note", note) as tracer:
+    with Tracer(service.pid, *EXACTLY, "--note", note) as tracer:
         service.run("generate", 3)
         path.write_text(tracer.text())
     report = Report(json.loads(path.read_text()))

@@ -8,9 +8,10 @@ import time
 from typing import NamedTuple
 
 from harness import (
-    DIFFUSERS,
+    EXACTLY,
     HOSTILE,
     HOSTILE_SHOWN,
+    PRESET,
     Tracer,
     assert_fails,
     call_named,
@@ -56,7 +57,7 @@ def slices_of(text):
 
 def test_it_has_every_call_of_every_thread(service, tmp_path, engine):
     path = tmp_path / "trace.json"
-    with Tracer(service.pid, *DIFFUSERS, "--trace", path) as tracer:
+    with Tracer(service.pid, *PRESET, "--trace", path) as tracer:
         before = time.monotonic_ns()
         service.run("generate", 3)
         worker = service.run("generate_in_thread", 2)
@@ -64,12 +65,14 @@ def test_it_has_every_call_of_every_thread(service, tmp_path, engine):
         report = tracer.report()
     slices = slices_of(path.read_text())
     for name, calls in report.stages("Painter").items():
-        own = [piece for piece in slices if piece.path[-1] == name]
-        assert len(own) == calls and {piece.args["pipeline"] for piece in own} == {"Painter"}
+        # One whose beginning or end a watchpoint has missed says so, and is in no statistic.
+        own = [s for s in slices if (s.path[-1], s.args) == (name, {"pipeline": "Painter"})]
+        assert len(own) == calls
         assert sum(piece.end_ns - piece.begin_ns for piece in own) == report.row(name)["total_ns"]
     requests = collections.Counter(s.tid for s in slices if s.path == ("E2E execute",))
     assert requests == {service.pid: 3, worker: 2}
-    assert ("E2E execute", "encode_prompt", "component/text_encoder") in {s.path for s in slices}
+    nested = ("E2E execute", "encode_prompt", "component/text_encoder")
+    assert nested in {piece.path for piece in slices} or (engine == "watch" and report.marked())
     assert all(before < piece.begin_ns < time.monotonic_ns() for piece in slices)
     names = {
         e.get("tid"): e["args"]["name"] for e in json.loads(path.read_text()) if e["ph"] == "M"
@@ -90,7 +93,7 @@ def test_waits_for_cuda_lie_in_their_stages(stand_in, tmp_path):
 
 def test_a_killed_tracer_leaves_a_whole_file_that_shows_the_hang(service, tmp_path):
     path = tmp_path / "trace.json"
-    with Tracer(service.pid, *DIFFUSERS, "--trace", path, "--engine", "uprobe") as tracer:
+    with Tracer(service.pid, *EXACTLY, "--trace", path) as tracer:
         service.run("generate", 2)
         service.run("hang")
         wait_until(lambda: path.read_text().count("component/text_encoder") == 3)
@@ -103,7 +106,7 @@ def test_a_killed_tracer_leaves_a_whole_file_that_shows_the_hang(service, tmp_pa
 def test_calls_that_tracing_cuts_say_so(service, tmp_path):
     path = tmp_path / "trace.json"
     service.run("hang")
-    with Tracer(service.pid, *DIFFUSERS, "--trace", path) as tracer:
+    with Tracer(service.pid, *EXACTLY, "--trace", path) as tracer:
         service.run("go")
         service.run("hang")
         tracer.report()

@@ -288,7 +288,7 @@ def test_any_key_at_any_size(painter, service):
 
 
 def test_without_colour_and_without_utf_8(terminal, service):
-    terminal.profile(service.pid, "--preset diffusers", "NO_COLOR=1 LC_ALL=C")
+    terminal.profile(service.pid, "--preset diffusers --engine uprobe", "NO_COLOR=1 LC_ALL=C")
     terminal.expect(r"^Components \(ms\)")
     service.run("generate", 3)
     terminal.expect(r"^E2E execute +3 .* 100.0%  \|{8} +[-_.,=+*#]{3}$")
