@@ -68,7 +68,11 @@ static __always_inline void send_launch(const struct event *head, const struct p
 	}
 }
 
-/* Reading arguments may sleep, and a record that is reserved holds up all that come after it. */
+/*
+ * A record that is reserved holds up all that come after it, so the arguments, whose reading may
+ * sleep, come first. The caller's frames would not fit on the stack, and sleep only for a page that
+ * the kernel is moving.
+ */
 static __noinline void send_cuda_call(const struct event *head, const struct pt_regs *ctx,
 				      __u32 site, const struct cuda_shape *shape)
 {

@@ -10,7 +10,7 @@
 #define LEDGER_LABELS_MAX 20000
 #define LEDGER_NAME_MAX 512
 #define LEDGER_NOTES_MAX 32
-#define ROW_RECENT 32
+#define ROW_RECENT 16 /* the widest sparkline */
 
 /* What may be missing from a label's rows. A later one outranks an earlier one. */
 enum coverage {

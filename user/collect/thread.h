@@ -58,7 +58,6 @@ struct loan {
 struct thread {
 	uint32_t tid;
 	uint64_t serial; /* no other thread has it, before or after */
-	bool named;	 /* its name was looked for, if perhaps too late */
 	char name[THREAD_NAME_MAX];
 
 	uint64_t switched_ns; /* when the top of the stack last changed */

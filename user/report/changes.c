@@ -60,7 +60,7 @@ static void add_table(struct page *page, const struct diff *diff, enum execprof_
 		add_percent(grid, change->spread >= 0, "+-", change->spread);
 		grid__cell(grid, 0, "%s%s", change->verdict, change->fails ? ", FAILS" : "");
 		grid__text(grid, pipelines_differ ? change->row.pipeline : NULL);
-		grid__text(grid, strcmp(change->coverage, "exact") ? change->coverage : NULL);
+		grid__coverage(grid, change->coverage);
 	}
 }
 

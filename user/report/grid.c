@@ -98,6 +98,11 @@ void grid__count(struct grid *grid, uint64_t count)
 	grid__cell(grid, (double)count, "%" PRIu64, count);
 }
 
+void grid__coverage(struct grid *grid, const char *coverage)
+{
+	grid__text(grid, coverage__is_exact(coverage) ? NULL : coverage);
+}
+
 const struct cell *grid__at(const struct grid *grid, size_t row, size_t column)
 {
 	static const struct cell empty;

@@ -76,6 +76,8 @@ __attribute__((format(printf, 3, 4))) void grid__cell(struct grid *grid, double 
 /* `text` may be NULL. */
 void grid__text(struct grid *grid, const char *text);
 void grid__count(struct grid *grid, uint64_t count);
+/* An empty cell if it is exact. */
+void grid__coverage(struct grid *grid, const char *coverage);
 
 /* Sets the columns' widths, once all rows are there. The first leaves room to indent children. */
 void grid__measure(struct grid *grid);

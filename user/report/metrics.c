@@ -226,7 +226,7 @@ int report__metrics(const struct execprof_snapshot *snapshot, bool tracing, FILE
 	declare(&writer, "stage_exact", "gauge", "1 if every call was counted and timed.");
 	while ((entry = next_row(&writer, entry))) {
 		begin_sample(&writer, "stage_exact", entry);
-		end_sample(&writer, !strcmp(entry->row.coverage, "exact"), false);
+		end_sample(&writer, coverage__is_exact(entry->row.coverage), false);
 	}
 	declare(&writer, "call_duration_seconds", "histogram", "Host time of each call.");
 	while ((entry = next_row(&writer, entry)))

@@ -202,7 +202,7 @@ enum tone snapshot_row__tone(const struct snapshot_row *entry)
 		return TONE_PLAIN;
 	if (entry->overdue_ns)
 		return TONE_ALARM;
-	return strcmp(entry->row.coverage, "exact") ? TONE_DOUBT : TONE_PLAIN;
+	return coverage__is_exact(entry->row.coverage) ? TONE_PLAIN : TONE_DOUBT;
 }
 
 void sheet__overview(struct page *page)

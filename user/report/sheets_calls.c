@@ -2,7 +2,6 @@
 #include "report/page.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/numbers.h"
 
@@ -10,11 +9,6 @@
 #define BRIEF_REQUESTS 3
 #define BRIEF_SHARE_MIN 0.05
 #define CULPRIT_SHARE_MIN 0.25 /* of its request, which it took beyond the usual */
-
-static void add_coverage(struct grid *grid, const char *coverage)
-{
-	grid__text(grid, strcmp(coverage, "exact") ? coverage : NULL);
-}
 
 /* --- The tree --- */
 
@@ -40,7 +34,7 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	page__share(page, grid, page__share_of(page, branch->row.pipeline, seen_ns));
 	page__time_if_any(page, grid, (double)branch->cuda_wait_ns);
 	page__time_if_any(page, grid, (double)branch->open_ns);
-	add_coverage(grid, entry ? entry->row.coverage : "exact");
+	grid__coverage(grid, entry ? entry->row.coverage : "exact");
 }
 
 void sheet__tree(struct page *page)
@@ -164,7 +158,7 @@ static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 	add_against_usual(page, grid, request, stage->ns, stage->usual_ns);
 	page__share(page, grid, ratio(stage->ns, request->ns));
 	page__time_if_any(page, grid, (double)stage->cuda_wait_ns);
-	add_coverage(grid, stage->coverage);
+	grid__coverage(grid, stage->coverage);
 }
 
 static void add_slowest(struct page *page, size_t count, double share_min)

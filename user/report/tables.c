@@ -106,7 +106,7 @@ static unsigned int survey(const struct page *page)
 			met |= entry->overdue_ns ? IF_OVERDUE : 0;
 			met |= noticeable && inflation_of(row) >= NOTICEABLE_INFLATION ? IF_INFLATED
 										       : 0;
-			met |= strcmp(row->coverage, "exact") ? IF_MARKED : 0;
+			met |= coverage__is_exact(row->coverage) ? 0 : IF_MARKED;
 		}
 	}
 	return met | (met & IF_SETTLED ? 0 : IF_NOT_SETTLED);

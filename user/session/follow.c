@@ -92,6 +92,14 @@ static void drain(void *context)
 	tracer__drain(session->tracer, clock__now());
 }
 
+void session__catch_up(struct execprof *session)
+{
+	if (!session->reading)
+		return;
+	drain(session);
+	audit__running_calls(&session->python.watch);
+}
+
 /* Searching a new library or a heap takes longer than the ring buffer takes to fill. */
 static void drain_meanwhile(void *session)
 {
@@ -194,8 +202,7 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 void session__stop_reader(struct execprof *session)
 {
 	pthread_mutex_lock(&session->lock);
-	drain(session);
-	audit__running_calls(&session->python.watch);
+	session__catch_up(session);
 	session->stop_ns = clock__now();
 	tracer__enable(session->tracer, false);
 	watch__stop(&session->python.watch);

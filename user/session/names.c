@@ -7,15 +7,6 @@
 
 #define SEARCH_EVERY_NS NS_PER_S /* at most, since it reads two files for each thread */
 
-static bool find_unnamed(void *value, void *found)
-{
-	struct thread *thread = value;
-
-	*(bool *)found |= !thread->named;
-	thread->named = true;
-	return true;
-}
-
 static void name_thread(pid_t tid, void *context)
 {
 	struct execprof *session = context;
@@ -32,13 +23,11 @@ static void name_thread(pid_t tid, void *context)
 
 void session__name_threads(struct execprof *session, uint64_t now_ns)
 {
-	bool found = false;
+	const uint64_t seen = session->collector.threads_seen;
 
-	if (now_ns - session->named_ns < SEARCH_EVERY_NS)
+	if (seen == session->threads_named || now_ns - session->named_ns < SEARCH_EVERY_NS)
 		return;
-	map__filter(&session->collector.threads, find_unnamed, &found);
-	if (!found)
-		return;
+	session->threads_named = seen;
 	session->named_ns = now_ns;
 	process__for_each_thread(&session->process, name_thread, session);
 }

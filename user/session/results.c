@@ -62,18 +62,10 @@ void session__notice_reset(struct execprof *session)
 	session->before_reset = gather_facts(session);
 }
 
-static void catch_up(struct execprof *session)
-{
-	if (!session->reading)
-		return;
-	tracer__drain(session->tracer, clock__now());
-	audit__running_calls(&session->python.watch);
-}
-
 void session__reset(struct execprof *session)
 {
 	pthread_mutex_lock(&session->lock);
-	catch_up(session);
+	session__catch_up(session);
 	collector__reset(&session->collector, clock__now());
 	session__notice_reset(session);
 	pthread_mutex_unlock(&session->lock);
@@ -104,7 +96,7 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 	uint64_t now_ns;
 
 	pthread_mutex_lock(&session->lock);
-	catch_up(session);
+	session__catch_up(session);
 	callers__name(&session->native.calls.callers, NULL);
 	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
 	if (requests__are_warming(&session->collector.requests)) /* so that nothing of it shows */

@@ -36,13 +36,16 @@ struct execprof {
 	uint64_t looked_ns;
 	uint64_t scanned_ns;
 	uint64_t named_ns;
-	uint64_t resets; /* of the collector, as far as they have been noticed */
+	uint64_t threads_named; /* the collector's threads_seen at that time */
+	uint64_t resets;	/* of the collector, as far as they have been noticed */
 	struct execprof_overview before_reset;
 };
 
 /* follow.c: keeping up with the process while tracing. */
 void session__handle_event(const struct event *event, size_t size, void *context);
 void session__read_environment(struct execprof *session);
+/* Takes in all that has happened so far. The caller holds the lock. */
+void session__catch_up(struct execprof *session);
 int session__start_reader(struct execprof *session, struct execprof_error *error);
 void session__stop_reader(struct execprof *session);
 

@@ -1,7 +1,6 @@
 #include "snapshot/diff.h"
 
 #include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/numbers.h"
@@ -132,7 +131,7 @@ static bool add_change(struct diff *diff, const struct snapshot_row *a,
 		return false;
 	*change = (struct change){
 		.row = snapshot_row__name(any),
-		.coverage = (a && !strcmp(any->row.coverage, "exact") ? a : any)->row.coverage,
+		.coverage = (a && coverage__is_exact(any->row.coverage) ? a : any)->row.coverage,
 		.measure = settled ? "settled" : "host",
 		.a = side_of(a, settled),
 		.b = side_of(b, settled),

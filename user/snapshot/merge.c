@@ -120,7 +120,7 @@ static void merge_row(struct merger *merger, const struct snapshot_row *part)
 
 	if (!sum || !make_portions(merger->sum, sum))
 		return;
-	if (!sum->row.coverage || !strcmp(sum->row.coverage, "exact"))
+	if (!sum->row.coverage || coverage__is_exact(sum->row.coverage))
 		sum->row.coverage = snapshot__keep(merger->sum, row->coverage);
 	if (!sum->file) {
 		sum->file = snapshot__keep(merger->sum, part->file);

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/histogram.h"
 #include "base/map.h"
@@ -189,6 +191,11 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
 static inline struct row_name snapshot_row__name(const struct snapshot_row *entry)
 {
 	return (struct row_name){ entry->row.name, entry->row.pipeline, entry->table };
+}
+
+static inline bool coverage__is_exact(const char *coverage)
+{
+	return !strcmp(coverage, "exact");
 }
 
 bool row_name__equals(struct row_name a, struct row_name b);
