@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
-#include "attach/body.h"
-#include "attach/flow.h"
+#include "x86/body.h"
+#include "x86/flow.h"
 
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
 

@@ -7,7 +7,7 @@
 
 #include "attach/kernel.h"
 #include "attach/watchpoints.h"
-#include "attach/x86.h"
+#include "x86/insn.h"
 #include "base/clock.h"
 #include "target/maps.h"
 

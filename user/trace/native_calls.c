@@ -1,6 +1,6 @@
 #include "trace/native_calls.h"
 
-#include "attach/x86.h"
+#include "x86/insn.h"
 #include "trace/cuda_calls.h"
 
 const struct native_site native_site_return = {

@@ -1,7 +1,7 @@
 /* The probes for the wanted functions of one file. */
 #pragma once
 
-#include "attach/body.h"
+#include "x86/body.h"
 #include "attach/tracer.h"
 #include "target/symbols.h"
 #include "trace/native_calls.h"

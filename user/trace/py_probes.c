@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "attach/flow.h"
-#include "attach/place.h"
+#include "x86/flow.h"
+#include "x86/place.h"
 #include "base/error.h"
 
 #define NEAR_INSNS 8

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "attach/flow.h"
+#include "x86/flow.h"
 
 #define INSTRUCTIONS_MAX 4096
 #define DEPTH_MAX 8192 /* from a request's frame to its slot, within one chunk of the stack */

@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "attach/x86.h"
+#include "x86/insn.h"
 #include "base/clock.h"
 #include "trace/py_probes.h"
 #include "watch/plan.h"

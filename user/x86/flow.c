@@ -1,4 +1,4 @@
-#include "attach/flow.h"
+#include "x86/flow.h"
 
 #include <string.h>
 #include <sys/param.h>

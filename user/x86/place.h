@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "attach/x86.h"
+#include "x86/insn.h"
 #include "protocol.h"
 
 struct site {

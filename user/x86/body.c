@@ -1,4 +1,4 @@
-#include "attach/body.h"
+#include "x86/body.h"
 
 #include <limits.h>
 #include <string.h>

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "attach/place.h"
+#include "x86/place.h"
 
 enum body_returns {
 	BODY_RETURN_NEVER, /* a uretprobe would harm this process */

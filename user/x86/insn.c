@@ -1,4 +1,4 @@
-#include "attach/x86.h"
+#include "x86/insn.h"
 
 #include <capstone/capstone.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "attach/place.h"
+#include "x86/place.h"
 
 #define STEPS_MAX 64
 #define NO_VALUE 0

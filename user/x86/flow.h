@@ -1,7 +1,7 @@
 /* Following machine code, to find the instructions that do something. */
 #pragma once
 
-#include "attach/x86.h"
+#include "x86/insn.h"
 
 /*
  * Visits each instruction that control can reach without calls or indirect jumps: once, the nearest
