@@ -5,7 +5,6 @@
 
 #include "objects.bpf.h"
 
-#define REGISTER_ARGUMENTS 6
 #define PY_THREADS_MAX 512
 #define PY_THREAD_SEARCHES 3
 
@@ -27,21 +26,6 @@ static __always_inline bool read_argument(__u64 *value, __u64 address)
 	return !bpf_probe_read_user(value, sizeof(*value), (const void *)address);
 }
 
-static __always_inline __u64 register_argument(const struct pt_regs *ctx, __u8 word)
-{
-	/* All are loaded, since the verifier allows no arithmetic on the context. */
-	const volatile struct pt_regs *regs = ctx;
-	const __u64 di = regs->di, si = regs->si, dx = regs->dx;
-	const __u64 cx = regs->cx, r8 = regs->r8, r9 = regs->r9;
-
-	return word == 1   ? di
-	       : word == 2 ? si
-	       : word == 3 ? dx
-	       : word == 4 ? cx
-	       : word == 5 ? r8
-			   : r9;
-}
-
 /* A null pointer is the caller's mistake, which CUDA reports. */
 static __always_inline bool read_value(__u64 *value, const struct cuda_source *source,
 				       const struct pt_regs *ctx)
@@ -50,7 +34,8 @@ static __always_inline bool read_value(__u64 *value, const struct cuda_source *s
 
 	*value = 0;
 	if (word > REGISTER_ARGUMENTS) {
-		if (!read_argument(value, ctx->sp + (word - REGISTER_ARGUMENTS) * sizeof(word)))
+		if (!read_argument(value,
+				   stack_pointer(ctx) + (word - REGISTER_ARGUMENTS) * sizeof(word)))
 			return false;
 	} else if (word) {
 		*value = register_argument(ctx, word);
@@ -116,10 +101,10 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 					 const struct pt_regs *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const __u64 id = has_data_stack() ? tid : task->thread.fsbase;
+	const __u64 id = has_data_stack() ? tid : thread_pointer(task);
 	__u64 frame = py.threads.interpreter ? frame_of_thread(id) : 0;
-	__u64 hash = event->returns[0] = word_at(ctx->sp);
-	__u64 bp = ctx->bp;
+	__u64 hash = event->returns[0] = word_at(stack_pointer(ctx));
+	__u64 bp = frame_pointer(ctx);
 	__u8 yes = 1;
 
 	for (int i = 0; i < CUDA_CALLER_DEPTH && frame; i++) {
@@ -127,7 +112,7 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 		hash = hash * 31 + event->frames[i].stamp + event->frames[i].position;
 	}
 	/* cudart keeps frame pointers. Past its frames, these may be anything. */
-	for (int i = 1; i < CUDA_CALLER_DEPTH && bp > ctx->sp; i++) {
+	for (int i = 1; i < CUDA_CALLER_DEPTH && bp > stack_pointer(ctx); i++) {
 		event->returns[i] = word_if_present(bp + sizeof(bp));
 		bp = word_if_present(bp);
 	}

@@ -1,13 +1,12 @@
 /* The ring buffer and the counters that all programs share. Weak, so the linker keeps one copy. */
 #pragma once
 
-#include "vmlinux.h"
-#include <bpf/bpf_helpers.h>
+#include "x86.bpf.h"
 #include "protocol.h"
 
 const volatile bool may_sleep __weak; /* the programs of uprobes */
 struct control control __weak;
-__u64 lost_events __weak;
+struct losses lost __weak;
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
 struct tally tallies[TALLIES] __weak;
 
@@ -66,7 +65,7 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 		return false;
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
 		return false;
-	event->time_ns = bpf_ktime_get_ns();
+	event->time_ns = bpf_ktime_get_ns() + control.clock_offset_ns;
 	event->cost_ns = own_tally()->cost_ns;
 	event->tid = ids.pid;
 	event->image = task->self_exec_id;
@@ -75,13 +74,20 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	return true;
 }
 
-static __always_inline void lose_event(const struct event *event)
+/* `calls` is how many began with it. */
+static __always_inline void lose_calls(const struct event *event, __u32 calls)
 {
 	__u32 tid = event->tid;
 	__u8 yes = 1;
 
-	__sync_fetch_and_add(&lost_events, 1);
+	__sync_fetch_and_add(&lost.events, 1);
+	__sync_fetch_and_add(&lost.calls, calls);
 	bpf_map_update_elem(&gaps, &tid, &yes, BPF_ANY);
+}
+
+static __always_inline void lose_event(const struct event *event)
+{
+	lose_calls(event, event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH);
 }
 
 /* Waking the reader costs the target more than the hit did, so it mostly polls. */
@@ -98,7 +104,7 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 /* Whether the thread's next record is its first after a loss. Losing it opens another gap. */
 static __always_inline bool close_gap(__u32 tid)
 {
-	return lost_events && !bpf_map_delete_elem(&gaps, &tid);
+	return lost.events && !bpf_map_delete_elem(&gaps, &tid);
 }
 
 static __always_inline void send_event(struct event *event, __u32 size, bool at_once)

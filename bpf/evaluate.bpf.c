@@ -29,8 +29,8 @@ VERIFIED_ONCE __u64 function_behind(__u64 pointer, __u64 code, __u64 globals)
 /* The frame does not know its function, but the C code that made it has just had it in hand. */
 static __always_inline __u64 find_function(const struct pt_regs *ctx, const struct call *call)
 {
-	const __u64 saved[] = { ctx->bx, ctx->bp, ctx->r12, ctx->r13, ctx->r14, ctx->r15 };
-	const __u64 globals = word_at(call->frame + py.layout.frame_globals), sp = ctx->sp;
+	const __u64 saved[] = { SAVED_REGISTERS(ctx) }, sp = stack_pointer(ctx);
+	const __u64 globals = word_at(call->frame + py.layout.frame_globals);
 	__u64 function = 0;
 
 #pragma unroll

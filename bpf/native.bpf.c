@@ -21,46 +21,46 @@ static __noinline void name_python_caller(const struct event *head)
 
 /* `size` must be a constant. */
 static __always_inline void *reserve(const struct event *head, const struct pt_regs *ctx,
-				     __u32 site, __u32 size)
+				     const union cookie *cookie, __u32 size)
 {
 	struct native_event *event = bpf_ringbuf_reserve(&ring, size, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!event) {
-		lose_event(head);
+		lose_calls(head, cookie->native.entries);
 		return NULL;
 	}
 	event->head = *head;
 	event->head.after_gap = close_gap(head->tid);
-	event->sp = ctx->sp;
+	event->sp = stack_pointer(ctx);
 	event->delay_us =
 		bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay / 1000 : 0;
-	event->site = site;
-	event->flags = ctx->flags;
-	event->result = ctx->ax;
+	event->site = cookie->native.site;
+	event->flags = condition_flags(ctx);
+	event->result = return_value(ctx);
 	return event;
 }
 
 static __always_inline void send_hit(const struct event *head, const struct pt_regs *ctx,
-				     __u32 site)
+				     const union cookie *cookie)
 {
-	struct native_event *event = reserve(head, ctx, site, sizeof(*event));
+	struct native_event *event = reserve(head, ctx, cookie, sizeof(*event));
 
 	if (event)
 		bpf_ringbuf_submit(event, wakeup_flags(head, false));
 }
 
 static __always_inline void send_launch(const struct event *head, const struct pt_regs *ctx,
-					__u32 site, const struct cuda_shape *shape)
+					const union cookie *cookie, const struct cuda_shape *shape)
 {
 	struct cuda_event *event;
 	__u64 stream;
 
 	if (!read_value(&stream, &shape->sources[CUDA_STREAM], ctx)) {
-		lose_event(head);
+		lose_calls(head, cookie->native.entries);
 		return;
 	}
-	event = reserve(head, ctx, site,
+	event = reserve(head, ctx, cookie,
 			__builtin_offsetof(struct cuda_event, values[CUDA_STREAM + 1]));
 	if (event) {
 		event->values[CUDA_STREAM] = stream;
@@ -74,18 +74,18 @@ static __always_inline void send_launch(const struct event *head, const struct p
  * the kernel is moving.
  */
 static __noinline void send_cuda_call(const struct event *head, const struct pt_regs *ctx,
-				      __u32 site, const struct cuda_shape *shape)
+				      const union cookie *cookie, const struct cuda_shape *shape)
 {
 	struct cuda_event *event;
 	__u64 values[CUDA_VALUES];
 
 	for (int i = 0; i < CUDA_VALUES; i++) {
 		if (!read_value(&values[i], &shape->sources[i], ctx)) {
-			lose_event(head);
+			lose_calls(head, cookie->native.entries);
 			return;
 		}
 	}
-	event = reserve(head, ctx, site, sizeof(*event));
+	event = reserve(head, ctx, cookie, sizeof(*event));
 	if (!event)
 		return;
 	__builtin_memcpy(event->values, values, sizeof(values));
@@ -108,11 +108,11 @@ int native_site(struct pt_regs *ctx)
 		name_python_caller(&head);
 	shape = &cuda_shapes[cookie.native.cuda];
 	if (!cookie.native.cuda)
-		send_hit(&head, ctx, cookie.native.site);
+		send_hit(&head, ctx, &cookie);
 	else if (shape->is_launch)
-		send_launch(&head, ctx, cookie.native.site, shape);
+		send_launch(&head, ctx, &cookie, shape);
 	else
-		send_cuda_call(&head, ctx, cookie.native.site, shape);
+		send_cuda_call(&head, ctx, &cookie, shape);
 	return 0;
 }
 
@@ -125,6 +125,6 @@ int native_return(struct pt_regs *ctx)
 		return 0;
 	count_hit(HIT_RETURN, false);
 	if (begin_event(&head, EVENT_NATIVE))
-		send_hit(&head, ctx, NATIVE_SITE_RETURN);
+		send_hit(&head, ctx, &(union cookie){ .native.site = NATIVE_SITE_RETURN });
 	return 0;
 }

@@ -25,7 +25,8 @@ struct control {
 	__u64 pidns_ino;
 	__u32 pid;
 	bool enabled;
-	bool await_exec; /* the target is a fork of ours until it calls exec */
+	bool await_exec;       /* the target is a fork of ours until it calls exec */
+	__s64 clock_offset_ns; /* of the time namespace that user space is in */
 	__u32 hit_ns[HIT_KINDS];
 	__u32 work_ns[2]; /* of a program: one that sends an event, and one in the interpreter */
 };
@@ -43,7 +44,8 @@ union cookie {
 	} py;
 	struct {
 		__u8 hit_kind;
-		__u8 cuda; /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
+		__u8 cuda;    /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
+		__u8 entries; /* how many calls begin here */
 		__u32 site;
 	} native;
 };
@@ -134,6 +136,12 @@ struct tally {
 } __attribute__((aligned(64)));
 
 #define TALLIES 1024
+
+/* What could not be read or sent. */
+struct losses {
+	__u64 events;
+	__u64 calls; /* whose beginnings were among those */
+};
 
 enum event_type {
 	/* The steps in the life of a Python frame. */

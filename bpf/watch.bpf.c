@@ -179,7 +179,7 @@ int watch_slot(struct bpf_perf_event_data *ctx)
 	name_call(&event.call, frame);
 	event.call.head.type = EVENT_WATCH_SLOT;
 	event.call.frame = frame;
-	event.ip = ctx->regs.ip;
+	event.ip = instruction_pointer(&ctx->regs);
 	event.caller_code = caller.code;
 	event.caller_position =
 		position_of(word_at(caller.frame + py.layout.frame_instruction), caller.code);

@@ -149,6 +149,7 @@ struct execprof_overview {
 	uint64_t probe_hits;
 	uint64_t overhead_ns; /* an estimate */
 	bool launch_blocking; /* it runs with CUDA_LAUNCH_BLOCKING=1 */
+	uint64_t lost_calls;  /* that went with the lost events */
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "attach/kernel.h"
+#include "attach/seccomp.h"
 #include "attach/watchpoints.h"
-#include "x86/insn.h"
 #include "base/clock.h"
 #include "target/maps.h"
+#include "x86/insn.h"
+#include "x86/machine.h"
 
 #define ROUNDS 9
 #define CALLS_A_ROUND 32
@@ -20,27 +22,11 @@
 /* Nothing tells how much a process copies. The example pipeline behaves as if it were this. */
 #define CPU_NS_A_COPY 100000
 
-/* One function for each kind of hit, so that the compiler has no say in how they begin. */
-__asm__(".pushsection .text\n"
-	"sample_emulated: push %rbp; pop %rbp; ret\n"
-	"sample_stepped: xor %eax, %eax; ret\n"
-	"sample_return: push %rbp; pop %rbp; ret\n"
-	"sample_python: lea sample_frame(%rip), %rdi\n"
-	"sample_handler: push %rbp; pop %rbp; ret\n"
-	".popsection\n"
-	/* With a layout of zeros, this is a frame whose code is not a function's. */
-	".pushsection .data; .balign 8\n"
-	"sample_frame: .quad sample_code\n"
-	"sample_code: .quad 0\n"
-	".popsection");
-
-__attribute__((visibility("hidden"))) void sample_emulated(void), sample_stepped(void),
-	sample_return(void), sample_python(void), sample_handler(void);
-
 struct own_code {
 	struct process process;
 	struct binary *binary;
 	uint64_t bias;
+	bool filtered; /* so that a uretprobe would kill us */
 };
 
 static void find_own_code(const struct mapping *mapping, void *context)
@@ -119,7 +105,8 @@ static int probe_samples(const struct cost_trial *trial, const struct own_code *
 		  .cookie.py.reg = X86_RDI * sizeof(uint64_t) },
 	};
 	const struct probe_set entries = { own->binary, probes, 2, .on_return = false };
-	const struct probe_set returns = { own->binary, probes + 2, 1, .on_return = true };
+	const struct probe_set returns = { own->binary, probes + 2, !own->filtered,
+					   .on_return = true };
 	const struct probe_set handlers = { own->binary, probes + 3, 1, .on_return = false };
 
 	return links__attach(trial->links, trial->native, getpid(), &entries)
@@ -137,10 +124,7 @@ static void sample_watched(void)
 
 static void sample_copy(void)
 {
-	void *to = pages[0], *from = pages[1];
-	size_t size = PAGE_BYTES;
-
-	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+	machine__copy(pages[0], pages[1], PAGE_BYTES);
 }
 
 static void sample_fault(void)
@@ -149,12 +133,12 @@ static void sample_fault(void)
 	*(volatile char *)pages[0] = 1;
 }
 
-static void measure_watchpoints(struct costs *costs, int program)
+static void measure_watchpoints(struct costs *costs, int program, const struct process *self)
 {
 	const uint64_t fault_ns = median_call_ns(sample_fault),
 		       copy_ns = median_call_ns(sample_copy);
 	const int watchpoint =
-		watchpoint__open(program, gettid(), (uintptr_t)&watched_word, INT32_MAX);
+		watchpoint__open(program, self, gettid(), (uintptr_t)&watched_word, INT32_MAX);
 
 	if (watchpoint < 0)
 		return;
@@ -178,9 +162,27 @@ uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind)
 	return (uint64_t)costs->hit_ns[kind] + costs->event_ns;
 }
 
-int costs__measure(struct costs *costs, const struct cost_trial *trial)
+static void time_samples(struct costs *costs, const struct cost_trial *trial,
+			 const struct own_code *own)
 {
 	uint32_t *hit_ns = costs->hit_ns;
+
+	hit_ns[HIT_EMULATED] = median_call_ns(sample_emulated);
+	hit_ns[HIT_STEPPED] = median_call_ns(sample_stepped);
+	/* A uretprobe is armed by a hit at the entry. */
+	hit_ns[HIT_RETURN] = own->filtered
+				     ? hit_ns[HIT_EMULATED]
+				     : since(hit_ns[HIT_EMULATED], median_call_ns(sample_return));
+	measure_watchpoints(costs, trial->watch, &own->process);
+	*trial->control = kernel__control_for(&own->process);
+	trial->control->enabled = true;
+	costs->event_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_emulated));
+	costs->muted_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_python));
+	trial->control->enabled = false;
+}
+
+int costs__measure(struct costs *costs, const struct cost_trial *trial)
+{
 	struct own_code own = { .binary = NULL };
 	struct execprof_error ignored;
 	int status;
@@ -188,20 +190,11 @@ int costs__measure(struct costs *costs, const struct cost_trial *trial)
 	if (process__open(&own.process, getpid(), &ignored))
 		return -ESRCH;
 	maps__for_each(&own.process, find_own_code, &own);
-	process__close(&own.process);
+	own.filtered = seccomp__trips_uretprobes(&own.process);
 	status = own.binary ? probe_samples(trial, &own) : -ENOENT;
 	binary__put(own.binary);
-	if (status)
-		return status;
-	hit_ns[HIT_EMULATED] = median_call_ns(sample_emulated);
-	hit_ns[HIT_STEPPED] = median_call_ns(sample_stepped);
-	/* A uretprobe is armed by a hit at the entry. */
-	hit_ns[HIT_RETURN] = since(hit_ns[HIT_EMULATED], median_call_ns(sample_return));
-	measure_watchpoints(costs, trial->watch);
-	*trial->control = kernel__control_for(&own.process);
-	trial->control->enabled = true;
-	costs->event_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_emulated));
-	costs->muted_ns = since(hit_ns[HIT_EMULATED], median_call_ns(sample_python));
-	trial->control->enabled = false;
-	return 0;
+	if (!status)
+		time_samples(costs, trial, &own);
+	process__close(&own.process);
+	return status;
 }

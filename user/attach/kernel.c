@@ -1,16 +1,17 @@
 #include "attach/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 #define KERNEL_MINOR_BITS 20
@@ -33,6 +34,18 @@ int kernel__check_privileges(struct execprof_error *error)
 	return error__set(
 		error,
 		"no privileges to load BPF programs; run as root (sudo), and in a container add the capabilities SYS_ADMIN and SYS_PTRACE");
+}
+
+static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level == LIBBPF_DEBUG || !getenv("EXECPROF_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, args);
+}
+
+void kernel__hush_libbpf(void)
+{
+	libbpf_set_print(print_if_debugging);
 }
 
 int kernel__load_empty_uprobe(int attach_type, unsigned int flags)
@@ -74,21 +87,19 @@ int kernel__explain_load_failure(int cause, struct execprof_error *error)
 		strerror(cause));
 }
 
-/*
- * From 6.11 a uretprobe returns through a system call of its own, which no filter expects. From
- * 6.14 that call bypasses seccomp.
- */
-bool kernel__uretprobe_trips_seccomp(const struct process *process)
+int64_t kernel__clock_offset_ns(void)
 {
-	struct utsname system;
-	long major, minor;
-	char *rest;
+	FILE *file = fopen("/proc/self/timens_offsets", "re");
+	char line[80] = "", *rest;
+	int64_t seconds;
 
-	if (!process__has_seccomp_filter(process) || uname(&system))
-		return false;
-	major = strtol(system.release, &rest, 10);
-	minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
-	return major == 6 && minor >= 11 && minor < 14;
+	if (!file)
+		return 0;
+	if (!fgets(line, sizeof(line), file)) /* "monotonic SECONDS NANOSECONDS" */
+		line[0] = '\0';
+	fclose(file);
+	seconds = strtoll(line + strcspn(line, " "), &rest, 10);
+	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
 }
 
 struct control kernel__control_for(const struct process *process)
@@ -98,5 +109,6 @@ struct control kernel__control_for(const struct process *process)
 			major(process->pidns_dev) << KERNEL_MINOR_BITS | minor(process->pidns_dev),
 		.pidns_ino = process->pidns_ino,
 		.pid = process->own_pid,
+		.clock_offset_ns = kernel__clock_offset_ns(),
 	};
 }

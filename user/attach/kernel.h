@@ -6,13 +6,15 @@
 
 /* Fails, with the remedy, if we lack the privileges to trace. */
 int kernel__check_privileges(struct execprof_error *error);
+/* Before using it. It then prints only under EXECPROF_DEBUG. */
+void kernel__hush_libbpf(void);
 /* Loads a uprobe program that does nothing, to try a feature on. Returns a descriptor, or < 0. */
 int kernel__load_empty_uprobe(int attach_type, unsigned int flags);
 /* Whether a uprobe program may wait for a page (Linux 6.0). */
 bool kernel__uprobes_may_sleep(void);
 /* Explains why the BPF programs did not load. Returns -1. */
 int kernel__explain_load_failure(int cause, struct execprof_error *error);
-/* Whether a uretprobe would get this process killed by its seccomp filter. */
-bool kernel__uretprobe_trips_seccomp(const struct process *process);
+/* By how much our clock is ahead of the programs'. */
+int64_t kernel__clock_offset_ns(void);
 /* What the programs need to know this process by, in the terms of the kernel. */
 struct control kernel__control_for(const struct process *process);

@@ -18,7 +18,7 @@ struct tracer {
 	struct links leaving; /* the remover's, while it runs */
 	pthread_t remover;
 	bool removing;
-	pid_t pid;
+	const struct process *process;
 	struct costs costs;
 
 	struct ring_buffer *ring;
@@ -27,13 +27,6 @@ struct tracer {
 	void *context;
 	uint64_t until_ns;
 };
-
-static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list args)
-{
-	if (level == LIBBPF_DEBUG || !getenv("EXECPROF_DEBUG"))
-		return 0;
-	return vfprintf(stderr, format, args);
-}
 
 static int deliver(void *context, void *record, size_t size)
 {
@@ -49,7 +42,7 @@ static int load_programs(struct tracer *tracer, struct execprof_error *error)
 {
 	struct execprof_bpf *bpf;
 
-	libbpf_set_print(print_if_debugging);
+	kernel__hush_libbpf();
 	bpf = tracer->bpf = execprof_bpf__open();
 	if (!bpf)
 		return error__no_memory(error);
@@ -124,43 +117,56 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 	tracer->on_event = ignore;
 	tracer__drain(tracer, UINT64_MAX);
 	memset(shared->tallies, 0, sizeof(shared->tallies));
-	shared->py.watch_hits = shared->lost_events = 0;
+	shared->py.watch_hits = 0;
+	shared->lost = (struct losses){ 0 };
 	return status ? explain_attach_failure(-status, "execprof-bpf itself", error) : 0;
 }
 
-struct tracer *tracer__load(const struct process *process, bool await_exec,
-			    tracer_event_fn *on_event, void *context, struct execprof_error *error)
+struct tracer *tracer__load(const struct costs *known, struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
-	struct control *control;
 
 	if (!tracer) {
 		error__no_memory(error);
 		return NULL;
 	}
-	tracer->pid = process->pid;
 	tracer->wakeups = -1;
-	if (load_programs(tracer, error) || open_ring(tracer, error) || calibrate(tracer, error)) {
-		tracer__free(tracer);
-		return NULL;
-	}
+	if (known)
+		tracer->costs = *known;
+	if (!load_programs(tracer, error) && !open_ring(tracer, error) &&
+	    (known || !calibrate(tracer, error)))
+		return tracer;
+	tracer__free(tracer);
+	return NULL;
+}
+
+void tracer__aim(struct tracer *tracer, const struct process *process, bool await_exec,
+		 tracer_event_fn *on_event, void *context)
+{
+	struct control *control = &tracer->bpf->bss->control;
+
+	tracer->process = process;
 	tracer->on_event = on_event;
 	tracer->context = context;
-	control = &tracer->bpf->bss->control;
 	*control = kernel__control_for(process);
 	control->await_exec = await_exec;
 	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
 	control->work_ns[false] = tracer->costs.event_ns;
 	control->work_ns[true] = tracer->costs.muted_ns;
-	return tracer;
 }
 
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error)
 {
-	const int status = links__attach(&tracer->links[set->batch], tracer->programs[program],
-					 tracer->pid, set);
+	struct links *links = &tracer->links[set->batch], added = { .multi = links->multi };
+	int status = -ESRCH;
 
+	if (!process__has_ended(tracer->process))
+		status =
+			links__attach(&added, tracer->programs[program], tracer->process->pid, set);
+	if (process__has_ended(tracer->process))
+		links__close(&added);
+	links__take(links, &added);
 	return status ? explain_attach_failure(-status, set->binary->path, error) : 0;
 }
 
@@ -226,9 +232,16 @@ void tracer__drain(struct tracer *tracer, uint64_t until_ns)
 	ring_buffer__consume(tracer->ring);
 }
 
-uint64_t tracer__lost_events(const struct tracer *tracer)
+struct losses tracer__losses(const struct tracer *tracer)
 {
-	return __atomic_load_n(&tracer->bpf->bss->lost_events, __ATOMIC_RELAXED);
+	const volatile struct losses *lost = &tracer->bpf->bss->lost;
+
+	return (struct losses){ lost->events, lost->calls };
+}
+
+bool tracer__has_gap(const struct tracer *tracer, uint32_t tid)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &(__u8){ 0 });
 }
 
 struct tally tracer__tally(const struct tracer *tracer)

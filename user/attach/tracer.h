@@ -26,9 +26,11 @@ typedef void tracer_event_fn(const struct event *event, size_t size, void *conte
 
 struct tracer;
 
-/* With `await_exec`, what the process does before its next exec is ignored. */
-struct tracer *tracer__load(const struct process *process, bool await_exec,
-			    tracer_event_fn *on_event, void *context, struct execprof_error *error);
+/* This takes some 100 ms. It measures what probes cost, unless that is `known`. */
+struct tracer *tracer__load(const struct costs *known, struct execprof_error *error);
+/* Once. With `await_exec`, what the process does before its next exec is ignored. */
+void tracer__aim(struct tracer *tracer, const struct process *process, bool await_exec,
+		 tracer_event_fn *on_event, void *context);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);
 /* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
@@ -43,7 +45,9 @@ void tracer__free(struct tracer *tracer);
 int tracer__wakeup_fd(const struct tracer *tracer);
 /* Hands over the events that happened up to `until_ns`, and maybe a few more. */
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
-uint64_t tracer__lost_events(const struct tracer *tracer);
+struct losses tracer__losses(const struct tracer *tracer);
+/* Whether the thread's latest event was lost. */
+bool tracer__has_gap(const struct tracer *tracer, uint32_t tid);
 /* The hits of all threads so far. */
 struct tally tracer__tally(const struct tracer *tracer);
 const struct costs *tracer__costs(const struct tracer *tracer);

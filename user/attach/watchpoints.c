@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "attach/perf.h"
 #include "base/map.h"
 
 static struct perf_event_attr attributes(uint64_t address, bool shared)
@@ -26,25 +25,10 @@ static struct perf_event_attr attributes(uint64_t address, bool shared)
 	};
 }
 
-/* Leaves it switched off. */
-static int open_event(struct perf_event_attr attr, int program, pid_t tid)
+int watchpoint__open(int program, const struct process *process, pid_t tid, uint64_t address,
+		     unsigned int hits)
 {
-	int fd, cause;
-
-	attr.disabled = true;
-	fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, program))
-		return fd;
-	cause = errno;
-	close(fd);
-	return -cause;
-}
-
-int watchpoint__open(int program, pid_t tid, uint64_t address, unsigned int hits)
-{
-	const int fd = open_event(attributes(address, false), program, tid);
+	const int fd = perf__open(attributes(address, false), program, process, tid);
 	const int status = fd < 0 ? 0 : watchpoint__allow(fd, hits);
 
 	if (status)
@@ -78,6 +62,7 @@ struct spread {
 	struct shared_watchpoint *watchpoint;
 	struct perf_event_attr attr;
 	int program;
+	const struct process *process;
 	struct map listed;
 	int status;
 };
@@ -95,7 +80,8 @@ static bool open_in_thread(void *tid, void *context)
 {
 	struct spread *spread = context;
 	const int fd = spread->status ? spread->status
-				      : open_event(spread->attr, spread->program, (intptr_t)tid);
+				      : perf__open(spread->attr, spread->program, spread->process,
+						   (intptr_t)tid);
 	int *kept = fd < 0 ? NULL : array__add(&spread->watchpoint->threads);
 
 	if (kept) {
@@ -113,7 +99,7 @@ static bool open_in_thread(void *tid, void *context)
 int shared_watchpoint__open(struct shared_watchpoint *watchpoint, int program,
 			    const struct process *process, uint64_t address)
 {
-	struct spread spread = { watchpoint, attributes(address, true), program, .status = 0 };
+	struct spread spread = { watchpoint, attributes(address, true), program, process };
 	size_t threads;
 
 	process__for_each_thread(process, list_thread, &spread);

@@ -12,7 +12,8 @@
  * On any access to a word by one thread. Returns a descriptor. The kernel switches it off after
  * `hits`, so it cannot harm a target that we are too slow to look after.
  */
-int watchpoint__open(int program, pid_t tid, uint64_t address, unsigned int hits);
+int watchpoint__open(int program, const struct process *process, pid_t tid, uint64_t address,
+		     unsigned int hits);
 int watchpoint__allow(int watchpoint, unsigned int more_hits);
 uint64_t watchpoint__hits(int watchpoint);
 /* Returns its hits. */

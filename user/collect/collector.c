@@ -73,6 +73,11 @@ static struct span *push(struct collector *collector, struct thread *thread,
 		slot = array__add(&thread->stack);
 	if (!slot) {
 		collector->ledger.lost_events++;
+		collector->ledger.lost_calls++;
+		if (row && depth == COLLECTOR_DEPTH_MAX)
+			ledger__note(&collector->ledger,
+				     "calls nested more than %d deep count as lost",
+				     COLLECTOR_DEPTH_MAX);
 		return NULL;
 	}
 	*slot = *span;
@@ -193,6 +198,7 @@ static void count_call(struct collector *collector, struct thread *thread, struc
 
 	if (!row__add_duration(span->row, all.total_ns)) {
 		collector->ledger.lost_events++;
+		collector->ledger.lost_calls++;
 		return;
 	}
 	add_counts(&span->row->counts, span, all.total_ns, &span->nested);
@@ -255,6 +261,13 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 		else
 			let_go(collector, span);
 	}
+}
+
+void collector__lose_track(struct collector *collector, struct thread *thread, uint64_t now_ns)
+{
+	array__for_each(span, &thread->stack)
+		collector->ledger.lost_calls += !span->cut;
+	collector__abandon(collector, thread, 0, now_ns);
 }
 
 /* Abandons what lies above the spans that bear `key`, and returns their depth, or -1. */

@@ -100,6 +100,7 @@ struct ledger {
 	struct map labels;
 	struct strings notes;
 	uint64_t lost_events;
+	uint64_t lost_calls;
 	uint64_t unpaired_calls;
 	bool tree_pruned;
 };

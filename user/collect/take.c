@@ -252,10 +252,11 @@ static void summarise(struct take *take)
 	const bool has_pipeline = take->totals.pipeline_ns;
 	struct {
 		struct totals totals;
-		uint64_t requests, unpaired_calls, lost_events, probe_hits, overhead_ns;
+		uint64_t requests, unpaired_calls, lost_events, lost_calls, probe_hits, overhead_ns;
 	} part = {
 		take->totals,	       collector->requests.count, collector->ledger.unpaired_calls,
-		overview->lost_events, overview->probe_hits,	  overview->overhead_ns
+		overview->lost_events, overview->lost_calls,	  overview->probe_hits,
+		overview->overhead_ns
 	};
 
 	period__clip(&take->period, (uintptr_t)&collector->totals, &part, sizeof(part));
@@ -263,6 +264,7 @@ static void summarise(struct take *take)
 	overview->ops_ns = part.totals.ops_ns;
 	overview->incomplete_calls += part.unpaired_calls;
 	overview->lost_events = part.lost_events;
+	overview->lost_calls = part.lost_calls;
 	overview->probe_hits = part.probe_hits;
 	overview->overhead_ns = part.overhead_ns;
 	snapshot->requests = part.requests;
@@ -322,6 +324,7 @@ static void begin(struct take *take, const struct execprof_overview *facts)
 	snapshot->resets = collector->resets;
 	snapshot->elapsed_ns = since(collector->start_ns, take->now_ns);
 	overview->lost_events += collector->ledger.lost_events;
+	overview->lost_calls += collector->ledger.lost_calls;
 	take->lossy = overview->lost_events;
 }
 

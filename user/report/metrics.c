@@ -36,6 +36,7 @@ static const struct metric of_snapshot[] = {
 	  "Time in pipeline calls, open ones too." },
 	{ "ops_seconds_total", OF_SNAPSHOT(overview.ops_ns), "The part of it in components." },
 	{ "lost_events_total", OF_SNAPSHOT(overview.lost_events), "Events that were dropped." },
+	{ "lost_calls_total", OF_SNAPSHOT(overview.lost_calls), "Calls that went with them." },
 	{ "overhead_seconds_total", OF_SNAPSHOT(overview.overhead_ns),
 	  "Estimated cost to the target." },
 	{ NULL },

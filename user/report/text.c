@@ -115,6 +115,11 @@ static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
 	if (settled)
 		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, and + a high bound that may yet rise\n",
 		      out);
+	if (snapshot->overview.lost_calls)
+		fprintf(out,
+			"Note: %" PRIu64
+			" calls are missing from the tables, since their events were lost\n",
+			snapshot->overview.lost_calls);
 	array__for_each(note, &snapshot->notes)
 		fprintf(out, "Note: %s\n", *note);
 }

@@ -56,7 +56,7 @@ static void notice_exec(struct execprof *session, const struct event *event)
 /* The count runs ahead of the events, so no conclusion is drawn from one that follows a loss. */
 static void notice_losses(struct execprof *session, const struct event *event)
 {
-	const uint64_t lost_events = tracer__lost_events(session->tracer);
+	const uint64_t lost_events = tracer__losses(session->tracer).events;
 	const bool more = lost_events != session->lost_events;
 
 	if ((more || event->after_gap) && session->native.has_cuda)
@@ -75,9 +75,8 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	if (event->image != session->image)
 		notice_exec(session, event);
 	notice_losses(session, event);
-	/* What is lost may be the exit of any open call, and the entry of another with its key. */
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
-		collector__abandon(&session->collector, thread, 0, event->time_ns);
+		collector__lose_track(&session->collector, thread, event->time_ns);
 	session->native.calls.lossy |= event->after_gap;
 	if (event->type == EVENT_NATIVE)
 		native_calls__handle(&session->native.calls, (const struct native_event *)event);
@@ -199,6 +198,17 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 		     : 0;
 }
 
+/* No later event will come to say so. */
+static bool close_last_gap(void *value, void *context)
+{
+	struct execprof *session = context;
+	struct thread *thread = value;
+
+	if (thread->stack.count && tracer__has_gap(session->tracer, thread->tid))
+		collector__lose_track(&session->collector, thread, session->stop_ns);
+	return true;
+}
+
 void session__stop_reader(struct execprof *session)
 {
 	pthread_mutex_lock(&session->lock);
@@ -212,4 +222,5 @@ void session__stop_reader(struct execprof *session)
 	close(session->stop_fd);
 	session->reading = false;
 	tracer__drain(session->tracer, UINT64_MAX);
+	map__filter(&session->collector.threads, close_last_gap, session);
 }

@@ -45,8 +45,10 @@ static struct execprof_overview gather_facts(struct execprof *session)
 
 	if (session->tracer) {
 		const struct tally tally = tracer__tally(session->tracer);
+		const struct losses losses = tracer__losses(session->tracer);
 
-		facts.lost_events = tracer__lost_events(session->tracer);
+		facts.lost_events = losses.events;
+		facts.lost_calls = losses.calls;
 		facts.probe_hits = tally.hits;
 		facts.overhead_ns = tally.cost_ns;
 	}

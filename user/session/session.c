@@ -10,6 +10,7 @@
 #include "session/control.h"
 #include "target/program.h"
 #include "trace/cuda_calls.h"
+#include "x86/machine.h"
 
 static void offer_module(const struct module *module, void *context)
 {
@@ -68,8 +69,8 @@ static int open_session(struct execprof *session, const struct execprof_options 
 	if (python__init(&session->python, options, process, &session->collector, error) ||
 	    native__init(&session->native, options, &session->python.runtime, &session->collector,
 			 error) ||
-	    process__open(process, options->pid, error) || kernel__check_privileges(error) ||
-	    discover(session, options->program, error))
+	    machine__check(error) || process__open(process, options->pid, error) ||
+	    kernel__check_privileges(error) || discover(session, options->program, error))
 		return -1;
 	return session__check_plan(session, error);
 }
@@ -97,10 +98,11 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 {
 	struct python *python = &session->python;
 
-	session->tracer = tracer__load(&session->process, session->awaits_exec,
-				       session__handle_event, session, error);
+	session->tracer = tracer__load(NULL, error);
 	if (!session->tracer)
 		return -1;
+	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,
+		    session);
 	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
 	python__describe(python, session->tracer);
 	if (native__attach(&session->native, session->tracer, 0, error) ||

@@ -216,6 +216,7 @@ static const struct field health[] = {
 	{ "incomplete_calls", FIELD_NUMBER, AT(overview.incomplete_calls), SUM },
 	{ "probe_hits", FIELD_NUMBER, AT(overview.probe_hits), SUM },
 	{ "overhead_ns", FIELD_NUMBER, AT(overview.overhead_ns), SUM },
+	{ "lost_calls", FIELD_NUMBER, AT(overview.lost_calls), SUM | ADDED },
 	{ NULL },
 };
 

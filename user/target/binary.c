@@ -6,6 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "x86/machine.h"
+
 #define PAGE_BYTES 4096
 #define HEADERS_MAX 4096
 #define SECTION_NAMES_MAX (1 << 20)
@@ -54,7 +56,7 @@ static bool load_headers(struct binary *binary)
 
 	elf_version(EV_CURRENT);
 	elf = elf_begin(binary->fd, ELF_C_READ, NULL);
-	loaded = elf && gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 &&
+	loaded = elf && gelf_getehdr(elf, &header) && header.e_machine == MACHINE_ELF &&
 		 header.e_ident[EI_CLASS] == ELFCLASS64 && load_segments(binary, elf) &&
 		 load_sections(binary, elf);
 	elf_end(elf);
@@ -230,7 +232,8 @@ bool binary__read_pointers(const struct binary *binary, uint64_t address, uint64
 	while ((relocation = next_relocation(binary, &all))) {
 		const uint64_t index = (relocation->r_offset - address) / sizeof(*out);
 
-		if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE && index < count)
+		if (ELF64_R_TYPE(relocation->r_info) == MACHINE_RELATIVE_RELOCATION &&
+		    index < count)
 			out[index] = relocation->r_addend;
 	}
 	return true;

@@ -18,7 +18,8 @@ static bool read_now(const struct process *process, uint64_t address, void *out,
 {
 	const struct iovec here = { out, size }, there = { (void *)address, size };
 
-	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size &&
+	       !process__has_ended(process);
 }
 
 bool process__read(struct process *process, uint64_t address, void *out, size_t size)

@@ -60,6 +60,23 @@ static uint64_t status_value(const struct process *process, const char *key)
 	return value_in(process, "status", key);
 }
 
+static uint64_t thread_value(const struct process *process, pid_t tid, const char *key)
+{
+	char file[32];
+
+	snprintf(file, sizeof(file), "task/%d/status", tid);
+	return value_in(process, file, key);
+}
+
+/* Else a number would mean one process to /proc, and another to the kernel's calls. */
+static bool is_proc_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 static int identify(struct process *process, struct execprof_error *error)
 {
 	const pid_t pid = process->pid, leader = (pid_t)status_value(process, "Tgid:");
@@ -76,6 +93,7 @@ static int identify(struct process *process, struct execprof_error *error)
 	if (process->pidfd < 0 || process__has_ended(process))
 		return error__set(error, "process %d has already ended; check the PID with ps",
 				  pid);
+	/* Since the directory still answers, the number was not given away before the pidfd. */
 	if (fstatat(process->directory, "ns/pid", &pidns, 0))
 		return error__set(
 			error,
@@ -92,7 +110,11 @@ int process__open(struct process *process, pid_t pid, struct execprof_error *err
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d", pid);
-	*process = (struct process){ .pid = pid, .pidfd = -1 };
+	*process = (struct process){ .pid = pid, .pidfd = -1, .directory = -1 };
+	if (!is_proc_ours())
+		return error__set(
+			error,
+			"/proc is missing, or belongs to another PID namespace; mount one for this namespace (unshare --mount-proc, nsenter --mount)");
 	process->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (process->directory < 0)
 		return error__set(
@@ -236,11 +258,17 @@ struct thread_search {
 static void try_thread(pid_t tid, void *context)
 {
 	struct thread_search *search = context;
-	char file[32];
 
-	snprintf(file, sizeof(file), "task/%d/status", tid);
-	if (!search->found && value_in(search->process, file, "NSpid:") == search->own_tid)
+	if (!search->found && thread_value(search->process, tid, "NSpid:") == search->own_tid)
 		search->found = tid;
+}
+
+bool process__has_thread(const struct process *process, pid_t tid)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "task/%d", tid);
+	return !faccessat(process->directory, name, F_OK, 0);
 }
 
 pid_t process__thread(const struct process *process, uint32_t own_tid)
@@ -261,8 +289,7 @@ uint32_t process__thread_name(const struct process *process, pid_t tid, char *na
 	if (!read_text(process, file, name, size))
 		return 0;
 	name[strcspn(name, "\n")] = '\0';
-	snprintf(file, sizeof(file), "task/%d/status", tid);
-	return value_in(process, file, "NSpid:");
+	return thread_value(process, tid, "NSpid:");
 }
 
 int process__open_image(const struct process *process)
@@ -287,9 +314,25 @@ bool process__has_other_image(const struct process *process, int image)
 	return other;
 }
 
+struct filter_search {
+	const struct process *process;
+	bool found;
+};
+
+static void find_filter(pid_t tid, void *context)
+{
+	struct filter_search *search = context;
+
+	search->found = search->found ||
+			thread_value(search->process, tid, "Seccomp:") != SECCOMP_MODE_DISABLED;
+}
+
 bool process__has_seccomp_filter(const struct process *process)
 {
-	return status_value(process, "Seccomp:") != SECCOMP_MODE_DISABLED;
+	struct filter_search search = { process, false };
+
+	process__for_each_thread(process, find_filter, &search);
+	return search.found;
 }
 
 uint64_t process__code_stamp(const struct process *process)

@@ -1,4 +1,9 @@
-/* A process seen from outside. Nothing here writes to it, stops it or signals it. */
+/*
+ * A process seen from outside. Nothing here writes to it, stops it or signals it.
+ *
+ * Once it has ended, its number may come to mean another. So whoever hands the kernel that number,
+ * or a thread's, checks afterwards that it is still there, and else undoes what was done.
+ */
 #pragma once
 
 #include "execprof.h"
@@ -34,9 +39,11 @@ bool process__has_called_exec(const struct process *process);
 int process__open_image(const struct process *process);
 /* Whether it has called exec since then. */
 bool process__has_other_image(const struct process *process, int image);
+/* In any of its threads. */
 bool process__has_seccomp_filter(const struct process *process);
 void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context);
+bool process__has_thread(const struct process *process, pid_t tid);
 /* What we know a thread as, given its id in the process's own PID namespace; or 0. */
 pid_t process__thread(const struct process *process, uint32_t own_tid);
 /* Returns the thread's id in the process's own PID namespace, or 0 if it has ended. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/kernel.h"
+#include "attach/seccomp.h"
 #include "base/error.h"
 #include "target/maps.h"
 #include "trace/native_match.h"
@@ -210,7 +210,7 @@ void native__offer(struct native *native, const struct module *module,
 	search.wants_runtime = !modules__has_name(modules, cuda__is_driver_file);
 	/* Go moves its stacks, and reads the return addresses on them. */
 	search.avoid_uretprobes =
-		is_go(module->binary) || kernel__uretprobe_trips_seccomp(native->process);
+		is_go(module->binary) || seccomp__trips_uretprobes(native->process);
 	array__for_each(pattern, &native->patterns.list) {
 		struct native_matcher *matcher = applies_to(native, pattern, module->binary)
 							 ? array__add(&search.matchers)

@@ -153,6 +153,8 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 			probe = add_probe(batches, planned, calls->sites.count - 1);
 		if (!site || !probe)
 			return false;
+		probe->cookie.native.entries +=
+			planned->site.action == NATIVE_ENTER && !is_return(planned);
 		if (planned->site.cuda)
 			probe->cookie.native.cuda = cuda_entry__index(planned->site.cuda);
 		*site = planned->site;

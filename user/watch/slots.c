@@ -99,9 +99,9 @@ static void arm(struct watch *watch, struct watch_thread *own, const struct span
 
 	slots__close(watch, own);
 	if (tid)
-		watchpoint =
-			watchpoint__open(tracer__program(watch->calls->tracer, TRACER_WATCH_SLOT),
-					 tid, frame + py->layout->probe.frame_namespace, hits);
+		watchpoint = watchpoint__open(
+			tracer__program(watch->calls->tracer, TRACER_WATCH_SLOT), py->process, tid,
+			frame + py->layout->probe.frame_namespace, hits);
 	own->slot = (struct slot){ .armed_ns = clock__now(), .tended_ns = clock__now() };
 	if (watchpoint >= 0) {
 		own->slot.frame = frame;

@@ -1,0 +1,59 @@
+/* All that the programs know of the processor and its calling convention. */
+#pragma once
+
+#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+
+#define REGISTER_ARGUMENTS 6
+/* For an array's initialiser: those that a function keeps for its caller. */
+#define SAVED_REGISTERS(regs)                                                                      \
+	(regs)->bx, (regs)->bp, (regs)->r12, (regs)->r13, (regs)->r14, (regs)->r15
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+/* At a function's entry it points at the return address, which the further arguments follow. */
+static __always_inline __u64 stack_pointer(const struct pt_regs *regs)
+{
+	return regs->sp;
+}
+
+/* It points at the caller's, which the return address follows. */
+static __always_inline __u64 frame_pointer(const struct pt_regs *regs)
+{
+	return regs->bp;
+}
+
+static __always_inline __u64 condition_flags(const struct pt_regs *regs)
+{
+	return regs->flags;
+}
+
+static __always_inline __u64 return_value(const struct pt_regs *regs)
+{
+	return regs->ax;
+}
+
+/* `word` counts from 1. */
+static __always_inline __u64 register_argument(const struct pt_regs *ctx, __u8 word)
+{
+	/* All are loaded, since the verifier allows no arithmetic on the context. */
+	const volatile struct pt_regs *regs = ctx;
+	const __u64 di = regs->di, si = regs->si, dx = regs->dx;
+	const __u64 cx = regs->cx, r8 = regs->r8, r9 = regs->r9;
+
+	return word == 1   ? di
+	       : word == 2 ? si
+	       : word == 3 ? dx
+	       : word == 4 ? cx
+	       : word == 5 ? r8
+			   : r9;
+}
+
+/* The thread's pthread_t. */
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}

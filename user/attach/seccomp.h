@@ -1,0 +1,11 @@
+/*
+ * From Linux 6.11 a uretprobe returns through a system call of its own. No allow-list expects it,
+ * so a filter kills the process, unless the kernel lets that call past all filters: 6.14 does, and
+ * so do some older ones that have been mended.
+ */
+#pragma once
+
+#include "target/process.h"
+
+/* Whether a uretprobe could get this process killed by its filter. */
+bool seccomp__trips_uretprobes(const struct process *process);
