@@ -32,7 +32,7 @@ COMMAND_SOURCES = $(wildcard user/cli/*.c tui/*.c)
 LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c))
 UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
 UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-SKELETON = $(BUILD)/execprof.skel.h
+SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -48,11 +48,13 @@ $(BUILD)/bpf/%.o: bpf/%.c
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(SKELETON): $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/execprof.skel.h: $(filter-out %/births.bpf.o,$(BPF_SOURCES:%.c=$(BUILD)/%.o))
+$(BUILD)/births.skel.h: $(BUILD)/bpf/births.bpf.o
+$(SKELETONS): $(BUILD)/%.skel.h:
 	$(call say,SKEL,$@)
-	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/execprof.o $^
+	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/$*.o $^
 	$(Q)echo '/* NOLINTBEGIN */' > $@
-	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/execprof.o name execprof_bpf >> $@
+	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $*_bpf >> $@
 	$(Q)echo '/* NOLINTEND */' >> $@
 
 # $(1) is a build directory, and $(2) its extra flags.
@@ -62,7 +64,7 @@ $(1)/obj/%.o: %.c
 	$$(Q)mkdir -p $$(@D)
 	$$(Q)$$(CC) $$(USER_FLAGS) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
 
-$(1)/obj/user/attach/tracer.o: $$(SKELETON)
+$(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/births.o: $$(SKELETONS)
 
 $(1)/libexecprof.a: $$(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(call say,AR,$$@)
@@ -152,7 +154,7 @@ PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_pat
 CUDA_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13/include
 TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(1)' tidy
 
-lint: $(SKELETON)
+lint: $(SKELETONS)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \

@@ -15,8 +15,12 @@ static void draw_process(const struct view *view, int y)
 {
 	const struct execprof_overview *overview = &view->snapshot->overview;
 	char pipelines[SUMMARY_MAX];
-	int x = screen__print(y, 0, STYLE_TITLE, "PID %d  ", overview->pid);
+	const size_t processes = view->snapshot->processes.count;
+	int x = overview->pid ? screen__print(y, 0, STYLE_TITLE, "PID %d  ", overview->pid) : 0;
 
+	if (processes)
+		x = screen__print(y, x, STYLE_TITLE, "%zu process%s  ", processes,
+				  processes > 1 ? "es" : "");
 	summary__pipelines(view->snapshot, pipelines);
 	if (pipelines[0])
 		x = screen__print(y, x, STYLE_TITLE, "%s  ", pipelines);

@@ -12,6 +12,13 @@ static void sheet__cuda(struct page *page)
 	sheet__memory(page);
 }
 
+static void sheet__workers(struct page *page)
+{
+	sheet__processes(page);
+	sheet__stragglers(page);
+	sheet__threads(page);
+}
+
 static void sheet__help(struct page *page)
 {
 	static const struct grid_column columns[] = {
@@ -41,7 +48,7 @@ static const struct {
 	[SCREEN_METHODS] = { "Methods", sheet__methods, "No method is traced." },
 	[SCREEN_TREE] = { "Tree", sheet__tree, "No call has been seen." },
 	[SCREEN_CUDA] = { "CUDA", sheet__cuda, "CUDA has not been called." },
-	[SCREEN_THREADS] = { "Threads", sheet__threads, "No thread has made a traced call." },
+	[SCREEN_THREADS] = { "Threads", sheet__workers, "No thread has made a traced call." },
 	[SCREEN_SLOWEST] = { "Slowest", sheet__slowest, "No call has both begun and ended." },
 	[SCREEN_DETAIL] = { "Detail", NULL, "This row is no longer shown." },
 	[SCREEN_HELP] = { "Help", sheet__help },

@@ -1,4 +1,5 @@
-/* The few kernel types that bpf/ uses. libbpf relocates task_struct against the running kernel. */
+/* The few kernel types that bpf/ uses. libbpf relocates the marked ones against the running kernel.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -21,9 +22,42 @@ struct sched_info {
 	unsigned long long run_delay;
 } __attribute__((preserve_access_index));
 
+struct ns_common {
+	unsigned int inum;
+} __attribute__((preserve_access_index));
+
+struct pid_namespace {
+	struct ns_common ns;
+} __attribute__((preserve_access_index));
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} __attribute__((preserve_access_index));
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1]; /* one for each level */
+} __attribute__((preserve_access_index));
+
+struct inode {
+	unsigned long i_ino;
+} __attribute__((preserve_access_index));
+
+struct file {
+	struct inode *f_inode;
+} __attribute__((preserve_access_index));
+
+struct mm_struct {
+	struct file *exe_file;
+} __attribute__((preserve_access_index));
+
 struct task_struct {
 	int pid;
 	int tgid;
+	struct pid *thread_pid;
+	struct mm_struct *mm;
+	struct completion *vfork_done;
 	__u64 parent_exec_id;
 	__u64 self_exec_id;
 	struct sched_info sched_info; /* with CONFIG_SCHED_INFO */

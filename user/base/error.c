@@ -1,6 +1,8 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -29,4 +31,9 @@ int error__usage(struct execprof_error *error, const char *format, ...)
 int error__no_memory(struct execprof_error *error)
 {
 	return error__set(error, "out of memory; free some, or name fewer functions");
+}
+
+int error__no_descriptor(struct execprof_error *error)
+{
+	return error__set(error, "cannot open a descriptor: %s; raise ulimit -n", strerror(errno));
 }

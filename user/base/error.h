@@ -1,4 +1,4 @@
-/* Errors travel up to the caller of the library, which prints them. All three return -1. */
+/* Errors travel up to the caller of the library, which prints them. All return -1. */
 #pragma once
 
 #include "execprof.h"
@@ -8,3 +8,5 @@ __attribute__((format(printf, 2, 3))) int error__set(struct execprof_error *erro
 __attribute__((format(printf, 2, 3))) int error__usage(struct execprof_error *error,
 						       const char *format, ...);
 int error__no_memory(struct execprof_error *error);
+/* After a failure to open one. */
+int error__no_descriptor(struct execprof_error *error);

@@ -3,6 +3,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
+
+#include "base/error.h"
 
 /* Returns an errno. */
 static inline int worker__start(pthread_t *thread, void *(*work)(void *context), void *context)
@@ -15,4 +18,13 @@ static inline int worker__start(pthread_t *thread, void *(*work)(void *context),
 	cause = pthread_create(thread, NULL, work, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return cause;
+}
+
+static inline int worker__start_or_explain(pthread_t *thread, void *(*work)(void *context),
+					   void *context, struct execprof_error *error)
+{
+	const int cause = worker__start(thread, work, context);
+
+	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause))
+		     : 0;
 }

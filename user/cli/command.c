@@ -1,14 +1,17 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/invoker.h"
 #include "cli/options.h"
 #include "target/program.h"
 
@@ -17,9 +20,11 @@
 
 static _Noreturn void run_when_released(const char *program, char **argv, int gate)
 {
+	const int cause = invoker__become() ? errno : 0;
 	char go;
 
-	if (read(gate, &go, 1) == 1) {
+	if (send(gate, &cause, sizeof(cause), MSG_NOSIGNAL) > 0 && !cause &&
+	    read(gate, &go, 1) == 1) {
 		execvp(program, argv);
 		fprintf(stderr, PROGRAM ": cannot run %s: %s\n", argv[0], strerror(errno));
 	}
@@ -28,9 +33,9 @@ static _Noreturn void run_when_released(const char *program, char **argv, int ga
 
 int command__prepare(struct command *command, char **argv, struct execprof_error *error)
 {
-	int ends[2];
+	int ends[2], cause = ECHILD;
 
-	*command = (struct command){ .program = program__find(argv[0]), .gate = -1 };
+	*command = (struct command){ .program = program__find(argv[0]), .exit_fd = -1, .gate = -1 };
 	if (!command->program)
 		return error__set(error,
 				  "cannot run %s: %s; give its path, since sudo changes PATH",
@@ -47,12 +52,23 @@ int command__prepare(struct command *command, char **argv, struct execprof_error
 	if (command->pid < 0)
 		return error__set(error, "cannot start %s: %s", argv[0], strerror(errno));
 	signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */
+	if (recv(command->gate, &cause, sizeof(cause), MSG_WAITALL) < 0 || cause)
+		return error__set(
+			error,
+			"cannot run %s as the user who ran sudo: %s; to run it as root, unset SUDO_UID",
+			argv[0], strerror(cause));
+	command->exit_fd = (int)syscall(SYS_pidfd_open, command->pid, 0);
 	return 0;
 }
 
 void command__release(struct command *command)
 {
 	send(command->gate, "", 1, MSG_NOSIGNAL);
+}
+
+bool command__has_ended(const struct command *command)
+{
+	return poll(&(struct pollfd){ command->exit_fd, POLLIN }, 1, 0) > 0;
 }
 
 int command__wait(struct command *command)
@@ -68,5 +84,7 @@ void command__free(struct command *command)
 {
 	if (command->program && command->gate >= 0)
 		close(command->gate);
+	if (command->program && command->exit_fd >= 0)
+		close(command->exit_fd);
 	free(command->program);
 }

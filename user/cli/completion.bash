@@ -30,14 +30,14 @@ _execprof_bpf() {
 	case $argument in
 	*'|'*) _execprof_offer "$current" <<<"${argument//|/$'\n'}" ;;
 	NAME) _execprof_offer "$current" < <(printf '%s\n' auto none diffusers) ;;
-	PID) _execprof_offer "$current" < <(cd /proc && printf '%s\n' [0-9]*) ;;
+	PID*) _execprof_offer "$current" < <(cd /proc && printf '%s\n' [0-9]*) ;;
 	FILE) compopt -o default 2>/dev/null ;;
 	'')
 		if [[ $current != -* && ${COMP_WORDS[1]} =~ ^(report|diff)$ ]] && ((COMP_CWORD > 1)); then
 			compopt -o default 2>/dev/null
 			return
 		fi
-		((COMP_CWORD == 1)) && _execprof_offer "$current" < <(printf '%s\n' report diff)
+		((COMP_CWORD == 1)) && _execprof_offer "$current" < <(printf '%s\n' report diff doctor)
 		_execprof_offer "$current" < <(grep -oE -- '--[a-z-]+ ' <<<"$help" | tr -d ' ')
 		;;
 	esac

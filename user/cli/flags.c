@@ -3,11 +3,14 @@
 #define TRACING (1U << ACTION_TRACE | 1U << ACTION_LIST)
 #define REPORTING (TRACING | 1U << ACTION_REPORT)
 #define DIFFING (1U << ACTION_DIFF)
+#define DOCTORING (1U << ACTION_DOCTOR)
+#define WRITING (REPORTING | DIFFING)
 #define ALWAYS (~0U)
 
 /* clang-format off */
 const struct flag flags[FLAGS_MAX] = {
-	{ 'p', "pid", "PID", "the process to trace", TRACING },
+	{ 'p', "pid", "PID[,PID...]", "the processes to trace", TRACING | DOCTORING },
+	{ FLAG_FOLLOW, "follow", NULL, "trace their descendants too, old and new", TRACING },
 	{ 'd', "duration", "SECONDS", "stop and report after this long", TRACING },
 	{ FLAG_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable", TRACING },
 	{ FLAG_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise", TRACING },
@@ -22,9 +25,9 @@ const struct flag flags[FLAGS_MAX] = {
 	{ FLAG_TRACE, "trace", "FILE", "stream a timeline for Perfetto", TRACING },
 	{ FLAG_METRICS, "metrics", "FILE", "keep Prometheus metrics in this file", TRACING },
 	{ FLAG_NOTE, "note", "TEXT", "a label or link for the summary", REPORTING },
-	{ FLAG_UNIT, "unit", "ms|us|s", "of the view and the text report", ALWAYS },
-	{ FLAG_FORMAT, "format", "text|json|csv", "of the report", ALWAYS },
-	{ 'o', "output", "FILE", "write the report here, not to stdout", ALWAYS },
+	{ FLAG_UNIT, "unit", "ms|us|s", "of the view and the text report", WRITING },
+	{ FLAG_FORMAT, "format", "text|json|csv", "of the report", WRITING },
+	{ 'o', "output", "FILE", "write the report here, not to stdout", WRITING },
 	{ FLAG_FAIL_ABOVE, "fail-above", "PERCENT", "diff: exit with 1 if a row slows by more", DIFFING },
 	{ 'h', "help", NULL, "print this help", ALWAYS },
 	{ FLAG_VERSION, "version", NULL, "print the version", ALWAYS },
@@ -45,7 +48,8 @@ void flags__print_help(FILE *out)
 	fputs("Usage: " PROGRAM " -p PID [options]\n"
 	      "       " PROGRAM " [options] -- COMMAND [ARGUMENT...]\n"
 	      "       " PROGRAM " report FILE... [options]    print or merge JSON reports\n"
-	      "       " PROGRAM " diff A B [options]          compare two\n\n"
+	      "       " PROGRAM " diff A B [options]          compare two\n"
+	      "       " PROGRAM " doctor [-p PID]             check what tracing needs\n\n"
 	      "Times the stages of an inference process from outside, without changing it.\n"
 	      "Reports on Ctrl-C, on q in the live view, or when the process ends.\n\n",
 	      out);
@@ -61,6 +65,7 @@ void flags__print_help(FILE *out)
 	      "  sudo " PROGRAM " -p 4242                # a diffusers pipeline, live\n"
 	      "  sudo " PROGRAM " -p 4242 -d 60 --format json -o minute.json\n"
 	      "  sudo " PROGRAM " -p 4242 --py '__main__:Worker.*' --py json:dumps=serialise\n"
+	      "  sudo " PROGRAM " --follow -- torchrun --nproc-per-node 8 serve.py\n"
 	      "  sudo " PROGRAM " --native 'libfoo.so:foo::Model::run' -- ./serve\n"
 	      "  " PROGRAM " diff before.json after.json --fail-above 5\n",
 	      out);

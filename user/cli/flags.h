@@ -7,7 +7,8 @@
 
 /* A flag that has a letter goes by that. */
 enum {
-	FLAG_PY = UCHAR_MAX + 1,
+	FLAG_FOLLOW = UCHAR_MAX + 1,
+	FLAG_PY,
 	FLAG_NATIVE,
 	FLAG_PRESET,
 	FLAG_ENGINE,

@@ -1,15 +1,14 @@
-/* Feeds the live view with snapshots, and does what its keys ask of the session. */
+/* Feeds the live view with snapshots, and does what its keys ask. */
 #pragma once
 
-#include "session/control.h"
+#include "family/family.h"
 #include "tui/view.h"
 
 /* A zeroed one has no view. */
 struct live {
 	struct view *view;
-	struct execprof *session;
-	struct baseline
-		past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
+	struct family *family;
+	struct marker past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
 	size_t kept;
 };
 

@@ -7,10 +7,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "cli/invoker.h"
 #include "cli/output.h"
 
-#define READABLE_BY_ALL 0644 /* node_exporter runs as a user of its own */
+#define READABLE_BY_ALL 0644	 /* node_exporter runs as a user of its own */
+#define KEPT_NS (300 * NS_PER_S) /* the series of a process that has ended, for a last scrape */
+
+struct written {
+	uint64_t resets, total_ns, ops_ns;
+};
 
 /* Its name does not end in .prom, so node_exporter passes it over. */
 static int open_draft(const char *path, char draft[PATH_MAX])
@@ -45,34 +52,71 @@ int metrics__open(struct metrics *metrics, const char *path, struct execprof_err
  * A call that seemed open may turn out to have ended a moment before. Prometheus would take even so
  * small a fall of a counter for a restart, and count all of it again.
  */
-static struct execprof_snapshot keep_rising(struct metrics *metrics,
-					    struct execprof_snapshot snapshot)
+static void keep_rising(struct written *last, struct execprof_snapshot *snapshot)
 {
-	if (snapshot.resets != metrics->resets)
-		*metrics = (struct metrics){ metrics->path, snapshot.resets };
-	snapshot.overview.total_ns = metrics->total_ns =
-		MAX(metrics->total_ns, snapshot.overview.total_ns);
-	snapshot.overview.ops_ns = metrics->ops_ns = MAX(metrics->ops_ns, snapshot.overview.ops_ns);
-	return snapshot;
+	struct execprof_overview *overview = &snapshot->overview;
+
+	if (snapshot->resets != last->resets)
+		*last = (struct written){ snapshot->resets };
+	overview->total_ns = last->total_ns = MAX(last->total_ns, overview->total_ns);
+	overview->ops_ns = last->ops_ns = MAX(last->ops_ns, overview->ops_ns);
 }
 
-int metrics__write(struct metrics *metrics, const struct execprof_snapshot *snapshot, bool tracing)
+/* Where a PID has been used twice, its series are the later process's. */
+static bool write_parts(struct metrics *metrics, const struct parts *parts, bool tracing,
+			FILE *file)
 {
-	const struct execprof_snapshot rising = keep_rising(metrics, *snapshot);
+	ARRAY(struct execprof_snapshot) shown = { 0 };
+	struct map pids = { 0 };
+	bool whole = true;
+
+	while (whole && metrics->written.count < parts->count)
+		whole = array__add(&metrics->written);
+	for (size_t i = parts->count; whole && i--;) {
+		const struct execprof_snapshot *part = parts->items[i];
+		struct execprof_snapshot *copy;
+
+		if (!part || map__get_id(&pids, part->overview.pid))
+			continue;
+		copy = array__add(&shown);
+		whole = copy && map__put_id(&pids, part->overview.pid, copy);
+		if (copy) {
+			*copy = *part;
+			keep_rising(&metrics->written.items[i], copy);
+		}
+	}
+	whole = whole && !report__metrics(shown.items, shown.count, tracing, file);
+	map__clear(&pids, NULL);
+	array__free(&shown);
+	return whole;
+}
+
+int metrics__write(struct metrics *metrics, struct family *family, bool tracing)
+{
 	const char *path = metrics->path;
 	char draft[PATH_MAX];
 	const int fd = open_draft(path, draft);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	struct parts parts = { 0 };
 	int cause = 0;
 
 	if (fd < 0)
 		return -1;
-	if (!file || fchmod(fd, READABLE_BY_ALL) || report__metrics(&rising, tracing, file))
+	invoker__give(fd);
+	if (!file || fchmod(fd, READABLE_BY_ALL) ||
+	    !family__parts(family, since(KEPT_NS, clock__now()), &parts) ||
+	    !write_parts(metrics, &parts, tracing, file))
 		cause = errno;
+	parts__free(&parts);
 	if ((file ? fclose(file) : close(fd)) || (!cause && rename(draft, path)))
 		cause = cause ?: errno;
 	if (cause)
 		unlink(draft);
 	errno = cause;
 	return cause ? -1 : 0;
+}
+
+void metrics__close(struct metrics *metrics)
+{
+	array__free(&metrics->written);
 }

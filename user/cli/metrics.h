@@ -2,13 +2,15 @@
 #pragma once
 
 #include "cli/options.h"
+#include "family/family.h"
 
 struct metrics {
 	const char *path;
-	uint64_t resets, total_ns, ops_ns; /* as last written */
+	ARRAY(struct written) written; /* by place on the roster */
 };
 
 /* Fails unless the file could be replaced. It changes nothing. */
 int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error);
 /* Returns -1, with errno, on failure, and leaves the old file. */
-int metrics__write(struct metrics *metrics, const struct execprof_snapshot *snapshot, bool tracing);
+int metrics__write(struct metrics *metrics, struct family *family, bool tracing);
+void metrics__close(struct metrics *metrics);

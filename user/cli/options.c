@@ -11,7 +11,14 @@
 #define INTERVAL_NS_MIN 10000000
 #define NOTE_MAX 1000
 
-static const char *const subcommands[] = { [ACTION_REPORT] = "report", [ACTION_DIFF] = "diff" };
+static const char *const subcommands[] = {
+	[ACTION_REPORT] = "report", [ACTION_DIFF] = "diff", [ACTION_DOCTOR] = "doctor"
+};
+
+static bool is_subcommand(const struct options *options)
+{
+	return options->action < ARRAY_SIZE(subcommands) && subcommands[options->action];
+}
 
 /* The place of `value` among the flag's choices, or -1. */
 static int choose(const struct flag *flag, const char *value, struct execprof_error *error)
@@ -28,19 +35,39 @@ static int choose(const struct flag *flag, const char *value, struct execprof_er
 	return error__usage(error, "--%s %s: expected %s", flag->name, value, flag->argument);
 }
 
-static int parse_pid(struct options *options, const char *text, struct execprof_error *error)
+static int add_pid(struct options *options, pid_t pid, struct execprof_error *error)
 {
-	char *end;
-	const long pid = strtol(text, &end, 10);
+	pid_t *slot;
 
-	if (options->pid)
-		return error__usage(error, "-p is given twice; trace one process at a time");
-	if (*end || pid <= 0 || pid > INT_MAX)
-		return error__usage(error,
-				    "-p %s: expected one process ID, a number such as pgrep prints",
-				    text);
-	options->pid = (pid_t)pid;
+	array__for_each(known, &options->pids) {
+		if (*known == pid)
+			return 0;
+	}
+	slot = array__add(&options->pids);
+	if (!slot)
+		return error__no_memory(error);
+	*slot = pid;
 	return 0;
+}
+
+/* Spaces and line breaks part them too, as pidof and pgrep print them. */
+static int parse_pids(struct options *options, const char *text, struct execprof_error *error)
+{
+	for (const char *next = text;;) {
+		char *end;
+		const long pid = strtol(next, &end, 10);
+
+		if ((*end && !strchr(", \n", *end)) || pid <= 0 || pid > INT_MAX)
+			return error__usage(
+				error,
+				"-p %s: expected one process ID, or several with commas, as pgrep -d, prints",
+				text);
+		if (add_pid(options, (pid_t)pid, error))
+			return -1;
+		if (!*end)
+			return 0;
+		next = end + 1;
+	}
 }
 
 static int parse_seconds(const struct flag *flag, const char *text, uint64_t *ns,
@@ -118,6 +145,8 @@ static void set(struct options *options, int key, const char *value, int choice)
 		options->cuda = value;
 	else if (key == FLAG_BLOCKING)
 		options->blocking = true;
+	else if (key == FLAG_FOLLOW)
+		options->follow = true;
 	else if (key == FLAG_NO_TUI)
 		options->no_tui = true;
 	else if (key == FLAG_TRACE)
@@ -140,12 +169,11 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 		return -1;
 	if (!(flag->actions & 1U << options->action))
 		return error__usage(error, "--%s does not go with %s", flag->name,
-				    options->action == ACTION_REPORT ? "report"
-				    : options->action == ACTION_DIFF ? "diff"
-								     : "tracing, but with diff");
+				    is_subcommand(options) ? subcommands[options->action]
+							   : "tracing, but with diff");
 	switch (flag->key) {
 	case 'p':
-		return parse_pid(options, value, error);
+		return parse_pids(options, value, error);
 	case 'd':
 		return parse_seconds(flag, value, &options->duration_ns, error);
 	case FLAG_INTERVAL:
@@ -206,9 +234,9 @@ static int check_tracing(struct options *options, int argc, char **argv,
 			error, "unexpected %s: a process goes after -p, and a command after --",
 			argv[optind]);
 	options->command = optind < argc ? argv + optind : NULL;
-	if (!options->pid == !options->command)
+	if (!options->pids.count == !options->command)
 		return error__usage(error, "give either -p PID or -- COMMAND");
-	if (options->blocking && options->pid)
+	if (options->blocking && !options->command)
 		return error__usage(
 			error,
 			"--blocking needs -- COMMAND: a running process cannot be changed; or restart it with CUDA_LAUNCH_BLOCKING=1");
@@ -231,6 +259,11 @@ static int check_files(struct options *options, int argc, char **argv, struct ex
 {
 	while (optind < argc) /* after -- */
 		options->files[options->file_count++] = argv[optind++];
+	if (options->action == ACTION_DOCTOR)
+		return options->file_count
+			       ? error__usage(error, "unexpected %s: a process goes after -p",
+					      options->files[0])
+			       : 0;
 	if (options->action == ACTION_DIFF && options->file_count != 2)
 		return error__usage(error, "diff needs two reports: before and after");
 	if (!options->file_count)
@@ -264,6 +297,7 @@ int options__parse(struct options *options, int argc, char **argv, struct execpr
 
 void options__free(struct options *options)
 {
+	array__free(&options->pids);
 	free(options->py);
 	free(options->native);
 	free(options->files);

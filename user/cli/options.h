@@ -10,12 +10,14 @@ struct options {
 		ACTION_TRACE,
 		ACTION_REPORT,
 		ACTION_DIFF,
+		ACTION_DOCTOR,
 		ACTION_LIST,
 		ACTION_HELP,
 		ACTION_VERSION,
 	} action;
 
-	pid_t pid;
+	ARRAY(pid_t) pids;
+	bool follow;
 	char **command; /* NULL with -p */
 	const char **py;
 	const char **native;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/invoker.h"
 
 int output__open(struct output *output, const char *path, struct execprof_error *error)
 {
@@ -18,7 +19,9 @@ int output__open(struct output *output, const char *path, struct execprof_error 
 		return 0;
 	fd = open(path, flags | O_EXCL, 0666);
 	output->created = fd >= 0;
-	if (fd < 0 && errno == EEXIST)
+	if (output->created)
+		invoker__give(fd);
+	else if (errno == EEXIST)
 		fd = open(path, flags, 0666);
 	output->file = fd < 0 ? NULL : fdopen(fd, "w");
 	return output->file ? 0 : output__fail(path, "", error);

@@ -14,14 +14,14 @@ int outputs__open(struct outputs *outputs, const struct options *options,
 	return output__open(&outputs->report, options->output, error);
 }
 
-int outputs__begin(struct outputs *outputs, struct execprof *session, struct execprof_error *error)
+int outputs__begin(struct outputs *outputs, struct family *family, struct execprof_error *error)
 {
 	struct output *timeline = &outputs->timeline;
 
-	outputs->session = session;
+	outputs->family = family;
 	if (!timeline->path)
 		return 0;
-	if (output__begin(timeline) || session__begin_timeline(session, timeline->file))
+	if (output__begin(timeline) || family__begin_timeline(family, timeline->file))
 		return output__fail(timeline->path, "", error);
 	timeline->created = false;
 	return 0;
@@ -30,13 +30,13 @@ int outputs__begin(struct outputs *outputs, struct execprof *session, struct exe
 /* The stream keeps its error, so the last report fails too, and says why. */
 bool outputs__report_interval(struct outputs *outputs)
 {
-	struct baseline next = { 0 };
+	struct marker next = { 0 };
 	struct execprof_snapshot *snapshot =
-		session__snapshot(outputs->session, (struct period){ &outputs->interval, &next });
+		family__snapshot(outputs->family, &outputs->interval, &next);
 	const bool failed =
 		snapshot && output__append(&outputs->report, snapshot, outputs->options->style);
 
-	baseline__free(snapshot ? &outputs->interval : &next);
+	marker__free(snapshot ? &outputs->interval : &next);
 	if (snapshot)
 		outputs->interval = next;
 	execprof_snapshot__free(snapshot);
@@ -45,13 +45,11 @@ bool outputs__report_interval(struct outputs *outputs)
 
 const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 {
-	struct execprof_snapshot *snapshot = execprof__snapshot(outputs->session);
 	const bool failed_before = outputs->metrics_fail;
 
-	outputs->metrics_fail = snapshot && metrics__write(&outputs->metrics, snapshot, true);
+	outputs->metrics_fail = metrics__write(&outputs->metrics, outputs->family, true);
 	if (outputs->metrics_fail)
 		output__fail(outputs->metrics.path, "tracing goes on", &outputs->metrics_failure);
-	execprof_snapshot__free(snapshot);
 	return outputs->metrics_fail && !failed_before ? &outputs->metrics_failure : NULL;
 }
 
@@ -64,14 +62,14 @@ int outputs__finish(struct outputs *outputs)
 
 	if (options->interval_ns) /* what is left of the last */
 		outputs__report_interval(outputs);
-	snapshot = execprof__snapshot(outputs->session);
+	snapshot = family__snapshot(outputs->family, NULL, NULL);
 	if (snapshot ? output__finish(&outputs->report, snapshot, options->style, &error)
 		     : error__no_memory(&error))
 		status = complain(&error);
-	if (snapshot && options->metrics && metrics__write(&outputs->metrics, snapshot, false) &&
+	if (options->metrics && metrics__write(&outputs->metrics, outputs->family, false) &&
 	    output__fail(options->metrics, "it holds older numbers", &error))
 		status = complain(&error);
-	if (session__end_timeline(outputs->session) &&
+	if (family__end_timeline(outputs->family) &&
 	    output__fail(options->trace, "the timeline ends early", &error))
 		status = complain(&error);
 	execprof_snapshot__free(snapshot);
@@ -80,7 +78,8 @@ int outputs__finish(struct outputs *outputs)
 
 void outputs__close(struct outputs *outputs)
 {
-	baseline__free(&outputs->interval);
+	marker__free(&outputs->interval);
+	metrics__close(&outputs->metrics);
 	output__close(&outputs->report);
 	output__close(&outputs->timeline);
 }

@@ -2,7 +2,6 @@
 #include "cli/actions.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,8 +15,8 @@ struct run {
 	const struct options *options;
 	struct outputs outputs;
 	struct command command;
-	struct execprof *session;
-	pid_t pid;
+	struct family_plan plan;
+	struct family *family;
 	int signals;
 };
 
@@ -32,7 +31,7 @@ static void allow_many_descriptors(void)
 	}
 }
 
-static int open_session(struct run *run, struct execprof_error *error)
+static int open_family(struct run *run, struct execprof_error *error)
 {
 	const struct options *options = run->options;
 
@@ -43,12 +42,9 @@ static int open_session(struct run *run, struct execprof_error *error)
 		return -1;
 	if (options->action == ACTION_TRACE && (run->signals = watch__take_signals()) < 0)
 		return error__set(error, "cannot take signals: %s", strerror(errno));
-	run->pid = options->command ? run->command.pid : options->pid;
 	allow_many_descriptors();
-	run->session = execprof__open(
-		&(struct execprof_options){
-			.size = sizeof(struct execprof_options),
-			.pid = run->pid,
+	run->plan = (struct family_plan){
+		.options = {
 			.program = run->command.program,
 			.preset = options->preset,
 			.py = options->py,
@@ -56,38 +52,40 @@ static int open_session(struct run *run, struct execprof_error *error)
 			.engine = options->engine,
 			.cuda = options->cuda,
 		},
-		error);
-	if (!run->session)
+		.pids = options->command ? &run->command.pid : options->pids.items,
+		.count = options->command ? 1 : options->pids.count,
+		.follow = options->follow,
+		.skip = options->skip,
+		.note = options->note,
+	};
+	run->family = family__open(&run->plan, error);
+	if (!run->family)
 		return -1;
-	watch__print_notes(run->session);
+	watch__print_notes(run->family);
 	return 0;
 }
 
 /* We never signal the command. Ctrl-C has reached it too, and after -d it runs on in peace. */
 static int await_command(struct run *run, enum ending ending, int status)
 {
-	const int exit_fd = fcntl(execprof__exit_fd(run->session), F_DUPFD_CLOEXEC, 0);
-
-	execprof__close(run->session);
-	run->session = NULL;
+	family__close(run->family);
+	run->family = NULL;
 	if (ending == ENDING_DURATION || ending == ENDING_KEYBOARD)
-		ending = watch__wait(exit_fd, run->signals);
-	close(exit_fd);
-	if (ending == ENDING_TARGET)
+		watch__wait(run->command.exit_fd, run->signals);
+	if (command__has_ended(&run->command))
 		return command__wait(&run->command);
-	fprintf(stderr, PROGRAM ": the command was left running, as process %d\n", run->pid);
+	fprintf(stderr, PROGRAM ": the command was left running, as process %d\n",
+		run->command.pid);
 	return status;
 }
 
 static int start(struct run *run, struct execprof_error *error)
 {
-	if (outputs__open(&run->outputs, run->options, error) || open_session(run, error))
+	if (outputs__open(&run->outputs, run->options, error) || open_family(run, error))
 		return -1;
-	session__skip(run->session, run->options->skip);
-	session__set_note(run->session, run->options->note);
-	if (outputs__begin(&run->outputs, run->session, error))
+	if (outputs__begin(&run->outputs, run->family, error))
 		return -1;
-	return execprof__start(run->session, error);
+	return family__start(run->family, error);
 }
 
 static int trace(struct run *run)
@@ -101,11 +99,11 @@ static int trace(struct run *run)
 
 	if (start(run, &error))
 		return complain(&error);
-	live = (struct live){ watch__announce(options, run->pid), run->session };
+	live = (struct live){ watch__announce(options, &run->plan), run->family };
 	if (options->command)
 		command__release(&run->command);
 	ending = watch__trace(&run->outputs, &live, run->signals);
-	empty = execprof__stop(run->session, &error);
+	empty = family__stop(run->family, &error);
 	live__close(&live); /* which waits for a stopped terminal */
 	status = outputs__finish(&run->outputs);
 	if (empty)
@@ -117,9 +115,9 @@ static int list(struct run *run)
 {
 	struct execprof_error error;
 
-	if (open_session(run, &error))
+	if (open_family(run, &error))
 		return complain(&error);
-	execprof__list(run->session, stdout);
+	family__list(run->family, stdout);
 	return EXIT_SUCCESS;
 }
 
@@ -128,7 +126,7 @@ int action__trace(const struct options *options)
 	struct run run = { options, .signals = -1 };
 	const int status = options->action == ACTION_LIST ? list(&run) : trace(&run);
 
-	execprof__close(run.session);
+	family__close(run.family);
 	outputs__close(&run.outputs);
 	command__free(&run.command);
 	return status;

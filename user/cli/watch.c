@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/complain.h"
 
 #define REFRESH_NS (500 * NS_PER_MS)
@@ -32,9 +33,9 @@ int watch__take_signals(void)
 	return signalfd(-1, &endings, SFD_CLOEXEC);
 }
 
-void watch__print_notes(struct execprof *session)
+void watch__print_notes(struct family *family)
 {
-	struct execprof_snapshot *snapshot = execprof__snapshot(session);
+	struct execprof_snapshot *snapshot = family__snapshot(family, NULL, NULL);
 	const char *note;
 
 	for (size_t i = 0; snapshot && (note = execprof_snapshot__note(snapshot, i)); i++)
@@ -42,16 +43,21 @@ void watch__print_notes(struct execprof *session)
 	execprof_snapshot__free(snapshot);
 }
 
-struct view *watch__announce(const struct options *options, pid_t pid)
+struct view *watch__announce(const struct options *options, const struct family_plan *plan)
 {
 	/* By a command, by reports of intervals, or by a shell that put us in the background. */
 	const bool is_taken = options->command || (options->interval_ns && !options->output) ||
 			      !isatty(STDOUT_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp();
 	struct view *view = is_taken || options->no_tui ? NULL : view__open(options->style.unit);
+	char pids[SNAPSHOT_TEXT_MAX] = "";
 
-	if (!view)
-		fprintf(stderr, PROGRAM ": tracing process %d; Ctrl-C to report\n", pid);
-	return view;
+	if (view)
+		return view;
+	for (size_t i = 0; i < plan->count; i++)
+		text__append(pids, sizeof(pids), "%s%d", i ? ", " : "", plan->pids[i]);
+	fprintf(stderr, PROGRAM ": tracing process%s %s%s; Ctrl-C to report\n",
+		plan->count > 1 ? "es" : "", pids, plan->follow ? " and all descendants" : "");
+	return NULL;
 }
 
 static enum ending read_signal(int signals)
@@ -82,13 +88,10 @@ static enum ending sleep_until(uint64_t wake_ns, int exit_fd, int signals, int k
 	return waits[2].revents & ~POLLIN ? ENDING_SIGNAL : ENDING_NONE;
 }
 
-enum ending watch__wait(int exit_fd, int signals)
+void watch__wait(int exit_fd, int signals)
 {
-	enum ending ending;
-
-	while (!(ending = sleep_until(NEVER, exit_fd, signals, -1)))
+	while (!sleep_until(NEVER, exit_fd, signals, -1))
 		continue;
-	return ending;
 }
 
 /* Keeps to its beat, and drops the turns that were missed. */
@@ -137,7 +140,7 @@ enum ending watch__trace(struct outputs *outputs, struct live *live, int signals
 		if (is_due(&metrics_ns, METRICS_NS))
 			update_metrics(outputs, live->view);
 		ending = sleep_until(MIN(MIN(end_ns, refresh_ns), MIN(metrics_ns, interval_ns)),
-				     execprof__exit_fd(outputs->session), signals,
+				     family__exit_fd(outputs->family), signals,
 				     live->view ? STDIN_FILENO : -1);
 		if (!ending && live->view && !live__take_keys(live))
 			ending = ENDING_KEYBOARD;

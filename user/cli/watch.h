@@ -6,7 +6,7 @@
 
 enum ending {
 	ENDING_NONE,
-	ENDING_TARGET,	 /* the process has ended */
+	ENDING_TARGET,	 /* all processes have ended */
 	ENDING_DURATION, /* -d, or reports of intervals have nowhere to go */
 	ENDING_KEYBOARD, /* q or Ctrl-C */
 	ENDING_SIGNAL,	 /* from another process, or a hang-up */
@@ -15,10 +15,10 @@ enum ending {
 /* Holds back the signals that end tracing. Returns the descriptor that they arrive on, or -1. */
 int watch__take_signals(void);
 /* Prints what is worth knowing about the plan to standard error. */
-void watch__print_notes(struct execprof *session);
+void watch__print_notes(struct family *family);
 /* Announces that tracing has begun: by opening the view, if that works, or else in a line. */
-struct view *watch__announce(const struct options *options, pid_t pid);
+struct view *watch__announce(const struct options *options, const struct family_plan *plan);
 /* Keeps the outputs and the view, if there is one, up to date until tracing ends. */
 enum ending watch__trace(struct outputs *outputs, struct live *live, int signals);
 /* Waits for the process to end, or for a signal. */
-enum ending watch__wait(int exit_fd, int signals);
+void watch__wait(int exit_fd, int signals);

@@ -380,12 +380,14 @@ static bool end_in_journal(void *value, void *context)
 
 void collector__end_journal(struct collector *collector, uint64_t now_ns)
 {
-	map__filter(&collector->threads, end_in_journal, &(struct moment){ collector, now_ns });
-	collector->journal = NULL;
+	if (collector->journal)
+		map__filter(&collector->threads, end_in_journal,
+			    &(struct moment){ collector, now_ns });
 }
 
 void collector__free(struct collector *collector)
 {
+	collector->journal = NULL;
 	collector__abandon_all(collector, collector->start_ns);
 	gpu__free(&collector->gpu);
 	map__clear(&collector->threads, thread__free);

@@ -69,6 +69,7 @@ void collector__discard(struct collector *collector, uint64_t key);
 
 /* Brings the journal up to date with calls that were found running. */
 void collector__journal_open_calls(struct collector *collector);
-/* Tracing is over: ends the open calls in the journal, and lets go of it. */
+/* Tracing is over: ends the open calls in the journal. Its count of calls left out is still read.
+ */
 void collector__end_journal(struct collector *collector, uint64_t now_ns);
 void collector__free(struct collector *collector);

@@ -43,9 +43,9 @@ const char *coverage__word(enum coverage coverage)
 	return coverages[coverage].word;
 }
 
-const char *coverage__meaning(enum coverage coverage)
+void coverage__explain(enum coverage coverage, char *out, size_t size)
 {
-	return coverages[coverage].meaning;
+	snprintf(out, size, "[%s] %s", coverages[coverage].word, coverages[coverage].meaning);
 }
 
 struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const char *name)

@@ -126,4 +126,5 @@ void ledger__reset(struct ledger *ledger);
 void ledger__free(struct ledger *ledger);
 
 const char *coverage__word(enum coverage coverage);
-const char *coverage__meaning(enum coverage coverage);
+/* The note that goes with a mark. */
+void coverage__explain(enum coverage coverage, char *out, size_t size);

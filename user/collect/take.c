@@ -10,7 +10,7 @@
 #define CALLEE_PERCENT_MIN 1
 
 /* What the rows of one pipeline have in common. */
-struct family {
+struct pipeline_times {
 	uint64_t request_ns; /* open calls included */
 	uint64_t hidden_ns;  /* the self time of callees that are not shown */
 };
@@ -71,31 +71,31 @@ static uint64_t time_seen(const struct take *take, const struct row *row)
 	return row->counts.total_ns + row->counts.open_ns + (open ? open->ns : 0);
 }
 
-static struct family *family_of(const struct take *take, const struct row *row)
+static struct pipeline_times *times_of(const struct take *take, const struct row *row)
 {
-	return map__get_id(&take->families, (uintptr_t)row->pipeline);
+	return map__get_id(&take->pipelines, (uintptr_t)row->pipeline);
 }
 
-static bool find_families(void *value, void *context)
+static bool find_pipelines(void *value, void *context)
 {
 	struct take *take = context;
 	const struct label *label = value;
 
 	for (const struct row *row = label->rows; row; row = row->next) {
-		struct family *family = family_of(take, row);
+		struct pipeline_times *times = times_of(take, row);
 
 		if (!row->pipeline || !is_used(take, row))
 			continue;
-		if (!family) {
-			family = map__add_id(&take->families, (uintptr_t)row->pipeline,
-					     sizeof(*family));
-			if (!family) {
+		if (!times) {
+			times = map__add_id(&take->pipelines, (uintptr_t)row->pipeline,
+					    sizeof(*times));
+			if (!times) {
 				take->snapshot->incomplete = true;
 				continue;
 			}
 		}
 		if (label->request)
-			family->request_ns += time_seen(take, row);
+			times->request_ns += time_seen(take, row);
 	}
 	return true;
 }
@@ -113,15 +113,15 @@ static uint64_t rank_of(const struct take *take, const struct row *row)
  */
 static bool is_shown(const struct take *take, const struct label *label, const struct row *row)
 {
-	const struct family *family = family_of(take, row);
+	const struct pipeline_times *times = times_of(take, row);
 
 	if (label->kind == LABEL_CALLEE)
-		return family && 100 * MAX(time_seen(take, row), rank_of(take, row)) >
-					 CALLEE_PERCENT_MIN * family->request_ns;
+		return times && 100 * MAX(time_seen(take, row), rank_of(take, row)) >
+					CALLEE_PERCENT_MIN * times->request_ns;
 	if (is_used(take, row) || row->coverage != COVERAGE_EXACT)
 		return true;
 	if (row->pipeline)
-		return !family;
+		return !times;
 	for (const struct row *other = label->rows; other; other = other->next) {
 		if (is_used(take, other))
 			return false;
@@ -202,11 +202,11 @@ static bool find_hidden_time(void *value, void *take)
 	const struct label *label = value;
 
 	for (const struct row *row = label->rows; row; row = row->next) {
-		struct family *family = family_of(take, row);
+		struct pipeline_times *times = times_of(take, row);
 		struct snapshot_row unseen = { 0 };
 
-		if (family && !is_shown(take, label, row))
-			family->hidden_ns += copy_numbers(take, row, &unseen);
+		if (times && !is_shown(take, label, row))
+			times->hidden_ns += copy_numbers(take, row, &unseen);
 		snapshot_row__free(&unseen);
 	}
 	return true;
@@ -216,7 +216,7 @@ static void copy_row(struct take *take, const struct row *row)
 {
 	struct execprof_snapshot *snapshot = take->snapshot;
 	const struct row_name name = snapshot__keep_name(snapshot, row__name(row));
-	const struct family *family = row->label->request ? family_of(take, row) : NULL;
+	const struct pipeline_times *times = row->label->request ? times_of(take, row) : NULL;
 	struct snapshot_row *copy = snapshot__add(snapshot, &snapshot->tables[name.table]);
 	size_t *index = copy ? map__add_id(&take->shown, (uintptr_t)row, sizeof(*index)) : NULL;
 
@@ -227,7 +227,7 @@ static void copy_row(struct take *take, const struct row *row)
 	copy->row.name = name.name;
 	copy->row.pipeline = name.pipeline;
 	copy->row.coverage = take__coverage(take, row);
-	copy->row.self_ns += family ? family->hidden_ns : 0;
+	copy->row.self_ns += times ? times->hidden_ns : 0;
 	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
 	copy->line = row->line;
 	snapshot->overview.incomplete_calls += copy->row.open_calls;
@@ -279,16 +279,8 @@ static void copy_notes(struct take *take)
 	const struct collector *collector = take->collector;
 	char note[256];
 
-	if (requests__are_warming(&collector->requests)) {
-		snprintf(note, sizeof(note),
-			 "nothing is counted yet: %" PRIu64 " of the %" PRIu64
-			 " calls that --skip leaves out have ended",
-			 collector->requests.warmed, collector->requests.warm_ups);
-		snapshot__add_note(take->snapshot, note);
-	}
 	for (enum coverage mark = COVERAGE_EXACT + 1; take->marks >> mark; mark++) {
-		snprintf(note, sizeof(note), "[%s] %s", coverage__word(mark),
-			 coverage__meaning(mark));
+		coverage__explain(mark, note, sizeof(note));
 		if (take->marks & 1U << mark)
 			snapshot__add_note(take->snapshot, note);
 	}
@@ -341,7 +333,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	begin(&take, facts);
 	timeline__preview(&collector->gpu.timeline);
 	take__threads(&take);
-	map__filter(labels, find_families, &take);
+	map__filter(labels, find_pipelines, &take);
 	map__filter(labels, find_hidden_time, &take);
 	map__filter(labels, visit_label, &take);
 	take__tree(&take);
@@ -350,7 +342,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	copy_notes(&take);
 	take__cuda(&take);
 	map__clear(&take.open, free);
-	map__clear(&take.families, free);
+	map__clear(&take.pipelines, free);
 	map__clear(&take.shown, free);
 	snapshot->incomplete |= take.period.incomplete;
 	return snapshot__finish(snapshot);

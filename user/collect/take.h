@@ -29,10 +29,10 @@ struct take {
 	uint64_t now_ns;
 	bool lossy;
 	struct totals totals;
-	struct map open;     /* of open_calls, by row and by node */
-	struct map families; /* of the pipelines that have run, by label */
-	struct map shown;    /* the rows that are in the tables, to their index there */
-	unsigned int marks;  /* 1 << coverage, for each in use */
+	struct map open;      /* of open_calls, by row and by node */
+	struct map pipelines; /* of the pipelines that have run, by label */
+	struct map shown;     /* the rows that are in the tables, to their index there */
+	unsigned int marks;   /* 1 << coverage, for each in use */
 };
 
 /* With the collector's texts, not the snapshot's. */

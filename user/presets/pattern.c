@@ -83,6 +83,12 @@ bool glob__matches(const char *glob, const char *text)
 	return !strcmp(glob, text) || (strpbrk(glob, "*?[") && !fnmatch(glob, text, 0));
 }
 
+bool pattern__names_module(const struct pattern *pattern, const char *module)
+{
+	return glob__matches(pattern->scope, module) ||
+	       (!strcmp(module, "__mp_main__") && glob__matches(pattern->scope, "__main__"));
+}
+
 bool pattern__names_library(const struct pattern *pattern, const char *path)
 {
 	char name[256], *dot;

@@ -34,6 +34,8 @@ void patterns__free(struct patterns *patterns);
 
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);
+/* Whether its MODULE names this one. To a worker of multiprocessing, the script is __mp_main__. */
+bool pattern__names_module(const struct pattern *pattern, const char *module);
 /* Whether the pattern's LIB names this file: libfoo.so.1 goes by libfoo.so, libfoo and foo too. */
 bool pattern__names_library(const struct pattern *pattern, const char *path);
 /* Says that the pattern matched nothing, before or while tracing, and what to try. Returns -1. */

@@ -179,6 +179,7 @@ void sheet__detail(struct page *page, const struct snapshot_row *entry)
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);
 	}
+	sheet__row_by_process(page, entry);
 	add_relatives(page, entry, true);
 	add_relatives(page, entry, false);
 	sheet__row(page, entry);

@@ -17,20 +17,34 @@
 #define OF_ROW(member) offsetof(struct snapshot_row, member)
 #define OF_SNAPSHOT(member) offsetof(struct execprof_snapshot, member)
 
+struct writer;
+
+/* `entry` is NULL for a metric of the whole process. */
+typedef void sample_fn(struct writer *writer, const struct snapshot_row *entry);
+
+static sample_fn write_info, write_tracing, write_left_out, write_exact, write_histogram;
+
 struct metric {
 	const char *name; /* its ending tells a counter from a gauge, and a time from a count */
 	size_t member;
 	const char *help;
 	enum {
-		ALWAYS,
+		OF_PROCESS,
+		OF_EACH_ROW,
 		UNDER_CUDA,
 		IF_SETTLED,
 		IF_BOUNDED,
 		IF_ESTIMATED
 	} when;
+	sample_fn *write; /* for one that is no member */
 };
 
-static const struct metric of_snapshot[] = {
+static const struct metric metrics[] = {
+	{ "info", 0, "What is traced.", OF_PROCESS, write_info },
+	{ "tracing", 0, "1 while the profiler runs, and 0 once it has stopped.", OF_PROCESS,
+	  write_tracing },
+	{ "stages_left_out", 0, "Rows beyond the limit, which have no series.", OF_PROCESS,
+	  write_left_out },
 	{ "requests_total", OF_SNAPSHOT(requests), "Pipeline calls that have ended." },
 	{ "busy_seconds_total", OF_SNAPSHOT(overview.total_ns),
 	  "Time in pipeline calls, open ones too." },
@@ -39,13 +53,10 @@ static const struct metric of_snapshot[] = {
 	{ "lost_calls_total", OF_SNAPSHOT(overview.lost_calls), "Calls that went with them." },
 	{ "overhead_seconds_total", OF_SNAPSHOT(overview.overhead_ns),
 	  "Estimated cost to the target." },
-	{ NULL },
-};
-
-static const struct metric of_rows[] = {
-	{ "stage_seconds_total", OF_ROW(row.total_ns), "Host time in calls that have ended." },
+	{ "stage_seconds_total", OF_ROW(row.total_ns), "Host time in calls that have ended.",
+	  OF_EACH_ROW },
 	{ "overdue_seconds", OF_ROW(overdue_ns),
-	  "Age of a call that is far beyond the usual, or 0." },
+	  "Age of a call that is far beyond the usual, or 0.", OF_EACH_ROW },
 	{ "cuda_wait_seconds_total", OF_ROW(row.cuda_wait_ns), "Time blocked in CUDA.",
 	  UNDER_CUDA },
 	{ "launches_total", OF_ROW(row.launches), "Kernels and graphs launched.", UNDER_CUDA },
@@ -55,20 +66,31 @@ static const struct metric of_rows[] = {
 	  IF_BOUNDED },
 	{ "settled_estimate_seconds", OF_ROW(row.settled.estimate_ns),
 	  "Settled time so far, estimated.", IF_ESTIMATED },
+	{ "stage_exact", 0, "1 if every call was counted and timed.", OF_EACH_ROW, write_exact },
+	{ "call_duration_seconds", 0, "Host time of each call.", OF_EACH_ROW, write_histogram },
 	{ NULL },
 };
 
 struct writer {
+	FILE *out;
+	bool tracing;
+	const struct metric *metric;
+	bool declared; /* that one, which is done once and only if it has a sample */
 	const struct execprof_snapshot *snapshot;
 	pid_t pid;
-	FILE *out;
 };
 
-static void declare(const struct writer *writer, const char *name, const char *type,
-		    const char *help)
+static void declare(struct writer *writer)
 {
-	fprintf(writer->out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, help, name,
-		type);
+	const struct metric *metric = writer->metric;
+	const char *type = metric->write == write_histogram ? "histogram"
+			   : strstr(metric->name, "_total") ? "counter"
+							    : "gauge";
+
+	if (!writer->declared)
+		fprintf(writer->out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n",
+			metric->name, metric->help, metric->name, type);
+	writer->declared = true;
 }
 
 /* A snapshot's text has no line breaks. */
@@ -83,11 +105,11 @@ static void add_label(const struct writer *writer, const char *name, const char 
 	fputc('"', writer->out);
 }
 
-/* `entry` is NULL for a metric of the whole process. */
-static void begin_sample(const struct writer *writer, const char *name,
+static void begin_sample(struct writer *writer, const char *suffix,
 			 const struct snapshot_row *entry)
 {
-	fprintf(writer->out, PREFIX "%s{pid=\"%d\"", name, writer->pid);
+	declare(writer);
+	fprintf(writer->out, PREFIX "%s%s{pid=\"%d\"", writer->metric->name, suffix, writer->pid);
 	if (!entry)
 		return;
 	add_label(writer, "table", schema_tables[entry->table]);
@@ -110,128 +132,126 @@ static void end_sample(const struct writer *writer, uint64_t value, bool is_time
 	fputc('\n', writer->out);
 }
 
-static void declare_metric(const struct writer *writer, const struct metric *metric)
-{
-	declare(writer, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge",
-		metric->help);
-}
-
-static void write_metric(const struct writer *writer, const struct metric *metric,
-			 const struct snapshot_row *entry)
+static void write_member(struct writer *writer, const struct snapshot_row *entry)
 {
 	const char *record = entry ? (const char *)entry : (const char *)writer->snapshot;
 
-	begin_sample(writer, metric->name, entry);
-	end_sample(writer, *(const uint64_t *)(record + metric->member),
-		   strstr(metric->name, "_seconds"));
+	begin_sample(writer, "", entry);
+	end_sample(writer, *(const uint64_t *)(record + writer->metric->member),
+		   strstr(writer->metric->name, "_seconds"));
 }
 
-/* Gives the rows that are exported, one after another. Start with NULL. */
-static const struct snapshot_row *next_row(const struct writer *writer,
-					   const struct snapshot_row *entry)
+static void write_info(struct writer *writer, const struct snapshot_row *entry)
 {
-	const typeof(writer->snapshot->tables[0]) *tables = writer->snapshot->tables;
-	size_t index = entry ? entry - tables[entry->table].items + 1 : 0;
-
-	for (int table = entry ? (int)entry->table : 0; table < TABLES; table++, index = 0) {
-		if (index < MIN(tables[table].count, ROWS_MAX))
-			return &tables[table].items[index];
-	}
-	return NULL;
+	begin_sample(writer, "", NULL);
+	add_label(writer, "version", EXECPROF_VERSION);
+	add_label(writer, "python", writer->snapshot->overview.python);
+	add_label(writer, "engine", writer->snapshot->overview.engine);
+	add_label(writer, "note", writer->snapshot->note);
+	end_sample(writer, 1, false);
 }
 
-static void write_rows(const struct writer *writer, const struct metric *metric)
+static void write_tracing(struct writer *writer, const struct snapshot_row *entry)
 {
-	bool declared = false;
-
-	for (const struct snapshot_row *entry = NULL; (entry = next_row(writer, entry));) {
-		const struct execprof_settled *settled = &entry->row.settled;
-		const bool applies[] = {
-			[ALWAYS] = true,
-			[UNDER_CUDA] = writer->snapshot->tables[EXECPROF_CUDA].count,
-			[IF_SETTLED] = settled->status,
-			[IF_BOUNDED] = settled->status && !settled->unbounded,
-			[IF_ESTIMATED] = settled->estimated,
-		};
-
-		if (!applies[metric->when])
-			continue;
-		if (!declared)
-			declare_metric(writer, metric);
-		declared = true;
-		write_metric(writer, metric, entry);
-	}
+	begin_sample(writer, "", NULL);
+	end_sample(writer, writer->tracing, false);
 }
 
-static void write_histogram(const struct writer *writer, const struct snapshot_row *entry)
+static void write_left_out(struct writer *writer, const struct snapshot_row *entry)
+{
+	size_t left_out = 0;
+
+	for (int table = 0; table < TABLES; table++)
+		left_out += since(ROWS_MAX, writer->snapshot->tables[table].count);
+	begin_sample(writer, "", NULL);
+	end_sample(writer, left_out, false);
+}
+
+static void write_exact(struct writer *writer, const struct snapshot_row *entry)
+{
+	begin_sample(writer, "", entry);
+	end_sample(writer, coverage__is_exact(entry->row.coverage), false);
+}
+
+static void write_histogram(struct writer *writer, const struct snapshot_row *entry)
 {
 	const struct histogram *durations = entry->durations ?: &(struct histogram){ 0 };
 
 	for (int half = 2 * FIRST_POWER; half <= 2 * LAST_POWER; half++) {
 		const uint64_t limit_ns = ((2ULL + half % 2) << (half / 2 - 1)) - 1;
 
-		begin_sample(writer, "call_duration_seconds_bucket", entry);
+		begin_sample(writer, "_bucket", entry);
 		fputs(",le=\"", writer->out);
 		write_seconds(writer, limit_ns);
 		fputc('"', writer->out);
 		end_sample(writer, histogram__count_up_to(durations, limit_ns), false);
 	}
-	begin_sample(writer, "call_duration_seconds_bucket", entry);
+	begin_sample(writer, "_bucket", entry);
 	add_label(writer, "le", "+Inf");
 	end_sample(writer, durations->count, false);
-	begin_sample(writer, "call_duration_seconds_sum", entry);
+	begin_sample(writer, "_sum", entry);
 	end_sample(writer, durations->sum, true);
-	begin_sample(writer, "call_duration_seconds_count", entry);
+	begin_sample(writer, "_count", entry);
 	end_sample(writer, durations->count, false);
 }
 
-static void write_status(const struct writer *writer, bool tracing)
+static bool applies(const struct writer *writer, const struct snapshot_row *entry)
 {
-	const struct execprof_snapshot *snapshot = writer->snapshot;
-	size_t left_out = 0;
+	const struct execprof_settled *settled = &entry->row.settled;
+	const bool conditions[] = {
+		[OF_EACH_ROW] = true,
+		[UNDER_CUDA] = writer->snapshot->tables[EXECPROF_CUDA].count,
+		[IF_SETTLED] = settled->status,
+		[IF_BOUNDED] = settled->status && !settled->unbounded,
+		[IF_ESTIMATED] = settled->estimated,
+	};
 
-	declare(writer, "info", "gauge", "What is traced.");
-	begin_sample(writer, "info", NULL);
-	add_label(writer, "version", EXECPROF_VERSION);
-	add_label(writer, "python", snapshot->overview.python);
-	add_label(writer, "engine", snapshot->overview.engine);
-	add_label(writer, "note", snapshot->note);
-	end_sample(writer, 1, false);
-	declare(writer, "tracing", "gauge",
-		"1 while the profiler runs, and 0 once it has stopped.");
-	begin_sample(writer, "tracing", NULL);
-	end_sample(writer, tracing, false);
-	for (int table = 0; table < TABLES; table++)
-		left_out += since(ROWS_MAX, snapshot->tables[table].count);
-	declare(writer, "stages_left_out", "gauge", "Rows beyond the limit, which have no series.");
-	begin_sample(writer, "stages_left_out", NULL);
-	end_sample(writer, left_out, false);
+	return conditions[writer->metric->when];
 }
 
-/* Merging joins rows of one name, of which a single series twice would spoil the whole file. */
-int report__metrics(const struct execprof_snapshot *snapshot, bool tracing, FILE *out)
+/* Of one metric and one process. */
+static void write_samples(struct writer *writer)
 {
-	struct execprof_snapshot *joined = snapshot__merge(&snapshot, (const char *[]){ "" }, 1);
-	const struct writer writer = { joined, snapshot->overview.pid, out };
-	const struct snapshot_row *entry = NULL;
+	sample_fn *write = writer->metric->write ?: write_member;
 
-	if (!joined)
-		return report__flush(false, out);
-	write_status(&writer, tracing);
-	for (const struct metric *metric = of_snapshot; metric->name; metric++) {
-		declare_metric(&writer, metric);
-		write_metric(&writer, metric, NULL);
+	if (writer->metric->when == OF_PROCESS) {
+		write(writer, NULL);
+		return;
 	}
-	for (const struct metric *metric = of_rows; metric->name; metric++)
-		write_rows(&writer, metric);
-	declare(&writer, "stage_exact", "gauge", "1 if every call was counted and timed.");
-	while ((entry = next_row(&writer, entry))) {
-		begin_sample(&writer, "stage_exact", entry);
-		end_sample(&writer, coverage__is_exact(entry->row.coverage), false);
+	for (int table = 0; table < TABLES; table++) {
+		const typeof(writer->snapshot->tables[0]) *rows = &writer->snapshot->tables[table];
+
+		for (size_t i = 0; i < MIN(rows->count, ROWS_MAX); i++) {
+			if (applies(writer, &rows->items[i]))
+				write(writer, &rows->items[i]);
+		}
 	}
-	declare(&writer, "call_duration_seconds", "histogram", "Host time of each call.");
-	while ((entry = next_row(&writer, entry)))
-		write_histogram(&writer, entry);
-	execprof_snapshot__free(joined);
-	return report__flush(true, out);
+}
+
+int report__metrics(const struct execprof_snapshot *snapshots, size_t count, bool tracing,
+		    FILE *out)
+{
+	struct execprof_snapshot **joined = calloc(count + 1, sizeof(*joined));
+	bool whole = joined;
+
+	/* Merging joins rows of one name, of which a single series twice would spoil the file. */
+	for (size_t i = 0; whole && i < count; i++) {
+		const struct execprof_snapshot *snapshot = &snapshots[i];
+
+		joined[i] = snapshot__merge(&snapshot, NULL, 1);
+		whole = joined[i];
+	}
+	for (const struct metric *metric = metrics; whole && metric->name; metric++) {
+		struct writer writer = { out, tracing, metric };
+
+		for (size_t i = 0; i < count; i++) {
+			writer.snapshot = joined[i];
+			writer.pid = snapshots[i].overview.pid;
+			write_samples(&writer);
+		}
+	}
+	for (size_t i = 0; joined && i < count; i++)
+		execprof_snapshot__free(joined[i]);
+	free(joined);
+	return report__flush(whole, out);
 }

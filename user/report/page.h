@@ -71,6 +71,7 @@ sheet_fn sheet__groups, sheet__sites, sheet__memory;
 /* sheets_calls.c. The last is a few lines of the one before it, or none. */
 sheet_fn sheet__tree, sheet__threads, sheet__slowest, sheet__slowest_in_brief;
 /* sheets_merged.c */
-sheet_fn sheet__processes, sheet__stragglers;
+sheet_fn sheet__processes, sheet__by_process, sheet__stragglers;
+void sheet__row_by_process(struct page *page, const struct snapshot_row *entry);
 /* detail.c: all that is known of one row. */
 void sheet__detail(struct page *page, const struct snapshot_row *entry);

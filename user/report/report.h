@@ -14,8 +14,9 @@ struct report_style {
 /* These write and flush. On failure, they return -1 and set errno. */
 int report__write(const struct execprof_snapshot *snapshot, struct report_style style, FILE *out);
 int report__diff(const struct diff *diff, struct report_style style, FILE *out);
-/* Prometheus' text format. `tracing` is false for the last one. */
-int report__metrics(const struct execprof_snapshot *snapshot, bool tracing, FILE *out);
+/* Prometheus' text format, of processes whose PIDs differ. `tracing` is false for the last one. */
+int report__metrics(const struct execprof_snapshot *snapshots, size_t count, bool tracing,
+		    FILE *out);
 /* `whole` is false if memory ran out. */
 int report__flush(bool whole, FILE *out);
 

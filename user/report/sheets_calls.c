@@ -94,21 +94,19 @@ static void add_stack(const struct page *page, struct grid *grid, size_t parent,
 void sheet__threads(struct page *page)
 {
 	static const struct grid_column columns[] = {
-		{ "name", AS_TEXT, 8 },
-		{ "running", AS_NUMBER, 7 },
-		{ "usual", AS_NUMBER, 3 },
-		{ "calls", AS_NUMBER, 5 },
-		{ "total", AS_NUMBER, 6 },
-		{ "busy", AS_NUMBER, 4 },
-		{ "", AS_PICTURE, 1, true },
-		{ "cuda_wait", AS_NUMBER, 2, true },
-		{ NULL },
+		{ "name", AS_TEXT, 8 },		 { "running", AS_NUMBER, 7 },
+		{ "usual", AS_NUMBER, 3 },	 { "calls", AS_NUMBER, 5 },
+		{ "total", AS_NUMBER, 6 },	 { "busy", AS_NUMBER, 4 },
+		{ "", AS_PICTURE, 1, true },	 { "cuda_wait", AS_NUMBER, 2, true },
+		{ "process", AS_TEXT, 3, true }, { NULL },
 	};
+	const struct execprof_snapshot *snapshot = page->snapshot;
 	struct grid *grid = page__grid(page, columns, "Threads (%s)", unit__name(page->unit));
 
 	grid->order = "total";
-	array__for_each(thread, &page->snapshot->threads) {
-		const size_t row = grid__row(grid, GRID_NO_PARENT, "thread", thread->tid);
+	array__for_each(thread, &snapshot->threads) {
+		const size_t row = grid__row(grid, GRID_NO_PARENT, "thread",
+					     thread->process << 32 | thread->tid);
 
 		grid__cell(grid, 0, "%u%s%s", thread->tid, thread->name ? " " : "",
 			   thread->name ?: "");
@@ -119,9 +117,10 @@ void sheet__threads(struct page *page)
 		grid__text(grid, NULL);
 		grid__count(grid, thread->calls);
 		page__time(page, grid, (double)thread->total_ns);
-		page__share(page, grid,
-			    ratio(thread->total_ns, page->snapshot->overview.duration_ns));
+		page__share(page, grid, ratio(thread->total_ns, snapshot->overview.duration_ns));
 		page__time_if_any(page, grid, (double)thread->cuda_wait_ns);
+		if (snapshot->processes.count)
+			grid__text(grid, snapshot__process_name(snapshot, thread->process));
 		add_stack(page, grid, row, thread);
 	}
 }
@@ -179,7 +178,8 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 	grid->order = "time";
 	for (size_t i = 0; i < count && i < snapshot->slowest.count; i++) {
 		const struct slow_request *request = &snapshot->slowest.items[i];
-		const size_t row = grid__row(grid, GRID_NO_PARENT, "request", request->begin_ns);
+		const size_t row = grid__row(grid, GRID_NO_PARENT, "request",
+					     request->begin_ns + request->process);
 
 		grid__cell(grid, 0, "at %.1f s: %s", (double)request->begin_ns / 1e9,
 			   (page->pipelines_differ ? request->row.pipeline : NULL)
@@ -191,7 +191,7 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 		grid__text(grid, NULL);
 		grid__count(grid, request->tid);
 		if (snapshot->processes.count)
-			grid__text(grid, snapshot->processes.items[request->process].file);
+			grid__text(grid, snapshot__process_name(snapshot, request->process));
 		array__for_each(stage, &request->stages) {
 			if (ratio(stage->ns, request->ns) >= share_min)
 				add_stage(page, grid, row, request, stage);

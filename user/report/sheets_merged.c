@@ -1,31 +1,38 @@
-/* The lists that only a merged report has: its processes, and the rows in which one lags. */
+/* The lists that only a merged report has: its processes, their parts, and who lags. */
 #include "report/page.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "snapshot/lag.h"
+
+#define COMMAND_WIDTH 40
+#define SPLIT_ROWS_MAX 10 /* of each table */
 
 void sheet__processes(struct page *page)
 {
 	static const struct grid_column columns[] = {
-		{ "file", AS_TEXT },
-		{ "host", AS_TEXT, .optional = true },
-		{ "pid" },
-		{ "seconds" },
-		{ "requests" },
-		{ "total" },
-		{ "components", .optional = true },
-		{ "other" },
-		{ "lost" },
-		{ "note", AS_TEXT, .optional = true },
+		{ "file", AS_TEXT, 1, true },
+		{ "host", AS_TEXT, 1, true },
+		{ "pid", AS_NUMBER, 9 },
+		{ "seconds", AS_NUMBER, 5 },
+		{ "requests", AS_NUMBER, 7 },
+		{ "total", AS_NUMBER, 8 },
+		{ "components", AS_NUMBER, 4, true },
+		{ "other", AS_NUMBER, 3 },
+		{ "lost", AS_NUMBER, 6 },
+		{ "note", AS_TEXT, 1, true },
+		{ "command", AS_TEXT, 2, true },
 		{ NULL },
 	};
 	struct grid *grid = page__grid(page, columns, "Processes (%s)", unit__name(page->unit));
+	char command[CELL_MAX];
 
 	array__for_each(process, &page->snapshot->processes) {
-		grid__row(grid, GRID_NO_PARENT, process->file, 0);
+		grid__row(grid, GRID_NO_PARENT, "process",
+			  process - page->snapshot->processes.items);
 		grid__text(grid, process->file);
-		grid__text(grid, process->host);
+		grid__text(grid, process->file ? process->host : NULL);
 		grid__count(grid, (uint32_t)process->pid);
 		grid__text(grid, unit__format(EXECPROF_S, process->duration_ns));
 		if (process->requests) /* or else the report may be too old to say */
@@ -36,7 +43,88 @@ void sheet__processes(struct page *page)
 		page__time_if_any(page, grid, (double)process->ops_ns);
 		page__time(page, grid, (double)since(process->ops_ns, process->total_ns));
 		grid__count(grid, process->lost_events);
-		grid__text(grid, process->note);
+		/* Those that were traced together share a host and a note, and differ in what they
+		 * run. */
+		grid__text(grid, process->file ? process->note : NULL);
+		text__shorten(command, sizeof(command), process->command, COMMAND_WIDTH, "...",
+			      true);
+		grid__text(grid, process->file ? NULL : command);
+	}
+}
+
+static struct grid *add_split(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 7 },
+		{ "calls", AS_NUMBER, 5 },
+		{ "total", AS_NUMBER, 6 },
+		{ "avg", AS_NUMBER, 4 },
+		{ "share", AS_NUMBER, 3 },
+		{ "", AS_PICTURE, 1, true },
+		{ "settled", AS_NUMBER, 2, true },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "By process (%s)", unit__name(page->unit));
+
+	grid->why = " rows, which JSON has";
+	return grid;
+}
+
+static void add_portion(const struct page *page, struct grid *grid, const struct portion *portion,
+			double share)
+{
+	grid__count(grid, portion->calls);
+	page__time(page, grid, (double)portion->total_ns);
+	page__time(page, grid, ratio(portion->total_ns, portion->calls));
+	page__share(page, grid, share);
+	if (portion->estimated)
+		grid__cell(grid, (double)portion->estimate_ns, "~%s",
+			   unit__format(page->unit, portion->estimate_ns));
+}
+
+static void add_portions(const struct page *page, struct grid *grid, size_t parent,
+			 const struct snapshot_row *entry)
+{
+	array__for_each(portion, &entry->by_process) {
+		const size_t process = portion - entry->by_process.items;
+
+		if (!portion->calls)
+			continue;
+		grid__row(grid, parent, "process", process);
+		grid__text(grid, snapshot__process_name(page->snapshot, process));
+		add_portion(page, grid, portion, ratio(portion->total_ns, entry->row.total_ns));
+	}
+}
+
+void sheet__row_by_process(struct page *page, const struct snapshot_row *entry)
+{
+	add_portions(page, add_split(page), GRID_NO_PARENT, entry);
+}
+
+void sheet__by_process(struct page *page)
+{
+	struct grid *grid = add_split(page);
+
+	for (int table = 0; table < EXECPROF_CUDA && page->snapshot->processes.count > 1; table++) {
+		size_t shown = 0;
+
+		array__for_each(entry, &page->snapshot->tables[table]) {
+			const struct execprof_row *row = &entry->row;
+			size_t parent;
+
+			if (!row->calls || shown++ >= SPLIT_ROWS_MAX) {
+				grid->left_out += row->calls != 0;
+				continue;
+			}
+			parent = grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
+			grid__describe(grid, entry, snapshot_row__tone(entry));
+			if (page->pipelines_differ && row->pipeline)
+				grid__cell(grid, 0, "%s (%s)", row->name, row->pipeline);
+			else
+				grid__text(grid, row->name);
+			add_portion(page, grid, &(struct portion){ row->calls, row->total_ns }, -1);
+			add_portions(page, grid, parent, entry);
+		}
 	}
 }
 
@@ -62,7 +150,7 @@ void sheet__stragglers(struct page *page)
 				continue;
 			grid__row_about(grid, GRID_NO_PARENT, lag.row);
 			grid__text(grid, lag.row.name);
-			grid__text(grid, snapshot->processes.items[lag.process].file);
+			grid__text(grid, snapshot__process_name(snapshot, lag.process));
 			page__time(page, grid, (double)lag.avg_ns);
 			page__time(page, grid, (double)lag.others_avg_ns);
 			grid__cell(grid, 0, "+%.1f%%",

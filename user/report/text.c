@@ -54,7 +54,8 @@ static void print_heading(const struct execprof_snapshot *snapshot, FILE *out)
 	char pipelines[SUMMARY_MAX];
 
 	if (snapshot->processes.count)
-		fprintf(out, "%zu processes: %s\n", snapshot->processes.count, overview->command);
+		fprintf(out, "%zu process%s: %s\n", snapshot->processes.count,
+			snapshot->processes.count > 1 ? "es" : "", overview->command);
 	else
 		fprintf(out, "Process %d: %s\n", overview->pid, overview->command);
 	fprintf(out, "%s %.3f s", snapshot->interval ? "Interval of" : "Traced for",
@@ -82,10 +83,10 @@ static void print_summary(const struct execprof_snapshot *snapshot, enum execpro
 		fprintf(out, "Label: %s\n", snapshot->note);
 	if (lag->row.name)
 		fprintf(out, "Straggler: %s, where %s takes %s %s a call against the others' %s\n",
-			snapshot->processes.items[lag->process].file, lag->row.name,
+			snapshot__process_name(snapshot, lag->process), lag->row.name,
 			unit__format(unit, lag->avg_ns), unit__name(unit),
 			unit__format(unit, lag->others_avg_ns));
-	else if (snapshot->processes.count)
+	else if (snapshot->processes.count > 1)
 		fputs("Straggler: none stands out\n", out);
 	fprintf(out,
 		"Health: engine %s, %" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
@@ -133,6 +134,7 @@ bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	sheet__overview(&page);
 	sheet__slowest_in_brief(&page);
 	sheet__processes(&page);
+	sheet__by_process(&page);
 	sheet__stragglers(&page);
 	print_heading(snapshot, out);
 	whole = report__page(&page, out);

@@ -1,6 +1,7 @@
 #include "report/trace.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,12 +15,20 @@
 #define ENTRIES_A_WRITE 4096
 #define ENDING "\n]\n"
 
-struct trace {
+struct track {
 	struct journal journal;
+	struct track *next;
+	uint32_t pid;
+	bool named;
+	char command[];
+};
+
+struct trace {
+	struct track *_Atomic tracks;
 	struct journal_entries taken;
 	pthread_t thread;
 	bool closing;
-	uint32_t pid;
+	bool has_entries;
 	int fd;
 	bool is_regular; /* then each write goes over the last one's ending */
 	off_t size;	 /* without that */
@@ -47,7 +56,7 @@ static void add_name(const char *kind, const char *name, FILE *out)
 	fputs("}}", out);
 }
 
-static void add_entry(const struct trace *trace, const struct journal_entry *entry, FILE *out)
+static void add_entry(uint32_t pid, const struct journal_entry *entry, FILE *out)
 {
 	static const char phases[] = {
 		[JOURNAL_BEGIN] = 'B',
@@ -57,7 +66,7 @@ static void add_entry(const struct trace *trace, const struct journal_entry *ent
 	};
 	struct row_name name;
 
-	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", phases[entry->kind], trace->pid,
+	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", phases[entry->kind], pid,
 		entry->tid);
 	if (entry->kind == JOURNAL_NAME) {
 		add_name("thread", entry->name, out);
@@ -129,17 +138,32 @@ static void write_batch(struct trace *trace, struct batch *batch)
 	free(batch->text);
 }
 
-static void write_entries(struct trace *trace)
+static void write_track(struct trace *trace, struct track *track)
 {
 	struct batch batch;
 
-	journal__take(&trace->journal, &trace->taken);
+	if (!track->named && begin_batch(trace, &batch)) {
+		fprintf(batch.out, "%s\n{\"ph\":\"M\",\"pid\":%u", trace->has_entries ? "," : "",
+			track->pid);
+		add_name("process", track->command, batch.out);
+		write_batch(trace, &batch);
+		track->named = trace->has_entries = true;
+	}
+	journal__take(&track->journal, &trace->taken);
 	for (size_t done = 0; done < trace->taken.count && begin_batch(trace, &batch);) {
 		do
-			add_entry(trace, &trace->taken.items[done], batch.out);
+			add_entry(track->pid, &trace->taken.items[done], batch.out);
 		while (++done < trace->taken.count && done % ENTRIES_A_WRITE);
 		write_batch(trace, &batch);
 	}
+	if (!trace->taken.count) /* or else the room of a process that has ended would stay */
+		array__free(&trace->taken);
+}
+
+static void write_entries(struct trace *trace)
+{
+	for (struct track *track = trace->tracks; track; track = track->next)
+		write_track(trace, track);
 }
 
 static void *stream(void *context)
@@ -156,7 +180,7 @@ static void *stream(void *context)
 	return NULL;
 }
 
-struct trace *trace__open(FILE *file, uint32_t pid, const char *command)
+struct trace *trace__open(FILE *file)
 {
 	struct trace *trace = calloc(1, sizeof(*trace));
 	struct stat status;
@@ -164,13 +188,10 @@ struct trace *trace__open(FILE *file, uint32_t pid, const char *command)
 
 	if (!trace)
 		return NULL;
-	pthread_mutex_init(&trace->journal.lock, NULL);
-	trace->pid = pid;
 	trace->fd = fileno(file);
 	trace->is_regular = !fstat(trace->fd, &status) && S_ISREG(status.st_mode);
 	if (begin_batch(trace, &batch)) {
-		fprintf(batch.out, "[\n{\"ph\":\"M\",\"pid\":%u", pid);
-		add_name("process", command, batch.out);
+		fputc('[', batch.out);
 		write_batch(trace, &batch);
 	}
 	errno = trace->failure ?: worker__start(&trace->thread, stream, trace);
@@ -180,9 +201,19 @@ struct trace *trace__open(FILE *file, uint32_t pid, const char *command)
 	return NULL;
 }
 
-struct journal *trace__journal(struct trace *trace)
+struct journal *trace__add(struct trace *trace, uint32_t pid, const char *command)
 {
-	return &trace->journal;
+	const size_t size = strlen(command) + 1;
+	struct track *track = calloc(1, sizeof(*track) + size);
+
+	if (!track)
+		return NULL;
+	pthread_mutex_init(&track->journal.lock, NULL);
+	track->pid = pid;
+	memcpy(track->command, command, size);
+	while (!atomic_compare_exchange_weak(&trace->tracks, &track->next, track))
+		continue;
+	return &track->journal;
 }
 
 int trace__close(struct trace *trace)
@@ -193,8 +224,12 @@ int trace__close(struct trace *trace)
 	pthread_join(trace->thread, NULL);
 	failure = trace->failure;
 	array__free(&trace->taken);
-	array__free(&trace->journal.entries);
-	pthread_mutex_destroy(&trace->journal.lock);
+	for (struct track *track = trace->tracks, *next; track; track = next) {
+		next = track->next;
+		array__free(&track->journal.entries);
+		pthread_mutex_destroy(&track->journal.lock);
+		free(track);
+	}
 	free(trace);
 	errno = failure;
 	return failure ? -1 : 0;

@@ -1,6 +1,6 @@
 /*
  * A timeline in the Trace Event Format, which Perfetto opens. A thread of its own streams the
- * journal to the file, so that a slow disk never holds up the collector. After each write the file
+ * journals to the file, so that a slow disk never holds up the collector. After each write the file
  * is a whole JSON document, however the tracer may end.
  */
 #pragma once
@@ -10,8 +10,8 @@
 struct trace;
 
 /* `file` is empty, and stays the caller's. NULL, with errno, on failure. */
-struct trace *trace__open(FILE *file, uint32_t pid, const char *command);
-/* The rows that it names must last until trace__close(). */
-struct journal *trace__journal(struct trace *trace);
+struct trace *trace__open(FILE *file);
+/* A process's own. The rows that it names must last until trace__close(). Any thread may ask. */
+struct journal *trace__add(struct trace *trace, uint32_t pid, const char *command);
 /* Writes the rest. Returns -1, with errno, if any write has failed; none was tried after that. */
 int trace__close(struct trace *trace);

@@ -1,155 +1,124 @@
 /* Says why there is nothing to trace or to show. No table is ever empty without a reason. */
 #include "session/session.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "x86/machine.h"
 
-static bool wants_python(const struct python *python)
+/* --- One session --- */
+
+static bool wants_python(const struct execprof *session)
 {
-	return python->patterns.list.count || python->preset_wanted;
+	return session->python.patterns.list.count || session->python.preset_wanted;
+}
+
+static bool has_work(const struct execprof *session)
+{
+	return (session->python.finding == PY_FOUND && wants_python(session)) ||
+	       session->native.has_cuda || session->native.patterns.list.count;
+}
+
+const char *session__refusal(const struct execprof *session)
+{
+	const struct python *python = &session->python;
+
+	return python->finding == PY_REFUSED && (python->preset || wants_python(session))
+		       ? python->refusal.message
+		       : NULL;
+}
+
+static void name_child(struct process *child, void *error)
+{
+	char *message = ((struct execprof_error *)error)->message, command[80];
+
+	process__command(child, command, sizeof(command));
+	if (!strstr(message, "--follow"))
+		text__append(
+			message, sizeof(((struct execprof_error *)error)->message),
+			". If it only launched the program, add --follow, or try its child: -p %d (%s)",
+			child->pid, command);
+	process__close(child);
 }
 
 /* A launcher such as sh -c, uv run or torchrun leaves the work to a child. */
-static void suggest_child(const struct execprof *session, char *out, size_t size)
+static int suggest_children(const struct execprof *session, struct execprof_error *error)
 {
-	const pid_t pid = process__child(&session->process);
-	struct execprof_error ignored;
-	struct process child;
-	char command[80];
+	const size_t length = strlen(error->message);
 
-	out[0] = '\0';
-	if (!pid || process__open(&child, pid, &ignored))
-		return;
-	process__command(&child, command, sizeof(command));
-	snprintf(out, size, ". If it only launched the program, try its child: -p %d (%s)", pid,
-		 command);
-	process__close(&child);
+	if (session->kin && session->kin->births)
+		text__append(error->message, sizeof(error->message),
+			     ". The same goes for its descendants");
+	else
+		process__for_each_child(&session->process, 0, name_child, error);
+	if (session->children.any && !error->message[length])
+		text__append(error->message, sizeof(error->message),
+			     ". It has had children, which only --follow traces");
+	return -1;
+}
+
+/* What keeps us from seeing any of its code. */
+static int check_files(const struct execprof *session, struct execprof_error *error)
+{
+	const struct modules *modules = &session->modules;
+
+	if (modules->unopened)
+		return error__set(
+			error,
+			"cannot open the files that process %d has mapped; run as root (sudo), or add the capabilities CHECKPOINT_RESTORE and DAC_READ_SEARCH",
+			session->process.pid);
+	if (modules->mapped.count && !modules->files.count)
+		return error__set(error,
+				  "process %d is not a program for " MACHINE_NAME
+				  ", and no other kind can be traced; use a 64-bit build",
+				  session->process.pid);
+	return 0;
 }
 
 static int explain_nothing(const struct execprof *session, struct execprof_error *error)
 {
 	const struct python *python = &session->python;
 	const char *framework = "";
-	char child[160];
 
 	if (python->finding == PY_REFUSED)
 		return error__set(error, "%s", python->refusal.message);
-	if (session->modules.unopened)
-		return error__set(
-			error,
-			"cannot open the files that process %d has mapped; run as root (sudo), and in a container add the capability SYS_ADMIN",
-			session->process.pid);
-	suggest_child(session, child, sizeof(child));
-	if (wants_python(python))
-		return error__set(
-			error, "process %d does not run CPython; name C functions with --native%s",
-			session->process.pid, child);
+	if (check_files(session, error))
+		return -1;
 	if (python->preset)
 		framework = python->finding ? "the module diffusers and "
 					    : "CPython with diffusers, and ";
-	return error__set(
-		error,
-		"nothing recognised in process %d: looked for %sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s%s",
-		session->process.pid, framework,
-		python->preset && python->finding
-			? ", or wait for the import with --preset diffusers"
-			: "",
-		child);
-}
-
-static bool has_work(const struct execprof *session)
-{
-	const struct python *python = &session->python;
-
-	return (python->finding == PY_FOUND && wants_python(python)) || session->native.has_cuda ||
-	       session->native.patterns.list.count;
-}
-
-/* A pattern whose module or library is not loaded yet may still come true. */
-static int check_patterns(const struct patterns *patterns, struct execprof_error *error)
-{
-	array__for_each(pattern, &patterns->list) {
-		if (!pattern->matched && pattern->scope_seen)
-			return pattern__explain(pattern, false, error);
-	}
-	return 0;
-}
-
-int session__check_plan(struct execprof *session, struct execprof_error *error)
-{
-	const struct native *native = &session->native;
-	const struct python *python = &session->python;
-
-	if (native->functions > NATIVE_FUNCTIONS_MAX)
-		return error__set(
+	if (wants_python(session))
+		error__set(error, "process %d does not run CPython; name C functions with --native",
+			   session->process.pid);
+	else
+		error__set(
 			error,
-			"--native matches more than %d functions; use a narrower pattern, or name the library",
-			NATIVE_FUNCTIONS_MAX);
-	/* A command may still exec, load or import what is missing now. */
-	if (session->awaits_exec)
-		return python->finding == PY_REFUSED && wants_python(python) && !has_work(session)
-			       ? explain_nothing(session, error)
-			       : 0;
-	if (check_patterns(&python->patterns, error) || check_patterns(&native->patterns, error))
-		return -1;
-	if (native->patterns.list.count && !native->functions && native->obstacle[0])
-		return error__set(error, "%s", native->obstacle);
-	return has_work(session) ? 0 : explain_nothing(session, error);
+			"nothing recognised in process %d: looked for %sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s",
+			session->process.pid, framework,
+			python->preset && python->finding
+				? ", or wait for the import with --preset diffusers"
+				: "");
+	return suggest_children(session, error);
 }
 
-static bool note_unmatched(const struct patterns *patterns, bool traced,
-			   struct execprof_snapshot *snapshot)
+int session__explain_nothing(struct execprof *session, struct execprof_error *error)
 {
-	struct execprof_error why;
-
-	array__for_each(pattern, &patterns->list) {
-		if (!pattern->matched && pattern__explain(pattern, traced, &why) &&
-		    !snapshot__add_note(snapshot, why.message))
-			return false;
-	}
-	return true;
+	pthread_mutex_lock(&session->lock);
+	explain_nothing(session, error);
+	pthread_mutex_unlock(&session->lock);
+	return -1;
 }
 
-static const char *why_no_calls(const struct execprof *session)
-{
-	const struct python *python = &session->python;
+/* --- All of them --- */
 
-	if (python->pipelines_found)
-		return "no call seen: the pipeline has been idle";
-	if (python->preset_wanted && python->attached)
-		return "no call seen: no diffusers pipeline has been built and called";
-	if (python->patterns.list.count || session->native.patterns.list.count)
-		return "no call seen: none of the named functions has run";
-	return "no call seen: no diffusers pipeline was found and CUDA has not been called; name a function with --py or --native";
-}
-
-bool session__explain_gaps(struct execprof *session, struct execprof_snapshot *snapshot)
-{
-	const struct python *python = &session->python;
-	const bool unstarted = session->awaits_exec && session->stop_ns == UINT64_MAX;
-	struct execprof_error why = { .message = "" };
-
-	if (python->finding == PY_REFUSED && (python->preset || wants_python(python)))
-		why = python->refusal;
-	else if (!unstarted && (!has_work(session) || (wants_python(python) && !python->finding)))
-		explain_nothing(session, &why);
-	if (why.message[0] && !snapshot__add_note(snapshot, why.message))
-		return false;
-	if (unstarted)
-		return true;
-	watch__explain(&python->watch, snapshot->overview.duration_ns, why.message,
-		       sizeof(why.message));
-	if (why.message[0] && !snapshot__add_note(snapshot, why.message))
-		return false;
-	if ((python->finding == PY_FOUND &&
-	     !note_unmatched(&python->patterns, session->tracer, snapshot)) ||
-	    !note_unmatched(&session->native.patterns, session->tracer, snapshot))
-		return false;
-	return !session->tracer || !has_work(session) || snapshot__has_calls(snapshot) ||
-	       snapshot->interval || session->collector.resets ||
-	       snapshot__add_note(snapshot, why_no_calls(session));
-}
+/* What any of the sessions has. */
+struct tour {
+	bool work, interpreter, pipelines, awaited_pipelines, functions, rows, children;
+	bool wants_python, patterns, started, unstarted, reset, refusal;
+	struct requests warming; /* of the one that is furthest along */
+};
 
 static bool find_rows(void *value, void *found)
 {
@@ -159,21 +128,172 @@ static bool find_rows(void *value, void *found)
 	return true;
 }
 
-int session__check_outcome(struct execprof *session, struct execprof_error *error)
+static struct tour tour_of(struct sessions sessions)
 {
-	const struct patterns *lists[] = { &session->python.patterns, &session->native.patterns };
-	bool has_rows = false;
+	struct tour tour = { 0 };
 
-	map__filter(&session->collector.ledger.labels, find_rows, &has_rows);
-	if (has_rows)
-		return 0;
-	if (!has_work(session))
-		return explain_nothing(session, error);
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		array__for_each(pattern, &lists[i]->list) {
-			if (!pattern->matched)
-				return pattern__explain(pattern, true, error);
+	array__for_each(each, &sessions) {
+		struct execprof *session = *each;
+		const struct python *python = &session->python;
+		const struct requests *requests = &session->collector.requests;
+
+		pthread_mutex_lock(&session->lock);
+		tour.work |= has_work(session);
+		tour.interpreter |= python->finding != PY_ABSENT;
+		tour.pipelines |= python->pipelines_found != 0;
+		tour.awaited_pipelines |= python->preset_wanted && python->attached;
+		tour.functions |= session->native.functions != 0;
+		tour.children |= session->children.any;
+		tour.wants_python |= wants_python(session);
+		tour.patterns |= python->patterns.list.count || session->native.patterns.list.count;
+		tour.started |= session->started;
+		tour.unstarted |= session->awaits_exec && session->stop_ns == UINT64_MAX;
+		tour.reset |= session->collector.resets != 0;
+		tour.refusal |= session__refusal(session) != NULL;
+		if (requests__are_warming(requests) && requests->warmed >= tour.warming.warmed)
+			tour.warming = *requests;
+		if (!tour.rows)
+			map__filter(&session->collector.ledger.labels, find_rows, &tour.rows);
+		pthread_mutex_unlock(&session->lock);
+	}
+	return tour;
+}
+
+/* How near the sessions have come to what a pattern names. */
+enum nearness {
+	NO_INTERPRETER,
+	SCOPE_UNSEEN, /* its module or library is not loaded yet, so it may still come true */
+	SCOPE_SEEN,
+	MATCHED,
+};
+
+/* The Python patterns, and then the native ones. NULL past the last. */
+static const struct pattern *pattern_of(const struct execprof *session, size_t index)
+{
+	const struct patterns *py = &session->python.patterns, *native = &session->native.patterns;
+
+	if (index < py->list.count)
+		return &py->list.items[index];
+	index -= py->list.count;
+	return index < native->list.count ? &native->list.items[index] : NULL;
+}
+
+/* Unless it is MATCHED, `why` has the word of the session that came nearest. */
+static enum nearness judge_pattern(struct sessions sessions, size_t index, bool traced,
+				   struct execprof_error *why)
+{
+	enum nearness best = NO_INTERPRETER;
+
+	for (size_t i = 0; i < sessions.count && best != MATCHED; i++) {
+		struct execprof *session = sessions.items[i];
+		const struct pattern *pattern = pattern_of(session, index);
+		enum nearness own;
+
+		pthread_mutex_lock(&session->lock);
+		own = pattern->matched ? MATCHED : pattern->scope_seen ? SCOPE_SEEN : SCOPE_UNSEEN;
+		if (pattern->kind == PATTERN_PY && !pattern->matched &&
+		    session->python.finding != PY_FOUND)
+			own = NO_INTERPRETER;
+		if (!i || own > best || (own == best && pattern->near.count)) {
+			best = own;
+			pattern__explain(pattern, traced, why);
 		}
+		pthread_mutex_unlock(&session->lock);
+	}
+	return best;
+}
+
+int sessions__check_plan(struct sessions sessions, bool patient, struct execprof_error *error)
+{
+	const struct tour tour = tour_of(sessions);
+	struct execprof *first = sessions.items[0];
+
+	array__for_each(session, &sessions) {
+		if ((*session)->native.functions > NATIVE_FUNCTIONS_MAX)
+			return error__set(
+				error,
+				"--native matches more than %d functions; use a narrower pattern, or name the library",
+				NATIVE_FUNCTIONS_MAX);
+	}
+	/* A command may still exec, load or import what is missing now. */
+	if (first->awaits_exec && !patient && tour.refusal && tour.wants_python && !tour.work)
+		return explain_nothing(first, error);
+	if (first->awaits_exec || (patient && first->modules.files.count))
+		return 0;
+	if (!first->modules.files.count && check_files(first, error))
+		return -1;
+	for (size_t index = 0; pattern_of(first, index); index++) {
+		if (judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
+			return check_files(first, error) ?: -1;
+	}
+	if (first->native.patterns.list.count && !tour.functions && first->native.obstacle[0])
+		return error__set(error, "%s", first->native.obstacle);
+	return tour.work ? 0 : explain_nothing(first, error);
+}
+
+static void explain_no_calls(const struct tour *tour, struct execprof_error *why)
+{
+	const char *cause =
+		"no diffusers pipeline was found and CUDA has not been called; name a function with --py or --native";
+
+	if (tour->pipelines)
+		cause = "the pipeline has been idle";
+	else if (tour->awaited_pipelines)
+		cause = "no diffusers pipeline has been built and called";
+	else if (tour->patterns)
+		cause = "none of the named functions has run";
+	error__set(why, "no call seen: %s%s", cause,
+		   tour->children ? ". The process has had children, which only --follow traces"
+				  : "");
+}
+
+bool sessions__explain_absence(struct sessions sessions, struct execprof_snapshot *snapshot)
+{
+	const struct tour tour = tour_of(sessions);
+	const bool empty = !snapshot__has_calls(snapshot);
+	struct execprof_error why;
+
+	if (tour.warming.warm_ups && empty) {
+		error__set(&why,
+			   "nothing is counted yet: %" PRIu64 " of the %" PRIu64
+			   " calls that --skip leaves out have ended",
+			   tour.warming.warmed, tour.warming.warm_ups);
+		snapshot__add_note(snapshot, why.message);
+	}
+	if (tour.unstarted)
+		return !snapshot->incomplete;
+	if (!tour.refusal && (!tour.work || (tour.wants_python && !tour.interpreter))) {
+		session__explain_nothing(sessions.items[0], &why);
+		snapshot__add_note(snapshot, why.message);
+	}
+	for (size_t index = 0; pattern_of(sessions.items[0], index); index++) {
+		const enum nearness nearness = judge_pattern(sessions, index, tour.started, &why);
+
+		if (nearness != NO_INTERPRETER && nearness != MATCHED)
+			snapshot__add_note(snapshot, why.message);
+	}
+	if (tour.started && tour.work && empty && !snapshot->interval && !tour.reset) {
+		explain_no_calls(&tour, &why);
+		snapshot__add_note(snapshot, why.message);
+	}
+	return !snapshot->incomplete;
+}
+
+int sessions__check_outcome(struct sessions sessions, struct execprof_error *error)
+{
+	const struct tour tour = tour_of(sessions);
+
+	if (tour.rows)
+		return 0;
+	if (!tour.work)
+		return session__explain_nothing(sessions.items[0], error);
+	for (size_t index = 0; pattern_of(sessions.items[0], index); index++) {
+		if (judge_pattern(sessions, index, true, error) == MATCHED)
+			continue;
+		if (tour.children)
+			text__append(error->message, sizeof(error->message),
+				     ". The process has had children, which only --follow traces");
+		return -1;
 	}
 	return 0;
 }

@@ -1,19 +1,11 @@
-/* The thread that keeps up with the process: its events, the code that it loads, its execs. */
+/* Keeps up with the process: its events, the code that it loads, its execs. */
 #include "session/session.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
-#include "base/worker.h"
 
-#define POLL_MS 20
-#define HURRY_NS 50000
 #define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
 #define BLOCKING_VARIABLE "CUDA_LAUNCH_BLOCKING"
 
@@ -33,13 +25,26 @@ void session__read_environment(struct execprof *session)
 		environment__has(&session->environment, &session->process, BLOCKING_VARIABLE "=1");
 }
 
-static void scan_modules(struct execprof *session)
+void session__scan(struct execprof *session, uint64_t now_ns)
 {
-	session->scanned_ns = clock__now();
-	session->code_stamp = process__code_stamp(&session->process);
+	const uint64_t code_stamp = process__code_stamp(&session->process);
+	char command[sizeof(session->command)];
+
+	if (since(session->scanned_ns, now_ns) <= RESCAN_NS && code_stamp == session->code_stamp)
+		return;
+	session->scanned_ns = now_ns;
+	session->code_stamp = code_stamp;
+	process__command(&session->process, command, sizeof(command));
+	if (command[0])
+		memcpy(session->command, command, sizeof(command));
 	modules__scan(&session->modules);
 	session__read_environment(session);
+	if (!session->tracer)
+		return;
 	python__describe(&session->python, session->tracer);
+	if (session->python.runtime.address || session->native.functions ||
+	    session->native.has_cuda)
+		session->program = process__program(&session->process) ?: session->program;
 }
 
 static void notice_exec(struct execprof *session, const struct event *event)
@@ -84,25 +89,12 @@ void session__handle_event(const struct event *event, size_t size, void *context
 		watch__handle(&session->python.watch, event, size);
 }
 
-static void drain(void *context)
-{
-	struct execprof *session = context;
-
-	tracer__drain(session->tracer, clock__now());
-}
-
 void session__catch_up(struct execprof *session)
 {
-	if (!session->reading)
+	if (!session->started || !session->tracer || session->stop_ns != UINT64_MAX)
 		return;
-	drain(session);
+	tracer__drain(session->tracer, clock__now());
 	audit__running_calls(&session->python.watch);
-}
-
-/* Searching a new library or a heap takes longer than the ring buffer takes to fill. */
-static void drain_meanwhile(void *session)
-{
-	process__without_cache(&((struct execprof *)session)->process, drain, session);
 }
 
 static bool has_called_exec(struct execprof *session)
@@ -112,115 +104,37 @@ static bool has_called_exec(struct execprof *session)
 	return !session->awaits_exec;
 }
 
-static void attach_to_new_code(struct execprof *session, uint64_t absent_ns)
+void session__attach_late(struct execprof *session, uint64_t absent_ns)
 {
-	struct ledger *ledger = &session->collector.ledger;
 	struct python *python = &session->python;
+	const bool has_new_python = python__needs_probes(python);
 	struct execprof_error error;
-	bool failed = native__attach(&session->native, session->tracer, absent_ns, &error);
+	bool failed = has_new_python && python__attach(python, session->tracer, &error);
 
-	if (python__needs_probes(python)) {
-		failed |= python__attach(python, session->tracer, &error) != 0;
+	if (has_new_python)
 		py_calls__seed(&python->calls);
+	failed |= native__attach(&session->native, session->tracer, absent_ns, &error) != 0;
+	if (has_new_python)
 		python__mark_late(python);
-	}
-	if (failed && !process__has_ended(&session->process))
-		ledger__note(ledger, "%s", error.message);
+	if (!failed || process__has_ended(&session->process))
+		return;
+	ledger__note(&session->collector.ledger, "%s", error.message);
+	if (session->kin && session->kin->several)
+		kin__note(session->kin, COVERAGE_PARTIAL, error.message);
 }
 
-static void look_at_process(struct execprof *session, uint64_t now_ns)
+void session__look(struct execprof *session, uint64_t now_ns)
 {
 	const uint64_t previous_ns = MAX(session->looked_ns, session->collector.start_ns);
-	char command[sizeof(session->command)];
 
 	session->looked_ns = now_ns;
+	session__notice_children(session, now_ns);
 	if (process__has_ended(&session->process) || !has_called_exec(session))
 		return;
-	if (now_ns - session->scanned_ns > RESCAN_NS ||
-	    process__code_stamp(&session->process) != session->code_stamp) {
-		scan_modules(session);
-		process__command(&session->process, command, sizeof(command));
-		if (command[0])
-			memcpy(session->command, command, sizeof(command));
-	}
-	attach_to_new_code(session, previous_ns);
+	session__scan(session, now_ns);
+	session__attach_late(session, previous_ns);
 	native__retire_runtime(&session->native, session->tracer, now_ns);
 	callers__name(&session->native.calls.callers, &session->pacer);
 	session__name_threads(session, now_ns);
 	collector__journal_open_calls(&session->collector);
-}
-
-static void *read_events(void *context)
-{
-	struct execprof *session = context;
-	struct pollfd waits[] = {
-		{ .fd = session->stop_fd, .events = POLLIN },
-		{ .fd = tracer__wakeup_fd(session->tracer), .events = POLLIN },
-	};
-
-	do {
-		uint64_t now_ns;
-		bool hurry;
-
-		pthread_mutex_lock(&session->lock);
-		now_ns = clock__now();
-		/* Events may need to know where the interpreter is mapped. */
-		if (session->python.attached && !session->python.runtime.address)
-			look_at_process(session, now_ns);
-		tracer__drain(session->tracer, now_ns);
-		session__notice_reset(session);
-		hurry = watch__tend(&session->python.watch);
-		if (!hurry && now_ns - session->looked_ns >= POLL_MS * NS_PER_MS)
-			look_at_process(session, now_ns);
-		pthread_mutex_unlock(&session->lock);
-		ppoll(waits, ARRAY_SIZE(waits),
-		      &(struct timespec){ .tv_nsec = hurry ? HURRY_NS : POLL_MS * NS_PER_MS },
-		      NULL);
-	} while (!waits[0].revents);
-	return NULL;
-}
-
-int session__start_reader(struct execprof *session, struct execprof_error *error)
-{
-	int cause;
-
-	session->pacer = (struct pacer){ drain_meanwhile, session };
-	session->python.runtime.pacer = session->native.pacer = &session->pacer;
-	session->stop_fd = eventfd(0, EFD_CLOEXEC);
-	cause = session->stop_fd < 0 ? errno : 0;
-	if (!cause) {
-		cause = worker__start(&session->reader, read_events, session);
-		if (cause)
-			close(session->stop_fd);
-	}
-	session->reading = !cause;
-	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause))
-		     : 0;
-}
-
-/* No later event will come to say so. */
-static bool close_last_gap(void *value, void *context)
-{
-	struct execprof *session = context;
-	struct thread *thread = value;
-
-	if (thread->stack.count && tracer__has_gap(session->tracer, thread->tid))
-		collector__lose_track(&session->collector, thread, session->stop_ns);
-	return true;
-}
-
-void session__stop_reader(struct execprof *session)
-{
-	pthread_mutex_lock(&session->lock);
-	session__catch_up(session);
-	session->stop_ns = clock__now();
-	tracer__enable(session->tracer, false);
-	watch__stop(&session->python.watch);
-	pthread_mutex_unlock(&session->lock);
-	eventfd_write(session->stop_fd, 1);
-	pthread_join(session->reader, NULL);
-	close(session->stop_fd);
-	session->reading = false;
-	tracer__drain(session->tracer, UINT64_MAX);
-	map__filter(&session->collector.threads, close_last_gap, session);
 }

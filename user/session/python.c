@@ -61,34 +61,71 @@ static void adopt(struct python *python, const struct module *module)
 	python->runtime.function_type = moved->function_type ?: module->bias + own->function_type;
 }
 
+/* What a file holds, wherever it is mapped. */
+struct contents {
+	enum py_finding finding;
+	struct py_interpreter interpreter;
+	struct py_probes probes;
+	struct execprof_error refusal;
+};
+
+static void search_file(struct contents *contents, struct binary *binary, bool generators)
+{
+	contents->finding = py_interpreter__find(
+		&contents->interpreter, binary,
+		binary__is_program(binary) ? SYMBOLS_ALL : SYMBOLS_EXPORTED, &contents->refusal);
+	if (contents->finding == PY_FOUND &&
+	    py_probes__place(&contents->probes, &contents->interpreter, binary, generators,
+			     &contents->refusal))
+		contents->finding = PY_REFUSED;
+	if (contents->finding == PY_REFUSED)
+		contents->probes = (struct py_probes){ 0 };
+}
+
+static void read_contents(struct contents *contents, struct binary *binary, bool generators,
+			  struct memo *memo)
+{
+	const struct memo_question whole = { &binary->status, MEMO_INTERPRETER, generators };
+	const struct memo_question statics = { &binary->status, MEMO_STATICS };
+	const struct py_statics *known_statics = memo__recall(memo, statics);
+	const struct contents *known = memo__recall(memo, whole);
+
+	*contents = known ? *known : (struct contents){ PY_ABSENT };
+	if (known_statics)
+		contents->interpreter.statics = *known_statics;
+	if (known || known_statics)
+		return;
+	search_file(contents, binary, generators);
+	if (contents->finding == PY_ABSENT)
+		memo__keep(memo, statics, &contents->interpreter.statics,
+			   sizeof(struct py_statics));
+	else
+		memo__keep(memo, whole, contents, sizeof(*contents));
+}
+
 /* Returns whether the file has an interpreter, which then takes the place of any before it. */
-static bool examine(struct python *python, const struct module *module)
+static bool examine(struct python *python, const struct module *module, struct memo *memo)
 {
 	const bool is_program = binary__is_program(module->binary);
-	struct py_interpreter interpreter;
-	enum py_finding finding =
-		py_interpreter__find(&interpreter, module->binary,
-				     is_program ? SYMBOLS_ALL : SYMBOLS_EXPORTED, &python->refusal);
-	const struct py_statics *statics = &interpreter.statics;
+	struct contents contents;
+	const struct py_statics *statics = &contents.interpreter.statics;
 
-	if (finding == PY_ABSENT && is_program && module->start)
+	read_contents(&contents, module->binary, python->patterns.list.count, memo);
+	if (contents.finding == PY_ABSENT && is_program && module->start)
 		python->moved = (struct py_statics){
 			.runtime = statics->runtime ? module->bias + statics->runtime : 0,
 			.code_type = statics->code_type ? module->bias + statics->code_type : 0,
 			.function_type =
 				statics->function_type ? module->bias + statics->function_type : 0,
 		};
-	if (finding == PY_ABSENT || (python->module.binary && !module->start))
+	if (contents.finding == PY_ABSENT || (python->module.binary && !module->start))
 		return false;
 	if (is_program)
 		python->moved = (struct py_statics){ 0 };
-	if (finding == PY_FOUND && py_probes__place(&python->probes, &interpreter, module->binary,
-						    python->patterns.list.count, &python->refusal))
-		finding = PY_REFUSED;
-	if (finding == PY_REFUSED)
-		python->probes = (struct py_probes){ .binary = module->binary };
-	python->finding = finding;
-	python->interpreter = interpreter;
+	python->finding = contents.finding;
+	python->interpreter = contents.interpreter;
+	python->probes = contents.probes;
+	python->refusal = contents.refusal;
 	python->attached = false;
 	return true;
 }
@@ -103,7 +140,7 @@ void python__offer(struct python *python, const struct module *module,
 	    module->start != python->module.start)
 		return;
 	if ((current && binary__same_file(&current->status, &module->binary->status)) ||
-	    examine(python, module))
+	    examine(python, module, modules->memo))
 		adopt(python, module);
 }
 
@@ -113,7 +150,7 @@ static bool is_in_scope(const char *module, void *context)
 	bool any = false;
 
 	array__for_each(pattern, &python->patterns.list) {
-		if (glob__matches(pattern->scope, module))
+		if (pattern__names_module(pattern, module))
 			any = pattern->scope_seen = true;
 	}
 	return any;
@@ -272,12 +309,30 @@ void python__restart(struct python *python)
 	pipelines__clear(&python->stages.pipelines);
 }
 
-void python__free(struct python *python)
+static void forget_process(struct python *python)
 {
 	watch__free(&python->watch);
+	python->watch = (struct watch){ 0 };
 	py_codes__clear(&python->calls.codes);
 	map__clear(&python->qualnames, free);
+	binary__put(python->module.binary);
+	python->module.binary = NULL;
+}
+
+void python__retire(struct python *python, uint64_t duration_ns)
+{
+	char cost[LEDGER_NAME_MAX];
+
+	watch__explain(&python->watch, duration_ns, cost, sizeof(cost));
+	if (cost[0])
+		ledger__note(python->stages.ledger, "%s", cost);
+	forget_process(python);
+	python->calls.tracer = NULL;
+}
+
+void python__free(struct python *python)
+{
+	forget_process(python);
 	stages__free(&python->stages);
 	patterns__free(&python->patterns);
-	binary__put(python->module.binary);
 }

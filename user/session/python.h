@@ -45,4 +45,6 @@ void python__mark_late(struct python *python);
 void python__report(struct python *python, struct execprof_overview *facts);
 /* The process has called exec. */
 void python__restart(struct python *python);
+/* It has ended, after so long. Only the patterns and the interpreter's version are left. */
+void python__retire(struct python *python, uint64_t duration_ns);
 void python__free(struct python *python);

@@ -1,5 +1,4 @@
-/* What a session gives out: snapshots, and a timeline. */
-#include "session/control.h"
+/* Snapshots of a session. */
 #include "session/session.h"
 
 #include <limits.h>
@@ -8,41 +7,12 @@
 
 #include "base/clock.h"
 
-void session__skip(struct execprof *session, uint64_t requests)
-{
-	session->collector.requests.warm_ups = requests;
-}
-
-void session__set_note(struct execprof *session, const char *note)
-{
-	session->note = note;
-}
-
-int session__begin_timeline(struct execprof *session, FILE *file)
-{
-	session->timeline = trace__open(file, session->process.pid, session->command);
-	if (!session->timeline)
-		return -1;
-	session->collector.journal = trace__journal(session->timeline);
-	return 0;
-}
-
-int session__end_timeline(struct execprof *session)
-{
-	struct trace *timeline = session->timeline;
-
-	if (!timeline)
-		return 0;
-	session->timeline = NULL;
-	collector__end_journal(&session->collector, MIN(session->stop_ns, clock__now()));
-	return trace__close(timeline);
-}
-
-/* From the attach on. */
-static struct execprof_overview gather_facts(struct execprof *session)
+struct execprof_overview session__facts(struct execprof *session)
 {
 	struct execprof_overview facts = { session->process.pid, session->command };
 
+	if (session->retired)
+		return session->last_facts;
 	if (session->tracer) {
 		const struct tally tally = tracer__tally(session->tracer);
 		const struct losses losses = tracer__losses(session->tracer);
@@ -61,7 +31,7 @@ void session__notice_reset(struct execprof *session)
 	if (session->resets == session->collector.resets)
 		return;
 	session->resets = session->collector.resets;
-	session->before_reset = gather_facts(session);
+	session->before_reset = session__facts(session);
 }
 
 void session__reset(struct execprof *session)
@@ -87,7 +57,20 @@ static bool add_circumstances(const struct execprof *session, struct execprof_sn
 	snprintf(started, sizeof(started), "%s.%03lluZ", second, begin_ns % NS_PER_S / NS_PER_MS);
 	snapshot->started = snapshot__keep(snapshot, started);
 	snapshot->host = snapshot__keep(snapshot, gethostname(host, HOST_NAME_MAX) ? NULL : host);
-	snapshot->note = snapshot__keep(snapshot, session->note);
+	snapshot->note = snapshot__keep(snapshot, session->kin ? session->kin->note : NULL);
+	snapshot->end_ns = end_ns;
+	return !snapshot->incomplete;
+}
+
+static bool add_notes(const struct execprof *session, struct execprof_snapshot *snapshot)
+{
+	char cost[SNAPSHOT_TEXT_MAX];
+
+	if (session__refusal(session))
+		snapshot__add_note(snapshot, session__refusal(session));
+	watch__explain(&session->python.watch, snapshot->overview.duration_ns, cost, sizeof(cost));
+	if (cost[0])
+		snapshot__add_note(snapshot, cost);
 	return !snapshot->incomplete;
 }
 
@@ -99,17 +82,18 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 
 	pthread_mutex_lock(&session->lock);
 	session__catch_up(session);
-	callers__name(&session->native.calls.callers, NULL);
-	now_ns = session->tracer ? MIN(clock__now(), session->stop_ns) : 0;
+	if (!session->retired)
+		callers__name(&session->native.calls.callers, NULL);
+	now_ns = session->started ? MIN(clock__now(), session->stop_ns) : 0;
 	if (requests__are_warming(&session->collector.requests)) /* so that nothing of it shows */
 		collector__reset(&session->collector, now_ns);
 	session__notice_reset(session);
-	facts = gather_facts(session);
+	facts = session__facts(session);
 	facts.probe_hits = since(session->before_reset.probe_hits, facts.probe_hits);
 	facts.overhead_ns = since(session->before_reset.overhead_ns, facts.overhead_ns);
 	snapshot = collector__snapshot(&session->collector, &facts, period, now_ns);
-	if (snapshot && !(add_circumstances(session, snapshot, now_ns) &&
-			  session__explain_gaps(session, snapshot))) {
+	if (snapshot &&
+	    !(add_circumstances(session, snapshot, now_ns) && add_notes(session, snapshot))) {
 		execprof_snapshot__free(snapshot);
 		snapshot = NULL;
 	}
@@ -119,5 +103,10 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 
 struct execprof_snapshot *execprof__snapshot(struct execprof *session)
 {
-	return session__snapshot(session, (struct period){ 0 });
+	struct execprof_snapshot *snapshot = session__snapshot(session, (struct period){ 0 });
+
+	if (!snapshot || sessions__explain_absence((struct sessions){ &session, 1 }, snapshot))
+		return snapshot;
+	execprof_snapshot__free(snapshot);
+	return NULL;
 }

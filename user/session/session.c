@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "session/control.h"
 #include "target/program.h"
 #include "trace/cuda_calls.h"
 #include "x86/machine.h"
@@ -26,17 +26,57 @@ static void expect_file(struct binary *binary, void *modules)
 	modules__expect(modules, binary);
 }
 
-static int discover(struct execprof *session, const char *program, struct execprof_error *error)
+struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
+			      struct process *process, struct execprof_error *error)
+{
+	struct execprof *session = calloc(1, sizeof(*session));
+
+	if (!session) {
+		process__close(process);
+		error__no_memory(error);
+		return NULL;
+	}
+	pthread_mutex_init(&session->lock, NULL);
+	session->kin = kin;
+	session->process = *process;
+	session->modules = (struct modules){ &session->process, offer_module, session,
+					     kin && kin->several ? &kin->memo : NULL };
+	session->collector.requests.warm_ups = kin ? kin->skip : 0;
+	session->stop_ns = UINT64_MAX;
+	session->image = session->bell = -1;
+	if (!python__init(&session->python, options, &session->process, &session->collector,
+			  error) &&
+	    !native__init(&session->native, options, &session->python.runtime, &session->collector,
+			  error))
+		return session;
+	execprof__close(session);
+	return NULL;
+}
+
+/* Before it has called exec. */
+static void expect_program(struct execprof *session, const char *path)
+{
+	struct program program = { path };
+	struct binary *driver = NULL;
+
+	session->awaits_exec = true;
+	snprintf(session->command, sizeof(session->command), "%s", path);
+	if (!process__credentials(&session->process, &program.user))
+		return;
+	program__for_each_file(&program, expect_file, &session->modules);
+	if (!session->native.has_driver)
+		driver = program__find_library(&program, CUDA_DRIVER_FILE);
+	if (driver)
+		native__expect_driver(&session->native, &session->modules, driver);
+	binary__put(driver);
+}
+
+int session__discover(struct execprof *session, const char *program, struct execprof_error *error)
 {
 	const pid_t pid = session->process.pid;
 
-	session->modules.process = &session->process;
-	session->modules.announce = offer_module;
-	session->modules.context = session;
 	if (program) {
-		session->awaits_exec = true;
-		snprintf(session->command, sizeof(session->command), "%s", program);
-		program__for_each_file(program, expect_file, &session->modules);
+		expect_program(session, program);
 	} else {
 		process__command(&session->process, session->command, sizeof(session->command));
 		session->code_stamp = process__code_stamp(&session->process);
@@ -47,64 +87,85 @@ static int discover(struct execprof *session, const char *program, struct execpr
 				pid, strerror(errno));
 	}
 	session__read_environment(session);
-	if (program && !session->native.has_driver)
-		native__expect_driver(&session->native, &session->modules, program);
 	native__expect_libraries(&session->native, &session->modules);
 	python__survey(&session->python);
 	return 0;
 }
 
-static int open_session(struct execprof *session, const struct execprof_options *given,
-			struct execprof_error *error)
+struct execprof *session__open(const struct execprof_options *options, struct kin *kin, pid_t pid,
+			       struct execprof_error *error)
 {
-	struct execprof_options whole = { 0 }, *options = &whole;
-	struct process *process = &session->process;
+	struct execprof *session = session__new(options, kin, &PROCESS_CLOSED, error);
 
-	/* A caller that was built against an earlier header has fewer members. */
-	if (given->size != sizeof(whole) &&
-	    given->size != offsetof(struct execprof_options, engine) &&
-	    given->size != offsetof(struct execprof_options, cuda))
-		return error__usage(error, "execprof_options.size is not that of this library");
-	memcpy(&whole, given, given->size);
-	if (python__init(&session->python, options, process, &session->collector, error) ||
-	    native__init(&session->native, options, &session->python.runtime, &session->collector,
-			 error) ||
-	    machine__check(error) || process__open(process, options->pid, error) ||
-	    kernel__check_privileges(error) || discover(session, options->program, error))
-		return -1;
-	return session__check_plan(session, error);
-}
-
-struct execprof *execprof__open(const struct execprof_options *options,
-				struct execprof_error *error)
-{
-	struct execprof *session = calloc(1, sizeof(*session));
-
-	if (!session) {
-		error__no_memory(error);
-		return NULL;
-	}
-	pthread_mutex_init(&session->lock, NULL);
-	session->process.pidfd = session->process.directory = -1;
-	session->stop_ns = UINT64_MAX;
-	session->image = -1;
-	if (!open_session(session, options, error))
+	if (!session || (!machine__check(error) && !process__open(&session->process, pid, error) &&
+			 !kernel__check_privileges(error)))
 		return session;
 	execprof__close(session);
 	return NULL;
+}
+
+struct execprof *execprof__open(const struct execprof_options *given, struct execprof_error *error)
+{
+	struct execprof_options options = { 0 };
+	struct execprof *session;
+
+	/* A caller that was built against an earlier header has fewer members. */
+	if (given->size != sizeof(options) &&
+	    given->size != offsetof(struct execprof_options, engine) &&
+	    given->size != offsetof(struct execprof_options, cuda)) {
+		error__usage(error, "execprof_options.size is not that of this library");
+		return NULL;
+	}
+	memcpy(&options, given, given->size);
+	session = session__open(&options, NULL, options.pid, error);
+	if (!session || (!session__discover(session, options.program, error) &&
+			 !sessions__check_plan((struct sessions){ &session, 1 }, false, error)))
+		return session;
+	execprof__close(session);
+	return NULL;
+}
+
+bool session__wants_tracer(struct execprof *session)
+{
+	return python__needs_probes(&session->python) || session->native.functions ||
+	       session->native.has_cuda;
+}
+
+int session__equip(struct execprof *session, struct execprof_error *error)
+{
+	struct kin *kin = session->kin;
+
+	if (kin && kin->timeline) {
+		session->collector.journal =
+			trace__add(kin->timeline, session->process.pid, session->command);
+		if (!session->collector.journal)
+			return error__no_memory(error);
+	}
+	session->tracer = kin ? spares__take(&kin->spares, error) : tracer__load(NULL, error);
+	if (!session->tracer)
+		return -1;
+	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,
+		    session);
+	if (!session->awaits_exec)
+		session->program = process__program(&session->process);
+	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
+	python__describe(&session->python, session->tracer);
+	return 0;
+}
+
+int session__start_dormant(struct execprof *session, struct execprof_error *error)
+{
+	collector__begin(&session->collector, clock__now());
+	session->looked_ns = session->born_ns ?: clock__now();
+	return session__start_reader(session, error);
 }
 
 int execprof__start(struct execprof *session, struct execprof_error *error)
 {
 	struct python *python = &session->python;
 
-	session->tracer = tracer__load(NULL, error);
-	if (!session->tracer)
+	if (session__equip(session, error))
 		return -1;
-	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,
-		    session);
-	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
-	python__describe(python, session->tracer);
 	if (native__attach(&session->native, session->tracer, 0, error) ||
 	    (python__needs_probes(python) && python__attach(python, session->tracer, error)))
 		return -1;
@@ -128,18 +189,17 @@ int execprof__exit_fd(const struct execprof *session)
 
 int execprof__stop(struct execprof *session, struct execprof_error *error)
 {
-	if (session->reading)
-		session__stop_reader(session);
-	return session__check_outcome(session, error);
+	session__stop_reader(session);
+	return sessions__check_outcome((struct sessions){ &session, 1 }, error);
 }
 
 void execprof__close(struct execprof *session)
 {
 	if (!session)
 		return;
-	if (session->reading)
-		session__stop_reader(session);
-	session__end_timeline(session);
+	session__stop_reader(session);
+	if (session->bell >= 0)
+		close(session->bell);
 	tracer__free(session->tracer);
 	python__free(&session->python);
 	collector__free(&session->collector);

@@ -18,7 +18,6 @@ struct merger {
 	struct map rows;      /* their indexes, by row_name */
 	struct map branches;
 	struct map groups; /* their indexes, by their members */
-	struct map notes;
 	bool lacks_histograms;
 };
 
@@ -245,11 +244,8 @@ static void merge_lists(struct merger *merger)
 		sum->threads.items[i].process += merger->first_process;
 	array__for_each(group, &merger->part->groups)
 		merge_group(merger, group);
-	array__for_each(note, &merger->part->notes) {
-		if (!map__has_text(&merger->notes, *note))
-			snapshot__add_note(sum, *note);
-		map__add_text(&merger->notes, *note);
-	}
+	array__for_each(note, &merger->part->notes)
+		snapshot__add_note(sum, *note);
 	merge_tree(merger);
 }
 
@@ -325,7 +321,7 @@ struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const 
 	sum->overview.framework_tax = -1;
 	for (size_t i = 0; i < count && !sum->incomplete; i++) {
 		merger.part = parts[i];
-		add_processes(&merger, files[i]);
+		add_processes(&merger, files ? files[i] : NULL);
 		merge_overview(&merger);
 		merge_lists(&merger);
 		for (int table = 0; table < TABLES && !sum->incomplete; table++) {
@@ -337,11 +333,10 @@ struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const 
 		array__for_each(entry, &sum->tables[table])
 			make_portions(sum, entry);
 	}
-	if (merger.lacks_histograms && !map__has_text(&merger.notes, NO_HISTOGRAMS))
+	if (merger.lacks_histograms)
 		snapshot__add_note(sum, NO_HISTOGRAMS);
 	map__clear(&merger.rows, free);
 	map__clear(&merger.branches, free);
 	map__clear(&merger.groups, free);
-	map__clear(&merger.notes, NULL);
 	return snapshot__finish(sum);
 }

@@ -163,7 +163,7 @@ static const struct field thread[] = {
 
 #define RECORD struct snapshot_process
 static const struct field process[] = {
-	{ "file", FIELD_TEXT, AT(file) },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },
 	{ "host", FIELD_TEXT, AT(host), OR_NULL },
 	{ "pid", FIELD_ID, AT(pid) },
 	{ "command", FIELD_TEXT, AT(command) },

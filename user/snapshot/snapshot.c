@@ -48,10 +48,15 @@ struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct r
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note)
 {
 	const char *copy = snapshot__keep(snapshot, note);
-	const char **slot = copy ? snapshot__add(snapshot, &snapshot->notes) : NULL;
+	const char **slot;
 
-	if (slot)
+	if (!copy || map__get_id(&snapshot->noted, (uintptr_t)copy))
+		return copy;
+	slot = snapshot__add(snapshot, &snapshot->notes);
+	if (slot) {
 		*slot = copy;
+		map__put_id(&snapshot->noted, (uintptr_t)copy, snapshot);
+	}
 	return slot;
 }
 
@@ -96,6 +101,15 @@ const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapsh
 				      find_text(snapshot, name.pipeline), name.table };
 
 	return name.pipeline && !key.pipeline ? NULL : map__get(&snapshot->rows, &key, sizeof(key));
+}
+
+const char *snapshot__name_process(const struct execprof_snapshot *snapshot, size_t index,
+				   char out[PROCESS_NAME_MAX])
+{
+	const struct snapshot_process *process = &snapshot->processes.items[index];
+
+	snprintf(out, PROCESS_NAME_MAX, "process %d", process->pid);
+	return process->file ?: out;
 }
 
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
@@ -191,6 +205,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 	array__free(&s->processes);
 	array__free(&s->notes);
 	map__clear(&s->rows, NULL);
+	map__clear(&s->noted, NULL);
 	map__clear(&s->texts, free);
 	free(s);
 }

@@ -14,6 +14,7 @@
 
 #define TABLES (EXECPROF_CUDA + 1)
 #define SNAPSHOT_TEXT_MAX 1024
+#define PROCESS_NAME_MAX 24
 #define SNAPSHOT_SLOWEST_MAX 10
 #define SNAPSHOT_MEMBERS_MAX 64 /* of a group */
 
@@ -113,7 +114,7 @@ struct snapshot_group {
 
 /* One of the reports that a merged one is made of. */
 struct snapshot_process {
-	const char *file;
+	const char *file; /* NULL for a process that was traced along with the others */
 	const char *host;
 	pid_t pid;
 	const char *command;
@@ -132,6 +133,7 @@ struct execprof_snapshot {
 	const char *note;    /* the user's */
 	bool interval;	     /* it covers only the calls that ended since an earlier snapshot */
 	uint64_t elapsed_ns; /* since the statistics began; not saved */
+	uint64_t end_ns;     /* by the clock of events; not saved */
 	uint64_t resets;     /* of the statistics; not saved */
 	uint64_t requests;
 	uint64_t skipped; /* requests, as warm-up */
@@ -150,6 +152,7 @@ struct execprof_snapshot {
 	struct lag straggler;
 	struct map rows; /* by row_name */
 
+	struct map noted; /* a set of the notes that snapshot__add_note() has added */
 	struct map texts; /* owns the text of all of the above */
 	bool incomplete;  /* memory ran out */
 };
@@ -177,7 +180,7 @@ static inline void *snapshot__check(struct execprof_snapshot *snapshot, void *al
 /* The snapshot's own copy of the text, made safe to show. NULL stays NULL. */
 const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
 struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name);
-/* A finished snapshot that has not been handed out may get more. */
+/* A finished snapshot that has not been handed out may get more. Each is added once. */
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
 /* The branch of this row under `parent`, which may be NULL. `known` maps those that there are. */
 struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,
@@ -202,11 +205,17 @@ bool row_name__equals(struct row_name a, struct row_name b);
 /* The name may be from another snapshot. NULL if there is no such row. */
 const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapshot,
 					  struct row_name name);
+/* Its file, or else its PID. The text lasts as long as the enclosing block. */
+#define snapshot__process_name(snapshot, index)                                                    \
+	snapshot__name_process((snapshot), (index), (char[PROCESS_NAME_MAX]){ "" })
+const char *snapshot__name_process(const struct execprof_snapshot *snapshot, size_t index,
+				   char out[PROCESS_NAME_MAX]);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
 
-/* merge.c: one snapshot of all that these hold. `files` names them. NULL when out of memory. */
+/* merge.c: one snapshot of all that these hold. `files`, or NULL, names them. NULL when out of
+ * memory. */
 struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
 					  const char *const *files, size_t count);
 /* load.c: reads a saved report; "-" is standard input. */

@@ -25,7 +25,7 @@ struct binary {
 	struct stat status;
 	ARRAY(Elf64_Phdr) segments;
 	ARRAY(struct section) sections;
-	unsigned int users;
+	_Atomic unsigned int users;
 };
 
 /* Takes over `fd`. NULL if it is not an x86-64 ELF file. */

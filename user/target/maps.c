@@ -95,3 +95,16 @@ int maps__for_each(const struct process *process,
 	fclose(maps);
 	return 0;
 }
+
+static void cross_off(const struct mapping *mapping, void *inode)
+{
+	if (mapping->inode == *(uint64_t *)inode)
+		*(uint64_t *)inode = 0;
+}
+
+bool maps__has_file(const struct process *process, const struct stat *file)
+{
+	uint64_t inode = file->st_ino;
+
+	return maps__for_each(process, cross_off, &inode) || !inode;
+}

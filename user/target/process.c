@@ -20,6 +20,7 @@
 enum {
 	STAT_FLAGS = 7,
 	STAT_MINOR_FAULTS = 8,
+	STAT_REAPED_FAULTS = 9,
 	STAT_USER_TICKS = 12,
 	STAT_SYSTEM_TICKS = 13,
 };
@@ -140,7 +141,7 @@ bool process__has_ended(const struct process *process)
 {
 	struct pollfd ended = { .fd = process->pidfd, .events = POLLIN };
 
-	return poll(&ended, 1, 0) > 0;
+	return process->pidfd < 0 || poll(&ended, 1, 0) > 0;
 }
 
 /* Reads the start of a file under /proc/PID as a string, and returns its length. */
@@ -194,13 +195,35 @@ bool process__has_environment(const struct process *process)
 	return start[0];
 }
 
-pid_t process__child(const struct process *process)
+bool process__credentials(const struct process *process, struct credentials *credentials)
 {
-	char name[64], children[32];
+	FILE *status = process__fopen(process, "status");
+	bool found = false;
+	char *line = NULL;
+	size_t size = 0;
 
-	snprintf(name, sizeof(name), "task/%d/children", process->pid);
-	read_text(process, name, children, sizeof(children));
-	return (pid_t)strtol(children, NULL, 10);
+	while (status && !found && getline(&line, &size, status) > 0) {
+		const char *value = line + strcspn(line, "\t");
+
+		if (!strncmp(line, "Uid:", strlen("Uid:")))
+			credentials->uid = strtoul(value, NULL, 10);
+		if (!strncmp(line, "Gid:", strlen("Gid:")))
+			credentials->gid = strtoul(value, NULL, 10);
+		found = !strncmp(line, "Groups:", strlen("Groups:"));
+		if (found)
+			credentials__read_groups(credentials, value);
+	}
+	free(line);
+	if (status)
+		fclose(status);
+	return found;
+}
+
+uint32_t process__program(const struct process *process)
+{
+	struct stat status;
+
+	return fstatat(process->directory, "exe", &status, 0) ? 0 : status.st_ino;
 }
 
 static uint64_t stat_field(const char *stat, int number)
@@ -229,6 +252,7 @@ bool process__usage(const struct process *process, struct process_usage *usage)
 	usage->cpu_ns = (stat_field(stat, STAT_USER_TICKS) + stat_field(stat, STAT_SYSTEM_TICKS)) *
 			(NS_PER_S / sysconf(_SC_CLK_TCK));
 	usage->page_faults = stat_field(stat, STAT_MINOR_FAULTS);
+	usage->reaped_faults = stat_field(stat, STAT_REAPED_FAULTS);
 	return true;
 }
 
@@ -247,6 +271,49 @@ void process__for_each_thread(const struct process *process,
 		closedir(threads);
 	else if (fd >= 0)
 		close(fd);
+}
+
+struct child_search {
+	const struct process *parent;
+	void (*visit)(struct process *child, void *context);
+	void *context;
+};
+
+static void visit_children(pid_t tid, void *context)
+{
+	const struct child_search *search = context;
+	struct execprof_error ignored;
+	char name[32], *number = NULL;
+	struct process child;
+	size_t size = 0;
+	FILE *list;
+
+	snprintf(name, sizeof(name), "task/%d/children", tid);
+	list = process__fopen(search->parent, name);
+	while (list && getdelim(&number, &size, ' ', list) > 0) {
+		if (process__open(&child, (pid_t)strtol(number, NULL, 10), &ignored))
+			continue;
+		if (child.pid != getpid() &&
+		    (pid_t)status_value(&child, "PPid:") == search->parent->pid &&
+		    !process__has_ended(search->parent))
+			search->visit(&child, search->context);
+		else
+			process__close(&child);
+	}
+	free(number);
+	if (list)
+		fclose(list);
+}
+
+void process__for_each_child(const struct process *process, pid_t tid,
+			     void (*visit)(struct process *child, void *context), void *context)
+{
+	struct child_search search = { process, visit, context };
+
+	if (tid)
+		visit_children(tid, &search);
+	else
+		process__for_each_thread(process, visit_children, &search);
 }
 
 struct thread_search {

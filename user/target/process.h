@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/tool.h"
 #include "execprof.h"
 
 struct process {
@@ -20,6 +21,8 @@ struct process {
 	struct page_cache *cache;
 };
 
+#define PROCESS_CLOSED ((struct process){ .pidfd = -1, .directory = -1 })
+
 int process__open(struct process *process, pid_t pid, struct execprof_error *error);
 void process__close(struct process *process);
 bool process__has_ended(const struct process *process);
@@ -31,8 +34,13 @@ void process__command(const struct process *process, char *out, size_t size);
 /* The first character of a variable in the environment that it was started with, or 0. */
 char process__variable(const struct process *process, const char *name);
 bool process__has_environment(const struct process *process);
-/* One of its children, or 0. */
-pid_t process__child(const struct process *process);
+/* Who it runs as. False once it has ended. */
+bool process__credentials(const struct process *process, struct credentials *credentials);
+/* Opens each child of one of its threads, or with 0 of all of them. `visit` takes them over. */
+void process__for_each_child(const struct process *process, pid_t tid,
+			     void (*visit)(struct process *child, void *context), void *context);
+/* The low half of its executable's inode number, or 0. */
+uint32_t process__program(const struct process *process);
 /* False for a fork that has not called exec since. */
 bool process__has_called_exec(const struct process *process);
 /* A descriptor, to be closed, that stands for its present address space. */
@@ -53,6 +61,7 @@ uint32_t process__thread_name(const struct process *process, pid_t tid, char *na
 struct process_usage {
 	uint64_t cpu_ns;
 	uint64_t page_faults;
+	uint64_t reaped_faults; /* those of the children that it has waited for */
 };
 
 /* False once it has ended. */

@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define SCRIPT_DEPTH_MAX 4
@@ -73,43 +71,31 @@ static struct binary *open_binary(const char *path)
 }
 
 /* Starts the program's own loader with --list, which runs none of the code that it loads. */
-static FILE *start_listing(const struct binary *program, const char *extra, pid_t *pid)
+static int start_listing(struct tool *tool, const struct program *program,
+			 const struct binary *file, const char *extra)
 {
-	const Elf64_Phdr *segment = binary__segment(program, PT_INTERP);
+	const Elf64_Phdr *segment = binary__segment(file, PT_INTERP);
 	char loader[PATH_MAX] = "";
-	char *const plain[] = { loader, "--list", program->path, NULL };
-	char *const more[] = { loader, "--list", "--preload", (char *)extra, program->path, NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2], failed;
+	char *const plain[] = { loader, "--list", file->path, NULL };
+	char *const more[] = { loader, "--list", "--preload", (char *)extra, file->path, NULL };
 
-	if (!segment ||
-	    !binary__read(program, segment->p_vaddr, loader,
-			  MIN(segment->p_filesz, sizeof(loader) - 1)) ||
-	    pipe2(ends, O_CLOEXEC))
-		return NULL;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	failed = posix_spawn(pid, loader, &actions, NULL, extra ? more : plain, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	if (!failed)
-		return fdopen(ends[0], "r");
-	close(ends[0]);
-	return NULL;
+	if (!segment || !binary__read(file, segment->p_vaddr, loader,
+				      MIN(segment->p_filesz, sizeof(loader) - 1)))
+		return -1;
+	return tool__start(tool, extra ? more : plain, &program->user);
 }
 
 /* Those that it is linked to, or else only the one that goes by `extra`. */
-static void visit_libraries(const struct binary *program, const char *extra,
-			    void (*visit)(struct binary *binary, void *context), void *context)
+static void visit_libraries(const struct program *program, const struct binary *file,
+			    const char *extra, void (*visit)(struct binary *binary, void *context),
+			    void *context)
 {
 	char line[PATH_MAX + 256];
-	pid_t pid;
-	FILE *listing = start_listing(program, extra, &pid);
+	struct tool listing;
 
-	if (!listing)
+	if (start_listing(&listing, program, file, extra))
 		return;
-	while (fgets(line, sizeof(line), listing)) { /* "\t[NAME => ]PATH (0xADDRESS)" */
+	while (fgets(line, sizeof(line), listing.output)) { /* "\t[NAME => ]PATH (0xADDRESS)" */
 		char *arrow = strstr(line, " => "), *end = strstr(line, " (0x");
 		struct binary *library;
 
@@ -122,8 +108,7 @@ static void visit_libraries(const struct binary *program, const char *extra,
 			visit(library, context);
 		binary__put(library);
 	}
-	fclose(listing);
-	waitpid(pid, NULL, 0);
+	tool__finish(&listing);
 }
 
 /* The file itself, or the interpreter of a script. */
@@ -143,16 +128,16 @@ static struct binary *open_program(const char *path)
 	return program;
 }
 
-void program__for_each_file(const char *path, void (*visit)(struct binary *binary, void *context),
-			    void *context)
+void program__for_each_file(const struct program *program,
+			    void (*visit)(struct binary *binary, void *context), void *context)
 {
-	struct binary *program = open_program(path);
+	struct binary *file = open_program(program->path);
 
-	if (!program)
+	if (!file)
 		return;
-	visit(program, context);
-	visit_libraries(program, NULL, visit, context);
-	binary__put(program);
+	visit(file, context);
+	visit_libraries(program, file, NULL, visit, context);
+	binary__put(file);
 }
 
 static void keep_first(struct binary *binary, void *context)
@@ -162,12 +147,12 @@ static void keep_first(struct binary *binary, void *context)
 	*kept = *kept ?: binary__get(binary);
 }
 
-struct binary *program__find_library(const char *path, const char *name)
+struct binary *program__find_library(const struct program *program, const char *name)
 {
-	struct binary *program = open_program(path), *library = NULL;
+	struct binary *file = open_program(program->path), *library = NULL;
 
-	if (program)
-		visit_libraries(program, name, keep_first, &library);
-	binary__put(program);
+	if (file)
+		visit_libraries(program, file, name, keep_first, &library);
+	binary__put(file);
 	return library;
 }

@@ -4,12 +4,18 @@
  */
 #pragma once
 
+#include "base/tool.h"
 #include "target/binary.h"
 
+struct program {
+	const char *path;
+	struct credentials user; /* who will run it, and so who runs its loader for us */
+};
+
 /* Visits the executable, past any #! line, and the libraries that it is linked to. */
-void program__for_each_file(const char *path, void (*visit)(struct binary *binary, void *context),
-			    void *context);
+void program__for_each_file(const struct program *program,
+			    void (*visit)(struct binary *binary, void *context), void *context);
 /* Looks a command up as execvp does. The caller frees the result. NULL, with errno, if none. */
 char *program__find(const char *command);
 /* The library that its loader would find by that name, which it need not be linked to; or NULL. */
-struct binary *program__find_library(const char *path, const char *name);
+struct binary *program__find_library(const struct program *program, const char *name);

@@ -195,6 +195,31 @@ static bool is_go(const struct binary *binary)
 	return binary__section(binary, ".go.buildinfo") || binary__section(binary, ".gopclntab");
 }
 
+static void search_symbols(struct search *search, struct memo *memo)
+{
+	const struct native *native = search->native;
+	const struct memo_question is_barren = { &search->plan.binary->status,
+						 MEMO_HAS_NOTHING_NATIVE,
+						 2 * search->matchers.count +
+							 search->wants_runtime };
+	const size_t left_out = native->left_out;
+
+	if (memo__recall(memo, is_barren))
+		return;
+	symbols__for_each(search->plan.binary,
+			  search->wants_runtime || native->patterns.list.count ? SYMBOLS_ALL
+									       : SYMBOLS_EXPORTED,
+			  visit_symbol, search);
+	array__for_each(late, &search->per_thread) {
+		late->symbol.name = late->name;
+		trace_cuda(search, &late->symbol);
+	}
+	array__free(&search->per_thread);
+	if (!search->plan.sites.count && native->left_out == left_out &&
+	    native->functions <= NATIVE_FUNCTIONS_MAX)
+		memo__keep(memo, is_barren, &(bool){ true }, sizeof(bool));
+}
+
 void native__offer(struct native *native, const struct module *module,
 		   const struct modules *modules)
 {
@@ -203,9 +228,12 @@ void native__offer(struct native *native, const struct module *module,
 
 	native->has_driver |= cuda__is_driver_file(module->binary->name);
 	native->has_cuda |= native->has_driver;
+	if (native->has_driver && !native->driver)
+		native->driver = binary__get(module->binary);
 	if (!module->new_file)
 		return;
 	search.plan.binary = binary__get(module->binary);
+	search.plan.expected = !module->start;
 	/* The driver sees every call, whichever copy of the runtime or other library makes it. */
 	search.wants_runtime = !modules__has_name(modules, cuda__is_driver_file);
 	/* Go moves its stacks, and reads the return addresses on them. */
@@ -221,15 +249,7 @@ void native__offer(struct native *native, const struct module *module,
 			native_matcher__init(matcher, pattern);
 		}
 	}
-	symbols__for_each(module->binary,
-			  search.wants_runtime || native->patterns.list.count ? SYMBOLS_ALL
-									      : SYMBOLS_EXPORTED,
-			  visit_symbol, &search);
-	array__for_each(late, &search.per_thread) {
-		late->symbol.name = late->name;
-		trace_cuda(&search, &late->symbol);
-	}
-	array__free(&search.per_thread);
+	search_symbols(&search, modules->memo);
 	map__clear(&search.taken, NULL);
 	array__free(&search.matchers);
 	native_plan__finish(&search.plan);
@@ -262,9 +282,12 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 		if (native_plan__attach(plan, &native->calls, tracer,
 					is_runtime ? NATIVE_BATCH_RUNTIME : 0, error))
 			status = -1;
-		if (absent_ns && native_plan__has_cuda(plan))
+		if (!absent_ns ||
+		    (plan->expected && !maps__has_file(native->process, &plan->binary->status)))
+			continue;
+		if (native_plan__has_cuda(plan))
 			native__note_cuda_gap(native, absent_ns);
-		if (absent_ns && native_plan__mark_late(plan))
+		if (native_plan__mark_late(plan) && !native->is_newborn)
 			ledger__note(
 				&collector->ledger,
 				"%s was loaded while tracing, and ran unseen for up to %llu ms",
@@ -279,6 +302,7 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 void native__free(struct native *native)
 {
 	drop_pending(native);
+	binary__put(native->driver);
 	callers__free(&native->calls.callers);
 	array__free(&native->calls.sites);
 	patterns__free(&native->patterns);

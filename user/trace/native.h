@@ -16,9 +16,11 @@ struct native {
 	size_t left_out;     /* that cannot */
 	char obstacle[512];  /* the latest of those, and why */
 	bool has_cuda;
-	bool has_driver;     /* CUDA's is mapped, or linked to the program */
-	bool expects_driver; /* it is probed already, should it be loaded */
-	bool probes_runtime; /* in NATIVE_BATCH_RUNTIME */
+	bool has_driver;       /* CUDA's is mapped, or linked to the program */
+	bool expects_driver;   /* it is probed already, should it be loaded */
+	struct binary *driver; /* either one, or NULL */
+	bool is_newborn;       /* the process: what ran unseen needs no note of its own */
+	bool probes_runtime;   /* in NATIVE_BATCH_RUNTIME */
 
 	ARRAY(struct native_plan) pending;
 	struct native_calls calls;
@@ -39,8 +41,8 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 		   struct execprof_error *error);
 void native__free(struct native *native);
 
-/* native_cuda.c. Announces the driver that a program yet to start would get if it asked for one. */
-void native__expect_driver(struct native *native, struct modules *modules, const char *program);
+/* native_cuda.c. Announces the driver that the process would get if it asked for one. */
+void native__expect_driver(struct native *native, struct modules *modules, struct binary *driver);
 /* The GPU may have been given work unseen since `absent_ns`. */
 void native__note_cuda_gap(struct native *native, uint64_t absent_ns);
 /* Stops probing the runtime once the driver sees its calls. Events must be read up to `now_ns`. */

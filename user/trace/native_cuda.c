@@ -1,17 +1,12 @@
 /* The part of trace/native.h for CUDA's libraries, which may come late, and in layers. */
 #include "trace/native.h"
 
-#include "target/program.h"
-
-void native__expect_driver(struct native *native, struct modules *modules, const char *program)
+void native__expect_driver(struct native *native, struct modules *modules, struct binary *driver)
 {
-	struct binary *driver = program__find_library(program, CUDA_DRIVER_FILE);
 	const bool had_cuda = native->has_cuda;
 
-	if (driver)
-		modules__expect(modules, driver);
-	native->expects_driver = driver;
-	binary__put(driver);
+	modules__expect(modules, driver);
+	native->expects_driver = true;
 	native->has_driver = false; /* it may never be loaded */
 	native->has_cuda = had_cuda;
 }

@@ -37,7 +37,7 @@ struct label *py_codes__label(struct py_codes *codes, const struct py_function_n
 	struct label *label = NULL;
 
 	array__for_each(pattern, &codes->patterns->list) {
-		const bool in_scope = glob__matches(pattern->scope, name->module);
+		const bool in_scope = pattern__names_module(pattern, name->module);
 
 		pattern->scope_seen |= in_scope;
 		if (!in_scope || !glob__matches(pattern->name, name->qualname)) {

@@ -1,0 +1,28 @@
+/* Running another program to read what it prints. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#define CREDENTIALS_GROUPS_MAX 1024
+
+struct credentials {
+	uid_t uid;
+	gid_t gid;
+	gid_t groups[CREDENTIALS_GROUPS_MAX];
+	size_t group_count;
+};
+
+/* Sets the groups from a list of numbers. */
+void credentials__read_groups(struct credentials *credentials, const char *text);
+/* For good. Returns -1, with errno, on failure. */
+int credentials__assume(const struct credentials *credentials);
+
+struct tool {
+	pid_t pid;
+	FILE *output;
+};
+
+/* `argv[0]` is a path. It runs as we do if `credentials` is NULL. Its errors are not shown. */
+int tool__start(struct tool *tool, char *const *argv, const struct credentials *credentials);
+void tool__finish(struct tool *tool);

@@ -1,0 +1,77 @@
+#include "cli/invoker.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/tool.h"
+
+#define LINE_MAX_BYTES 16384
+#define PASSWD_HOME 5
+
+static bool read_id(const char *variable, unsigned int *id)
+{
+	const char *text = getenv(variable);
+	unsigned long value;
+	char *end;
+
+	if (!text || *text < '0' || *text > '9')
+		return false;
+	value = strtoul(text, &end, 10);
+	*id = value;
+	return !*end && value < UINT_MAX;
+}
+
+static bool find(struct credentials *invoker)
+{
+	return !geteuid() && read_id("SUDO_UID", &invoker->uid) &&
+	       read_id("SUDO_GID", &invoker->gid) && invoker->uid;
+}
+
+/* A static build cannot load the modules that know of LDAP's accounts, so it asks these tools. */
+static bool ask(char *const *argv, char line[LINE_MAX_BYTES])
+{
+	struct tool tool;
+	bool answered;
+
+	if (tool__start(&tool, argv, NULL))
+		return false;
+	answered = fgets(line, LINE_MAX_BYTES, tool.output);
+	tool__finish(&tool);
+	return answered;
+}
+
+/* sudo has replaced these, and a model's cache is found by them. */
+static int restore_environment(char *account)
+{
+	const char *name = strsep(&account, ":"), *home = NULL;
+
+	for (int field = 1; field <= PASSWD_HOME; field++)
+		home = strsep(&account, ":");
+	return setenv("USER", name, true) ?: setenv("LOGNAME", name, true) ?: home ? setenv("HOME", home, true) : 0;
+}
+
+int invoker__become(void)
+{
+	struct credentials invoker = { 0 };
+	char line[LINE_MAX_BYTES], uid[16];
+
+	if (!find(&invoker))
+		return 0;
+	snprintf(uid, sizeof(uid), "%u", invoker.uid);
+	if (ask((char *[]){ "/usr/bin/id", "-G", uid, NULL }, line))
+		credentials__read_groups(&invoker, line);
+	if (ask((char *[]){ "/usr/bin/getent", "passwd", uid, NULL }, line) &&
+	    restore_environment(line))
+		return -1;
+	return credentials__assume(&invoker);
+}
+
+/* Where that fails, as on a file system without owners, the file is still worth having. */
+bool invoker__give(int fd)
+{
+	struct credentials invoker;
+
+	return find(&invoker) && !fchown(fd, invoker.uid, invoker.gid);
+}

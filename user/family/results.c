@@ -1,0 +1,230 @@
+/* Snapshots of a family: each process's own, and their sum. */
+#include "family/state.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+bool family__everyone(struct family *family, struct sessions *everyone)
+{
+	const struct sessions roster = kin__roster(&family->kin);
+	struct execprof **items = calloc(family->founders.count + roster.count, sizeof(*items));
+
+	*everyone = (struct sessions){ items };
+	if (!items)
+		return false;
+	array__for_each(session, &family->founders)
+		items[everyone->count++] = *session;
+	array__for_each(session, &roster) {
+		if (!(*session)->is_founder)
+			items[everyone->count++] = *session;
+	}
+	return true;
+}
+
+static bool take_parts(struct family *family, uint64_t since_ns, const struct marker *from,
+		       struct marker *to, struct parts *parts)
+{
+	static const struct baseline start;
+	const struct sessions roster = kin__roster(&family->kin);
+
+	*parts = (struct parts){ calloc(roster.count + 1, sizeof(*parts->items)) };
+	if (to)
+		to->time_ns = clock__now();
+	for (size_t i = 0; parts->items && i < roster.count; i++) {
+		struct execprof *session = roster.items[i];
+		struct period period = { 0 };
+
+		if (from)
+			period.from =
+				i < from->baselines.count ? &from->baselines.items[i] : &start;
+		if (to && !(period.to = array__add(&to->baselines)))
+			return false;
+		parts->count++;
+		if (session->retired && session->stop_ns < MAX(since_ns, family->reset_ns))
+			continue;
+		parts->items[i] = session__snapshot(session, period);
+		if (!parts->items[i])
+			return false;
+	}
+	return parts->items;
+}
+
+bool family__parts(struct family *family, uint64_t since_ns, struct parts *parts)
+{
+	return take_parts(family, since_ns, NULL, NULL, parts);
+}
+
+void parts__free(struct parts *parts)
+{
+	array__for_each(part, parts)
+		execprof_snapshot__free(*part);
+	free(parts->items);
+}
+
+/* A launcher, or a helper that runs none of what is traced, would only lengthen the list. */
+static bool has_rows(const struct execprof_snapshot *part)
+{
+	size_t rows = 0;
+
+	for (int table = 0; part && table < TABLES; table++)
+		rows += part->tables[table].count;
+	return rows || (part && part->overview.lost_events);
+}
+
+/* The processes need not have run side by side. */
+static void span_parts(struct execprof_snapshot *sum, const struct execprof_snapshot *const *parts,
+		       size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		sum->end_ns = MAX(sum->end_ns, parts[i]->end_ns);
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t after_ns = sum->end_ns - parts[i]->end_ns;
+
+		sum->overview.duration_ns =
+			MAX(sum->overview.duration_ns, parts[i]->overview.duration_ns + after_ns);
+		sum->elapsed_ns = MAX(sum->elapsed_ns, parts[i]->elapsed_ns + after_ns);
+	}
+}
+
+static struct execprof_snapshot *merge(struct family *family, const struct parts *parts,
+				       const struct marker *from)
+{
+	const struct execprof_snapshot **shown = calloc(parts->count + 1, sizeof(*shown));
+	struct execprof *first = family->founders.items[0];
+	struct execprof_snapshot *sum;
+	size_t count = 0;
+
+	if (!shown)
+		return NULL;
+	array__for_each(part, parts) {
+		if (has_rows(*part))
+			shown[count++] = *part;
+	}
+	sum = count ? snapshot__merge(shown, NULL, count)
+		    : session__snapshot(first, (struct period){ 0 });
+	if (sum && count)
+		span_parts(sum, shown, count);
+	if (sum && family->named == 1) {
+		pthread_mutex_lock(&first->lock);
+		sum->overview.pid = first->process.pid;
+		sum->overview.command = snapshot__keep(sum, first->command);
+		pthread_mutex_unlock(&first->lock);
+	}
+	if (sum)
+		sum->interval = from;
+	free(shown);
+	return sum;
+}
+
+/* Returns whether any row has that coverage now. */
+static bool mark_rows(struct execprof_snapshot *sum, enum coverage coverage)
+{
+	bool any = false;
+
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &sum->tables[table]) {
+			if (coverage__is_exact(entry->row.coverage))
+				entry->row.coverage = coverage__word(coverage);
+			any |= !strcmp(entry->row.coverage, coverage__word(COVERAGE_LATE));
+		}
+	}
+	return any;
+}
+
+/* What went on beside the sessions. */
+static void add_gaps(struct kin *kin, struct execprof_snapshot *sum, uint64_t since_ns)
+{
+	char note[SNAPSHOT_TEXT_MAX];
+	enum coverage coverage;
+
+	pthread_mutex_lock(&kin->lock);
+	coverage = kin->marked_ns >= since_ns ? kin->coverage : COVERAGE_EXACT;
+	if (coverage != COVERAGE_EXACT) {
+		coverage__explain(coverage, note, sizeof(note));
+		snapshot__add_note(sum, note);
+	}
+	if (mark_rows(sum, coverage) && kin->blind_ns) {
+		snprintf(note, sizeof(note),
+			 "processes that started while tracing ran unseen for up to %llu ms",
+			 kin->blind_ns / NS_PER_MS + 1);
+		snapshot__add_note(sum, note);
+	}
+	array__for_each(text, &kin->ledger.notes)
+		snapshot__add_note(sum, *text);
+	pthread_mutex_unlock(&kin->lock);
+}
+
+static void add_notes(struct family *family, const struct parts *parts,
+		      struct execprof_snapshot *sum)
+{
+	const bool has_work = kin__roster(&family->kin).count;
+	struct execprof_error why;
+
+	array__for_each(part, parts) {
+		for (size_t i = 0; *part && !has_rows(*part) && i < (*part)->notes.count; i++)
+			snapshot__add_note(sum, (*part)->notes.items[i]);
+	}
+	for (size_t i = 0; has_work && !family->kin.births && i < family->named; i++) {
+		struct execprof *session = family->founders.items[i];
+
+		if (!session->admitted && session__explain_nothing(session, &why))
+			snapshot__add_note(sum, why.message);
+	}
+}
+
+struct execprof_snapshot *family__snapshot(struct family *family, const struct marker *from,
+					   struct marker *to)
+{
+	const uint64_t since_ns = from ? from->time_ns : 0;
+	struct execprof_snapshot *sum = NULL;
+	struct sessions everyone = { 0 };
+	struct parts parts;
+
+	if (!take_parts(family, since_ns, from, to, &parts)) {
+		parts__free(&parts);
+		return NULL;
+	}
+	if (!family->kin.several) {
+		sum = parts.items[0];
+		parts.count = 0;
+	} else if ((sum = merge(family, &parts, from))) {
+		add_notes(family, &parts, sum);
+		add_gaps(&family->kin, sum, MAX(since_ns, family->reset_ns));
+	}
+	if (sum &&
+	    !(family__everyone(family, &everyone) && sessions__explain_absence(everyone, sum))) {
+		execprof_snapshot__free(sum);
+		sum = NULL;
+	}
+	free((void *)everyone.items);
+	parts__free(&parts);
+	return sum;
+}
+
+void family__reset(struct family *family)
+{
+	const struct sessions roster = kin__roster(&family->kin);
+
+	family->reset_ns = clock__now();
+	array__for_each(session, &roster)
+		session__reset(*session);
+}
+
+size_t marker__size(const struct marker *marker)
+{
+	size_t counters = 0;
+
+	array__for_each(baseline, &marker->baselines)
+		counters += map__count(&baseline->counters);
+	return counters;
+}
+
+void marker__free(struct marker *marker)
+{
+	array__for_each(baseline, &marker->baselines)
+		baseline__free(baseline);
+	array__free(&marker->baselines);
+	marker->time_ns = 0;
+}
