@@ -110,7 +110,8 @@ static void adopt_thread(pid_t tid, void *context)
 	}
 }
 
-int births__adopt(struct births *births, const struct process *process, struct birth *birth)
+/* Returns 0 or a negative errno. */
+static int adopt(struct births *births, const struct process *process, struct birth *birth)
 {
 	struct adoption adoption = { births, process };
 	size_t threads = SIZE_MAX;
@@ -130,6 +131,21 @@ int births__adopt(struct births *births, const struct process *process, struct b
 	}
 	map__clear(&adoption.threads, NULL);
 	return adoption.status;
+}
+
+int births__adopt(struct births *births, const struct process *process, struct birth *birth,
+		  struct execprof_error *error)
+{
+	const int status = adopt(births, process, birth);
+
+	if (!status || status == -ESRCH || status == -EEXIST)
+		return 0;
+	return error__set(
+		error, "cannot follow the children of process %d: %s; %s", process->pid,
+		strerror(-status),
+		status == -EMFILE
+			? "raise ulimit -n"
+			: "allow perf_event_open and add the capability SYS_ADMIN, or name the workers with -p A,B");
 }
 
 uint64_t births__image(const struct births *births, const struct process *process)

@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "base/error.h"
 
 #define KERNEL_MINOR_BITS 20
+#define PROC_USER_INIT_INO 0xeffffffd /* of the user namespace that the kernel starts with */
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 static bool has_capability(int capability)
@@ -26,14 +28,45 @@ static bool has_capability(int capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+static bool is_in_user_namespace(void)
+{
+	struct stat namespace;
+
+	return !stat("/proc/self/ns/user", &namespace) && namespace.st_ino != PROC_USER_INIT_INO;
+}
+
 int kernel__check_privileges(struct execprof_error *error)
 {
+	if (is_in_user_namespace())
+		return error__set(
+			error,
+			"no privileges to load BPF programs: root in a user namespace, as in a rootless container, is not enough; run as root on the host (sudo), with the PID that the process has there");
 	if (has_capability(CAP_SYS_ADMIN) ||
 	    (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return 0;
 	return error__set(
 		error,
-		"no privileges to load BPF programs; run as root (sudo), and in a container add the capabilities SYS_ADMIN and SYS_PTRACE");
+		"no privileges to load BPF programs; run as root (sudo), or add the capabilities BPF, PERFMON, SYS_PTRACE and DAC_READ_SEARCH");
+}
+
+const char *kernel__missing_privilege(void)
+{
+	if (!has_capability(CAP_SYS_PTRACE) ||
+	    !(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)))
+		return "other users' processes are out of reach; add the capabilities SYS_PTRACE and DAC_READ_SEARCH";
+	if (!has_capability(CAP_SYS_ADMIN) && !has_capability(CAP_CHECKPOINT_RESTORE))
+		return "a library that has been deleted or replaced since it was loaded is out of reach; add the capability CHECKPOINT_RESTORE";
+	return NULL;
+}
+
+int kernel__check_types(struct execprof_error *error)
+{
+	if (!access(BTF_PATH, R_OK))
+		return 0;
+	return error__set(
+		error,
+		"the kernel's BTF (" BTF_PATH
+		") is missing; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
 }
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list args)
@@ -48,39 +81,68 @@ void kernel__hush_libbpf(void)
 	libbpf_set_print(print_if_debugging);
 }
 
+static int load_uprobe(const struct bpf_insn *code, size_t count, int attach_type,
+		       unsigned int flags)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+		    .prog_flags = flags);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code, count, &options);
+}
+
 int kernel__load_empty_uprobe(int attach_type, unsigned int flags)
 {
 	static const struct bpf_insn return_zero[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
-		    .prog_flags = flags);
 
-	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", return_zero,
-			     ARRAY_SIZE(return_zero), &options);
+	return load_uprobe(return_zero, ARRAY_SIZE(return_zero), attach_type, flags);
 }
 
-bool kernel__uprobes_may_sleep(void)
+static bool has_loaded(int program)
 {
-	const int program = kernel__load_empty_uprobe(0, BPF_F_SLEEPABLE);
-
 	if (program >= 0)
 		close(program);
 	return program >= 0;
 }
 
+bool kernel__uprobes_may_sleep(void)
+{
+	return has_loaded(kernel__load_empty_uprobe(0, BPF_F_SLEEPABLE));
+}
+
+/* It takes away the helper that reads kernel memory. The file that says so is seldom mounted. */
+int kernel__check_lockdown(struct execprof_error *error)
+{
+	static const struct bpf_insn read_nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+
+	if (!has_loaded(kernel__load_empty_uprobe(0, 0)) ||
+	    has_loaded(load_uprobe(read_nothing, ARRAY_SIZE(read_nothing), 0, 0)))
+		return 0;
+	return error__set(
+		error,
+		"the kernel's lockdown is at confidentiality, which forbids these BPF programs; boot with lockdown=integrity, which is also what Secure Boot asks for");
+}
+
 int kernel__explain_load_failure(int cause, struct execprof_error *error)
 {
-	if (access(BTF_PATH, R_OK))
+	if (kernel__check_types(error) || kernel__check_lockdown(error))
+		return -1;
+	if (cause == EPERM || cause == ENOSYS)
 		return error__set(
 			error,
-			"the kernel's BTF (" BTF_PATH
-			") is missing; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
-	if (cause == EPERM)
-		return error__set(
-			error,
-			"the kernel refused to load BPF programs; root in a user namespace is not enough, and lockdown or seccomp may forbid it: run as root on the host");
+			"the kernel refused to load BPF programs (%s); it needs CONFIG_BPF_SYSCALL, and a seccomp profile or a security module must allow bpf and perf_event_open",
+			strerror(cause));
 	return error__set(
 		error,
 		"cannot load the BPF programs: %s; they need Linux 5.15 or later with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS (EXECPROF_DEBUG=1 shows the details)",

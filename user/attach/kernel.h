@@ -4,8 +4,12 @@
 #include "protocol.h"
 #include "target/process.h"
 
-/* Fails, with the remedy, if we lack the privileges to trace. */
+/* Each of these fails with the remedy. */
 int kernel__check_privileges(struct execprof_error *error);
+int kernel__check_types(struct execprof_error *error);
+int kernel__check_lockdown(struct execprof_error *error);
+/* Beyond those that the first insists on: what cannot be done for lack of one, or NULL. */
+const char *kernel__missing_privilege(void);
 /* Before using it. It then prints only under EXECPROF_DEBUG. */
 void kernel__hush_libbpf(void);
 /* Loads a uprobe program that does nothing, to try a feature on. Returns a descriptor, or < 0. */

@@ -91,7 +91,8 @@ static int explain_attach_failure(int cause, const char *path, struct execprof_e
 	if (cause == EMFILE)
 		remedy = "raise ulimit -n, or name fewer functions";
 	else if (cause == EPERM || cause == EACCES)
-		remedy = "run as root (sudo), and in a container add the capability SYS_ADMIN";
+		remedy =
+			"run as root (sudo), or add the capability SYS_ADMIN, which kernels before 6.6 ask for";
 	else if (cause == ESRCH)
 		remedy = "the process has ended";
 	return error__set(error, "cannot place probes in %s: %s; %s", path, strerror(cause),
@@ -113,13 +114,19 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 		&shared->control,
 	};
 	const int status = costs__measure(&tracer->costs, &trial);
+	const bool fired = tracer__tally(tracer).hits;
 
 	tracer->on_event = ignore;
 	tracer__drain(tracer, UINT64_MAX);
 	memset(shared->tallies, 0, sizeof(shared->tallies));
 	shared->py.watch_hits = 0;
 	shared->lost = (struct losses){ 0 };
-	return status ? explain_attach_failure(-status, "execprof-bpf itself", error) : 0;
+	if (status)
+		return explain_attach_failure(-status, "execprof-bpf itself", error);
+	return fired ? 0
+		     : error__set(
+			       error,
+			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
 struct tracer *tracer__load(const struct costs *known, struct execprof_error *error)

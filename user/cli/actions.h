@@ -7,3 +7,5 @@
 int action__trace(const struct options *options);
 /* saved.c: report and diff, which need no privileges. */
 int action__on_files(const struct options *options);
+/* doctor.c */
+int action__doctor(const struct options *options);

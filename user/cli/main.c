@@ -18,6 +18,8 @@ int main(int argc, char **argv)
 		flags__print_help(stdout);
 	else if (options.action == ACTION_VERSION)
 		puts(PROGRAM " " EXECPROF_VERSION);
+	else if (options.action == ACTION_DOCTOR)
+		status = action__doctor(&options);
 	else
 		status = options.files ? action__on_files(&options) : action__trace(&options);
 	options__free(&options);

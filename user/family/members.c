@@ -8,8 +8,6 @@
  */
 #include "family/state.h"
 
-#include <errno.h>
-
 #include "base/error.h"
 
 #define UNSEEN "some processes ended, or called exec, before they could be traced"
@@ -140,21 +138,6 @@ struct search {
 	bool failed;
 };
 
-static int adopt(struct family *family, const struct process *process, struct birth *birth,
-		 struct execprof_error *error)
-{
-	const int status = births__adopt(family->kin.births, process, birth);
-
-	if (!status || status == -ESRCH || status == -EEXIST)
-		return 0;
-	return error__set(
-		error, "cannot follow the children of process %d: %s; %s", process->pid,
-		strerror(-status),
-		status == -EMFILE
-			? "raise ulimit -n"
-			: "run as root (sudo), and in a container allow perf_event_open, or name the workers with -p A,B");
-}
-
 static void visit_child(struct process *child, void *context)
 {
 	struct search *search = context;
@@ -165,7 +148,7 @@ static void visit_child(struct process *child, void *context)
 
 	if (search->failed || find(family, child->pid) || (is_known && family->started)) {
 		process__close(child);
-	} else if (!is_known && adopt(family, child, &birth, search->error)) {
+	} else if (!is_known && births__adopt(family->kin.births, child, &birth, search->error)) {
 		process__close(child);
 		search->failed = true;
 	} else {
@@ -180,7 +163,8 @@ int members__find_descendants(struct family *family, struct execprof_error *erro
 
 	/* Each is adopted before its children are listed, so that none falls between the two. */
 	for (size_t i = 0; !family->started && i < family->named; i++) {
-		if (adopt(family, &family->founders.items[i]->process, &ignored, error))
+		if (births__adopt(family->kin.births, &family->founders.items[i]->process, &ignored,
+				  error))
 			return -1;
 	}
 	for (size_t i = 0; i < family->members.count && !search.failed; i++)

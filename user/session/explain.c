@@ -59,8 +59,7 @@ static int suggest_children(const struct execprof *session, struct execprof_erro
 	return -1;
 }
 
-/* What keeps us from seeing any of its code. */
-static int check_files(const struct execprof *session, struct execprof_error *error)
+int session__check_files(const struct execprof *session, struct execprof_error *error)
 {
 	const struct modules *modules = &session->modules;
 
@@ -84,7 +83,7 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 
 	if (python->finding == PY_REFUSED)
 		return error__set(error, "%s", python->refusal.message);
-	if (check_files(session, error))
+	if (session__check_files(session, error))
 		return -1;
 	if (python->preset)
 		framework = python->finding ? "the module diffusers and "
@@ -220,11 +219,11 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 		return explain_nothing(first, error);
 	if (first->awaits_exec || (patient && first->modules.files.count))
 		return 0;
-	if (!first->modules.files.count && check_files(first, error))
+	if (!first->modules.files.count && session__check_files(first, error))
 		return -1;
 	for (size_t index = 0; pattern_of(first, index); index++) {
 		if (judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
-			return check_files(first, error) ?: -1;
+			return session__check_files(first, error) ?: -1;
 	}
 	if (first->native.patterns.list.count && !tour.functions && first->native.obstacle[0])
 		return error__set(error, "%s", first->native.obstacle);

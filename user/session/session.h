@@ -124,13 +124,15 @@ void session__reset(struct execprof *session);
 /* It lacks the notes of sessions__explain_absence(). */
 struct execprof_snapshot *session__snapshot(struct execprof *session, struct period period);
 
-/* --- explain.c: why there is nothing, or less than was asked for. Each takes the locks. --- */
+/* --- explain.c: why there is nothing, or less than was asked for. Most take the locks. --- */
 
 /* With `patient`, what is missing may yet come, and only what can never work is an error. */
 int sessions__check_plan(struct sessions sessions, bool patient, struct execprof_error *error);
 /* Adds notes on what none of them has found. False when out of memory. */
 bool sessions__explain_absence(struct sessions sessions, struct execprof_snapshot *snapshot);
 int sessions__check_outcome(struct sessions sessions, struct execprof_error *error);
+/* Fails if something keeps us from seeing its code. The caller holds the lock. */
+int session__check_files(const struct execprof *session, struct execprof_error *error);
 /* Why it has nothing to trace. Returns -1. */
 int session__explain_nothing(struct execprof *session, struct execprof_error *error);
 /* Why its interpreter is not traced, if that was wanted; or NULL. The caller holds the lock. */

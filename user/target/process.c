@@ -98,7 +98,7 @@ static int identify(struct process *process, struct execprof_error *error)
 	if (fstatat(process->directory, "ns/pid", &pidns, 0))
 		return error__set(
 			error,
-			"no privileges to look into process %d: %s; run as root (sudo), and in a container add the capability SYS_PTRACE",
+			"no privileges to look into process %d: %s; run as root (sudo), or add the capabilities SYS_PTRACE and DAC_READ_SEARCH",
 			pid, strerror(errno));
 	process->own_pid = status_value(process, "NStgid:");
 	process->pidns_dev = pidns.st_dev;

@@ -1,0 +1,139 @@
+/* The kernel, and what it lets us do. */
+#include "doctor/doctor.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "attach/births.h"
+#include "attach/kernel.h"
+#include "attach/tracer.h"
+#include "base/text.h"
+#include "presets/cuda.h"
+#include "target/program.h"
+#include "x86/machine.h"
+
+void doctor__say(const struct doctor *doctor, enum verdict verdict, const char *subject,
+		 const char *format, ...)
+{
+	char text[sizeof(struct execprof_error)];
+	va_list args;
+
+	va_start(args, format);
+	text__vformat(text, sizeof(text), format, args);
+	va_end(args);
+	doctor->tell(verdict, subject, text, doctor->context);
+}
+
+static bool passes(const struct doctor *doctor, const char *subject,
+		   int (*check)(struct execprof_error *error), const char *if_so)
+{
+	struct execprof_error error;
+	const bool failed = check(&error);
+
+	doctor__say(doctor, failed ? VERDICT_FAILURE : VERDICT_OK, subject, "%s",
+		    failed ? error.message : if_so);
+	return !failed;
+}
+
+static bool check_privileges(const struct doctor *doctor)
+{
+	const char *missing = kernel__missing_privilege();
+	struct execprof_error error;
+
+	if (kernel__check_privileges(&error)) {
+		doctor__say(doctor, VERDICT_FAILURE, "privileges", "%s", error.message);
+		return false;
+	}
+	doctor__say(doctor, missing ? VERDICT_WARNING : VERDICT_OK, "privileges", "%s",
+		    missing ?: "all that tracing needs");
+	return true;
+}
+
+static void ignore_birth(const struct birth *birth, void *context)
+{
+}
+
+static void check_following(const struct doctor *doctor)
+{
+	struct execprof_error error;
+	struct births *births = births__open(ignore_birth, NULL, &error);
+	struct process self = PROCESS_CLOSED;
+	struct birth birth;
+
+	if (!births || process__open(&self, getpid(), &error) ||
+	    births__adopt(births, &self, &birth, &error))
+		doctor__say(doctor, VERDICT_WARNING, "--follow", "%s", error.message);
+	else
+		doctor__say(doctor, VERDICT_OK, "--follow", "new processes can be followed");
+	process__close(&self);
+	births__close(births);
+}
+
+static void check_probes(const struct doctor *doctor, const char *release)
+{
+	struct execprof_error error;
+	struct tracer *tracer = tracer__load(NULL, &error);
+	const struct costs *costs;
+	struct links links;
+
+	if (!tracer) {
+		doctor__say(doctor, VERDICT_FAILURE, "kernel", "Linux %s: %s", release,
+			    error.message);
+		return;
+	}
+	costs = tracer__costs(tracer);
+	links__init(&links);
+	doctor__say(doctor, VERDICT_OK, "kernel",
+		    "Linux %s: the programs load, and a probe costs about %.1f us", release,
+		    (double)costs__of_hit(costs, HIT_EMULATED) / 1e3);
+	doctor__say(
+		doctor, links.multi ? VERDICT_OK : VERDICT_WARNING, "uprobes", "%s",
+		links.multi
+			? "they go in and out in batches"
+			: "each takes about 0.1 s to remove; name tens of native functions and not thousands, or use Linux 6.6 or later");
+	if (!kernel__uprobes_may_sleep())
+		doctor__say(
+			doctor, VERDICT_WARNING, "paging",
+			"a probe cannot wait for a page that the kernel is moving, so a rare event may be lost, and counted; Linux 6.0 or later can");
+	if (costs->hit_ns[HIT_WATCHED])
+		doctor__say(doctor, VERDICT_OK, "watchpoints",
+			    "they work, and a hit costs about %.1f us",
+			    (double)costs__of_hit(costs, HIT_WATCHED) / 1e3);
+	else
+		doctor__say(
+			doctor, VERDICT_WARNING, "watchpoints",
+			"they do not work here, so every Python call is probed, which costs more; allow perf_event_open, add the capability SYS_ADMIN, or use a hypervisor that passes debug registers through");
+	tracer__free(tracer);
+	check_following(doctor);
+}
+
+static void check_driver(const struct doctor *doctor)
+{
+	const struct program shell = { "/bin/sh", { geteuid() } };
+	struct binary *driver = program__find_library(&shell, CUDA_DRIVER_FILE);
+
+	doctor__say(
+		doctor, VERDICT_OK, "CUDA driver", "%s",
+		driver ? driver->path
+		       : "none on the library path, which matters only to a command that uses a GPU");
+	binary__put(driver);
+}
+
+void doctor__examine_host(const struct doctor *doctor)
+{
+	bool sound = passes(doctor, "processor", machine__check, MACHINE_NAME);
+	struct utsname system;
+
+	uname(&system);
+	sound &= passes(doctor, "BTF", kernel__check_types, "the kernel describes its types");
+	sound &= check_privileges(doctor);
+	sound &= passes(doctor, "lockdown", kernel__check_lockdown, "none is in the way");
+	if (sound)
+		check_probes(doctor, system.release);
+	else
+		doctor__say(doctor, VERDICT_WARNING, "kernel",
+			    "Linux %s: probes and watchpoints were not tried; mend the above first",
+			    system.release);
+	check_driver(doctor);
+}

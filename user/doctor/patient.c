@@ -1,0 +1,99 @@
+/* One process: whether we can see into it, and what it runs. */
+#include "doctor/doctor.h"
+
+#include <string.h>
+
+#include "attach/seccomp.h"
+#include "base/text.h"
+#include "session/session.h"
+
+static void check_interpreter(const struct doctor *doctor, const struct execprof *session)
+{
+	const struct python *python = &session->python;
+	const char jit = process__variable(&session->process, "PYTHON_JIT");
+
+	if (python->finding == PY_ABSENT)
+		doctor__say(doctor, VERDICT_OK, "interpreter",
+			    "none; --native names C and C++ functions");
+	else if (python->finding == PY_REFUSED)
+		doctor__say(doctor, VERDICT_FAILURE, "interpreter", "%s", python->refusal.message);
+	else if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
+		doctor__say(
+			doctor, VERDICT_WARNING, "interpreter",
+			"CPython %s has its JIT compiler on, which hides calls; start it with PYTHON_JIT=0",
+			python->interpreter.version);
+	else
+		doctor__say(doctor, VERDICT_OK, "interpreter", "CPython %s in %s",
+			    python->interpreter.version, python->module.binary->path);
+}
+
+static void check_cuda(const struct doctor *doctor, const struct execprof *session)
+{
+	const struct native *native = &session->native;
+	char files[SNAPSHOT_TEXT_MAX] = "";
+
+	array__for_each(plan, &native->pending) {
+		if (native_plan__has_cuda(plan))
+			text__append(files, sizeof(files), "%s%s", files[0] ? ", " : "",
+				     plan->binary->path);
+	}
+	if (native->left_out)
+		doctor__say(doctor, VERDICT_WARNING, "CUDA",
+			    "%s; its calls will be missing, so please report this",
+			    native->obstacle);
+	else if (native->has_driver)
+		doctor__say(doctor, VERDICT_OK, "CUDA", "the driver, which sees every call: %s",
+			    native->driver->path);
+	else if (native->has_cuda)
+		doctor__say(doctor, VERDICT_OK, "CUDA",
+			    "the runtime, until the driver is loaded: %s", files);
+	else
+		doctor__say(doctor, VERDICT_OK, "CUDA", "not loaded; it is picked up when it is");
+}
+
+static void check_frameworks(const struct doctor *doctor, struct execprof *session)
+{
+	const struct python *python = &session->python;
+	struct execprof_error why;
+
+	if (python->pipelines_found)
+		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
+			    python->preset->name, python->pipelines_found,
+			    python->pipelines_found > 1 ? "s" : "");
+	else if (python->preset_wanted)
+		doctor__say(doctor, VERDICT_OK, "frameworks",
+			    "%s, with no pipeline yet; one is picked up at its first call",
+			    python->preset->name);
+	else if (session->native.has_cuda)
+		doctor__say(
+			doctor, VERDICT_WARNING, "frameworks",
+			"none is recognised, so only CUDA's calls are shown; name stages with --py or --native");
+	else if (python->finding != PY_REFUSED && session__explain_nothing(session, &why))
+		doctor__say(doctor, VERDICT_WARNING, "frameworks", "%s", why.message);
+}
+
+void doctor__examine_process(const struct doctor *doctor, pid_t pid)
+{
+	const struct execprof_options options = { 0 };
+	struct execprof_error error;
+	struct execprof *session = NULL;
+	struct process process;
+
+	if (!process__open(&process, pid, &error))
+		session = session__new(&options, NULL, &process, &error);
+	if (!session || session__discover(session, NULL, &error) ||
+	    session__check_files(session, &error)) {
+		doctor__say(doctor, VERDICT_FAILURE, "process", "%s", error.message);
+		execprof__close(session);
+		return;
+	}
+	doctor__say(doctor, VERDICT_OK, "process", "%d: %s", pid, session->command);
+	if (seccomp__trips_uretprobes(&session->process))
+		doctor__say(
+			doctor, VERDICT_WARNING, "seccomp",
+			"on this kernel its filter would not let a return probe through, so slower ones are used; Linux 6.14 mends that");
+	check_interpreter(doctor, session);
+	check_cuda(doctor, session);
+	check_frameworks(doctor, session);
+	execprof__close(session);
+}
