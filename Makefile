@@ -2,6 +2,7 @@
 # make demo     sets up, then profiles the example pipeline
 # make test     sets up, then runs test-unit and test-e2e; docs/development.md has the others
 # make static   builds build/static/execprof-bpf, which needs no library
+# make stress   sets up, then tries far more than users bring
 # make bench    sets up, then measures speed and memory
 # make lint     checks format and style; `make format` mends the former
 #
@@ -37,7 +38,7 @@ SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-gpu static bench lint format layout picture clean
+.PHONY: test-driver test-gpu static stress bench lint format layout picture clean
 
 all: $(COMMAND)
 
@@ -138,6 +139,10 @@ test-driver: $(COMMAND)
 test-gpu: $(if $(EXECPROF),,$(COMMAND))
 	$(AS_ROOT) EXECPROF=$(abspath $(or $(EXECPROF),$(COMMAND))) PYTHONPATH=tests \
 		$(or $(wildcard $(PYTHON)),python3) tests/gpu/test_gpu.py
+
+stress: setup
+	+$(BUILD_NOW) all
+	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) $(PYTHON) -m pytest -v tests/stress $(PYTEST_FLAGS)
 
 bench: setup
 	+$(BUILD_NOW) all

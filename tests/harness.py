@@ -21,6 +21,9 @@ EXACTLY = [*PRESET, "--engine", "uprobe"]  # a watchpoint may be armed late, and
 HOSTILE = '=1+1\x1b[2J",\\\n\u202e\udc80}é'
 HOSTILE_SHOWN = '=1+1\\x1b[2J",\\\\x0a\\xe2\\x80\\xae\\xed\\xb2\\x80}é'
 ENGINE = []  # arguments that come before a trace's own, for the tests that run under each engine
+NOBODY = 65534
+
+os.environ.pop("SUDO_UID", None)  # or commands would run as whoever started the tests
 
 
 def read_line(pipe):
@@ -59,6 +62,23 @@ def breakpoints(pid):
     """A number that rises and falls with that of the probes in the interpreter."""
     interpreter = code_of(pid, lambda name: name.startswith(("python", "libpython")))
     return sum(part.count(0xCC) for part in interpreter)
+
+
+def await_probes(metrics, pids):
+    """Until the file of --metrics names these processes, which then have their probes."""
+    wait_until(lambda: metrics.exists() and all(f'pid="{p}"' in metrics.read_text() for p in pids))
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def as_user(uid, *capabilities):
+    """A prefix for a command."""
+    granted = "".join(f",+{name}" for name in capabilities)
+    ids = [f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+    return ["setpriv", *ids, f"--inh-caps=-all{granted}", f"--ambient-caps=-all{granted}"]
 
 
 class Child:
@@ -131,6 +151,10 @@ class Report(dict):
         """The same, without the rows that direct callees get unasked."""
         return {name: calls for name, calls in self.calls(pipeline).items() if not is_callee(name)}
 
+    def calls_by_process(self, name):
+        pairs = zip(self["processes"], self.row(name)["by_process"], strict=True)
+        return {process["pid"]: part["calls"] for process, part in pairs if part["calls"]}
+
     def marked(self):
         return {row["name"]: row["coverage"] for row in self.rows if row["coverage"] != "exact"}
 
@@ -173,6 +197,13 @@ class Tracer(Child):
         self.messages += self.process.communicate(timeout=PATIENCE)[1].decode()
         assert self.process.returncode == status, self.messages
         return self.printed()
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)
+        yield
+        self.process.send_signal(signal.SIGCONT)
 
     def printed(self):
         return os.pread(self.output.fileno(), 1 << 26, 0).decode()
@@ -240,3 +271,13 @@ def repeated(flag, *values):
 def compile_workload(compiler, source, output, *flags):
     subprocess.run([compiler, WORKLOADS / source, "-o", output, *map(str, flags)], check=True)
     return output
+
+
+def compile_many(directory, count):
+    """A program that answers a number by calling many_00000 and all its like that many times."""
+    names = [f"many_{number:05}" for number in range(count)]
+    body = "push %rbp; pop %rbp; ret"
+    lines = [f".type {n}, @function; {n}: {body}; .size {n}, . - {n}" for n in names]
+    lines += [".globl near_step; near_step:", *(f"call {name}" for name in names), "ret"]
+    (directory / "many.s").write_text("\n".join([*lines, '.section .note.GNU-stack, ""\n']))
+    return compile_workload("cc", "plain.c", directory / "many", "-pthread", directory / "many.s")

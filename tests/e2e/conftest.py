@@ -1,8 +1,11 @@
 """The interpreters and engines to test on, and the rule that only a missing GPU excuses a skip."""
 
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -125,6 +128,16 @@ def any_target(any_python):
 def service(any_python):
     with Target(any_python, WORKLOADS / "service.py") as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The profiler and the workloads, where any user can reach them."""
+    with tempfile.TemporaryDirectory() as directory:
+        shutil.copytree(WORKLOADS, directory, dirs_exist_ok=True)
+        shutil.copy(harness.COMMAND, Path(directory, "execprof-bpf"))
+        subprocess.run(["chmod", "-R", "a+rX", directory], check=True)
+        yield Path(directory)
 
 
 @pytest.fixture(scope="session")

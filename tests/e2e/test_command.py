@@ -67,7 +67,10 @@ def test_help_and_version():
         ("-p 12x", "expected one process ID"),
         ("-p 0", "expected one process ID"),
         ("-p 99999999999", "expected one process ID"),
-        ("-p 5 -p 6", "given twice"),
+        ("-p 5,", "expected one process ID"),
+        ("-p 5,,6", "expected one process ID"),
+        ("doctor 5", "a process goes after -p"),
+        ("doctor --follow", "does not go with doctor"),
         ("-d nan -- true", "expected seconds"),
         ("-d -1 -- true", "expected seconds"),
         ("--unit h -- true", "expected ms|us|s"),
@@ -302,7 +305,9 @@ def test_a_launcher_points_to_its_child(any_python):
     with Target(
         "sh", "-c", '"$@"; true', "sh", any_python, "-c", "import os; input(f'{os.getpid()}\\n')"
     ) as shell:
-        assert_fails(execprof("-p", shell.pid), "nothing recognised", f"-p {shell.hello}")
+        assert_fails(
+            execprof("-p", shell.pid), "nothing recognised", "--follow", f"-p {shell.hello}"
+        )
         assert_fails(execprof("-p", shell.pid, *NOTHING), "does not run CPython")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Target, compile_workload, execprof, repeated, trace, trace_command
+from harness import ROOT, Target, Tracer, compile_workload, execprof, repeated, trace, trace_command
 
 SYNCS = [
     "cudaDeviceSynchronize",
@@ -142,3 +142,16 @@ def test_an_entry_point_that_is_also_named_has_both_rows(program, tmp_path):
     report = trace_command(tmp_path, ["--native", "cudaMemcpy=copying"], program, 4)
     report.assert_exact()
     assert report.calls()["copying"] == report.calls()["cudaMemcpy"] == 8
+
+
+def test_two_runtimes_of_which_one_is_static(any_target, tmp_path):
+    (tmp_path / "own.c").write_text("int cudaFree(void *); int own(void) { return !cudaFree(0); }")
+    flags = ["-shared", "-fPIC", LIBRARIES / "libcudart_static.a", "-pthread", "-ldl", "-lrt"]
+    static = compile_workload("cc", tmp_path / "own.c", tmp_path / "libown.so", *flags, "-lstdc++")
+    for library in (SHARED[0], static):
+        any_target.run("load", library)
+    with Tracer(any_target.pid) as tracer:
+        any_target.run("call_with_zeros", 3, "own")
+        any_target.run("load", SHARED[0])
+        any_target.run("call_with_zeros", 4, "cudaFree")
+        assert tracer.report().calls() == {"cudaFree": 7}

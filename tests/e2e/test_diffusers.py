@@ -1,5 +1,6 @@
 """The preset on real diffusers pipelines, from the PID alone."""
 
+import re
 import sys
 
 import pytest
@@ -163,3 +164,11 @@ def test_a_command_that_imports_diffusers_and_ends(tmp_path):
     report.assert_exact()
     assert report.calls(SD)["component/unet"] == 4
     assert report.calls(SD)["E2E execute"] == 1
+
+
+def test_doctor_finds_the_pipeline(server):
+    assert re.search(
+        r"^ok +frameworks +diffusers, with \d+ pipe",
+        execprof("doctor", "-p", server.pid).stdout,
+        re.M,
+    )

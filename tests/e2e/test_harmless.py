@@ -1,6 +1,8 @@
 """The target never notices, whatever happens to the profiler."""
 
 import random
+import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -105,3 +107,34 @@ def test_all_of_many_classic_probes_are_removed(any_target, monkeypatch):
     _, report = trace(any_target, [*PATTERNS, "--native", "libc:mq_*"], "call_nothing", 3)
     assert report.calls() == {"nothing": 3}
     wait_until(lambda: code_of(any_target.pid) == pristine)
+
+
+@pytest.mark.parametrize("filtered", ["process", "thread"])
+def test_a_target_under_a_seccomp_allow_list(filtered, tmp_path):
+    program = compile_workload("cc", "plain.c", tmp_path / "plain", "-O2", "-pthread")
+    with Target(program, filtered) as target:
+        answer, report = trace(target, ["--native", "*_step"], 100)
+        assert (answer, target.finish()) == (3 * 5050, 0)
+    report.assert_exact()
+    assert report.calls() == {"near_step": 100, "far_step": 100}
+
+
+def test_go_moves_its_stacks_in_peace(tmp_path):
+    build = ["go", "build", "-o", tmp_path / "goroutines", WORKLOADS / "goroutines.go"]
+    subprocess.run(build, check=True, env={"PATH": "/usr/bin", "GOCACHE": tmp_path / "cache"})
+    with Target(tmp_path / "goroutines") as target:
+        answer, report = trace(target, ["--native", "main.descend"], 20)
+        assert (answer, target.run(1), target.finish()) == (19900, 19900, 0)
+    row = report.row("main.descend")
+    assert row["calls"] <= 20 * 200 and (row["calls"] == 20 * 200 or row["coverage"] != "exact")
+
+
+def test_all_that_stays_is_the_mapping_that_the_manual_names(any_target):
+    def mappings():
+        text = Path(f"/proc/{any_target.pid}/maps").read_text()
+        return set(re.findall(r"^\S+ ..x. .* (\S*)$", text, re.M))
+
+    before = mappings()
+    trace(any_target, PATTERNS, "call_in_threads", 2, 10)
+    assert all(name.startswith("[uprobes") for name in mappings() - before)
+    assert "`[uprobes]`" in (WORKLOADS.parents[1] / "docs/safety.md").read_text()

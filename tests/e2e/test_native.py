@@ -8,6 +8,9 @@ import pytest
 from harness import (
     Target,
     Tracer,
+    assert_fails,
+    code_of,
+    compile_many,
     compile_workload,
     execprof,
     repeated,
@@ -202,3 +205,34 @@ def test_what_cannot_be_traced_is_explained(native, pattern, expected):
         assert expected in result.stderr
     else:  # libc keeps an old memcpy beside the one that is chosen at load time
         assert "partial" in result.stdout
+
+
+def test_two_segments_of_code_at_different_offsets(tmp_path):
+    flags = ["-O2", "-pthread", "-Wl,--section-start=.far=0x900000"]
+    program = compile_workload("cc", "plain.c", tmp_path / "plain", *flags)
+    with Target(program) as target:
+        assert len(code_of(target.pid, lambda name: name == "plain")) == 2
+        answer, report = trace(target, natives("*_step"), 100)
+    report.assert_exact()
+    assert (answer, report.calls()) == (3 * 5050, {"near_step": 100, "far_step": 100})
+
+
+def test_two_thousand_functions_and_more_than_the_limit(tmp_path):
+    with Target(compile_many(tmp_path, 10_001)) as target:
+        pristine = code_of(target.pid)
+        _, report = trace(target, natives("many_0[01]*"), 3)
+        assert code_of(target.pid) == pristine
+        assert_fails(execprof("-p", target.pid, *natives("many_*")), "more than 10000", "narrower")
+    report.assert_exact()
+    assert report.calls() == {f"many_{number:05}": 3 for number in range(2000)}
+
+
+def test_calls_counted_and_calls_lost_are_the_calls_made(native):
+    """The second storm has no event after it."""
+    with Tracer(native.pid, *natives("straight", "recurses")) as tracer:
+        for request in (("call_deep", 900), ("straight", 100_001)):
+            with tracer.stopped():
+                native.run(*request)
+        report = tracer.report()
+    assert sum(report.calls().values()) + report["health"]["lost_calls"] == 90_000 + 100_001
+    assert set(report.marked().values()) == {"lossy"}

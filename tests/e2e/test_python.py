@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import coverage
@@ -216,15 +217,13 @@ def test_a_command_behind_a_launcher_is_exact_or_marked(python, tmp_path):
 def test_lost_events_are_counted_and_later_numbers_are_right(any_target):
     with Tracer(any_target.pid, *main_functions("nothing", "recurse")) as tracer:
         any_target.run("call_nothing", 1)
-        tracer.process.send_signal(signal.SIGSTOP)
-        os.waitpid(tracer.pid, os.WUNTRACED)
-        any_target.run("call_nothing", 200_000)
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.stopped():
+            any_target.run("call_nothing", 200_000)
         any_target.run("call_timed", 30)
         clocks = any_target.run("call_recursive", 5)["recurse"]
         report = tracer.report()
-    counted, lost = report.row("nothing")["calls"], report["health"]["lost_events"]
-    assert counted < 200_001 <= counted + lost
+    counted, health = report.row("nothing")["calls"], report["health"]
+    assert counted < 200_001 <= counted + health["lost_calls"] <= counted + health["lost_events"]
     assert report.row("nothing")["coverage"] == "lossy"
     assert report.row("recurse")["calls"] == 5
     assert clocks["inside"] <= report.row("recurse")["total_ns"] <= clocks["outside"]
@@ -244,16 +243,11 @@ def test_pages_that_the_kernel_is_moving(any_target):
     assert report.calls() == {"nothing": 50_000}
 
 
-def test_another_pid_namespace_and_a_private_mount(any_python, tmp_path):
-    script = 'mount -t tmpfs none "$1" && cp "$2" "$1/python" && exec "$1/python" "$3"'
-    unshare = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"]
-    with Target(*unshare, tmp_path, any_python, WORKLOADS / "functions.py") as outer:
-        with open(f"/proc/{outer.pid}/task/{outer.pid}/children") as children:
-            pid = int(children.read())
-        assert outer.run("waits") == "paused"
-        with Tracer(pid, *main_functions("nothing", "waits")) as tracer:
-            outer.run("go")
-            outer.run("call_in_threads", 2, 100)
-            report = tracer.report()
-    assert report.calls() == {"nothing": 205}
-    assert report.row("waits")["open_ns"] < report["duration_ns"]
+def test_greenlets_are_never_paired_wrongly():
+    with Target(sys.executable, WORKLOADS / "functions.py") as target:
+        made, report = trace(target, main_functions("switches", "nothing"), "call_in_greenlets", 4)
+    row = report.row("switches")
+    assert (row["calls"], row["coverage"]) == (made // 2, "unpaired")
+    assert row["min_ns"] >= 5e6
+    assert report["health"]["incomplete_calls"] == made // 2
+    assert (report.row("nothing")["calls"], report.marked()) == (4, {"switches": "unpaired"})

@@ -114,6 +114,15 @@ def test_without_a_view(terminal, any_target, environment, arguments):
     terminal.expect(r"^nothing +7 .*^status=0", terminal.history)
 
 
+@pytest.mark.parametrize("ending", ["INT", "TERM", "HUP"])
+def test_in_the_background(terminal, any_target, ending):
+    terminal.type(f"modes=$(stty -g); {COMMAND} -p {any_target.pid} {PATTERNS} &", "Enter")
+    terminal.expect("execprof-bpf: tracing")
+    any_target.run("call_nothing", 7)
+    terminal.type(f'kill -{ending} $!; wait $! && [ "$modes" = "$(stty -g)" ]; echo ok=$?', "Enter")
+    terminal.expect(r"^nothing +7 .*^ok=0", terminal.history)
+
+
 @pytest.mark.parametrize(("locale", "name"), [("C.UTF-8", "größe_模型"), ("C", "gr??e_??")])
 def test_names_beyond_ascii(terminal, any_target, locale, name):
     terminal.profile(any_target.pid, "--py '__main__:Worker.g*'", f"LC_ALL={locale}")

@@ -293,6 +293,24 @@ def interleave_tasks(times):
     return clocks
 
 
+def switches(other, milliseconds):
+    other.switch()
+    time.sleep(milliseconds / 1000)
+
+
+def call_in_greenlets(times):
+    """Calls overlap without nesting. The first of each pair takes 5 ms, and the second over 25."""
+    from greenlet import greenlet
+
+    for _ in range(times):
+        first = greenlet(lambda: switches(second, 5))  # noqa: B023
+        second = greenlet(lambda: switches(first, 20))  # noqa: B023
+        first.switch()
+        second.switch()
+        nothing()
+    return 2 * times
+
+
 def call_short_lived(times):
     """Wanted and unwanted code objects take turns at the same few addresses."""
     for name in ["made_unwanted", "made_wanted"] * times:

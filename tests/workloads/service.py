@@ -86,4 +86,5 @@ def generate_in_thread(times):
 
 STEPS = 3
 pipeline = Painter(text_encoder=Module("text_encoder"), unet=Module("unet"), scheduler=Scheduler())
-serve(globals())
+if __name__ == "__main__":
+    serve(globals())

@@ -1,10 +1,11 @@
 """A process that makes others, in every way. Each worker answers with its PID and its own count."""
 
-import contextlib
+import ctypes
 import importlib
 import json
 import multiprocessing
 import os
+import pathlib
 import subprocess
 import sys
 import threading
@@ -30,13 +31,10 @@ def labour(times):
 
 
 def await_probes():
-    """A worker that imports a framework takes this long anyway."""
-    time.sleep(0.05)
-    deadline = time.monotonic() + 20
-    while "[uprobes" not in open("/proc/self/maps").read() and time.monotonic() < deadline:  # noqa: SIM115
-        time.sleep(0.01)
-        (lambda: None)()
-    time.sleep(0.3)
+    """Until the profiler's metrics name this process. Importing a framework takes as long."""
+    metrics = pathlib.Path(os.environ["METRICS"])
+    while not (metrics.exists() and f'pid="{os.getpid()}"' in metrics.read_text()):
+        time.sleep(0.02)
 
 
 def import_and_labour(times):
@@ -45,6 +43,24 @@ def import_and_labour(times):
     colorsys = importlib.import_module("colorsys")
     for _ in range(times):
         colorsys.rgb_to_yiq(0, 0, 0)
+    return os.getpid(), times
+
+
+def be_a_rank(times):
+    """The later ranks make more requests, and have a slower unet."""
+    await_probes()
+    rank = int(os.environ["RANK"])
+    importlib.import_module("service").generate(times + rank, 2 + 30 * rank)
+    return os.getpid(), times + rank
+
+
+def call_library(times):
+    """It is loaded once the worker is traced."""
+    await_probes()
+    library = ctypes.CDLL(os.environ["LIBRARY"])
+    time.sleep(0.3)  # as setting up a GPU does
+    for _ in range(times):
+        library.cuStreamSynchronize(None)
     return os.getpid(), times
 
 
@@ -121,6 +137,13 @@ def run_through_shell(times):
     return json.loads(subprocess.check_output(argv))
 
 
+def become(times):
+    """A fork that calls exec."""
+    if not (pid := os.fork()):
+        os.execv(sys.executable, [sys.executable, __file__, "import_and_labour", str(times)])
+    return os.waitpid(pid, 0)[1]
+
+
 def daemonise(times):
     """Ends at once. An orphaned grandchild does the work, and answers."""
     if os.fork() or os.fork():
@@ -130,8 +153,7 @@ def daemonise(times):
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        if len(sys.argv) > 1:
-            print(json.dumps(globals()[sys.argv[1]](int(sys.argv[2]))))
-        else:
-            serve(globals())
+    if len(sys.argv) > 1:
+        os.write(1, json.dumps(globals()[sys.argv[1]](int(sys.argv[2]))).encode() + b"\n")
+    else:
+        serve(globals())

@@ -14,12 +14,19 @@ struct probe {
 	union cookie cookie;
 };
 
+/* Where the process has a file. A zeroed one says that it has yet to map it. */
+struct placement {
+	bool is_mapped;
+	uint64_t bias;
+};
+
 struct probe_set {
 	const struct binary *binary;
 	const struct probe *probes;
 	size_t count;
 	bool on_return;
 	int batch; /* for tracer__detach() */
+	struct placement placement;
 };
 
 struct links {

@@ -18,7 +18,7 @@ struct tracer {
 	struct links leaving; /* the remover's, while it runs */
 	pthread_t remover;
 	bool removing;
-	const struct process *process;
+	struct process *process;
 	struct costs costs;
 
 	struct ring_buffer *ring;
@@ -147,7 +147,7 @@ struct tracer *tracer__load(const struct costs *known, struct execprof_error *er
 	return NULL;
 }
 
-void tracer__aim(struct tracer *tracer, const struct process *process, bool await_exec,
+void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 tracer_event_fn *on_event, void *context)
 {
 	struct control *control = &tracer->bpf->bss->control;
@@ -162,6 +162,24 @@ void tracer__aim(struct tracer *tracer, const struct process *process, bool awai
 	control->work_ns[true] = tracer->costs.muted_ns;
 }
 
+/*
+ * The kernel reports success whether or not a mapping is of that very file. It is not once an
+ * overlay has copied the file up, and a program may also have made its code writable, or moved it.
+ */
+static bool has_missed(const struct tracer *tracer, const struct probe_set *set)
+{
+	char file[16], memory[sizeof(file)];
+	uint64_t address;
+
+	if (!set->count || !set->placement.is_mapped)
+		return false;
+	address = set->probes->address;
+	return binary__read(set->binary, address, file, sizeof(file)) == sizeof(file) &&
+	       process__read(tracer->process, set->placement.bias + address, memory,
+			     sizeof(memory)) &&
+	       !memcmp(file, memory, sizeof(file));
+}
+
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error)
 {
@@ -174,7 +192,14 @@ int tracer__attach(struct tracer *tracer, enum tracer_program program, const str
 	if (process__has_ended(tracer->process))
 		links__close(&added);
 	links__take(links, &added);
-	return status ? explain_attach_failure(-status, set->binary->path, error) : 0;
+	if (status)
+		return explain_attach_failure(-status, set->binary->path, error);
+	if (!has_missed(tracer, set))
+		return 0;
+	return error__set(
+		error,
+		"probes do not reach the code of %s: the file has been changed in a container since it was loaded, or the program has remapped it; restart the process",
+		set->binary->path);
 }
 
 static void *remove_links(void *links)

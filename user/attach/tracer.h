@@ -29,7 +29,7 @@ struct tracer;
 /* This takes some 100 ms. It measures what probes cost, unless that is `known`. */
 struct tracer *tracer__load(const struct costs *known, struct execprof_error *error);
 /* Once. With `await_exec`, what the process does before its next exec is ignored. */
-void tracer__aim(struct tracer *tracer, const struct process *process, bool await_exec,
+void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 tracer_event_fn *on_event, void *context);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);

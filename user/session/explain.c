@@ -66,8 +66,8 @@ int session__check_files(const struct execprof *session, struct execprof_error *
 	if (modules->unopened)
 		return error__set(
 			error,
-			"cannot open the files that process %d has mapped; run as root (sudo), or add the capabilities CHECKPOINT_RESTORE and DAC_READ_SEARCH",
-			session->process.pid);
+			"cannot open %.200s, which process %d has mapped, so nothing in it is traced; run as root (sudo), or add the capabilities DAC_READ_SEARCH and CHECKPOINT_RESTORE",
+			modules->unopened, session->process.pid);
 	if (modules->mapped.count && !modules->files.count)
 		return error__set(error,
 				  "process %d is not a program for " MACHINE_NAME
@@ -219,7 +219,8 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 		return explain_nothing(first, error);
 	if (first->awaits_exec || (patient && first->modules.files.count))
 		return 0;
-	if (!first->modules.files.count && session__check_files(first, error))
+	if ((!first->modules.files.count || (tour.wants_python && !tour.interpreter)) &&
+	    session__check_files(first, error))
 		return -1;
 	for (size_t index = 0; pattern_of(first, index); index++) {
 		if (judge_pattern(sessions, index, false, error) == SCOPE_SEEN)

@@ -54,6 +54,7 @@ static void adopt(struct python *python, const struct module *module)
 	binary__get(module->binary);
 	binary__put(previous);
 	python->probes.binary = module->binary;
+	python->probes.placement = (struct placement){ module->start, module->bias };
 	python->watch.bias = module->bias;
 	python->runtime.layout = &interpreter->layout;
 	python->runtime.address = readable ? (moved->runtime ?: module->bias + own->runtime) : 0;

@@ -65,7 +65,10 @@ static bool add_circumstances(const struct execprof *session, struct execprof_sn
 static bool add_notes(const struct execprof *session, struct execprof_snapshot *snapshot)
 {
 	char cost[SNAPSHOT_TEXT_MAX];
+	struct execprof_error why;
 
+	if (session__check_files(session, &why))
+		snapshot__add_note(snapshot, why.message);
 	if (session__refusal(session))
 		snapshot__add_note(snapshot, session__refusal(session));
 	watch__explain(&session->python.watch, snapshot->overview.duration_ns, cost, sizeof(cost));

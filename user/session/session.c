@@ -80,10 +80,11 @@ int session__discover(struct execprof *session, const char *program, struct exec
 	} else {
 		process__command(&session->process, session->command, sizeof(session->command));
 		session->code_stamp = process__code_stamp(&session->process);
-		if (modules__scan(&session->modules))
+		/* A file that cannot be opened counts as such only at the second try. */
+		if (modules__scan(&session->modules) || modules__scan(&session->modules))
 			return error__set(
 				error,
-				"cannot read the mappings of process %d: %s; run as root (sudo)",
+				"cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
 				pid, strerror(errno));
 	}
 	session__read_environment(session);

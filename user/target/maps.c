@@ -1,5 +1,6 @@
 #include "target/maps.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
@@ -37,6 +38,7 @@ static int reopen_regular(int path_fd)
 	if (path_fd < 0)
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	errno = ENOENT;
 	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode))
 		fd = open(link, O_RDONLY | O_CLOEXEC);
 	close(path_fd);
@@ -61,19 +63,21 @@ int mapping__open(const struct mapping *mapping, const struct process *process)
 {
 	struct stat status;
 	char name[64];
-	int fd;
+	int fd, cause;
 
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
 		 mapping->end);
 	fd = reopen_regular(openat(process->directory, name, O_PATH | O_CLOEXEC));
 	if (fd >= 0)
 		return fd;
-	/* map_files takes CAP_SYS_ADMIN. Without it, the path will do if it is the same file. */
+	/* map_files takes a capability. Without it, the path will do if it is the same file. */
+	cause = errno;
 	fd = maps__open_path(process, mapping->path);
 	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
 		close(fd);
-		return -1;
+		fd = -1;
 	}
+	errno = cause;
 	return fd;
 }
 

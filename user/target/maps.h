@@ -16,7 +16,10 @@ struct mapping {
 
 /* Parses a line of /proc/PID/maps in place. False unless it maps a file as code. */
 bool mapping__parse(struct mapping *mapping, char *line);
-/* Opens the very file that is mapped, even if deleted or in another mount namespace; or -1. */
+/*
+ * Opens the very file that is mapped, even if deleted or in another mount namespace. On failure,
+ * returns -1 with errno, which is ENOENT if the mapping has changed or is of no regular file.
+ */
 int mapping__open(const struct mapping *mapping, const struct process *process);
 /* Visits each mapping of code. On failure, returns -1 and sets errno. */
 int maps__for_each(const struct process *process,

@@ -1,5 +1,6 @@
 #include "target/modules.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "target/maps.h"
@@ -7,6 +8,7 @@
 struct mapped_code {
 	struct mapping mapping; /* owns its path */
 	bool announced;
+	bool tried;
 };
 
 struct scan {
@@ -43,6 +45,7 @@ static void record(const struct mapping *mapping, void *context)
 	code->mapping = *mapping;
 	code->mapping.path = path;
 	code->announced = known && known->announced;
+	code->tried = known;
 }
 
 /* Returns whether the file is new. */
@@ -63,12 +66,13 @@ static bool remember(struct modules *modules, const struct binary *binary)
 static void announce(struct modules *modules, struct mapped_code *code)
 {
 	const struct mapping *mapping = &code->mapping;
-	const int fd = mapping__open(mapping, modules->process);
+	const int fd = mapping__open(mapping, modules->process), cause = errno;
 	struct module module = { .binary = binary__open(fd, mapping->path),
 				 .start = mapping->start };
 
-	modules->unopened += fd < 0;
 	/* While the loader is at work a mapping may change under us; the next scan will see it. */
+	if (fd < 0 && code->tried && !modules->unopened && cause != ENOENT)
+		modules->unopened = mapping->path;
 	code->announced = fd >= 0;
 	if (module.binary &&
 	    binary__bias(module.binary, mapping->start, mapping->offset, &module.bias)) {
@@ -93,7 +97,7 @@ int modules__scan(struct modules *modules)
 		return -1;
 	forget_mappings(modules);
 	modules->mapped = scan.mapped;
-	modules->unopened = 0;
+	modules->unopened = NULL;
 	array__for_each(code, &modules->mapped) {
 		if (!code->announced)
 			announce(modules, code);

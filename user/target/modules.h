@@ -21,7 +21,7 @@ struct modules {
 
 	ARRAY(struct mapped_code) mapped;
 	ARRAY(struct stat) files;
-	int unopened; /* mapped files that we could not open */
+	const char *unopened; /* the path of a mapped file that we cannot open, or NULL */
 };
 
 /* Announces the mappings that are new since the last scan. Returns -1, with errno, on failure. */

@@ -233,7 +233,7 @@ void native__offer(struct native *native, const struct module *module,
 	if (!module->new_file)
 		return;
 	search.plan.binary = binary__get(module->binary);
-	search.plan.expected = !module->start;
+	search.plan.placement = (struct placement){ module->start, module->bias };
 	/* The driver sees every call, whichever copy of the runtime or other library makes it. */
 	search.wants_runtime = !modules__has_name(modules, cuda__is_driver_file);
 	/* Go moves its stacks, and reads the return addresses on them. */
@@ -282,8 +282,8 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 		if (native_plan__attach(plan, &native->calls, tracer,
 					is_runtime ? NATIVE_BATCH_RUNTIME : 0, error))
 			status = -1;
-		if (!absent_ns ||
-		    (plan->expected && !maps__has_file(native->process, &plan->binary->status)))
+		if (!absent_ns || (!plan->placement.is_mapped &&
+				   !maps__has_file(native->process, &plan->binary->status)))
 			continue;
 		if (native_plan__has_cuda(plan))
 			native__note_cuda_gap(native, absent_ns);

@@ -172,9 +172,12 @@ int native_plan__attach(struct native_plan *plan, struct native_calls *calls, st
 	int status = number_sites(plan, calls, &batches) ? 0 : error__no_memory(error);
 
 	for (int batch = 0; batch < BATCHES; batch++) {
-		const struct probe_set set = { plan->binary, batches.of[batch].items,
-					       batches.of[batch].count, batch == BATCH_RETURNS,
-					       detach_batch };
+		const struct probe_set set = { plan->binary,
+					       batches.of[batch].items,
+					       batches.of[batch].count,
+					       batch == BATCH_RETURNS,
+					       detach_batch,
+					       plan->placement };
 
 		if (!status)
 			status = tracer__attach(tracer,

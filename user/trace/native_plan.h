@@ -8,7 +8,7 @@
 
 struct native_plan {
 	struct binary *binary;
-	bool expected; /* the file was not mapped when the plan was made */
+	struct placement placement; /* when the plan was made */
 	struct x86_decoder *decoder;
 	ARRAY(struct planned_site) sites;
 };

@@ -310,7 +310,8 @@ int py_probes__attach(const struct py_probes *probes, struct tracer *tracer, uns
 	for (enum py_probe_group group = 0; group < PY_PROBE_GROUPS; group++) {
 		const struct py_probe_list *list = &probes->groups[group];
 		const struct probe_set set = { probes->binary, list->items, list->count,
-					       .batch = batch_of(probes, group) };
+					       .batch = batch_of(probes, group),
+					       probes->placement };
 
 		if (batches & 1U << set.batch &&
 		    tracer__attach(tracer, programs[group], &set, error))

@@ -35,6 +35,7 @@ struct py_probes {
 		size_t count;
 	} groups[PY_PROBE_GROUPS];
 	struct binary *binary;
+	struct placement placement;
 	bool watch_misses_raises; /* on 3.11 a traceback takes a frame's reference to its code */
 };
 

@@ -1,0 +1,239 @@
+"""make stress: far more than users bring. It prints the figures of docs/safety.md."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import kernel_objects
+import pytest
+
+from harness import (
+    COMMAND,
+    EXACTLY,
+    PATIENCE,
+    PRESET,
+    WORKLOADS,
+    Child,
+    Target,
+    Tracer,
+    call_named,
+    code_of,
+    compile_many,
+    compile_workload,
+    read_line,
+    trace,
+    wait_until,
+)
+
+ROUNDS = int(os.environ.get("ROUNDS", 1000))
+USUAL_SECONDS = int(os.environ.get("USUAL_SECONDS", 60))
+PYTHON = os.path.realpath(sys.executable)
+ENGINES = pytest.mark.parametrize("engine", ["uprobe", "watch"])
+
+
+@pytest.fixture
+def toil():
+    with Target(PYTHON, WORKLOADS / "toil.py") as target:
+        yield target
+
+
+@pytest.fixture
+def crowd(tmp_path):
+    program = compile_workload("cc", "crowd.c", tmp_path / "crowd", "-O1", "-pthread")
+    with Target(program) as target:
+        yield target
+
+
+@pytest.fixture
+def show(capsys):
+    def write(text):
+        with capsys.disabled():
+            print(f"\n    {text}", end=" ")
+
+    return write
+
+
+def resident_mib(pid, key="VmRSS"):
+    return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def assert_requests(report, made):
+    truth = {"E2E execute": made, "component/text_encoder": made, "component/unet": 4 * made}
+    report.assert_truthful({"Painter": truth})
+    return f"{report.row('E2E execute', pipeline='Painter')['calls']}, marked: {report.marked()}"
+
+
+def test_attach_and_detach_or_kill_at_random_moments(toil, show):
+    luck, killed, attached = random.Random(6), 0, 0
+    choices = [
+        [[*PRESET, "--engine", engine] for engine in ("auto", "uprobe", "watch")],
+        [[], [], ["--py", "__main__:mix", "--py", "__main__:pieces"]],
+        [[], ["--native", "libz:crc32*", "--native", "libc:fork", "--native", "libc:sem_*"]],
+        [[], [], [], ["--follow"]],
+    ]
+    toil.run("begin")
+    toil.run("busy", 1, 1)
+    pristine, objects = code_of(toil.pid), kernel_objects.ids()
+    for _ in range(ROUNDS):
+        argv = [COMMAND, "-p", toil.pid, *(w for choice in choices for w in luck.choice(choice))]
+        with Child(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as tracer:
+            if luck.random() < 0.25:  # while it loads, measures or attaches
+                time.sleep(luck.uniform(0.02, 0.4))
+                ending = signal.SIGKILL
+            else:
+                while not (line := read_line(tracer.process.stderr)).count(": tracing"):
+                    assert line, "it did not attach"
+                attached += 1
+                time.sleep(luck.uniform(0, 0.4))
+                ending = luck.choice([signal.SIGINT, signal.SIGINT, signal.SIGKILL])
+            tracer.process.send_signal(ending)
+            if ending == signal.SIGINT and luck.random() < 0.25:  # while it detaches
+                time.sleep(luck.uniform(0, 0.1))
+                tracer.process.kill()
+            status = tracer.process.wait(PATIENCE)
+        assert status in (0, -signal.SIGKILL)
+        killed += status != 0
+    right, wrong = toil.run("end")
+    assert right > ROUNDS and not wrong
+    wait_until(lambda: code_of(toil.pid) == pristine)
+    wait_until(lambda: kernel_objects.ids() <= objects)
+    _, report = trace(toil, [*PRESET, "--engine", "watch"], "busy", 1, 500)
+    assert report["health"]["engine"] == "watch"  # so the debug registers are free
+    assert toil.finish() == 0
+    show(f"{ROUNDS} rounds, {attached} fully attached, {killed} killed; {right} results, all right")
+
+
+@ENGINES
+def test_256_busy_python_threads(toil, engine, show):
+    (made, wrong), report = trace(toil, [*PRESET, "--engine", engine], "busy", 256, 8)
+    assert (made, wrong, len(report["threads"])) == (256 * 8, 0, 256)
+    show(f"{made} requests; counted {assert_requests(report, made)}")
+
+
+def test_256_busy_native_threads(crowd, show):
+    made, report = trace(crowd, ["--native", "step"], "busy", 256, 2000)
+    report.assert_exact()
+    assert report.calls() == {"step": made}
+    show(f"{made} calls, all counted")
+
+
+@ENGINES
+def test_100_000_brief_python_threads(toil, engine, show):
+    with Tracer(toil.pid, *PRESET, "--engine", engine) as tracer:
+        made, wrong = toil.run("brief", 100_000)
+        peak = resident_mib(tracer.pid, "VmHWM")
+        report = tracer.report()
+    assert (made, wrong) == (100_000, 0)
+    show(f"counted {assert_requests(report, made)}; peak {peak:.0f} MiB")
+
+
+@pytest.mark.parametrize("arguments", [[], ["--follow"]])
+def test_100_000_brief_native_threads(crowd, arguments):
+    made, report = trace(crowd, ["--native", "step", *arguments], "storm", 100_000, 2)
+    report.assert_exact()
+    assert report.calls() == {"step": made}
+
+
+def test_recursion(crowd):
+    with Target(PYTHON, WORKLOADS / "functions.py") as target:
+        clocks, report = trace(target, ["--py", "__main__:recurse"], "call_recursive", 1000)
+    report.assert_exact()
+    assert report.calls() == {"recurse": 1000}
+    truth = clocks["recurse"]
+    assert truth["inside"] <= report.row("recurse")["total_ns"] <= truth["outside"]
+    made, report = trace(crowd, ["--native", "descend"], "deep", 4, 1000)
+    report.assert_exact()
+    assert report.calls() == {"descend": made}
+
+
+def test_recursion_beyond_the_limit(crowd):
+    made, report = trace(crowd, ["--native", "descend"], "deep", 1, 20_000)
+    assert (report.calls(), report.marked()) == ({"descend": 16_384}, {"descend": "lossy"})
+    assert report["health"]["lost_calls"] == made - 16_384
+    assert any("more than 16384 deep" in note for note in report["notes"])
+
+
+@ENGINES
+def test_a_pipeline_is_deleted_and_rebuilt(toil, engine, show):
+    (made, wrong), report = trace(toil, [*PRESET, "--engine", engine], "rebuild", 1000)
+    assert (made, wrong) == (1000, 0)
+    report.assert_truthful({"Sketcher": {"E2E execute": made, "component/transformer": made}})
+    show(f"counted {assert_requests(report, made)}")
+
+
+def stall_at_random(tracer, seconds):
+    luck, deadline = random.Random(7), time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with tracer.stopped():
+            time.sleep(luck.uniform(0, 1))
+        time.sleep(luck.uniform(0, 0.3))
+
+
+@pytest.mark.parametrize("kind", ["native", "python"])
+def test_an_event_storm(crowd, toil, kind, show):
+    target, arguments, request = {
+        "native": (crowd, ["--native", "step"], ["storm", 8, 1_000_000]),
+        "python": (toil, ["--py", "__main__:mix"], ["storm", 2_000_000]),
+    }[kind]
+    with Tracer(target.pid, *arguments) as tracer:
+        warmed = target.run(*request[:-1], 7)
+        time.sleep(0.2)  # until it has told BPF which functions are of no interest
+        target.begin(*request)
+        stall_at_random(tracer, 4)
+        made = warmed + target.answer()
+        report = tracer.report()
+    (counted,), lost = report.calls().values(), report["health"]["lost_calls"]
+    assert lost and counted + lost == made
+    show(f"{made} made = {counted} counted + {lost} lost")
+
+
+def test_two_thousand_functions(tmp_path, show):
+    with (
+        Target(compile_many(tmp_path, 2000)) as target,
+        Tracer(target.pid, "--native", "many_*", report_format="text") as tracer,
+    ):
+        target.run(3)
+        start = time.monotonic()
+        tracer.process.send_signal(signal.SIGINT)
+        while "Health" not in tracer.printed():
+            time.sleep(0.001)
+        reported = time.monotonic() - start
+        assert len(re.findall(r"^many_\d+ +3 ", tracer.text(None), re.M)) == 2000
+        show(f"report after {reported:.2f} s, exit after {time.monotonic() - start:.2f} s")
+
+
+def test_a_name_beyond_the_limit():
+    with Target(PYTHON, WORKLOADS / "functions.py") as target:
+        _, report = trace(target, ["--py", "made:*"], *call_named("n" * 5000))
+    ((name, calls),) = report.calls().items()
+    assert calls == 1 and re.fullmatch(r"n{200,511}\.\.\.", name)
+
+
+def test_more_processes_than_the_limit(toil, show):
+    with Tracer(toil.pid, "--follow", *EXACTLY, "--interval", 1) as tracer:
+        toil.run("crowd_of_children", 300)
+        wait_until(lambda: "no more than 256 processes" in tracer.printed())
+        assert toil.run("dismiss") == 300
+        peak = resident_mib(tracer.pid, "VmHWM")
+        assert '"coverage": "exact"' not in tracer.text().splitlines()[-1]
+    show(f"peak {peak:.0f} MiB")
+
+
+def test_memory_is_flat_over_ten_times_the_usual_run(toil, tmp_path, show):
+    outputs = ["--metrics", tmp_path / "metrics", "--trace", "/dev/null", "-o", "/dev/null"]
+    patterns = [*PRESET, "--py", "__main__:pieces", "--native", "libz:crc32"]
+    toil.run("begin")
+    with Tracer(toil.pid, *patterns, *outputs, "--interval", 1) as tracer:
+        sizes = []
+        for _ in range(10):
+            time.sleep(USUAL_SECONDS)
+            sizes.append(resident_mib(tracer.pid))
+        tracer.text()
+    assert not toil.run("end")[1]
+    assert max(sizes) < 1.1 * sizes[0]
+    show(f"{sizes[0]:.1f} MiB after {USUAL_SECONDS} s, and {sizes[-1]:.1f} after ten times that")
