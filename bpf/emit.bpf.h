@@ -5,6 +5,7 @@
 #include "protocol.h"
 
 const volatile bool may_sleep __weak; /* the programs of uprobes */
+const volatile __u32 ring_bytes __weak;
 struct control control __weak;
 struct losses lost __weak;
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
@@ -96,7 +97,7 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 	const bool looks =
 		!(event->time_ns >> 4 & 7); /* at one event in eight, for that costs too */
 
-	if (at_once || (looks && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4))
+	if (at_once || (looks && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 4))
 		return BPF_RB_FORCE_WAKEUP;
 	return BPF_RB_NO_WAKEUP;
 }

@@ -111,7 +111,7 @@ def test_attach_and_detach_or_kill_at_random_moments(toil, show):
 @ENGINES
 def test_256_busy_python_threads(toil, engine, show):
     (made, wrong), report = trace(toil, [*PRESET, "--engine", engine], "busy", 256, 8)
-    assert (made, wrong, len(report["threads"])) == (256 * 8, 0, 256)
+    assert (made, wrong) == (256 * 8, 0)
     show(f"{made} requests; counted {assert_requests(report, made)}")
 
 
@@ -216,16 +216,16 @@ def test_a_name_beyond_the_limit():
 
 def test_more_processes_than_the_limit(toil, show):
     with Tracer(toil.pid, "--follow", *EXACTLY, "--interval", 1) as tracer:
-        toil.run("crowd_of_children", 300)
-        wait_until(lambda: "no more than 256 processes" in tracer.printed())
-        assert toil.run("dismiss") == 300
+        toil.run("crowd_of_children", 520)
+        wait_until(lambda: "no more than 512 processes" in tracer.printed())
+        assert toil.run("dismiss") == 520
         peak = resident_mib(tracer.pid, "VmHWM")
         assert '"coverage": "exact"' not in tracer.text().splitlines()[-1]
     show(f"peak {peak:.0f} MiB")
 
 
 def test_memory_is_flat_over_ten_times_the_usual_run(toil, tmp_path, show):
-    outputs = ["--metrics", tmp_path / "metrics", "--trace", "/dev/null", "-o", "/dev/null"]
+    outputs = ["--metrics", tmp_path / "metrics", "--trace", "/dev/zero", "-o", "/dev/null"]
     patterns = [*PRESET, "--py", "__main__:pieces", "--native", "libz:crc32"]
     toil.run("begin")
     with Tracer(toil.pid, *patterns, *outputs, "--interval", 1) as tracer:

@@ -9,7 +9,8 @@ void spares__init(struct spares *spares)
 
 static struct tracer *load(struct spares *spares, struct execprof_error *error)
 {
-	struct tracer *tracer = tracer__load(spares->measured ? &spares->costs : NULL, error);
+	struct tracer *tracer =
+		tracer__load(spares->measured ? &spares->costs : NULL, spares->lean, error);
 
 	if (tracer && !spares->measured) {
 		spares->costs = *tracer__costs(tracer);

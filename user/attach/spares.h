@@ -14,6 +14,7 @@ struct spares {
 	size_t count;
 	struct costs costs; /* as the first one measured them */
 	bool measured;
+	_Atomic bool lean; /* those that are loaded from now on */
 	pthread_t loader;
 	bool loading;
 };

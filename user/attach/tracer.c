@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "execprof.skel.h"
 
+#define LEAN_PARTS 8
+
 struct tracer {
 	struct execprof_bpf *bpf;
 	struct bpf_program *programs[TRACER_PROGRAMS];
@@ -38,7 +40,16 @@ static int deliver(void *context, void *record, size_t size)
 	return event->time_ns > tracer->until_ns ? -EAGAIN : 0;
 }
 
-static int load_programs(struct tracer *tracer, struct execprof_error *error)
+static void size_maps(struct execprof_bpf *bpf, bool lean)
+{
+	struct bpf_map *const large[] = { bpf->maps.ring, bpf->maps.codes, bpf->maps.running };
+
+	for (size_t i = 0; lean && i < ARRAY_SIZE(large); i++)
+		bpf_map__set_max_entries(large[i], bpf_map__max_entries(large[i]) / LEAN_PARTS);
+	bpf->rodata->ring_bytes = bpf_map__max_entries(bpf->maps.ring);
+}
+
+static int load_programs(struct tracer *tracer, bool lean, struct execprof_error *error)
 {
 	struct execprof_bpf *bpf;
 
@@ -57,6 +68,7 @@ static int load_programs(struct tracer *tracer, struct execprof_error *error)
 	tracer->programs[TRACER_PY_EVALUATED] = bpf->progs.py_evaluated;
 	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
+	size_maps(bpf, lean);
 	links__init(tracer->links);
 	for (int batch = 1; batch < TRACER_BATCHES; batch++)
 		tracer->links[batch] = tracer->links[0];
@@ -129,7 +141,7 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
-struct tracer *tracer__load(const struct costs *known, struct execprof_error *error)
+struct tracer *tracer__load(const struct costs *known, bool lean, struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
 
@@ -140,7 +152,7 @@ struct tracer *tracer__load(const struct costs *known, struct execprof_error *er
 	tracer->wakeups = -1;
 	if (known)
 		tracer->costs = *known;
-	if (!load_programs(tracer, error) && !open_ring(tracer, error) &&
+	if (!load_programs(tracer, lean, error) && !open_ring(tracer, error) &&
 	    (known || !calibrate(tracer, error)))
 		return tracer;
 	tracer__free(tracer);

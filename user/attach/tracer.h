@@ -26,8 +26,11 @@ typedef void tracer_event_fn(const struct event *event, size_t size, void *conte
 
 struct tracer;
 
-/* This takes some 100 ms. It measures what probes cost, unless that is `known`. */
-struct tracer *tracer__load(const struct costs *known, struct execprof_error *error);
+/*
+ * This takes some 100 ms. It measures what probes cost, unless that is `known`. A `lean` one has an
+ * eighth of the room for events and for code objects, and takes a quarter of the kernel's memory.
+ */
+struct tracer *tracer__load(const struct costs *known, bool lean, struct execprof_error *error);
 /* Once. With `await_exec`, what the process does before its next exec is ignored. */
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 tracer_event_fn *on_event, void *context);

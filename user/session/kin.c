@@ -24,6 +24,7 @@ int kin__admit(struct kin *kin, struct execprof *session, struct execprof_error 
 	room = kin->admitted < KIN_IN_ALL_MAX && kin->admitted - kin->retired < KIN_AT_ONCE_MAX;
 	if (room)
 		kin->roster[kin->admitted++] = session;
+	kin->spares.lean = kin->admitted - kin->retired > KIN_ROOMY_MAX;
 	pthread_mutex_unlock(&kin->lock);
 	if (room)
 		return 0;
@@ -37,6 +38,7 @@ void kin__retire(struct kin *kin, bool admitted)
 {
 	pthread_mutex_lock(&kin->lock);
 	kin->retired += admitted;
+	kin->spares.lean = kin->admitted - kin->retired > KIN_ROOMY_MAX;
 	pthread_mutex_unlock(&kin->lock);
 	eventfd_write(kin->bell, 1);
 }

@@ -7,7 +7,8 @@
 #include "report/trace.h"
 #include "target/memo.h"
 
-#define KIN_AT_ONCE_MAX 256
+#define KIN_ROOMY_MAX 32 /* at once; the tracers of more are lean */
+#define KIN_AT_ONCE_MAX 512
 #define KIN_IN_ALL_MAX 4096
 
 /* Some sessions. */

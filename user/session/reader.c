@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -51,6 +52,9 @@ static void read_events(struct execprof *session)
 {
 	bool hurry;
 
+	/* Its work grows with the target's hits, so a fair share of a processor may not be enough.
+	 */
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	do {
 		uint64_t now_ns;
 

@@ -142,7 +142,8 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 		if (!session->collector.journal)
 			return error__no_memory(error);
 	}
-	session->tracer = kin ? spares__take(&kin->spares, error) : tracer__load(NULL, error);
+	session->tracer =
+		kin ? spares__take(&kin->spares, error) : tracer__load(NULL, false, error);
 	if (!session->tracer)
 		return -1;
 	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,
