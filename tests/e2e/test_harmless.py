@@ -1,5 +1,6 @@
 """The target never notices, whatever happens to the profiler."""
 
+import os
 import random
 import re
 import subprocess
@@ -55,6 +56,18 @@ def test_a_child_is_neither_counted_nor_harmed(target, engine):
     status, report = trace(target, PATTERNS, "call_in_child", 100)
     assert status == 7
     assert "nothing" not in report.calls()
+
+
+def test_a_child_that_stays_is_rid_of_the_breakpoints(any_target):
+    pristine = code_of(any_target.pid)
+    with Tracer(any_target.pid, "--py", "__main__:nothing") as tracer:
+        child = any_target.run("become_child")
+        any_target.run("call_nothing", 10)
+        if not os.environ.get("EXECPROF_CLASSIC_UPROBES"):  # those go one by one, as they are hit
+            wait_until(lambda: code_of(child) == pristine)
+        assert code_of(any_target.pid) != pristine
+        assert "nothing" not in tracer.report().calls()
+    assert any_target.finish() == 0
 
 
 def test_two_profilers_on_one_target_and_one_on_its_twin(any_python, any_target, engine):

@@ -12,6 +12,7 @@
 #include "attach/kernel.h"
 #include "base/clock.h"
 
+#define PATH_BYTES 32
 #define CLOSING_THREADS 32
 #define CLOSING_NS_MAX NS_PER_S
 
@@ -37,6 +38,10 @@ struct uprobe_multi_request {
 struct link {
 	int multi_fd;
 	struct bpf_link *classic;
+	/* Of one that a broom may need: where its probes are. */
+	struct binary *binary;
+	uint64_t *offsets;
+	size_t count;
 };
 
 static int create_multi(struct uprobe_multi_request *request)
@@ -90,6 +95,8 @@ static void close_link(const struct link *link)
 		bpf_link__destroy(link->classic);
 	else
 		close(link->multi_fd);
+	binary__put(link->binary);
+	free(link->offsets);
 }
 
 static int keep(struct links *links, struct link link)
@@ -111,15 +118,20 @@ void links__take(struct links *links, struct links *other)
 	array__free(&other->open);
 }
 
+static void name_file(const struct binary *binary, char path[PATH_BYTES])
+{
+	snprintf(path, PATH_BYTES, "/proc/self/fd/%d", binary->fd);
+}
+
 /* One probe set, in the kernel's terms. */
 struct request {
-	char path[32];
+	char path[PATH_BYTES];
 	uint64_t *offsets;
 	uint64_t *cookies;
 };
 
 static int attach_multi(struct links *links, const struct bpf_program *program, pid_t pid,
-			const struct probe_set *set, const struct request *request)
+			const struct probe_set *set, struct request *request)
 {
 	const int fd = create_multi(&(struct uprobe_multi_request){
 		.program = bpf_program__fd(program),
@@ -130,12 +142,41 @@ static int attach_multi(struct links *links, const struct bpf_program *program, 
 		.flags = set->on_return ? UPROBE_MULTI_RETURN : 0,
 		.pid = pid,
 	});
+	uint64_t *offsets = request->offsets;
 
-	return fd < 0 ? fd : keep(links, (struct link){ .multi_fd = fd });
+	if (fd < 0)
+		return fd;
+	request->offsets = NULL;
+	return keep(links,
+		    (struct link){ fd, NULL, binary__get(set->binary), offsets, set->count });
+}
+
+void links__make_broom(const struct links *links, struct links *broom)
+{
+	const int program = links->multi ? kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0) : -1;
+	char path[PATH_BYTES];
+
+	if (program < 0)
+		return;
+	array__for_each(link, &links->open) {
+		int fd;
+
+		name_file(link->binary, path);
+		fd = create_multi(&(struct uprobe_multi_request){
+			.program = program,
+			.path = (uintptr_t)path,
+			.offsets = (uintptr_t)link->offsets,
+			.count = link->count,
+			.pid = getpid(),
+		});
+		if (fd >= 0)
+			keep(broom, (struct link){ .multi_fd = fd });
+	}
+	close(program);
 }
 
 static int attach_classic(struct links *links, const struct bpf_program *program, pid_t pid,
-			  const struct probe_set *set, const struct request *request)
+			  const struct probe_set *set, struct request *request)
 {
 	int status = 0;
 
@@ -162,7 +203,7 @@ int links__attach(struct links *links, const struct bpf_program *program, pid_t 
 	if (!request.offsets)
 		return -ENOMEM;
 	request.cookies = request.offsets + set->count;
-	snprintf(request.path, sizeof(request.path), "/proc/self/fd/%d", set->binary->fd);
+	name_file(set->binary, request.path);
 	for (size_t i = 0; i < set->count; i++) {
 		request.cookies[i] = set->probes[i].cookie.raw;
 		if (!binary__offset(set->binary, set->probes[i].address, &request.offsets[i]))

@@ -21,7 +21,7 @@ struct placement {
 };
 
 struct probe_set {
-	const struct binary *binary;
+	struct binary *binary;
 	const struct probe *probes;
 	size_t count;
 	bool on_return;
@@ -41,6 +41,11 @@ void links__prepare(const struct links *links, struct bpf_program *program);
 /* Returns 0 or a negative errno. The file need not be mapped yet. */
 int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
 		  const struct probe_set *set);
+/*
+ * A fork inherits the breakpoints. Under uprobe_multi it then traps on them, uncounted, until any
+ * link on them is closed. So this adds to `broom` a twin of each link, for us and doing nothing.
+ */
+void links__make_broom(const struct links *links, struct links *broom);
 /* Moves the links of `other` over, to be closed with these and before them. */
 void links__take(struct links *links, struct links *other);
 /* Takes about a second at most. Classic links that are left by then go in the background. */

@@ -227,14 +227,30 @@ static void await_removal(struct tracer *tracer)
 	tracer->removing = false;
 }
 
+static void start_removal(struct tracer *tracer)
+{
+	tracer->removing = !pthread_create(&tracer->remover, NULL, remove_links, &tracer->leaving);
+	if (!tracer->removing)
+		links__close(&tracer->leaving);
+}
+
 void tracer__detach(struct tracer *tracer, int batch)
 {
 	await_removal(tracer);
 	tracer->leaving = tracer->links[batch];
 	tracer->links[batch] = (struct links){ .multi = tracer->leaving.multi };
-	tracer->removing = !pthread_create(&tracer->remover, NULL, remove_links, &tracer->leaving);
-	if (!tracer->removing)
-		links__close(&tracer->leaving);
+	start_removal(tracer);
+}
+
+bool tracer__sweep(struct tracer *tracer)
+{
+	if (tracer->removing && pthread_tryjoin_np(tracer->remover, NULL))
+		return false;
+	tracer->leaving = (struct links){ .multi = tracer->links->multi };
+	for (int batch = 0; batch < TRACER_BATCHES; batch++)
+		links__make_broom(&tracer->links[batch], &tracer->leaving);
+	start_removal(tracer);
+	return true;
 }
 
 int tracer__program(const struct tracer *tracer, enum tracer_program program)

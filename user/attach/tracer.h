@@ -38,6 +38,8 @@ int tracer__attach(struct tracer *tracer, enum tracer_program program, const str
 		   struct execprof_error *error);
 /* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
 void tracer__detach(struct tracer *tracer, int batch);
+/* Rids untraced forks of the breakpoints that they have inherited. False if it is too busy to. */
+bool tracer__sweep(struct tracer *tracer);
 /* The descriptor of a program, for a watchpoint. */
 int tracer__program(const struct tracer *tracer, enum tracer_program program);
 /* Probes do nothing until enabled, so that all of them start and stop at one moment. */

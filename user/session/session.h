@@ -56,6 +56,8 @@ struct execprof {
 	struct execprof_overview before_reset;
 	struct children {
 		uint64_t looked_ns;
+		uint64_t searched_ns; /* in all threads, and not only the first */
+		uint64_t swept[2];    /* a hash of the forks at the latest sweep, by kind of look */
 		uint64_t reaped_faults; /* at the start */
 		pid_t twin;		/* one that ran the same program at the latest look, or 0 */
 		bool any;
@@ -111,7 +113,7 @@ void session__catch_up(struct execprof *session);
 /* --- names.c, children.c --- */
 
 void session__name_threads(struct execprof *session, uint64_t now_ns);
-/* Says so if it has children that go untraced. */
+/* Says so if it has children that go untraced, and takes the breakpoints out of them. */
 void session__notice_children(struct execprof *session, uint64_t now_ns);
 
 /* --- results.c --- */
