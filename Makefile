@@ -149,6 +149,8 @@ bench: setup
 	$(Q)scripts/install-packages bpftrace
 	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH)
 
+include tests/kernels/kernels.mk
+
 # --- Upkeep ---
 
 SOURCES = $(shell find bpf examples scripts tests tui user vmlinux .ci -type f)
