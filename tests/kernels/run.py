@@ -15,7 +15,7 @@ from guest import Guest, GuestError, Kernel, accelerator
 
 HERE = Path(__file__).resolve().parent
 COMPILERS = ["cc", "g++", "clang++"]
-PASSED_ON = ["CI", "EXECPROF", "EXECPROF_DEBUG", "HOME"]
+PASSED_ON = ["CI", "EXECPROF", "EXECPROF_DEBUG", "HOME", "TEST_PYTHONS"]
 
 
 def pytest_command(arguments: list[str]) -> list[str]:
