@@ -17,6 +17,7 @@ struct searcher {
 	uint64_t globals; /* those that name.module came from */
 	bool look_inside;
 	long budget;
+	struct map seen; /* the code within one definition: false constants may lead back to it */
 };
 
 /* On 3.10, what is before a code object's name in its qualname has to be found out, and kept. */
@@ -45,13 +46,14 @@ static void visit_code(struct searcher *searcher, uint64_t code, const char *sco
 	bool is_function;
 	size_t count;
 
-	if (!py_code__qualname(py, code, &searcher->name))
+	if (map__get_id(&searcher->seen, code) || !py_code__qualname(py, code, &searcher->name))
 		return;
 	qualify(searcher, code, scope);
 	is_function = py_code__flags(py, code) & PY_CO_OPTIMIZED;
 	if (is_function)
 		searcher->search->visit(&searcher->name, code, searcher->search->context);
-	if (!searcher->look_inside || nesting == NESTING_MAX)
+	if (!searcher->look_inside || nesting == NESTING_MAX ||
+	    !map__put_id(&searcher->seen, code, searcher))
 		return;
 	if (strcmp(searcher->name.qualname, "<module>") != 0)
 		snprintf(inner_scope, sizeof(inner_scope), "%s.%s", searcher->name.qualname,
@@ -81,6 +83,7 @@ static void visit_definition(struct searcher *searcher, uint64_t code, uint64_t 
 	}
 	if (globals)
 		visit_code(searcher, code, scope, 0);
+	map__clear(&searcher->seen, NULL);
 }
 
 /* Its qualname up to its name. False if functools.wraps has given it another function's. */

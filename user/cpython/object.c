@@ -9,6 +9,7 @@
 
 #define DICT_ENTRIES_MAX (1 << 16)
 #define BYTES_MAX (1 << 20)
+#define TUPLE_ITEMS_MAX (1 << 20)
 #define BATCH 64
 
 uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset)
@@ -97,7 +98,7 @@ size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first,
 	const uint64_t length = py__field(py, tuple, layout->object_size);
 	const size_t count = first < length ? MIN(length - first, max) : 0;
 
-	if (!count || !py__is(py, tuple, PY_TYPE_TUPLE) ||
+	if (!count || length > TUPLE_ITEMS_MAX || !py__is(py, tuple, PY_TYPE_TUPLE) ||
 	    !process__read(py->process, tuple + layout->tuple_items + first * sizeof(*items), items,
 			   count * sizeof(*items)))
 		return 0;

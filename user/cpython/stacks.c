@@ -49,7 +49,7 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 		       long *budget)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
-	uint64_t address = current_frame(py, thread);
+	uint64_t address = current_frame(py, thread), landmark = 0;
 	uint8_t copy[80] = { 0 };
 
 	stack->frames.count = 0;
@@ -57,10 +57,12 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 	     depth++, address = reference_in(copy, layout->frame_previous)) {
 		struct py_frame *frame;
 
-		if (depth == FRAMES_MAX || (*budget)-- <= 0 ||
+		if (depth == FRAMES_MAX || address == landmark || (*budget)-- <= 0 ||
 		    !process__read(py->process, address, copy,
 				   MIN(sizeof(copy), layout->frame_locals)))
 			return false;
+		if ((depth & (depth - 1)) == 0) /* Brent's way of noticing a cycle */
+			landmark = address;
 		if (layout->frame_owner && copy[layout->frame_owner] >= PY_FRAME_OF_C_STACK)
 			continue;
 		if (py__type_of(py, reference_in(copy, layout->frame_code)) != py->code_type)
@@ -135,12 +137,15 @@ void py_stacks__for_each(const struct py_runtime *py,
 	uint64_t thread = py->address ? first_thread(py) : 0;
 	struct py_stack stack = { .whole = false };
 	long budget = FRAMES_IN_ALL_MAX;
+	struct map seen = { NULL }; /* a stale link may lead back into the list */
 
-	for (int count = 0; thread && count < THREADS_MAX; count++) {
+	while (thread && map__count(&seen) < THREADS_MAX && !map__get_id(&seen, thread) &&
+	       map__put_id(&seen, thread, &seen)) {
 		read_stack(&stack, py, thread, &budget);
 		visit(&stack, context);
 		thread = py__field(py, thread, py->layout->thread_next);
 	}
+	map__clear(&seen, NULL);
 	array__free(&stack.frames);
 }
 

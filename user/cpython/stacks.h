@@ -22,7 +22,7 @@ struct py_stack {
 
 /* The stack of the thread that has this state. The caller frees the frames. */
 void py_stack__read(struct py_stack *stack, const struct py_runtime *py, uint64_t thread_state);
-/* Visits each thread's stack. */
+/* Visits each thread's stack, once. */
 void py_stacks__for_each(const struct py_runtime *py,
 			 void (*visit)(const struct py_stack *stack, void *context), void *context);
 /* Where the interpreter keeps the state of the thread that runs, or 0 if not where it should. */
