@@ -190,6 +190,47 @@ static void damaged_elf_files(void **state)
 	assert_in_range(opened, 100, 499);
 }
 
+/* Of a file that has one segment, and names for its sections. */
+static bool can_open(uint64_t address, uint64_t size, uint64_t flags_of_names)
+{
+	const struct file {
+		Elf64_Ehdr header;
+		Elf64_Phdr segment;
+		Elf64_Shdr sections[2];
+	} file = {
+		{ { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		  ET_DYN,
+		  EM_X86_64,
+		  EV_CURRENT,
+		  .e_phoff = offsetof(struct file, segment),
+		  .e_shoff = offsetof(struct file, sections),
+		  .e_phnum = 1,
+		  .e_shnum = 2,
+		  .e_shstrndx = 1 },
+		{ PT_LOAD, PF_X, .p_vaddr = address, .p_filesz = size },
+		{ [1] = { .sh_type = SHT_STRTAB, .sh_flags = flags_of_names, .sh_size = 64 } },
+	};
+	const int fd = memfd_create("headers", MFD_CLOEXEC);
+	struct binary *binary;
+
+	assert_int_equal(write(fd, &file, sizeof(file)), sizeof(file));
+	binary = binary__open(fd, "headers");
+	binary__put(binary);
+	return binary != NULL;
+}
+
+static void a_segment_lies_where_a_process_could_have_it(void **state)
+{
+	assert_true(can_open(0x400000, 4096, 0));
+	assert_false(can_open(-16ULL, 4096, 0));
+	assert_false(can_open(0x400000, -1ULL, 0));
+}
+
+static void names_of_sections_are_not_inflated(void **state)
+{
+	assert_false(can_open(0x400000, 4096, SHF_COMPRESSED));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -199,6 +240,8 @@ int main(void)
 		cmocka_unit_test(exception_tables_whole_and_cut),
 		cmocka_unit_test(only_private_code_from_files_counts_as_mapped),
 		cmocka_unit_test(damaged_elf_files),
+		cmocka_unit_test(a_segment_lies_where_a_process_could_have_it),
+		cmocka_unit_test(names_of_sections_are_not_inflated),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

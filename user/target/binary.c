@@ -11,6 +11,13 @@
 #define PAGE_BYTES 4096
 #define HEADERS_MAX 4096
 #define SECTION_NAMES_MAX (1 << 20)
+#define ADDRESS_MAX (1ULL << 57) /* of a process, with five levels of page tables */
+
+/* No loader would map any other. Within these, a sum of an address and a size cannot wrap round. */
+static bool is_addressable(const Elf64_Phdr *segment)
+{
+	return segment->p_vaddr < ADDRESS_MAX && segment->p_filesz < ADDRESS_MAX;
+}
 
 static bool load_segments(struct binary *binary, Elf *elf)
 {
@@ -21,7 +28,8 @@ static bool load_segments(struct binary *binary, Elf *elf)
 	for (size_t i = 0; i < count; i++) {
 		Elf64_Phdr *segment = array__add(&binary->segments);
 
-		if (!segment || !gelf_getphdr(elf, (int)i, segment))
+		if (!segment || !gelf_getphdr(elf, (int)i, segment) ||
+		    (segment->p_type == PT_LOAD && !is_addressable(segment)))
 			return false;
 	}
 	return true;
@@ -34,7 +42,10 @@ static bool load_sections(struct binary *binary, Elf *elf)
 
 	if (elf_getshdrnum(elf, &count) || elf_getshdrstrndx(elf, &names) || count > HEADERS_MAX)
 		return false;
-	if (gelf_getshdr(elf_getscn(elf, names), &header) && header.sh_size > SECTION_NAMES_MAX)
+	/* libelf would inflate compressed names, to a thousand times the size that is stated here.
+	 */
+	if (gelf_getshdr(elf_getscn(elf, names), &header) &&
+	    (header.sh_size > SECTION_NAMES_MAX || header.sh_flags & SHF_COMPRESSED))
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		struct section *section = array__add(&binary->sections);
