@@ -4,9 +4,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #define BATCH_SYMBOLS 32768
 #define WINDOW_BYTES (64 << 10)
 
@@ -113,35 +110,4 @@ void symbols__for_each(const struct binary *binary, enum symbol_scope scope,
 			visit_table(reader, table, visit, context);
 	}
 	free(reader);
-}
-
-struct output {
-	char *text;
-	size_t size;
-	size_t used;
-};
-
-static void append(const char *piece, size_t length, void *context)
-{
-	struct output *out = context;
-
-	length = MIN(length, out->size - 1 - out->used);
-	memcpy(out->text + out->used, piece, length);
-	out->used += length;
-}
-
-bool symbols__demangle(const char *name, bool parameters, char *out, size_t size)
-{
-	const int style = DMGL_ANSI | (parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0);
-	struct output output = { .text = out, .size = size };
-	char *tag, *end;
-
-	if (strncmp(name, "_Z", 2) != 0 ||
-	    !cplus_demangle_v3_callback(name, style, append, &output))
-		return false;
-	out[output.used] = '\0';
-	/* Nobody writes f[abi:cxx11], and a glob would read it as a set of characters. */
-	while ((tag = strstr(out, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end + 1) + 1);
-	return true;
 }

@@ -1,0 +1,48 @@
+/* C++ names that refer back to themselves, and so are far longer than they look. */
+#include "unit.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "target/symbols.h"
+
+/* Of f(A<B<int, int>, ...>), where each further argument is a B of twice the one before. */
+static const char *doubling_name(bool in_pack, size_t doublings)
+{
+	static const char parts[] = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	static char name[1024];
+
+	snprintf(name, sizeof(name), "_Z1f%s1AI1BIiiE", in_pack ? "Dp" : "");
+	for (size_t i = 0; i < doublings; i++)
+		text__append(name, sizeof(name), "S0_IS%c_S%c_E", parts[i], parts[i]);
+	text__append(name, sizeof(name), "E");
+	return name;
+}
+
+static void a_name_is_cut_where_the_room_ends(void **state)
+{
+	char out[32];
+
+	assert_true(symbols__demangle(doubling_name(false, 35), true, out, sizeof(out)));
+	assert_string_equal(out, "f(A<B<int, int>, B<B<int, int>,");
+}
+
+static void an_endless_pack_is_no_name(void **state)
+{
+	char out[SYMBOL_NAME_MAX];
+
+	assert_false(symbols__demangle(doubling_name(true, 35), true, out, sizeof(out)));
+	assert_true(symbols__demangle(doubling_name(true, 2), true, out, sizeof(out)));
+	assert_true(symbols__demangle("_Z1fIJilEEvDpT_", true, out, sizeof(out)));
+	assert_string_equal(out, "f<int, long>(int, long)");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_name_is_cut_where_the_room_ends),
+		cmocka_unit_test(an_endless_pack_is_no_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
