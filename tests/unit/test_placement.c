@@ -26,6 +26,7 @@ CODE(calls_itself, "push %rax; call calls_itself; pop %rdx; ret");
 CODE(like_setjmp, "push %rbp; mov %rsp, %rbp; mov 8(%rbp), %rax; pop %rbp; ret");
 CODE(like_vfork, "pop %rdi; push %rdi; ret");
 CODE(like_a_fiber, "push %rbx; mov (%rdi), %rsp; pop %rbx; ret");
+CODE(deep_frame, "push %rbx; .rept 256; sub $0xffffff, %rsp; .endr; mov 256(%rsp), %rax; ret");
 CODE(hot_part, "push %rbx; call *%rdi; jz cold_part; pop %rbx; ret");
 CODE(cold_part, "pop %rbx; ret");
 CODE(has_switch, "call *%rdi; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax; ret");
@@ -257,9 +258,16 @@ static void conditions_agree_with_the_processor(void **state)
 	}
 }
 
+static void a_frame_may_be_deeper_than_32_bits(void **state)
+{
+	assert_null(analyse(deep_frame, BODY_RETURN_IF_SAFE));
+	assert_true(body.use_uretprobe);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_frame_may_be_deeper_than_32_bits),
 		cmocka_unit_test(entries_and_exits),
 		cmocka_unit_test(an_entry_comes_before_the_arguments_change),
 		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),

@@ -1,13 +1,12 @@
 #include "x86/body.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define REGIONS_MAX 16
 #define REGION_BYTES_MAX (256 << 10)
 #define CALLEES_MAX 16 /* examined in all, to prove one function safe */
-#define DEPTH_UNKNOWN INT_MIN
+#define DEPTH_UNKNOWN INT64_MIN
 
 /* A stretch of code that decodes from end to end: a function, or a part split off from one. */
 struct region {
@@ -153,7 +152,7 @@ static bool is_tail_call(const struct reach *reach, const struct region *region,
 	return insn->target ? !is_reached(reach, insn->target) : !is_switch(region, insn);
 }
 
-static bool is_return_address(const struct x86_operand *operand, int depth, int rbp_depth)
+static bool is_return_address(const struct x86_operand *operand, int64_t depth, int64_t rbp_depth)
 {
 	if (operand->kind != X86_MEMORY || operand->indexed)
 		return false;
@@ -164,7 +163,7 @@ static bool is_return_address(const struct x86_operand *operand, int depth, int 
 /* Whether the code reads its own return address or takes another stack, as setjmp and fibers do. */
 static bool meddles_with_stack(const struct region *region)
 {
-	int depth = 0, deepest = 0, rbp_depth = DEPTH_UNKNOWN;
+	int64_t depth = 0, deepest = 0, rbp_depth = DEPTH_UNKNOWN;
 
 	array__for_each(insn, &region->insns) {
 		const bool sets_rsp =
