@@ -155,6 +155,8 @@ static void shortened_text_fits_and_keeps_whole_characters(void **state)
 	assert_string_equal(out, text);
 	text__shorten(out, sizeof(out), "component/unet", 10, "~", true);
 	assert_string_equal(out, "com~t/unet");
+	text__shorten(out, 6, text, 80, "~", true); /* the room runs out before the columns do */
+	assert_string_equal(out, "a模");
 }
 
 int main(void)

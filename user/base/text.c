@@ -140,20 +140,35 @@ size_t text__fit(const char *text, int columns)
 	return measure(text, columns, &taken);
 }
 
+/* Adds as many whole characters of the first `length` bytes as there is room for. */
+static size_t add_piece(char *out, size_t size, size_t used, const char *piece, size_t length)
+{
+	if (length >= size - used) {
+		length = size - used - 1;
+		while (length && (piece[length] & 0xc0) == 0x80)
+			length--;
+	}
+	memcpy(out + used, piece, length);
+	out[used + length] = '\0';
+	return used + length;
+}
+
 void text__shorten(char *out, size_t size, const char *text, int columns, const char *mark,
 		   bool keep_end)
 {
 	const int width = text__width(text), room = columns - text__width(mark);
 	int head_width, passed;
-	size_t head, tail;
+	size_t head, tail, used;
 
 	if (width <= columns || room < 2) {
-		snprintf(out, size, "%.*s", (int)text__fit(text, columns), text);
+		add_piece(out, size, 0, text, text__fit(text, columns));
 		return;
 	}
 	head = measure(text, keep_end ? room / 3 : room, &head_width);
 	tail = measure(text, width - (room - head_width), &passed);
 	if (passed < width - (room - head_width)) /* half of a wide character */
 		tail = text__fit(text, passed + 2);
-	snprintf(out, size, "%.*s%s%s", (int)head, text, mark, keep_end ? text + tail : "");
+	used = add_piece(out, size, 0, text, head);
+	used = add_piece(out, size, used, mark, strlen(mark));
+	add_piece(out, size, used, text + tail, keep_end ? strlen(text + tail) : 0);
 }
