@@ -168,11 +168,10 @@ static void find_version_text(struct py_interpreter *interpreter, const struct b
 		binary__section(binary, ".bolt.org.rodata") ?: binary__section(binary, ".rodata");
 	const size_t size = section ? MIN(section->header.sh_size, SECTION_BYTES_MAX) : 0;
 	char *text = size ? calloc(size + 1, 1) : NULL;
+	const size_t got = text ? binary__read(binary, section->header.sh_addr, text, size) : 0;
 
 	strcpy(interpreter->version, "3.10");
-	if (text)
-		binary__read(binary, section->header.sh_addr, text, size);
-	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1) {
+	for (size_t at = 0; at < got; at += strlen(text + at) + 1) {
 		const char *version = strstr(text + at, "3.10."); /* it may be the tail of a path */
 
 		if (version &&
