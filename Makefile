@@ -150,6 +150,7 @@ bench: setup
 	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH)
 
 include tests/kernels/kernels.mk
+include tests/fuzz/fuzz.mk
 
 # --- Upkeep ---
 

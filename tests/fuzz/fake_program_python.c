@@ -1,0 +1,220 @@
+/* The part of fake_program.h that calls Python functions, under probes and under watchpoints. */
+#include "fake_program.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+static const char *const names[] = { "__call__", "forward",   "work", "__main__",
+				     ".",	 ".__init__", "step", NULL };
+
+struct event fake_program__head(struct fake_program *program, enum event_type type)
+{
+	const bool after_gap = program->after_gap;
+
+	program->after_gap = false;
+	fake_process.now_ns += 20000;
+	fake_tracer.tally.hits++;
+	fake_tracer.tally.cost_ns += 1000;
+	return (struct event){ clock__now(),
+			       fake_tracer.tally.cost_ns,
+			       FAKE_FIRST_TID + program->thread,
+			       program->image,
+			       type,
+			       after_gap };
+}
+
+static struct py_code_event describe_code(struct fake_program *program, enum fake_function function)
+{
+	struct py_code_event event = {
+		fake_program__head(program, EVENT_PY_CODE),
+		program->python->codes[function],
+		program->python->globals,
+		1 + function,
+		fake_definitions[function].flags,
+		.wrapper = function == FUNCTION_WRAPPER,
+		.callee = true,
+		.has_handlers = function % 2 || program->python->py.layout->probe.minor == 10,
+	};
+
+	if (function != FUNCTION_GENERATOR) { /* which is not ASCII */
+		snprintf(event.module, sizeof(event.module), "__main__");
+		snprintf(event.qualname, sizeof(event.qualname), "%s",
+			 fake_definitions[function].qualname);
+	}
+	return event;
+}
+
+/* All that any event can say of the call at that depth of the running thread. */
+static struct watch_event describe_call(const struct fake_program *program, size_t depth)
+{
+	const struct fake_python *python = program->python;
+	const struct fake_thread *thread = &python->threads[program->thread];
+	const enum fake_function function = thread->running[depth];
+	const enum fake_class class = fake_definitions[function].owner;
+	const uint64_t frame = fake_python__frame(python, program->thread, depth);
+	const uint64_t shift =
+		py_layout__has_data_stack(python->py.layout) ? 0 : python->frame_size;
+	struct watch_event event = {
+		.call = { .frame = frame,
+			  .code = 1 + function,
+			  .position = 1,
+			  .place = frame - shift,
+			  .callees_place = frame + python->frame_size - shift,
+			  .code_address = python->codes[function],
+			  .self = python->instances[class],
+			  .self_type = python->types[class] },
+		.thread_state = thread->state,
+		.caller_code = depth ? python->codes[thread->running[depth - 1]] : 0,
+		.caller_position = 8,
+	};
+
+	if (function == FUNCTION_WRAPPER) {
+		event.call.function = python->functions[function];
+		snprintf(event.call.alias, sizeof(event.call.alias), "__call__");
+	}
+	return event;
+}
+
+static void send(struct fake_program *program, struct watch_event event, enum event_type type)
+{
+	size_t size = offsetof(struct py_event, place);
+
+	if (type == EVENT_PY_ENTER)
+		size = event.call.function ? sizeof(event.call)
+					   : offsetof(struct py_event, function);
+	else if (type == EVENT_WATCH_STRAY)
+		size = sizeof(event.call.head);
+	else if (type >= EVENT_WATCH_PUSH)
+		size = type == EVENT_WATCH_RELEASE ? sizeof(event.call) : sizeof(event);
+	event.call.head = fake_program__head(program, type);
+	fake_tracer__send(&event.call.head, size);
+}
+
+static void hit_probe(struct fake_program *program, struct watch_event event, enum event_type type)
+{
+	if (!(fake_tracer.detached & 1U << PY_BATCH_CALLS))
+		send(program, event, type);
+}
+
+static void hit_watchpoints(struct fake_program *program, struct watch_event event, bool begins)
+{
+	const struct watch_thread *own = map__get_id(&program->session->python.watch.threads,
+						     FAKE_FIRST_TID + program->thread);
+
+	for (size_t i = 0; i < WATCH_REGISTERS; i++) {
+		if (fake_tracer.shared.watched[i].address != event.call.code_address)
+			continue;
+		fake_tracer.shared.watched[i].hits++;
+		send(program, event, begins ? EVENT_WATCH_PUSH : EVENT_WATCH_POP);
+	}
+	if (!own || own->slot.frame != event.call.frame)
+		return;
+	fake_tracer.slot_hits++;
+	event.ip = begins ? program->code.after_store : program->code.after_load;
+	send(program, event, EVENT_WATCH_SLOT);
+}
+
+void fake_program__call(struct fake_program *program, enum fake_function function)
+{
+	const size_t depth = program->python->threads[program->thread].depth;
+
+	if (!fake_python__call(program->python, program->thread, function))
+		return;
+	if (!program->introduced[function]) {
+		const struct py_code_event event = describe_code(program, function);
+
+		fake_tracer__send(&event.head, sizeof(event));
+	}
+	program->introduced[function] = program->seen_begin[program->thread][depth] = true;
+	hit_watchpoints(program, describe_call(program, depth), true);
+	hit_probe(program, describe_call(program, depth), EVENT_PY_ENTER);
+}
+
+void fake_program__call_any(struct fake_program *program)
+{
+	fake_program__call(program, input__choice(program->input, FUNCTION_SCRIPT));
+}
+
+void fake_program__return(struct fake_program *program)
+{
+	const struct fake_thread *thread = &program->python->threads[program->thread];
+	struct watch_event event;
+
+	if (!fake_python__return(program->python, program->thread))
+		return;
+	event = describe_call(program, thread->depth);
+	if (thread->running[thread->depth] == FUNCTION_GENERATOR) {
+		hit_probe(program, event, EVENT_PY_SUSPEND);
+		hit_probe(program, event, EVENT_PY_RESUME);
+	}
+	hit_probe(program, event, EVENT_PY_RETURN);
+	hit_watchpoints(program, event, false);
+	program->whole_calls[thread->running[thread->depth]] +=
+		program->seen_begin[program->thread][thread->depth];
+}
+
+/* It is left open, for other steps to add to. */
+void fake_program__request(struct fake_program *program)
+{
+	fake_program__call(program, FUNCTION_WRAPPER);
+	fake_program__call(program, FUNCTION_CALL);
+	for (size_t stages = input__choice(program->input, 4); stages; stages--) {
+		fake_program__call_any(program);
+		fake_program__return(program);
+	}
+}
+
+/* Changes words after the head, up to `end`. Flags lie beyond it, since BPF makes those. */
+static void falsify(struct fake_program *program, struct event *event, size_t end)
+{
+	const size_t words = (end - sizeof(*event)) / sizeof(uint64_t);
+
+	program->honest = false;
+	for (size_t count = input__choice(program->input, 4); count; count--) {
+		const size_t word = input__choice(program->input, words);
+		const uint64_t value = fake_python__value(program->python, program->input);
+
+		memcpy((uint64_t *)(event + 1) + word, &value, sizeof(value));
+	}
+}
+
+void fake_program__false_step(struct fake_program *program)
+{
+	struct input *input = program->input;
+	const enum event_type type = input__choice(input, EVENT_NATIVE);
+	const size_t depth = program->python->threads[program->thread].depth;
+	struct watch_event event = describe_call(
+		program, (depth + FAKE_DEPTH_MAX - input__choice(input, 4)) % FAKE_DEPTH_MAX);
+
+	if (input__rarely(input, 4)) {
+		char alias[PY_ALIAS_MAX + 1] = "";
+
+		input__text(input, names, alias, sizeof(alias));
+		memcpy(event.call.alias, alias, sizeof(event.call.alias));
+	}
+	if (input__rarely(input, 4)) /* its arguments were gone by the time of the hit */
+		event.call.self = event.call.self_type = 0;
+	event.unreadable = input__rarely(input, 8);
+	event.caller_position = (int32_t)input__number(input);
+	falsify(program, &event.call.head, offsetof(struct watch_event, caller_position));
+	send(program, event, type == EVENT_PY_CODE ? EVENT_PY_RAISE : type);
+}
+
+void fake_program__false_code(struct fake_program *program)
+{
+	struct input *input = program->input;
+	struct py_code_event event = describe_code(program, input__choice(input, FUNCTIONS));
+	char name[PY_QUALNAME_MAX + 1] = "";
+
+	event.wrapper = input__rarely(input, 2);
+	event.callee = input__rarely(input, 2);
+	event.handlers_size = input__number(input);
+	input__fill(input, event.handlers, input__choice(input, 8));
+	input__text(input, names, name, sizeof(name));
+	memcpy(event.qualname, name, sizeof(event.qualname));
+	if (input__rarely(input, 4))
+		memcpy(event.module, name, sizeof(event.module));
+	falsify(program, &event.head, offsetof(struct py_code_event, wrapper));
+	fake_tracer__send(&event.head, sizeof(event));
+}

@@ -1,0 +1,22 @@
+/* A tracer with no kernel behind it. Its ring holds what a fuzz target has put there. */
+#pragma once
+
+#include "attach/tracer.h"
+
+struct fake_tracer {
+	tracer_event_fn *on_event;
+	void *context;
+	struct py_shared shared;
+	struct tally tally;
+	uint64_t lost_events;
+	unsigned int detached; /* 1 << batch */
+	int refusal;	       /* a negative errno, for the watchpoints to come; or 0 */
+	uint64_t slot_hits;
+};
+
+extern struct fake_tracer fake_tracer;
+
+/* Starts afresh. The ring must be empty. */
+struct tracer *fake_tracer__start(tracer_event_fn *on_event, void *context);
+/* The record is `size` bytes, and a reader that goes further is caught. */
+void fake_tracer__send(const struct event *event, size_t size);
