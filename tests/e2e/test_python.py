@@ -8,7 +8,7 @@ from pathlib import Path
 import coverage
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, repeated, trace, trace_command
+from harness import WORKLOADS, Target, Tracer, call_named, repeated, trace, trace_command
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -251,3 +251,10 @@ def test_greenlets_are_never_paired_wrongly():
     assert row["min_ns"] >= 5e6
     assert report["health"]["incomplete_calls"] == made // 2
     assert (report.row("nothing")["calls"], report.marked()) == (4, {"switches": "unpaired"})
+
+
+@pytest.mark.parametrize("letter", ["n", "é"])
+def test_a_name_beyond_the_limit_is_cut(any_target, letter):
+    _, report = trace(any_target, ["--py", "made:*"], *call_named(letter * 5000))
+    ((name, calls),) = report.calls().items()
+    assert calls == 1 and name.endswith("...") and 500 < len(name.encode()) <= 511

@@ -23,7 +23,8 @@ struct tracer *fake_tracer__start(tracer_event_fn *on_event, void *context)
 	fake_tracer.on_event = on_event;
 	fake_tracer.context = context;
 	fake_tracer.tally = (struct tally){ 0 };
-	fake_tracer.lost_events = fake_tracer.slot_hits = 0;
+	fake_tracer.losses = (struct losses){ 0 };
+	fake_tracer.slot_hits = 0;
 	fake_tracer.detached = fake_tracer.refusal = 0;
 	return (struct tracer *)&fake_tracer;
 }
@@ -66,9 +67,9 @@ int tracer__program(const struct tracer *tracer, enum tracer_program program)
 	return -1;
 }
 
-uint64_t tracer__lost_events(const struct tracer *tracer)
+struct losses tracer__losses(const struct tracer *tracer)
 {
-	return fake_tracer.lost_events;
+	return fake_tracer.losses;
 }
 
 struct tally tracer__tally(const struct tracer *tracer)
@@ -102,7 +103,8 @@ void tracer__expect_return(struct tracer *tracer, uint64_t caller, uint64_t fram
 {
 }
 
-int watchpoint__open(int program, pid_t tid, uint64_t address, unsigned int hits)
+int watchpoint__open(int program, const struct process *process, pid_t tid, uint64_t address,
+		     unsigned int hits)
 {
 	fake_tracer.slot_hits = 0;
 	return fake_tracer.refusal;

@@ -8,7 +8,7 @@ struct fake_tracer {
 	void *context;
 	struct py_shared shared;
 	struct tally tally;
-	uint64_t lost_events;
+	struct losses losses;
 	unsigned int detached; /* 1 << batch */
 	int refusal;	       /* a negative errno, for the watchpoints to come; or 0 */
 	uint64_t slot_hits;

@@ -7,7 +7,7 @@
 
 #include "fake_elf.h"
 #include "renderings.h"
-#include "session/control.h"
+#include "session/session.h"
 
 #define STEPS_MAX 400
 #define SNAPSHOTS_MAX 3
@@ -58,7 +58,7 @@ static void meet_trouble(struct fake_program *program)
 	switch (input__choice(program->input, 12)) {
 	case 0:
 		program->after_gap = true;
-		fake_tracer.lost_events++;
+		fake_tracer.losses.events++;
 		break;
 	case 1:
 		program->image++;
@@ -189,7 +189,7 @@ static void open_session(struct fake_program *program)
 	pthread_mutex_init(&session->lock, NULL);
 	session->process = *program->python->py.process;
 	session->stop_ns = UINT64_MAX;
-	session->image = -1;
+	session->image = session->bell = -1;
 	require(!python__init(python, &options, &session->process, &session->collector, &error));
 	require(!native__init(&session->native, &options, &python->runtime, &session->collector,
 			      &error));
@@ -221,7 +221,7 @@ static void start_session(struct fake_program *program)
 	require(!python__attach(&session->python, session->tracer, &error));
 	py_calls__seed(&session->python.calls);
 	collector__begin(&session->collector, clock__now());
-	session->reading = true;
+	session->started = true;
 }
 
 static void require_exact_count(const struct fake_program *program,
@@ -279,7 +279,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	collector__end_journal(&session->collector, clock__now());
 	check_journal(&run.journal);
 	baseline__free(&run.baseline);
-	session->reading = false;
 	session->tracer = NULL;
 	execprof__close(session);
 	return 0;

@@ -40,6 +40,8 @@ static void read_object(const struct py_runtime *py, uint64_t object, struct inp
 	require(text);
 	if (py_str__read(py, object, text, size))
 		require(strnlen(text, size) < size);
+	if (py_str__read_beginning(py, object, text, size))
+		require(strnlen(text, size) < size);
 	if (py_type__name(py, object, text, size))
 		require(strnlen(text, size) < size);
 	free(text);

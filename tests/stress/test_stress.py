@@ -21,7 +21,6 @@ from harness import (
     Child,
     Target,
     Tracer,
-    call_named,
     code_of,
     compile_many,
     compile_workload,
@@ -205,13 +204,6 @@ def test_two_thousand_functions(tmp_path, show):
         reported = time.monotonic() - start
         assert len(re.findall(r"^many_\d+ +3 ", tracer.text(None), re.M)) == 2000
         show(f"report after {reported:.2f} s, exit after {time.monotonic() - start:.2f} s")
-
-
-def test_a_name_beyond_the_limit():
-    with Target(PYTHON, WORKLOADS / "functions.py") as target:
-        _, report = trace(target, ["--py", "made:*"], *call_named("n" * 5000))
-    ((name, calls),) = report.calls().items()
-    assert calls == 1 and re.fullmatch(r"n{200,511}\.\.\.", name)
 
 
 def test_more_processes_than_the_limit(toil, show):

@@ -20,7 +20,8 @@ bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_fun
 	const int field = layout->code_qualname ? layout->code_qualname : layout->code_name;
 
 	if (py__type_of(py, code) != py->code_type ||
-	    !py_str__read(py, py__field(py, code, field), name->qualname, sizeof(name->qualname)))
+	    !py_str__read_beginning(py, py__field(py, code, field), name->qualname,
+				    sizeof(name->qualname)))
 		return false;
 	py_code__qualify(py, code, name);
 	return true;
@@ -28,8 +29,8 @@ bool py_code__qualname(const struct py_runtime *py, uint64_t code, struct py_fun
 
 bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_function_name *name)
 {
-	if (!py_str__read(py, py_dict__get(py, globals, "__name__"), name->module,
-			  sizeof(name->module)))
+	if (!py_str__read_beginning(py, py_dict__get(py, globals, "__name__"), name->module,
+				    sizeof(name->module)))
 		name->module[0] = '\0';
 	return py__is(py, globals, PY_TYPE_DICT);
 }

@@ -37,44 +37,66 @@ bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag)
 	return py__field(py, py__type_of(py, object), py->layout->type_flags) & type_flag;
 }
 
-static bool read_wide(const struct py_runtime *py, uint64_t data, size_t length, size_t width,
-		      char *out, size_t size)
-{
-	char raw[PY_NAME_MAX * sizeof(uint32_t)];
-	size_t used = 0;
+enum extent {
+	UNREADABLE,
+	BEGINNING,
+	WHOLE
+};
 
-	if (length > PY_NAME_MAX || (width != 1 && width != 2 && width != 4) ||
-	    !process__read(py->process, data, raw, length * width))
-		return false;
-	for (size_t i = 0; i < length; i++) {
+static enum extent read_wide(const struct py_runtime *py, uint64_t data, size_t length,
+			     size_t width, char *out, size_t size)
+{
+	const size_t wanted = MIN(length, PY_NAME_MAX);
+	char raw[PY_NAME_MAX * sizeof(uint32_t)];
+	size_t used = 0, taken = 0;
+
+	if ((width != 1 && width != 2 && width != 4) ||
+	    !process__read(py->process, data, raw, wanted * width))
+		return UNREADABLE;
+	for (; taken < wanted && used + sizeof(uint32_t) < size; taken++) {
 		uint32_t code_point = 0;
 
-		if (used + sizeof(code_point) >= size)
-			return false;
-		memcpy(&code_point, raw + i * width, width);
+		memcpy(&code_point, raw + taken * width, width);
 		used += text__encode(out + used, code_point);
 	}
 	out[used] = '\0';
-	return true;
+	return taken == length ? WHOLE : BEGINNING;
 }
 
-bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size)
+/* Reads no string of more than `length_max` characters. */
+static enum extent read_str(const struct py_runtime *py, uint64_t str, size_t length_max, char *out,
+			    size_t size)
 {
 	const struct py_layout *layout = py->layout;
 	uint8_t head[64] = { 0 }, state;
 	uint64_t length;
 
 	if (!process__read(py->process, str, head, layout->probe.str_ascii_data))
-		return false;
+		return UNREADABLE;
 	state = head[layout->probe.str_state];
 	memcpy(&length, head + layout->str_length, sizeof(length));
-	if (!(state & PY_STR_COMPACT) || length >= size)
-		return false;
+	if (!(state & PY_STR_COMPACT) || length > length_max)
+		return UNREADABLE;
 	if (!(state & PY_STR_ASCII)) /* bits 2 to 4 of the state are the width of a character */
 		return read_wide(py, str + layout->str_wide_data, length, state >> 2 & 7, out,
 				 size);
-	return process__read(py->process, str + layout->probe.str_ascii_data, out, length + 1) &&
-	       !out[length];
+	if (!process__read(py->process, str + layout->probe.str_ascii_data, out,
+			   MIN(length + 1, size)))
+		return UNREADABLE;
+	if (length < size)
+		return out[length] ? UNREADABLE : WHOLE;
+	out[size - 1] = '\0';
+	return BEGINNING;
+}
+
+bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size)
+{
+	return read_str(py, str, size - 1, out, size) == WHOLE;
+}
+
+bool py_str__read_beginning(const struct py_runtime *py, uint64_t str, char *out, size_t size)
+{
+	return read_str(py, str, BYTES_MAX, out, size) != UNREADABLE;
 }
 
 bool py_bytes__read(const struct py_runtime *py, uint64_t object, struct py_bytes *copy)

@@ -44,6 +44,8 @@ bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);
 
 /* As UTF-8, which may be invalid. Fails if it does not fit. */
 bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size);
+/* The same, but it takes as much as fits. */
+bool py_str__read_beginning(const struct py_runtime *py, uint64_t str, char *out, size_t size);
 /* The caller frees the copy. */
 bool py_bytes__read(const struct py_runtime *py, uint64_t object, struct py_bytes *copy);
 /* Copies up to `max` items from `first` on, and returns how many. */

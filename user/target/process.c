@@ -1,9 +1,7 @@
 #include "target/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "target/procfs.h"
 
 #define PF_FORKNOEXEC 0x40
 
@@ -25,50 +24,6 @@ enum {
 	STAT_SYSTEM_TICKS = 13,
 };
 
-FILE *process__fopen(const struct process *process, const char *name)
-{
-	int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-
-	if (fd >= 0 && !file)
-		close(fd);
-	return file;
-}
-
-/* The last number on a line of a status file, or 0. */
-static uint64_t value_in(const struct process *process, const char *file, const char *key)
-{
-	FILE *status = process__fopen(process, file);
-	uint64_t value = 0;
-	char line[256];
-
-	if (!status)
-		return 0;
-	while (fgets(line, sizeof(line), status)) {
-		const char *last = strrchr(line, '\t');
-
-		if (last && !strncmp(line, key, strlen(key))) {
-			value = strtoull(last, NULL, 10);
-			break;
-		}
-	}
-	fclose(status);
-	return value;
-}
-
-static uint64_t status_value(const struct process *process, const char *key)
-{
-	return value_in(process, "status", key);
-}
-
-static uint64_t thread_value(const struct process *process, pid_t tid, const char *key)
-{
-	char file[32];
-
-	snprintf(file, sizeof(file), "task/%d/status", tid);
-	return value_in(process, file, key);
-}
-
 /* Else a number would mean one process to /proc, and another to the kernel's calls. */
 static bool is_proc_ours(void)
 {
@@ -80,7 +35,7 @@ static bool is_proc_ours(void)
 
 static int identify(struct process *process, struct execprof_error *error)
 {
-	const pid_t pid = process->pid, leader = (pid_t)status_value(process, "Tgid:");
+	const pid_t pid = process->pid, leader = (pid_t)procfs__status(process, "Tgid:");
 	struct stat pidns;
 
 	if (leader && leader != pid)
@@ -100,7 +55,7 @@ static int identify(struct process *process, struct execprof_error *error)
 			error,
 			"no privileges to look into process %d: %s; run as root (sudo), or add the capabilities SYS_PTRACE and DAC_READ_SEARCH",
 			pid, strerror(errno));
-	process->own_pid = status_value(process, "NStgid:");
+	process->own_pid = procfs__status(process, "NStgid:");
 	process->pidns_dev = pidns.st_dev;
 	process->pidns_ino = pidns.st_ino;
 	return 0;
@@ -144,23 +99,9 @@ bool process__has_ended(const struct process *process)
 	return process->pidfd < 0 || poll(&ended, 1, 0) > 0;
 }
 
-/* Reads the start of a file under /proc/PID as a string, and returns its length. */
-static size_t read_text(const struct process *process, const char *name, char *out, size_t size)
-{
-	FILE *file = process__fopen(process, name);
-	size_t length = 0;
-
-	if (file) {
-		length = fread(out, 1, size - 1, file);
-		fclose(file);
-	}
-	out[length] = '\0';
-	return length;
-}
-
 void process__command(const struct process *process, char *out, size_t size)
 {
-	size_t length = read_text(process, "cmdline", out, size);
+	size_t length = procfs__read(process, "cmdline", out, size);
 
 	while (length && !out[length - 1])
 		length--;
@@ -191,7 +132,7 @@ bool process__has_environment(const struct process *process)
 {
 	char start[2];
 
-	read_text(process, "environ", start, sizeof(start));
+	procfs__read(process, "environ", start, sizeof(start));
 	return start[0];
 }
 
@@ -239,7 +180,7 @@ bool process__has_called_exec(const struct process *process)
 {
 	char stat[512];
 
-	return read_text(process, "stat", stat, sizeof(stat)) &&
+	return procfs__read(process, "stat", stat, sizeof(stat)) &&
 	       !(stat_field(stat, STAT_FLAGS) & PF_FORKNOEXEC);
 }
 
@@ -247,116 +188,13 @@ bool process__usage(const struct process *process, struct process_usage *usage)
 {
 	char stat[512];
 
-	if (!read_text(process, "stat", stat, sizeof(stat)))
+	if (!procfs__read(process, "stat", stat, sizeof(stat)))
 		return false;
 	usage->cpu_ns = (stat_field(stat, STAT_USER_TICKS) + stat_field(stat, STAT_SYSTEM_TICKS)) *
 			(NS_PER_S / sysconf(_SC_CLK_TCK));
 	usage->page_faults = stat_field(stat, STAT_MINOR_FAULTS);
 	usage->reaped_faults = stat_field(stat, STAT_REAPED_FAULTS);
 	return true;
-}
-
-void process__for_each_thread(const struct process *process,
-			      void (*visit)(pid_t tid, void *context), void *context)
-{
-	const int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
-
-	while (threads && (entry = readdir(threads))) {
-		if (entry->d_name[0] != '.')
-			visit((pid_t)strtol(entry->d_name, NULL, 10), context);
-	}
-	if (threads)
-		closedir(threads);
-	else if (fd >= 0)
-		close(fd);
-}
-
-struct child_search {
-	const struct process *parent;
-	void (*visit)(struct process *child, void *context);
-	void *context;
-};
-
-static void visit_children(pid_t tid, void *context)
-{
-	const struct child_search *search = context;
-	struct execprof_error ignored;
-	char name[32], *number = NULL;
-	struct process child;
-	size_t size = 0;
-	FILE *list;
-
-	snprintf(name, sizeof(name), "task/%d/children", tid);
-	list = process__fopen(search->parent, name);
-	while (list && getdelim(&number, &size, ' ', list) > 0) {
-		if (process__open(&child, (pid_t)strtol(number, NULL, 10), &ignored))
-			continue;
-		if (child.pid != getpid() &&
-		    (pid_t)status_value(&child, "PPid:") == search->parent->pid &&
-		    !process__has_ended(search->parent))
-			search->visit(&child, search->context);
-		else
-			process__close(&child);
-	}
-	free(number);
-	if (list)
-		fclose(list);
-}
-
-void process__for_each_child(const struct process *process, pid_t tid,
-			     void (*visit)(struct process *child, void *context), void *context)
-{
-	struct child_search search = { process, visit, context };
-
-	if (tid)
-		visit_children(tid, &search);
-	else
-		process__for_each_thread(process, visit_children, &search);
-}
-
-struct thread_search {
-	const struct process *process;
-	uint32_t own_tid;
-	pid_t found;
-};
-
-static void try_thread(pid_t tid, void *context)
-{
-	struct thread_search *search = context;
-
-	if (!search->found && thread_value(search->process, tid, "NSpid:") == search->own_tid)
-		search->found = tid;
-}
-
-bool process__has_thread(const struct process *process, pid_t tid)
-{
-	char name[32];
-
-	snprintf(name, sizeof(name), "task/%d", tid);
-	return !faccessat(process->directory, name, F_OK, 0);
-}
-
-pid_t process__thread(const struct process *process, uint32_t own_tid)
-{
-	struct thread_search search = { process, own_tid, 0 };
-
-	try_thread((pid_t)(own_tid + process->pid - process->own_pid), &search); /* the likeliest */
-	if (!search.found)
-		process__for_each_thread(process, try_thread, &search);
-	return search.found;
-}
-
-uint32_t process__thread_name(const struct process *process, pid_t tid, char *name, size_t size)
-{
-	char file[32];
-
-	snprintf(file, sizeof(file), "task/%d/comm", tid);
-	if (!read_text(process, file, name, size))
-		return 0;
-	name[strcspn(name, "\n")] = '\0';
-	return thread_value(process, tid, "NSpid:");
 }
 
 int process__open_image(const struct process *process)
@@ -381,28 +219,7 @@ bool process__has_other_image(const struct process *process, int image)
 	return other;
 }
 
-struct filter_search {
-	const struct process *process;
-	bool found;
-};
-
-static void find_filter(pid_t tid, void *context)
-{
-	struct filter_search *search = context;
-
-	search->found = search->found ||
-			thread_value(search->process, tid, "Seccomp:") != SECCOMP_MODE_DISABLED;
-}
-
-bool process__has_seccomp_filter(const struct process *process)
-{
-	struct filter_search search = { process, false };
-
-	process__for_each_thread(process, find_filter, &search);
-	return search.found;
-}
-
 uint64_t process__code_stamp(const struct process *process)
 {
-	return status_value(process, "VmExe:") << 32 ^ status_value(process, "VmLib:");
+	return procfs__status(process, "VmExe:") << 32 ^ procfs__status(process, "VmLib:");
 }

@@ -1,24 +1,8 @@
-/* The probes of the uprobe engine: where they go in one interpreter. */
+/* The probes of the uprobe engine for one interpreter, and attaching them. */
 #pragma once
 
 #include "attach/tracer.h"
-#include "cpython/interpreter.h"
-
-#define PY_GROUP_PROBES_MAX 128
-
-/* In the order of attaching: by the time a call's start can be seen, so can its end. */
-enum py_probe_group {
-	PY_PROBES_CODE_FREED,
-	PY_PROBES_JIT,
-	PY_PROBES_CLOSE,
-	PY_PROBES_TRACEBACK,
-	PY_PROBES_RAISE,
-	PY_PROBES_RERAISE,
-	PY_PROBES_EVALUATED,
-	PY_PROBES_EVALUATE,
-	PY_PROBES_HANDLERS,
-	PY_PROBE_GROUPS,
-};
+#include "x86/python.h"
 
 /* For tracer__detach(). */
 enum py_batch {
@@ -30,10 +14,7 @@ enum py_batch {
 #define PY_ALL_BATCHES (~0U)
 
 struct py_probes {
-	struct py_probe_list {
-		struct probe items[PY_GROUP_PROBES_MAX];
-		size_t count;
-	} groups[PY_PROBE_GROUPS];
+	struct py_probe_list groups[PY_PROBE_GROUPS];
 	struct binary *binary;
 	struct placement placement;
 	bool watch_misses_raises; /* on 3.11 a traceback takes a frame's reference to its code */

@@ -1,0 +1,62 @@
+#include "target/procfs.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+FILE *process__fopen(const struct process *process, const char *name)
+{
+	int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (fd >= 0 && !file)
+		close(fd);
+	return file;
+}
+
+static uint64_t value_in(const struct process *process, const char *file, const char *key)
+{
+	FILE *status = process__fopen(process, file);
+	uint64_t value = 0;
+	char line[256];
+
+	if (!status)
+		return 0;
+	while (fgets(line, sizeof(line), status)) {
+		const char *last = strrchr(line, '\t');
+
+		if (last && !strncmp(line, key, strlen(key))) {
+			value = strtoull(last, NULL, 10);
+			break;
+		}
+	}
+	fclose(status);
+	return value;
+}
+
+uint64_t procfs__status(const struct process *process, const char *key)
+{
+	return value_in(process, "status", key);
+}
+
+uint64_t procfs__thread_status(const struct process *process, pid_t tid, const char *key)
+{
+	char file[32];
+
+	snprintf(file, sizeof(file), "task/%d/status", tid);
+	return value_in(process, file, key);
+}
+
+size_t procfs__read(const struct process *process, const char *name, char *out, size_t size)
+{
+	FILE *file = process__fopen(process, name);
+	size_t length = 0;
+
+	if (file) {
+		length = fread(out, 1, size - 1, file);
+		fclose(file);
+	}
+	out[length] = '\0';
+	return length;
+}

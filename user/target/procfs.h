@@ -1,0 +1,10 @@
+/* Reading the files under /proc/PID, for those that implement target/process.h. */
+#pragma once
+
+#include "target/process.h"
+
+/* Reads the start of one as a string, and returns its length. */
+size_t procfs__read(const struct process *process, const char *name, char *out, size_t size);
+/* The last number on the line of its status that starts with `key`, or 0. */
+uint64_t procfs__status(const struct process *process, const char *key);
+uint64_t procfs__thread_status(const struct process *process, pid_t tid, const char *key);
