@@ -140,6 +140,12 @@ def public():
         yield Path(directory)
 
 
+@pytest.fixture
+def public_command(public, monkeypatch):
+    monkeypatch.setattr(harness, "COMMAND", public / "execprof-bpf")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # that needs ptrace on itself
+
+
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
     return StandIn(tmp_path_factory.mktemp("driver"))

@@ -135,12 +135,6 @@ def test_the_proc_of_another_pid_namespace():
 # --- Privileges ---
 
 
-@pytest.fixture
-def public_command(public, monkeypatch):
-    monkeypatch.setattr(harness, "COMMAND", public / "execprof-bpf")
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # that needs ptrace on itself
-
-
 def least():
     """The kernel keeps the older kind of uprobe for SYS_ADMIN."""
     is_classic = "each takes about" in execprof("doctor").stdout

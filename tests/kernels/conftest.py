@@ -4,7 +4,13 @@ import os
 
 import pytest
 
-from e2e.conftest import any_python, any_target, engine, pytest_runtest_makereport  # noqa: F401
+from e2e.conftest import (  # noqa: F401
+    any_python,
+    any_target,
+    public,
+    public_command,
+    pytest_runtest_makereport,
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,4 @@
-# The end-to-end tests of tests/kernels/core.txt on other kernels, each in a guest of QEMU.
-# KERNELS='IMAGE...' boots those instead of Debian's, and PYTEST_FLAGS runs other tests.
-# TEST_PYTHONS='PATH...' runs those that depend on the interpreter, on these.
+# make test-kernels, which docs/development.md describes.
 
 .PHONY: test-kernels
 
