@@ -1,8 +1,4 @@
-# make test-fuzz   runs each target of tests/fuzz/ on the same few thousand inputs, every time
-# make fuzz        searches for new faults, and keeps its corpus in build/fuzz/corpus/
-#
-# FUZZ='maps events' chooses targets, and FUZZ_SECONDS is the time that `make fuzz` gives to each.
-# An input that fails is left in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
+# make test-fuzz and make fuzz, which docs/development.md describes.
 
 FUZZ ?= objects maps instructions events patterns reports
 FUZZ_SECONDS ?= 300
@@ -16,7 +12,8 @@ FUZZ_CFLAGS = -O1 $(SANITIZE) -fsanitize=fuzzer-no-link -fno-sanitize-coverage=t
 # The fakes come before the library, and so take the place of its functions. Addresses are keys of
 # hash tables, and must not change from run to run.
 FUZZ_LDFLAGS = $(SANITIZE) -fsanitize=fuzzer -Wl,--allow-multiple-definition -no-pie
-FUZZ_OPTIONS = -timeout=10 -rss_limit_mb=1536 -malloc_limit_mb=64 -max_len=4096 -len_control=0 -entropic=0
+FUZZ_OPTIONS = -timeout=10 -rss_limit_mb=1536 -malloc_limit_mb=64 -max_len=4096 -len_control=0 -entropic=0 \
+	-print_funcs=0
 
 FUZZ_RUNS_objects = 10000
 FUZZ_RUNS_maps = 4000
@@ -41,6 +38,7 @@ run_fuzzer = mkdir -p $(2) && UBSAN_OPTIONS=print_stacktrace=1 $(FUZZ_DIR)/$(1) 
 	-artifact_prefix=$(FUZZ_DIR)/$(1)- $(3) $(2) $(FUZZ_SEEDS_$(1))
 
 test-fuzz:
+	$(Q)scripts/install-packages libclang-rt-dev
 	+$(BUILD_NOW) $(FUZZ:%=test-fuzz-%)
 
 # Reloading the corpus and purging the allocator go by the real clock.
@@ -51,6 +49,7 @@ test-fuzz-%: $(FUZZ_DIR)/%
 		-purge_allocator_interval=-1) 2> $<.log || { grep -v '^#[0-9]' $<.log; false; }
 
 fuzz:
+	$(Q)scripts/install-packages libclang-rt-dev
 	+$(BUILD_NOW) $(FUZZ:%=$(FUZZ_DIR)/%)
 	$(Q)$(foreach target,$(FUZZ),$(call run_fuzzer,$(target),$(FUZZ_DIR)/corpus/$(target), \
 		-max_total_time=$(FUZZ_SECONDS)) &&) true

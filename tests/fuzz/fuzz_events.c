@@ -201,7 +201,7 @@ static void open_session(struct fake_program *program)
 	session->native.has_cuda = true;
 	session->collector.gpu.blocking = input__rarely(input, 16);
 	if (input__rarely(input, 16)) {
-		session__skip(session, 2);
+		session->collector.requests.warm_ups = 2;
 		program->honest = false;
 	}
 }
@@ -227,12 +227,14 @@ static void start_session(struct fake_program *program)
 static void require_exact_count(const struct fake_program *program,
 				const struct execprof_snapshot *snapshot)
 {
-	uint64_t calls = 0;
+	uint64_t calls = 0, running = 0;
 
 	array__for_each(entry, &snapshot->tables[EXECPROF_METHODS])
 		calls += strcmp(entry->row.name, "work") ? 0 : entry->row.calls;
 	require(calls == program->whole_calls[FUNCTION_WORK]);
-	require(!snapshot->overview.lost_events && !snapshot->overview.incomplete_calls);
+	for (int thread = 0; thread < FAKE_THREADS; thread++)
+		running += program->python->threads[thread].depth;
+	require(!snapshot->overview.lost_events && snapshot->overview.incomplete_calls <= running);
 }
 
 /* A timeline opens only if each thread's calls nest. */

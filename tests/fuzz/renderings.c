@@ -103,7 +103,7 @@ void renderings__check(const struct execprof_snapshot *snapshot, struct input *i
 	check_saving(snapshot, input__rarely(input, 2));
 	free(written(snapshot, (struct report_style){ EXECPROF_TEXT, unit }));
 	free(written(snapshot, (struct report_style){ EXECPROF_CSV, unit }));
-	require(!report__metrics(&snapshot, 1, true, capture__begin(&capture)));
+	require(!report__metrics(snapshot, 1, true, capture__begin(&capture)));
 	free(capture__end(&capture));
 	check_sheets(snapshot, unit);
 }
