@@ -37,7 +37,7 @@ void keeper__stop(struct family *family);
 /* Takes over the session, even if it fails. */
 struct family_member *members__add(struct family *family, struct execprof *session,
 				   bool is_founder);
-void members__take_birth(const struct birth *birth, void *family);
+void members__take_birth(const struct birth *birth, void *context);
 /* Finds descendants that no birth has told of. Before the start, they become founders. */
 int members__find_descendants(struct family *family, struct execprof_error *error);
 /* Lets go of those that have ended. Returns how many have not. */

@@ -81,7 +81,8 @@ int session__discover(struct execprof *session, const char *program, struct exec
 		process__command(&session->process, session->command, sizeof(session->command));
 		session->code_stamp = process__code_stamp(&session->process);
 		/* A file that cannot be opened counts as such only at the second try. */
-		if (modules__scan(&session->modules) || modules__scan(&session->modules))
+		modules__scan(&session->modules);
+		if (modules__scan(&session->modules))
 			return error__set(
 				error,
 				"cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
@@ -105,21 +106,22 @@ struct execprof *session__open(const struct execprof_options *options, struct ki
 	return NULL;
 }
 
-struct execprof *execprof__open(const struct execprof_options *given, struct execprof_error *error)
+struct execprof *execprof__open(const struct execprof_options *options,
+				struct execprof_error *error)
 {
-	struct execprof_options options = { 0 };
+	struct execprof_options whole = { 0 };
 	struct execprof *session;
 
 	/* A caller that was built against an earlier header has fewer members. */
-	if (given->size != sizeof(options) &&
-	    given->size != offsetof(struct execprof_options, engine) &&
-	    given->size != offsetof(struct execprof_options, cuda)) {
+	if (options->size != sizeof(whole) &&
+	    options->size != offsetof(struct execprof_options, engine) &&
+	    options->size != offsetof(struct execprof_options, cuda)) {
 		error__usage(error, "execprof_options.size is not that of this library");
 		return NULL;
 	}
-	memcpy(&options, given, given->size);
-	session = session__open(&options, NULL, options.pid, error);
-	if (!session || (!session__discover(session, options.program, error) &&
+	memcpy(&whole, options, options->size);
+	session = session__open(&whole, NULL, whole.pid, error);
+	if (!session || (!session__discover(session, whole.program, error) &&
 			 !sessions__check_plan((struct sessions){ &session, 1 }, false, error)))
 		return session;
 	execprof__close(session);

@@ -74,6 +74,15 @@ static bool load_headers(struct binary *binary)
 	return loaded;
 }
 
+static void destroy(struct binary *binary)
+{
+	close(binary->fd);
+	array__free(&binary->segments);
+	array__free(&binary->sections);
+	free(binary->path);
+	free(binary);
+}
+
 struct binary *binary__open(int fd, const char *path)
 {
 	struct binary *binary;
@@ -89,7 +98,7 @@ struct binary *binary__open(int fd, const char *path)
 	binary->users = 1;
 	binary->path = strdup(path);
 	if (!binary->path || fstat(fd, &binary->status) || !load_headers(binary)) {
-		binary__put(binary);
+		destroy(binary);
 		return NULL;
 	}
 	binary->name = basename(binary->path);
@@ -104,13 +113,8 @@ struct binary *binary__get(struct binary *binary)
 
 void binary__put(struct binary *binary)
 {
-	if (!binary || --binary->users)
-		return;
-	close(binary->fd);
-	array__free(&binary->segments);
-	array__free(&binary->sections);
-	free(binary->path);
-	free(binary);
+	if (binary && !--binary->users)
+		destroy(binary);
 }
 
 bool binary__same_file(const struct stat *a, const struct stat *b)
