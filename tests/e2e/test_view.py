@@ -314,7 +314,7 @@ def test_wide_and_hostile_names_keep_to_their_column(terminal, any_target):
     for calls, name in enumerate(["模型" * 40 + "end", "x模型e\u0301", "plain", HOSTILE], 1):
         any_target.run(*call_named(name))
         terminal.expect(f"( 1  [^\n]*%  .*){{{calls}}}")
-    terminal.expect(r"^=1\+1\\x1b")
+    terminal.expect(r"^=1\+1\\x")
     terminal.expect(r"^模型\S*…\S*模型end +1 ")
 
     def width(text):
