@@ -33,8 +33,9 @@ static __always_inline void *reserve(const struct event *head, const struct pt_r
 	event->head = *head;
 	event->head.after_gap = close_gap(head->tid);
 	event->sp = stack_pointer(ctx);
-	event->delay_us =
-		bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay / 1000 : 0;
+	event->delay_us = bpf_core_field_exists(task->sched_info.run_delay)
+				  ? task->sched_info.run_delay / 1000
+				  : 0;
 	event->site = cookie->native.site;
 	event->flags = condition_flags(ctx);
 	event->result = return_value(ctx);
