@@ -11,6 +11,7 @@
 #define PY_KEYS_GENERAL 0
 #define PY_STR_COMPACT 0x20
 #define PY_STR_ASCII 0x40
+#define PY_STR_WIDTH(state) ((state) >> 2 & 7) /* of a character */
 #define PY_FRAME_OF_THREAD 0 /* the owner of a frame that lies on its thread's data stack */
 #define PY_FRAME_SUSPENDED (-1)
 #define PY_CELLS_MAX 64 /* of 3.10, as far as we look for the first argument among them */
@@ -43,13 +44,13 @@ struct py_probe_layout {
 	__u16 object_type, object_size, type_version;
 	__u16 bytes_data, tuple_items, cell_value, str_state, str_ascii_data;
 	__u16 dict_keys, keys_indices;
-	__u16 function_code, function_globals, function_name;
+	__u16 function_code, function_globals, function_name, function_qualname;
 	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name, code_file, code_first_line;
 	__u16 frame_code, frame_previous, frame_globals, frame_instruction, frame_locals;
 	__u16 thread_frame;
 
 	/* 3.10, where a frame is an object on the heap, and frame_instruction holds an index. */
-	__u16 keys_size, function_qualname, code_nlocals, code_cells, code_cell_arguments;
+	__u16 keys_size, code_nlocals, code_cells, code_cell_arguments;
 	__u16 frame_state, frame_generator, generator_name, generator_qualname;
 
 	/* From 3.11. */

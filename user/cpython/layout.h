@@ -10,8 +10,11 @@
 
 #define PY_GENERATIONS 3
 #define PY_FRAME_OF_C_STACK 3 /* this owner and those above it mark where C entered Python */
+#define PY_INT_DIGIT_BITS 30
 #define PY_TYPE_INLINE_VALUES (1UL << 2)
 #define PY_TYPE_MANAGED_DICT (1UL << 4)
+#define PY_TYPE_INT (1UL << 24)
+#define PY_TYPE_LIST (1UL << 25)
 #define PY_TYPE_TUPLE (1UL << 26)
 #define PY_TYPE_STR (1UL << 28)
 #define PY_TYPE_DICT (1UL << 29)
@@ -68,6 +71,10 @@ struct py_layout {
 	__u16 thread_id;  /* the kernel's; on 3.10, a pthread_t */
 	__u16 chunk_size; /* in the head of a chunk of a data stack */
 	__u16 code_size, code_consts, code_names, code_lines;
+	__u16 code_extra;
+	__u16 code_variables, code_nfreevars; /* the free ones come last; on 3.10, they are all */
+	__u16 function_closure, method_self, descriptor_member, member_offset, list_items;
+	__u16 int_digits, int_tag_bits; /* from 3.12, so many bits below the size have the sign */
 	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
 	__u16 type_dictoffset, type_mro, type_shared_keys;
 	__u16 str_length, str_wide_data;

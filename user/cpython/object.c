@@ -77,8 +77,8 @@ static enum extent read_str(const struct py_runtime *py, uint64_t str, size_t le
 	memcpy(&length, head + layout->str_length, sizeof(length));
 	if (!(state & PY_STR_COMPACT) || length > length_max)
 		return UNREADABLE;
-	if (!(state & PY_STR_ASCII)) /* bits 2 to 4 of the state are the width of a character */
-		return read_wide(py, str + layout->str_wide_data, length, state >> 2 & 7, out,
+	if (!(state & PY_STR_ASCII))
+		return read_wide(py, str + layout->str_wide_data, length, PY_STR_WIDTH(state), out,
 				 size);
 	if (!process__read(py->process, str + layout->probe.str_ascii_data, out,
 			   MIN(length + 1, size)))
@@ -148,12 +148,11 @@ static uint64_t find_entries(const struct py_runtime *py, uint64_t keys, size_t 
 }
 
 /* When instances share their keys, each has its own array of `values`. */
-static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t values,
-			   py_entry_fn *visit, void *context)
+static bool for_each_pair(const struct py_runtime *py, uint64_t keys, uint64_t values,
+			  py_pair_fn *visit, void *context)
 {
 	uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
 	uint64_t entries[BATCH * 3], own_values[BATCH];
-	char name[PY_NAME_MAX];
 	size_t words;
 	const uint64_t first_entry = find_entries(py, keys, &words);
 
@@ -178,20 +177,41 @@ static bool for_each_entry(const struct py_runtime *py, uint64_t keys, uint64_t 
 			const uint64_t value =
 				values ? own_values[i] : entries[(i + 1) * words - 1];
 
-			if (value && py_str__read(py, key, name, sizeof(name)) &&
-			    !visit(name, value, context))
+			if (value && !visit(key, value, context))
 				return true;
 		}
 	}
 	return true;
 }
 
+bool py_dict__for_each_pair(const struct py_runtime *py, uint64_t dict, py_pair_fn *visit,
+			    void *context)
+{
+	return py__is(py, dict, PY_TYPE_DICT) &&
+	       for_each_pair(py, py__field(py, dict, py->layout->probe.dict_keys),
+			     py__field(py, dict, py->layout->dict_values), visit, context);
+}
+
+struct naming {
+	const struct py_runtime *py;
+	py_entry_fn *visit;
+	void *context;
+};
+
+static bool visit_if_named(uint64_t key, uint64_t value, void *context)
+{
+	const struct naming *naming = context;
+	char name[PY_NAME_MAX];
+
+	return !py_str__read(naming->py, key, name, sizeof(name)) ||
+	       naming->visit(name, value, naming->context);
+}
+
 bool py_dict__for_each(const struct py_runtime *py, uint64_t dict, py_entry_fn *visit,
 		       void *context)
 {
-	return py__is(py, dict, PY_TYPE_DICT) &&
-	       for_each_entry(py, py__field(py, dict, py->layout->probe.dict_keys),
-			      py__field(py, dict, py->layout->dict_values), visit, context);
+	return py_dict__for_each_pair(py, dict, visit_if_named,
+				      &(struct naming){ py, visit, context });
 }
 
 /* The array of values that an instance has in place of a dict, or 0. */
@@ -229,8 +249,8 @@ bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_
 	}
 	values = bare_values(py, object, type);
 	if (values)
-		return for_each_entry(py, py__field(py, type, layout->type_shared_keys), values,
-				      visit, context);
+		return for_each_pair(py, py__field(py, type, layout->type_shared_keys), values,
+				     visit_if_named, &(struct naming){ py, visit, context });
 	return py_dict__for_each(py, py__field(py, object, -layout->managed_dict), visit, context);
 }
 
@@ -277,6 +297,14 @@ bool py_type__name(const struct py_runtime *py, uint64_t type, char *out, size_t
 			return true;
 	}
 	return false;
+}
+
+bool py__has_type(const struct py_runtime *py, uint64_t object, const char *type_name)
+{
+	char name[BATCH];
+
+	return py_type__name(py, py__type_of(py, object), name, sizeof(name)) &&
+	       !strcmp(name, type_name);
 }
 
 size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max)

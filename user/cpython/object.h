@@ -32,6 +32,7 @@ struct py_bytes {
 
 /* Returns false to end the walk. */
 typedef bool py_entry_fn(const char *key, uint64_t value, void *context);
+typedef bool py_pair_fn(uint64_t key, uint64_t value, void *context);
 
 /* The pointer at `object` + `offset`, or 0. */
 uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset);
@@ -41,6 +42,8 @@ uint32_t py__int(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__type_of(const struct py_runtime *py, uint64_t object);
 /* Whether the object's type has one of the PY_TYPE_ flags. */
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);
+/* Whether its type, and not a base of that, has this short name. */
+bool py__has_type(const struct py_runtime *py, uint64_t object, const char *type_name);
 
 /* As UTF-8, which may be invalid. Fails if it does not fit. */
 bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size);
@@ -55,6 +58,9 @@ size_t py_tuple__read(const struct py_runtime *py, uint64_t tuple, size_t first,
 /* Visits the entries whose keys are strings. False if it could not read them all. */
 bool py_dict__for_each(const struct py_runtime *py, uint64_t dict, py_entry_fn *visit,
 		       void *context);
+/* The same, with keys of any type. */
+bool py_dict__for_each_pair(const struct py_runtime *py, uint64_t dict, py_pair_fn *visit,
+			    void *context);
 uint64_t py_dict__get(const struct py_runtime *py, uint64_t dict, const char *key);
 
 /* The same, for the attributes that an object holds itself. */

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <frameobject.h>
 #include <opcode.h>
+#include <structmember.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
 
@@ -37,6 +38,9 @@ SAME(PY_CO_OPTIMIZED, CO_OPTIMIZED);
 SAME(PY_CO_VARARGS, CO_VARARGS);
 SAME(PY_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
 SAME(PY_GENERATIONS, NUM_GENERATIONS);
+SAME(PY_INT_DIGIT_BITS, PyLong_SHIFT);
+SAME(PY_TYPE_INT, Py_TPFLAGS_LONG_SUBCLASS);
+SAME(PY_TYPE_LIST, Py_TPFLAGS_LIST_SUBCLASS);
 SAME(PY_TYPE_TUPLE, Py_TPFLAGS_TUPLE_SUBCLASS);
 SAME(PY_TYPE_STR, Py_TPFLAGS_UNICODE_SUBCLASS);
 SAME(PY_TYPE_DICT, Py_TPFLAGS_DICT_SUBCLASS);
@@ -80,6 +84,29 @@ static void print_objects(void)
 	AT(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
 }
 
+static void print_values(void)
+{
+	AT(list_items, PyListObject, ob_item);
+#if MINOR >= 12
+	AT(int_digits, PyLongObject, long_value.ob_digit);
+	SET(int_tag_bits, _PyLong_NON_SIZE_BITS);
+#else
+	AT(int_digits, PyLongObject, ob_digit);
+#endif
+	AT(method_self, PyMethodObject, im_self);
+	AT(descriptor_member, PyMemberDescrObject, d_member);
+	AT(member_offset, PyMemberDef, offset);
+	AT(probe.function_qualname, PyFunctionObject, func_qualname);
+	AT(function_closure, PyFunctionObject, func_closure);
+	AT(code_extra, PyCodeObject, co_extra);
+#if MINOR >= 11
+	AT(code_variables, PyCodeObject, co_localsplusnames);
+	AT(code_nfreevars, PyCodeObject, co_nfreevars);
+#else
+	AT(code_variables, PyCodeObject, co_freevars);
+#endif
+}
+
 static void print_runtime(void)
 {
 	AT(runtime_interpreter, _PyRuntimeState, interpreters.main);
@@ -118,7 +145,6 @@ static void print_version(void)
 	AT(probe.keys_size, struct keys, size);
 	AT(probe.keys_indices, struct keys, indices);
 	AT(keys_entries_used, struct keys, entries_used);
-	AT(probe.function_qualname, PyFunctionObject, func_qualname);
 	SET(code_size, sizeof(PyCodeObject));
 	AT(probe.code_nlocals, PyCodeObject, co_nlocals);
 	AT(probe.code_cells, PyCodeObject, co_cellvars);
@@ -162,6 +188,7 @@ int main(void)
 	printf("/* CPython 3.%d, from generate.c. */\n{\n", MINOR);
 	SET(probe.minor, MINOR);
 	print_objects();
+	print_values();
 	print_runtime();
 	print_version();
 	printf("},\n");

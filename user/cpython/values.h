@@ -1,0 +1,30 @@
+/* Numbers, long strings, sequences, slots and closures. What cpython/object.h says holds here too. */
+#pragma once
+
+#include "base/array.h"
+#include "cpython/object.h"
+
+#define PY_ITEMS_MAX (1 << 16)
+#define PY_TEXT_MAX (16 << 20) /* characters */
+
+struct py_objects {
+	uint64_t *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Of one that is not negative, and below 2 ** 60. */
+bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value);
+/* As UTF-8, which may be invalid; a NUL in it ends it. The caller frees it. NULL if unreadable. */
+char *py_str__copy(const struct py_runtime *py, uint64_t str);
+/* Of a tuple, a list or a deque. The caller frees them. There are none if it is unreadable. */
+struct py_objects py_sequence__items(const struct py_runtime *py, uint64_t sequence);
+/* py_object__lookup(), which also sees into __slots__. 0 for None. */
+uint64_t py_object__value(const struct py_runtime *py, uint64_t object, const char *name);
+/* A global of a module that has been imported, or 0. */
+uint64_t py_module__get(const struct py_runtime *py, const char *module, const char *name);
+
+/* What a function's cells hold. */
+struct py_objects py_function__closure(const struct py_runtime *py, uint64_t function);
+/* The names of those. */
+struct py_objects py_code__free_names(const struct py_runtime *py, uint64_t code);
