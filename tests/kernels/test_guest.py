@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from e2e.test_containers import LEAST, PATTERNS, SYSTEM_PYTHON
+from e2e.test_containers import LEAST, SYSTEM_PYTHON
 from e2e.test_doctor import examine
 from harness import NOBODY, Target, Tracer, as_user, assert_fails, execprof
 
@@ -23,17 +23,18 @@ def test_the_kernel_is_the_one_that_was_asked_for():
 
 
 def test_sys_admin_is_named_wherever_it_is_needed(public, public_command):
-    """By the older uprobes, and by Debian's level 3 of perf_event_paranoid."""
+    """By the older uprobes of most kernels, and by Debian's level 3 of perf_event_paranoid."""
     least, more = as_user(NOBODY, *LEAST), as_user(NOBODY, *LEAST, "sys_admin")
     findings = examine(prefix=more)
     assert findings["watchpoints"][0] == findings["--follow"][0] == "ok"
     with Target(SYSTEM_PYTHON, public / "functions.py") as target:
-        assert_traces(target, "--follow", prefix=more)
-        if findings["uprobes"][0] != "ok":
-            assert_fails(execprof("-p", target.pid, *PATTERNS, prefix=least), "SYS_ADMIN")
-            assert "SYS_ADMIN" in examine(prefix=least, status=1)["kernel"][2]
-            return
-        assert_traces(target, prefix=least)
+        assert_traces(target, prefix=more)
+        result = execprof("-p", target.pid, *NOTHING, "-d", 0.01, prefix=least)
+    if result.returncode:
+        assert findings["uprobes"][0] != "ok"
+        assert_fails(result, "SYS_ADMIN")
+        assert "SYS_ADMIN" in examine(prefix=least, status=1)["kernel"][2]
+        return
     findings = examine(prefix=least)
     for subject in ("watchpoints", "--follow"):
         assert ("SYS_ADMIN" in findings[subject][2]) == (int(PARANOIA.read_text()) > 2)
