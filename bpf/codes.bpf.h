@@ -10,8 +10,8 @@ struct code {
 	__u32 frame_size;
 	__u8 verdict;
 	bool wrapper;
-	bool callee;	 /* it has been introduced as one */
-	bool named_call; /* __call__ */
+	bool callee;	     /* it has been introduced as one */
+	bool may_be_request; /* by its name */
 	bool has_self;
 	bool self_in_cell;
 	bool self_in_tuple; /* def wrapper(*args) */
@@ -132,7 +132,7 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 		code->frame_size = has_data_stack() ? frame_size(call->code) : 0;
 		code->wrapper =
 			call->function && word_at(call->function + py.layout.function_name) != name;
-		code->named_call = STR_BEGINS(name, "__call__");
+		code->may_be_request = STR_BEGINS(name, "__call__") || STR_BEGINS(name, "execute");
 		locate_self(code, call->code, flags);
 	}
 	event->head = *head;

@@ -70,7 +70,7 @@ static __always_inline void copy_str(char *text, __u32 size, __u64 str)
 		text[0] = '\0';
 }
 
-/* Whether a str begins with these eight characters. */
+/* Whether a str begins with these eight bytes, of which the last may be its NUL. */
 #define STR_BEGINS(str, text) (word_at((str) + py.layout.str_ascii_data) == *(const __u64 *)(text))
 
 /* A module's __name__ is the first entry of its globals. Other dicts are left to user space. */

@@ -83,7 +83,7 @@ struct cuda_shape {
  * object has died cannot silence the next one at that address.
  */
 enum py_verdict {
-	PY_UNANSWERED, /* report it, and take a __call__ for a pipeline's */
+	PY_UNANSWERED, /* report it, and take a __call__ or execute for a pipeline's */
 	PY_REPORT,
 	PY_REPORT_AT_ONCE, /* it runs on a pipeline: wake user space, which has objects to read */
 	PY_MUTE,	   /* unless a pipeline calls it directly */

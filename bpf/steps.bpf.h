@@ -28,7 +28,7 @@ static __always_inline void note_callees_place(const struct code *code, __u64 fr
 	const __u64 place = frame + code->frame_size;
 	const __u8 yes = 1;
 
-	if (!py.wants_callees || !code->named_call)
+	if (!py.wants_callees || !code->may_be_request)
 		return;
 	if (step == EVENT_PY_RETURN)
 		bpf_map_delete_elem(&places, &place);

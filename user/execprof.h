@@ -36,11 +36,12 @@ struct execprof_options {
 	pid_t pid;
 	/* The file that `pid`, a fork of the caller, will exec after execprof__start(); or NULL. */
 	const char *program;
-	const char *preset;	   /* "auto" or NULL, "none", "diffusers" */
+	const char *preset;	   /* "auto" or NULL, "none", "diffusers", "max" */
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
 	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
 	const char *engine;	   /* "auto" or NULL, "uprobe", "watch" */
 	const char *cuda;	   /* "all" or NULL, "waits" */
+	bool tensor_ops;	   /* also time the conversion and movement of tensors */
 };
 
 struct execprof *execprof__open(const struct execprof_options *options,

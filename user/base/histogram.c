@@ -99,16 +99,32 @@ void histogram__narrow(struct histogram *histogram)
 	histogram->max = max;
 }
 
-void histogram__remove(struct histogram *histogram, uint64_t value)
+static void take_out(struct histogram *histogram, unsigned int number, uint64_t count)
 {
-	const unsigned int number = number_of(value);
 	uint64_t *counts = histogram->octaves[number / BUCKETS];
 
-	if (!counts || !counts[number % BUCKETS])
+	count = counts ? MIN(count, counts[number % BUCKETS]) : 0;
+	if (count)
+		counts[number % BUCKETS] -= count;
+	histogram->count -= MIN(count, histogram->count);
+}
+
+void histogram__remove(struct histogram *histogram, uint64_t value)
+{
+	const uint64_t count = histogram->count;
+
+	take_out(histogram, number_of(value), 1);
+	if (histogram->count == count)
 		return;
-	counts[number % BUCKETS]--;
-	histogram->count--;
 	histogram->sum -= MIN(value, histogram->sum);
+	histogram__narrow(histogram);
+}
+
+void histogram__subtract(struct histogram *histogram, const struct histogram *part)
+{
+	for (struct bucket bucket = { 0 }; histogram__next(part, &bucket);)
+		take_out(histogram, bucket.next - 1, bucket.count);
+	histogram->sum -= MIN(part->sum, histogram->sum);
 	histogram__narrow(histogram);
 }
 
@@ -156,4 +172,11 @@ void histogram__free(struct histogram *histogram)
 	for (int octave = 0; octave < HISTOGRAM_OCTAVES; octave++)
 		free(histogram->octaves[octave]);
 	*histogram = (struct histogram){ 0 };
+}
+
+void histogram__delete(struct histogram *histogram)
+{
+	if (histogram)
+		histogram__free(histogram);
+	free(histogram);
 }

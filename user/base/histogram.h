@@ -30,6 +30,8 @@ bool histogram__fill(struct histogram *histogram, uint64_t value, uint64_t count
 bool histogram__merge(struct histogram *histogram, const struct histogram *other);
 /* Takes out a value that is in it. Like histogram__narrow(), it leaves min and max within 1%. */
 void histogram__remove(struct histogram *histogram, uint64_t value);
+/* The same for many. */
+void histogram__subtract(struct histogram *histogram, const struct histogram *part);
 /* Once values have been taken out: moves min and max to the outermost buckets that are left. */
 void histogram__narrow(struct histogram *histogram);
 
@@ -44,3 +46,5 @@ uint64_t histogram__count_up_to(const struct histogram *histogram, uint64_t limi
 /* Of a sample; 0 for fewer than two values. */
 double histogram__variance(const struct histogram *histogram);
 void histogram__free(struct histogram *histogram);
+/* Frees one that is on the heap, or NULL, too. */
+void histogram__delete(struct histogram *histogram);

@@ -9,3 +9,5 @@ int action__trace(const struct options *options);
 int action__on_files(const struct options *options);
 /* doctor.c */
 int action__doctor(const struct options *options);
+/* inspect.c */
+int action__inspect(const struct options *options);

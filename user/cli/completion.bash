@@ -29,7 +29,7 @@ _execprof_bpf() {
 		($1 == flag "," || $(1 + n) == flag) && $0 ~ "--[a-z-]+ [^ ]" { print $(2 + n) }' <<<"$help")
 	case $argument in
 	*'|'*) _execprof_offer "$current" <<<"${argument//|/$'\n'}" ;;
-	NAME) _execprof_offer "$current" < <(printf '%s\n' auto none diffusers) ;;
+	NAME) _execprof_offer "$current" < <(printf '%s\n' auto none diffusers max) ;;
 	PID*) _execprof_offer "$current" < <(cd /proc && printf '%s\n' [0-9]*) ;;
 	FILE) compopt -o default 2>/dev/null ;;
 	'')
@@ -37,7 +37,7 @@ _execprof_bpf() {
 			compopt -o default 2>/dev/null
 			return
 		fi
-		((COMP_CWORD == 1)) && _execprof_offer "$current" < <(printf '%s\n' report diff doctor)
+		((COMP_CWORD == 1)) && _execprof_offer "$current" < <(printf '%s\n' report diff inspect doctor)
 		_execprof_offer "$current" < <(grep -oE -- '--[a-z-]+ ' <<<"$help" | tr -d ' ')
 		;;
 	esac

@@ -4,17 +4,19 @@
 #define REPORTING (TRACING | 1U << ACTION_REPORT)
 #define DIFFING (1U << ACTION_DIFF)
 #define DOCTORING (1U << ACTION_DOCTOR)
+#define INSPECTING (1U << ACTION_INSPECT)
 #define WRITING (REPORTING | DIFFING)
 #define ALWAYS (~0U)
 
 /* clang-format off */
 const struct flag flags[FLAGS_MAX] = {
-	{ 'p', "pid", "PID[,PID...]", "the processes to trace", TRACING | DOCTORING },
+	{ 'p', "pid", "PID[,PID...]", "the processes to trace", TRACING | DOCTORING | INSPECTING },
 	{ FLAG_FOLLOW, "follow", NULL, "trace their descendants too, old and new", TRACING },
 	{ 'd', "duration", "SECONDS", "stop and report after this long", TRACING },
 	{ FLAG_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable", TRACING },
 	{ FLAG_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise", TRACING },
-	{ FLAG_PRESET, "preset", "NAME", "auto (default), none or diffusers", TRACING },
+	{ FLAG_PRESET, "preset", "NAME", "auto (default), none, diffusers or max", TRACING },
+	{ FLAG_TENSOR_OPS, "tensor-ops", NULL, "also time tensors' conversion and movement", TRACING },
 	{ FLAG_ENGINE, "engine", "auto|uprobe|watch", "how Python is traced", TRACING },
 	{ FLAG_CUDA, "cuda", "all|waits", "CUDA calls to trace; waits costs less", TRACING },
 	{ FLAG_BLOCKING, "blocking", NULL, "run COMMAND with CUDA_LAUNCH_BLOCKING=1", TRACING },
@@ -26,9 +28,10 @@ const struct flag flags[FLAGS_MAX] = {
 	{ FLAG_METRICS, "metrics", "FILE", "keep Prometheus metrics in this file", TRACING },
 	{ FLAG_NOTE, "note", "TEXT", "a label or link for the summary", REPORTING },
 	{ FLAG_UNIT, "unit", "ms|us|s", "of the view and the text report", WRITING },
-	{ FLAG_FORMAT, "format", "text|json|csv", "of the report", WRITING },
-	{ 'o', "output", "FILE", "write the report here, not to stdout", WRITING },
+	{ FLAG_FORMAT, "format", "text|json|csv", "of the report", WRITING | INSPECTING },
+	{ 'o', "output", "FILE", "write the report here, not to stdout", WRITING | INSPECTING },
 	{ FLAG_FAIL_ABOVE, "fail-above", "PERCENT", "diff: exit with 1 if a row slows by more", DIFFING },
+	{ FLAG_SOURCE, "source", NULL, "inspect: also Inductor's generated source", INSPECTING },
 	{ 'h', "help", NULL, "print this help", ALWAYS },
 	{ FLAG_VERSION, "version", NULL, "print the version", ALWAYS },
 };
@@ -49,6 +52,8 @@ void flags__print_help(FILE *out)
 	      "       " PROGRAM " [options] -- COMMAND [ARGUMENT...]\n"
 	      "       " PROGRAM " report FILE... [options]    print or merge JSON reports\n"
 	      "       " PROGRAM " diff A B [options]          compare two\n"
+	      "       " PROGRAM
+	      " inspect -p PID [options]    show what torch.compile has compiled\n"
 	      "       " PROGRAM " doctor [-p PID]             check what tracing needs\n\n"
 	      "Times the stages of an inference process from outside, without changing it.\n"
 	      "Reports on Ctrl-C, on q in the live view, or when the process ends.\n\n",

@@ -20,6 +20,8 @@ int main(int argc, char **argv)
 		puts(PROGRAM " " EXECPROF_VERSION);
 	else if (options.action == ACTION_DOCTOR)
 		status = action__doctor(&options);
+	else if (options.action == ACTION_INSPECT)
+		status = action__inspect(&options);
 	else
 		status = options.files ? action__on_files(&options) : action__trace(&options);
 	options__free(&options);

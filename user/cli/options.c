@@ -12,7 +12,10 @@
 #define NOTE_MAX 1000
 
 static const char *const subcommands[] = {
-	[ACTION_REPORT] = "report", [ACTION_DIFF] = "diff", [ACTION_DOCTOR] = "doctor"
+	[ACTION_REPORT] = "report",
+	[ACTION_DIFF] = "diff",
+	[ACTION_DOCTOR] = "doctor",
+	[ACTION_INSPECT] = "inspect",
 };
 
 static bool is_subcommand(const struct options *options)
@@ -145,6 +148,10 @@ static void set(struct options *options, int key, const char *value, int choice)
 		options->cuda = value;
 	else if (key == FLAG_BLOCKING)
 		options->blocking = true;
+	else if (key == FLAG_TENSOR_OPS)
+		options->tensor_ops = true;
+	else if (key == FLAG_SOURCE)
+		options->source = true;
 	else if (key == FLAG_FOLLOW)
 		options->follow = true;
 	else if (key == FLAG_NO_TUI)
@@ -169,8 +176,9 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 		return -1;
 	if (!(flag->actions & 1U << options->action))
 		return error__usage(error, "--%s does not go with %s", flag->name,
-				    is_subcommand(options) ? subcommands[options->action]
-							   : "tracing, but with diff");
+				    is_subcommand(options)     ? subcommands[options->action]
+				    : flag->key == FLAG_SOURCE ? "tracing, but with inspect"
+							       : "tracing, but with diff");
 	switch (flag->key) {
 	case 'p':
 		return parse_pids(options, value, error);
@@ -255,15 +263,24 @@ static int check_tracing(struct options *options, int argc, char **argv,
 	return 0;
 }
 
+static int check_looking(const struct options *options, struct execprof_error *error)
+{
+	if (options->file_count)
+		return error__usage(error, "unexpected %s: a process goes after -p",
+				    options->files[0]);
+	if (options->action == ACTION_INSPECT && options->pids.count != 1)
+		return error__usage(error, "inspect needs one process: -p PID");
+	if (options->style.format == EXECPROF_CSV)
+		return error__usage(error, "--format csv cannot hold a tree; use text or json");
+	return 0;
+}
+
 static int check_files(struct options *options, int argc, char **argv, struct execprof_error *error)
 {
 	while (optind < argc) /* after -- */
 		options->files[options->file_count++] = argv[optind++];
-	if (options->action == ACTION_DOCTOR)
-		return options->file_count
-			       ? error__usage(error, "unexpected %s: a process goes after -p",
-					      options->files[0])
-			       : 0;
+	if (options->action == ACTION_DOCTOR || options->action == ACTION_INSPECT)
+		return check_looking(options, error);
 	if (options->action == ACTION_DIFF && options->file_count != 2)
 		return error__usage(error, "diff needs two reports: before and after");
 	if (!options->file_count)

@@ -11,6 +11,7 @@ struct options {
 		ACTION_REPORT,
 		ACTION_DIFF,
 		ACTION_DOCTOR,
+		ACTION_INSPECT,
 		ACTION_LIST,
 		ACTION_HELP,
 		ACTION_VERSION,
@@ -22,6 +23,7 @@ struct options {
 	const char **py;
 	const char **native;
 	const char *preset;
+	bool tensor_ops;
 	const char *engine;
 	const char *cuda;
 	bool blocking;
@@ -35,6 +37,7 @@ struct options {
 	const char **files; /* of report and diff */
 	size_t file_count;
 	double fail_above; /* a fraction, or DIFF_NO_LIMIT */
+	bool source;	   /* of inspect */
 
 	struct report_style style;
 	const char *note;

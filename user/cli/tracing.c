@@ -51,6 +51,7 @@ static int open_family(struct run *run, struct execprof_error *error)
 			.native = options->native,
 			.engine = options->engine,
 			.cuda = options->cuda,
+			.tensor_ops = options->tensor_ops,
 		},
 		.pids = options->command ? &run->command.pid : options->pids.items,
 		.count = options->command ? 1 : options->pids.count,

@@ -128,6 +128,8 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
 	}
 	span->cut = span->underway || span->begin_ns < collector->start_ns;
 	place_in_tree(collector, span, parent ? span - 1 : NULL);
+	if (span->label->compiles)
+		compiles__begin(thread);
 	offload__enter(collector, thread);
 	journal_beginning(collector, thread, call->begin_ns);
 	return span->row;
@@ -138,7 +140,7 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
  * where it is until the next push. `remark` tells the journal of an unusual end.
  */
 static struct span *pop(struct collector *collector, struct thread *thread, uint64_t now_ns,
-			const char *remark)
+			struct journal_remark remark)
 {
 	struct span *span = thread__top(thread);
 	const uint64_t ran_ns = since(span->resumed_ns, now_ns);
@@ -202,6 +204,8 @@ static void count_call(struct collector *collector, struct thread *thread, struc
 		return;
 	}
 	add_counts(&span->row->counts, span, all.total_ns, &span->nested);
+	if (span->stalled && histogram__add(&span->row->stalled, all.total_ns))
+		span->row->compile_ns += span->compile_ns;
 	add_nested(outer, &all);
 	if (span->node)
 		add_counts(&span->node->counts, span, all.total_ns,
@@ -221,11 +225,27 @@ static bool ends_warm_up(struct requests *requests, const struct thread *thread,
 	       ++requests->warmed == requests->warm_ups;
 }
 
+/* For the span on top of the stack. */
+static struct journal_remark count_compile(struct collector *collector, struct thread *thread,
+					   uint64_t now_ns)
+{
+	const struct span *span = thread__top(thread);
+	struct compile *compile =
+		span->label->compiles ? compiles__end(&collector->compiles, thread, now_ns) : NULL;
+
+	if (compile && !span->cut && now_ns >= collector->start_ns) {
+		compile->count++;
+		compile->total_ns += since(span->begin_ns, now_ns);
+	}
+	return (struct journal_remark){ .compile = compile ? &compile->key : NULL };
+}
+
 void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
 		       uint64_t now_ns)
 {
 	while (thread->stack.count > depth) {
-		struct span *span = pop(collector, thread, now_ns, NULL);
+		struct span *span =
+			pop(collector, thread, now_ns, count_compile(collector, thread, now_ns));
 
 		thread__repay_loans(thread, !span->cut);
 		if (now_ns >= collector->start_ns && span->cut)
@@ -251,8 +271,8 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 {
 	while (thread->stack.count > depth) {
 		/* The last that was heard of it is all that the summary can go by. */
-		struct span *span =
-			pop(collector, thread, thread->switched_ns, "its end was not seen");
+		struct span *span = pop(collector, thread, thread->switched_ns,
+					(struct journal_remark){ "its end was not seen" });
 
 		add_nested(thread__call_of(thread, span->row), &span->nested);
 		thread__repay_loans(thread, false);
@@ -297,7 +317,7 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 
 	if (uncover(collector, thread, key, now_ns) < 0)
 		return;
-	span = pop(collector, thread, now_ns, "suspended");
+	span = pop(collector, thread, now_ns, (struct journal_remark){ "suspended" });
 	collector__discard(collector, key);
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
 		parked = map__add_id(&collector->suspended, key, sizeof(*parked));
@@ -374,7 +394,8 @@ static bool end_in_journal(void *value, void *context)
 	struct thread thread = *(const struct thread *)value;
 
 	for (; thread.stack.count; thread.stack.count--)
-		journal__end(moment->collector->journal, &thread, moment->now_ns, "still running");
+		journal__end(moment->collector->journal, &thread, moment->now_ns,
+			     (struct journal_remark){ "still running" });
 	return true;
 }
 
@@ -393,6 +414,7 @@ void collector__free(struct collector *collector)
 	map__clear(&collector->threads, thread__free);
 	map__clear(&collector->tree, free);
 	requests__clear(&collector->requests);
+	compiles__free(&collector->compiles);
 	map__clear(&collector->sites, free);
 	ledger__free(&collector->ledger);
 }

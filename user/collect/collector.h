@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "collect/compiles.h"
 #include "collect/journal.h"
 #include "collect/requests.h"
 
@@ -25,6 +26,7 @@ struct collector {
 	struct totals totals;
 	struct map tree; /* of node */
 	struct requests requests;
+	struct compiles compiles;
 	struct gpu gpu;
 	struct map sites;	 /* of sync_site */
 	struct journal *journal; /* or NULL */

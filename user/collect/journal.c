@@ -21,7 +21,7 @@ static bool add(struct journal *journal, const struct journal_entry *entry)
 
 /* A call that was found late may claim a time before what is written already. */
 static struct journal_entry entry_for(struct thread *thread, const struct span *span,
-				      uint64_t time_ns, const char *remark)
+				      uint64_t time_ns, struct journal_remark remark)
 {
 	thread->journaled_ns = MAX(thread->journaled_ns, time_ns);
 	return (struct journal_entry){
@@ -40,8 +40,9 @@ void journal__begin(struct journal *journal, struct thread *thread)
 
 		if (span->label->kind == LABEL_CUDA)
 			continue;
-		entry = entry_for(thread, span, span->resumed_ns,
-				  span->underway ? "began earlier" : NULL);
+		entry = entry_for(
+			thread, span, span->resumed_ns,
+			(struct journal_remark){ span->underway ? "began earlier" : NULL });
 		entry.kind = JOURNAL_BEGIN;
 		if (!add(journal, &entry))
 			return;
@@ -49,7 +50,7 @@ void journal__begin(struct journal *journal, struct thread *thread)
 }
 
 void journal__end(struct journal *journal, struct thread *thread, uint64_t now_ns,
-		  const char *remark)
+		  struct journal_remark remark)
 {
 	const struct span *span = thread__top(thread);
 	struct journal_entry entry;
@@ -65,7 +66,7 @@ void journal__end(struct journal *journal, struct thread *thread, uint64_t now_n
 	if (span->label->kind != LABEL_CUDA) {
 		entry = entry_for(thread, span, now_ns, remark);
 		entry.kind = JOURNAL_END;
-	} else if (span->cuda.wait_ns || remark) {
+	} else if (span->cuda.wait_ns || remark.text) {
 		entry = entry_for(thread, span, span->resumed_ns, remark);
 		entry.kind = JOURNAL_WAIT;
 		entry.duration_ns = since(entry.time_ns, now_ns);

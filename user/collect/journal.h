@@ -6,9 +6,15 @@
 
 #include <pthread.h>
 
-#include "collect/thread.h"
+#include "collect/compiles.h"
 
 #define JOURNAL_ENTRIES_MAX (1 << 19)
+
+/* What is unusual about a beginning or an end. Each may be NULL, and never changes. */
+struct journal_remark {
+	const char *text;
+	const struct compile_key *compile;
+};
 
 struct journal_entry {
 	enum {
@@ -22,7 +28,7 @@ struct journal_entry {
 	union {
 		struct {
 			const struct row *row; /* whose names never change */
-			const char *remark;    /* a constant, or NULL */
+			struct journal_remark remark;
 		};
 		char name[THREAD_NAME_MAX];
 	};
@@ -47,7 +53,7 @@ struct journal {
 void journal__begin(struct journal *journal, struct thread *thread);
 /* Ends the call on top of the stack. One of CUDA's is written whole, and only if it waited. */
 void journal__end(struct journal *journal, struct thread *thread, uint64_t now_ns,
-		  const char *remark);
+		  struct journal_remark remark);
 void journal__name(struct journal *journal, const struct thread *thread);
 
 /* Swaps the entries so far for an array of the caller's, which it empties. */

@@ -208,7 +208,8 @@ static bool reset_label(void *value, void *context)
 	for (struct row *row = label->rows; row; row = row->next) {
 		row->counts = (struct counts){ 0 };
 		row->settled = (struct settled){ 0 };
-		row->first_ns = row->requests = 0;
+		row->first_ns = row->requests = row->compile_ns = 0;
+		histogram__free(&row->stalled);
 		histogram__free(&row->durations);
 		array__free(&row->laps);
 	}

@@ -80,15 +80,19 @@ struct row {
 	uint64_t first_ns;
 	uint64_t *recent_ns; /* a ring of ROW_RECENT, filled in the order of the calls */
 	struct settled settled;
-	uint64_t requests; /* among its calls */
-	struct laps laps;  /* of all of those */
+	uint64_t requests;	  /* among its calls */
+	struct laps laps;	  /* of all of those */
+	struct histogram stalled; /* the durations of the calls that had a compile in them */
+	uint64_t compile_ns;
 };
 
 struct label {
 	enum label_kind kind;
 	enum coverage coverage;
-	bool interpreted; /* it stands for Python functions */
-	bool request;	  /* its calls are of pipelines */
+	bool interpreted;	     /* it stands for Python functions */
+	bool request;		     /* its calls are of pipelines */
+	bool compiles;		     /* or of a compiler */
+	bool components_are_methods; /* of a pipeline: its components are in both tables */
 	struct row *rows;
 	char *file;		/* of its first native function, or NULL */
 	struct strings origins; /* the modules or files that define the functions it stands for */

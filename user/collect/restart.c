@@ -48,6 +48,7 @@ void collector__reset(struct collector *collector, uint64_t now_ns)
 	groups__free(&collector->gpu.groups);
 	map__clear(&collector->sites, free);
 	tree__reset(&collector->tree);
+	compiles__reset(&collector->compiles);
 	requests__clear(&collector->requests);
 	ledger__reset(&collector->ledger);
 }

@@ -129,42 +129,55 @@ static bool is_shown(const struct take *take, const struct label *label, const s
 	return true;
 }
 
-/* The period's part of the row's durations. False when out of memory. */
-static bool clip_durations(struct take *take, const struct row *row, struct histogram *part)
+/* The period's part of some durations, for the snapshot to own. NULL if there are none. */
+static struct histogram *clip_durations(struct take *take, const struct histogram *all)
 {
-	const uint64_t count = row->durations.count;
-	uint64_t sums[] = { count, row->durations.sum };
+	struct histogram *part = snapshot__add_durations(take->snapshot, NULL, all);
+	uint64_t sums[] = { all->count, all->sum };
 
-	if (!histogram__merge(part, &row->durations))
-		return false;
+	if (!part)
+		return NULL;
 	for (int octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
 		if (part->octaves[octave])
-			period__clip(&take->period, (uintptr_t)row->durations.octaves[octave],
+			period__clip(&take->period, (uintptr_t)all->octaves[octave],
 				     part->octaves[octave], HISTOGRAM_BUCKETS * sizeof(uint64_t));
 	}
-	period__clip(&take->period, (uintptr_t)&row->durations, sums, sizeof(sums));
+	period__clip(&take->period, (uintptr_t)all, sums, sizeof(sums));
 	part->count = sums[0];
 	part->sum = sums[1];
-	if (part->count < count)
+	if (!part->count) {
+		histogram__delete(part);
+		return NULL;
+	}
+	if (part->count < all->count)
 		histogram__narrow(part);
-	return true;
+	return part;
+}
+
+static void copy_stalls(struct take *take, const struct row *row, struct stalled_calls *copy)
+{
+	struct histogram *part = clip_durations(take, &row->stalled);
+	uint64_t compile_ns = row->compile_ns;
+
+	period__clip(&take->period, (uintptr_t)&row->compile_ns, &compile_ns, sizeof(compile_ns));
+	if (part)
+		*copy = (struct stalled_calls){ part, part->count, part->sum, compile_ns };
 }
 
 static void copy_durations(struct take *take, const struct row *row, struct snapshot_row *copy)
 {
 	const uint64_t count = row->durations.count;
-	struct histogram part = { 0 };
+	struct histogram *part = copy->durations = clip_durations(take, &row->durations);
 
-	take->snapshot->incomplete |= !clip_durations(take, row, &part);
-	copy->row.min_ns = part.min;
-	copy->row.p50_ns = histogram__percentile(&part, 50);
-	copy->row.p99_ns = histogram__percentile(&part, 99);
-	copy->row.max_ns = part.max;
-	copy->first_ns = part.count == count ? row->first_ns : 0;
-	if (part.count && (copy->durations = snapshot__check(take->snapshot, malloc(sizeof(part)))))
-		*copy->durations = part;
-	else
-		histogram__free(&part);
+	if (part) {
+		copy->row.min_ns = part->min;
+		copy->row.p50_ns = histogram__percentile(part, 50);
+		copy->row.p99_ns = histogram__percentile(part, 99);
+		copy->row.max_ns = part->max;
+		copy->first_ns = part->count == count ? row->first_ns : 0;
+	}
+	if (row->stalled.count)
+		copy_stalls(take, row, &copy->stalled);
 	for (uint64_t call = count - MIN(count, ROW_RECENT); call < count; call++) {
 		uint64_t *ns = snapshot__add(take->snapshot, &copy->recent_ns);
 
@@ -231,6 +244,9 @@ static void copy_row(struct take *take, const struct row *row)
 	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
 	copy->line = row->line;
 	snapshot->overview.incomplete_calls += copy->row.open_calls;
+	if (name.table == EXECPROF_COMPONENTS && row->pipeline &&
+	    row->pipeline->components_are_methods)
+		snapshot__add_echo(snapshot, copy);
 }
 
 static bool visit_label(void *value, void *take)
@@ -338,6 +354,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	map__filter(labels, visit_label, &take);
 	take__tree(&take);
 	take__slowest(&take);
+	take__compiles(&take);
 	summarise(&take);
 	copy_notes(&take);
 	take__cuda(&take);

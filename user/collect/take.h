@@ -51,6 +51,7 @@ uint64_t take__counts(struct take *take, const void *owner, const struct counts 
 void take__threads(struct take *take);
 void take__tree(struct take *take);
 void take__slowest(struct take *take);
+void take__compiles(struct take *take);
 
 /* take_cuda.c */
 void take__cuda_of_row(struct take *take, const struct row *row, const struct gpu_usage *usage,

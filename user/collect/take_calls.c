@@ -1,4 +1,4 @@
-/* The parts of a snapshot that follow single calls: threads, the tree, the slowest requests. */
+/* The parts of a snapshot that follow single calls: threads, the tree, slow requests, compiles. */
 #include "collect/take.h"
 
 #include <sys/param.h>
@@ -229,4 +229,39 @@ void take__slowest(struct take *take)
 		};
 		copy_stages(take, request, copy);
 	}
+}
+
+/* --- Compiles --- */
+
+static bool copy_compile(void *value, void *context)
+{
+	const struct compile *compile = value;
+	const struct compile_key *key = &compile->key;
+	struct take *take = context;
+	struct execprof_snapshot *snapshot = take->snapshot;
+	uint64_t part[] = { compile->count, compile->total_ns };
+	struct snapshot_compile *copy;
+
+	period__clip(&take->period, (uintptr_t)compile, part, sizeof(part));
+	copy = part[0] ? snapshot__add(snapshot, &snapshot->compiles) : NULL;
+	if (copy)
+		*copy = (struct snapshot_compile){
+			.row = snapshot__keep_name(snapshot, row__name(key->row)),
+			.function = snapshot__keep(snapshot,
+						   key->row->label->name + strlen(COMPILE_PREFIX)),
+			.file = snapshot__keep(snapshot, key->row->file),
+			.line = key->row->line,
+			.stage = snapshot__keep(snapshot,
+						key->stage ? key->stage->label->name : NULL),
+			.kind = snapshot__keep(snapshot, compile_kind__word(key->kind)),
+			.reason = snapshot__keep(snapshot, key->reason[0] ? key->reason : NULL),
+			.count = part[0],
+			.total_ns = part[1],
+		};
+	return true;
+}
+
+void take__compiles(struct take *take)
+{
+	map__filter(&take->collector->compiles.all, copy_compile, take);
 }

@@ -21,6 +21,7 @@ struct span {
 	bool unwinding;		/* an exception is in flight through it */
 	bool awaits_entry;	/* it was opened ahead of its entry event, which may yet come */
 	uint64_t subject;	/* the object that was called */
+	uint64_t subject_type;	/* and what that is, however it is wrapped */
 	uint64_t code;		/* what runs */
 	uint64_t callees_place; /* of a request: see py_event */
 
@@ -28,11 +29,13 @@ struct span {
 	bool request;  /* it calls a pipeline */
 	bool cut;      /* it began before the statistics did, and so stays out of them */
 	bool repeats;  /* it has its caller's node */
+	bool stalled;  /* by a compile */
 	uint32_t root; /* the depth of the outermost request that it is in, or else 0 */
 	struct row *row;
 	struct node *node; /* NULL beyond the tree's limits */
 	uint64_t resumed_ns;
 	uint64_t self_ns;
+	uint64_t compile_ns;
 	uint64_t overhead_ns;
 	uint64_t resumed_cost_ns; /* the thread's cost_ns at that time */
 	uint64_t ops_ns;	  /* of the outermost request: time in components */

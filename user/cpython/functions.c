@@ -137,8 +137,7 @@ void py_functions__search(const struct py_runtime *py, const struct py_function_
 	py_heap__for_each(py, visit_object, &searcher);
 }
 
-/* What a decorator or a descriptor wraps, or 0. */
-static uint64_t unwrap(const struct py_runtime *py, uint64_t object)
+uint64_t py_functions__unwrap(const struct py_runtime *py, uint64_t object)
 {
 	/* Each keeps its function in the first word after the object header. */
 	static const char *const holders[] = { "classmethod", "functools.partial", "method",
@@ -159,7 +158,8 @@ size_t py_functions__layers(const struct py_runtime *py, uint64_t callable,
 {
 	size_t count = 0;
 
-	for (int i = 0; callable && i < PY_LAYERS_MAX; i++, callable = unwrap(py, callable)) {
+	for (int i = 0; callable && i < PY_LAYERS_MAX;
+	     i++, callable = py_functions__unwrap(py, callable)) {
 		if (py__type_of(py, callable) == py->function_type)
 			functions[count++] = callable;
 	}

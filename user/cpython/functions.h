@@ -18,6 +18,8 @@ uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, 
 
 #define PY_LAYERS_MAX 16
 
+/* What a decorator or a descriptor wraps, or 0. */
+uint64_t py_functions__unwrap(const struct py_runtime *py, uint64_t object);
 /* The functions that a call of this object passes through, outermost first. Returns how many. */
 size_t py_functions__layers(const struct py_runtime *py, uint64_t callable,
 			    uint64_t functions[PY_LAYERS_MAX]);

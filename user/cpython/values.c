@@ -30,7 +30,8 @@ bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value)
 
 	if (!py__is(py, object, PY_TYPE_INT) || count > ARRAY_SIZE(digits) ||
 	    (layout->int_tag_bits && tag & 2) ||
-	    !process__read(py->process, object + layout->int_digits, digits, count * sizeof(*digits)))
+	    !process__read(py->process, object + layout->int_digits, digits,
+			   count * sizeof(*digits)))
 		return false;
 	*value = (uint64_t)digits[1] << PY_INT_DIGIT_BITS | digits[0];
 	return true;
@@ -56,7 +57,8 @@ char *py_str__copy(const struct py_runtime *py, uint64_t str)
 	const struct py_layout *layout = py->layout;
 	const uint8_t state = py__field(py, str, layout->probe.str_state);
 	const uint64_t length = py__field(py, str, layout->str_length);
-	const int data = state & PY_STR_ASCII ? layout->probe.str_ascii_data : layout->str_wide_data;
+	const int data =
+		state & PY_STR_ASCII ? layout->probe.str_ascii_data : layout->str_wide_data;
 	const size_t width = PY_STR_WIDTH(state);
 	char *raw, *text = NULL;
 
@@ -83,7 +85,8 @@ static bool read_deque(const struct py_runtime *py, uint64_t object, struct py_o
 	for (size_t i = 0; i < objects->count; i++) {
 		const size_t index = (deque.first_index + i) % ARRAY_SIZE(block.items);
 
-		if ((!i || !index) && !process__read(py->process, block.next, &block, sizeof(block)))
+		if ((!i || !index) &&
+		    !process__read(py->process, block.next, &block, sizeof(block)))
 			return false;
 		objects->items[i] = block.items[index];
 	}
@@ -141,7 +144,8 @@ struct py_objects py_function__closure(const struct py_runtime *py, uint64_t fun
 struct py_objects py_code__free_names(const struct py_runtime *py, uint64_t code)
 {
 	const struct py_layout *layout = py->layout;
-	struct py_objects names = py_sequence__items(py, py__field(py, code, layout->code_variables));
+	struct py_objects names =
+		py_sequence__items(py, py__field(py, code, layout->code_variables));
 	size_t count = names.count;
 
 	if (layout->code_nfreevars)

@@ -1,4 +1,5 @@
-/* Numbers, long strings, sequences, slots and closures. What cpython/object.h says holds here too. */
+/* Numbers, long strings, sequences, slots and closures. What cpython/object.h says holds here too.
+ */
 #pragma once
 
 #include "base/array.h"

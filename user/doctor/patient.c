@@ -58,12 +58,14 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 
 	if (python->pipelines_found)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
-			    python->preset->name, python->pipelines_found,
+			    python->stages.framework->name, python->pipelines_found,
 			    python->pipelines_found > 1 ? "s" : "");
 	else if (python->preset_wanted)
 		doctor__say(doctor, VERDICT_OK, "frameworks",
 			    "%s, with no pipeline yet; one is picked up at its first call",
-			    python->preset->name);
+			    python->stages.framework->name);
+	else if (python->compiler.dynamo.compiler)
+		doctor__say(doctor, VERDICT_OK, "frameworks", "torch.compile, with no pipeline");
 	else if (session->native.has_cuda)
 		doctor__say(
 			doctor, VERDICT_WARNING, "frameworks",

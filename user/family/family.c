@@ -26,6 +26,8 @@ static int discover(struct family *family, struct execprof *session, bool is_nam
 
 	if (session__discover(session, is_named ? kin->options.program : NULL, error))
 		return is_named || !process__has_ended(&session->process) ? -1 : 0;
+	if (session->python.pipelines_found)
+		kin->framework = session->python.stages.framework;
 	if (!kin->driver && session->native.driver)
 		kin->driver = binary__get(session->native.driver);
 	if (kin->several && !session->awaits_exec && !session__wants_tracer(session))

@@ -34,13 +34,9 @@ static const struct rule rules[] = {
 const struct preset preset_diffusers = {
 	.name = "diffusers",
 	.module = "diffusers",
-	.request_row = "E2E execute",
 	.request_function = "__call__",
-	.component_function = "forward",
 	.base_classes = (const char *const[]){ "DiffusionPipeline", "ModularPipeline", NULL },
 	.registries = (const char *const[]){ "_internal_dict", "_component_specs", NULL },
 	.not_components = (const char *const[]){ "*scheduler*", "*tokenizer*", NULL },
-	.submodules = "_modules",
-	.compiled_module = "_orig_mod",
 	.rules = rules,
 };

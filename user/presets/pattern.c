@@ -67,6 +67,29 @@ int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const cha
 	return 0;
 }
 
+int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
+		    struct execprof_error *error)
+{
+	size_t first = patterns->list.count;
+
+	if (patterns__parse(patterns, kind, texts, error)) {
+		patterns->list.count = first; /* the others are still in use */
+		return -1;
+	}
+	while (first < patterns->list.count)
+		patterns->list.items[first++].optional = true;
+	return 0;
+}
+
+size_t patterns__required(const struct patterns *patterns)
+{
+	size_t count = 0;
+
+	array__for_each(pattern, &patterns->list)
+		count += !pattern->optional;
+	return count;
+}
+
 void patterns__free(struct patterns *patterns)
 {
 	array__for_each(pattern, &patterns->list) {
@@ -81,6 +104,13 @@ void patterns__free(struct patterns *patterns)
 bool glob__matches(const char *glob, const char *text)
 {
 	return !strcmp(glob, text) || (strpbrk(glob, "*?[") && !fnmatch(glob, text, 0));
+}
+
+bool globs__match(const char *const *globs, const char *text)
+{
+	while (globs && *globs && !glob__matches(*globs, text))
+		globs++;
+	return globs && *globs;
 }
 
 bool pattern__names_module(const struct pattern *pattern, const char *module)

@@ -69,6 +69,8 @@ static void write_cell(struct line *line, const struct field *outer, const struc
 static void write_cells(struct line *line, const struct field *fields, const void *record)
 {
 	for (const struct field *field = fields; field->name; field++) {
+		if (field->traits & NOT_IN_CSV)
+			continue;
 		if (field->type == FIELD_OBJECT) {
 			for (const struct field *member = field->members; member->name; member++)
 				write_cell(line, field, member, record);

@@ -21,7 +21,8 @@ static void add_latencies(const struct page *page, struct grid *grid, const char
 	page__time(page, grid, (double)durations->max);
 }
 
-/* The first call often compiles, tunes or loads, so it is set beside the others. */
+/* The first call often compiles, tunes or loads, so it is set beside the others; or those that
+ * compiled are. */
 static void add_first_and_steady(struct page *page, const struct snapshot_row *entry)
 {
 	static const struct grid_column columns[] = {
@@ -38,7 +39,14 @@ static void add_first_and_steady(struct page *page, const struct snapshot_row *e
 	struct histogram later = { 0 };
 
 	grid->incomplete |= !histogram__merge(&later, entry->durations);
-	if (entry->first_ns) {
+	if (entry->stalled.durations) {
+		struct histogram stalled = *entry->stalled.durations;
+
+		histogram__subtract(&later, &stalled);
+		stalled.max = entry->row.max_ns;
+		histogram__narrow(&stalled);
+		add_latencies(page, grid, "with a compile", &stalled);
+	} else if (entry->first_ns) {
 		histogram__remove(&later, entry->first_ns);
 		grid__row(grid, GRID_NO_PARENT, "first", 0);
 		grid__text(grid, "first call");
@@ -179,6 +187,7 @@ void sheet__detail(struct page *page, const struct snapshot_row *entry)
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);
 	}
+	sheet__compiles_of(page, entry);
 	sheet__row_by_process(page, entry);
 	add_relatives(page, entry, true);
 	add_relatives(page, entry, false);

@@ -125,6 +125,12 @@ void page__free(struct page *page)
 	grid__free(&page->spare);
 }
 
+bool page__has_room(const struct page *page, struct grid *grid)
+{
+	grid->left_out += grid->rows.count >= page->rows_max;
+	return !grid->left_out;
+}
+
 const char *unit__name(enum execprof_unit unit)
 {
 	return units[unit].name;
@@ -209,6 +215,8 @@ void sheet__overview(struct page *page)
 {
 	sheet__components(page);
 	sheet__methods(page);
+	sheet__compiles(page);
+	sheet__stalls(page);
 	sheet__groups(page);
 	sheet__sites(page);
 	sheet__cuda_calls(page);

@@ -13,7 +13,7 @@ struct page {
 	const struct execprof_snapshot *snapshot;
 	enum execprof_unit unit;
 	const struct glyphs *glyphs; /* NULL for no pictures */
-	size_t rows_max;	     /* of rows without calls, and of the lists that CUDA brings */
+	size_t rows_max;	     /* of rows without calls, and of the lists beside the tables */
 
 	bool has_pipelines;    /* then a row outside them has no share */
 	bool pipelines_differ; /* between rows, which must then say theirs */
@@ -36,6 +36,8 @@ bool page__finish(struct page *page);
 /* Makes the grids that are `aligned` line up, as page__finish() does. */
 void page__align(const struct page *page);
 void page__free(struct page *page);
+/* For another row of a list. If there is none, it counts as left out. */
+bool page__has_room(const struct page *page, struct grid *grid);
 
 /* --- Cells --- */
 
@@ -66,6 +68,10 @@ sheet_fn sheet__overview;
 sheet_fn sheet__components, sheet__methods, sheet__cuda_calls;
 /* Every column of one row, as a paragraph. */
 void sheet__row(struct page *page, const struct snapshot_row *entry);
+/* sheets_compiles.c */
+sheet_fn sheet__compiles, sheet__stalls;
+/* Those that the row is, or was stalled by. */
+void sheet__compiles_of(struct page *page, const struct snapshot_row *entry);
 /* sheets_cuda.c */
 sheet_fn sheet__groups, sheet__sites, sheet__memory;
 /* sheets_calls.c. The last is a few lines of the one before it, or none. */

@@ -9,12 +9,6 @@
 
 #define PATH_PARTS_SHOWN 2
 
-static bool has_room(const struct page *page, struct grid *grid)
-{
-	grid->left_out += grid->rows.count >= page->rows_max;
-	return !grid->left_out;
-}
-
 void sheet__groups(struct page *page)
 {
 	static const struct grid_column columns[] = {
@@ -31,7 +25,7 @@ void sheet__groups(struct page *page)
 	array__for_each(group, &page->snapshot->groups) {
 		char stages[CELL_MAX] = "";
 
-		if (!has_room(page, grid))
+		if (!page__has_room(page, grid))
 			continue;
 		array__for_each(member, &group->members)
 			text__append(stages, sizeof(stages), "%s%s (%" PRIu64 ")",
@@ -73,7 +67,7 @@ void sheet__sites(struct page *page)
 	array__for_each(site, &page->snapshot->sites) {
 		char key[CELL_MAX] = "";
 
-		if (!has_room(page, grid))
+		if (!page__has_room(page, grid))
 			continue;
 		text__append(key, sizeof(key), "%s %s %s", site->call, site->stage ?: "",
 			     site->function ?: "");
@@ -101,7 +95,7 @@ static void add_memory_row(const struct page *page, struct grid *grid,
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		any |= numbers[i] != 0;
-	if (!any || !has_room(page, grid))
+	if (!any || snapshot__is_echo(page->snapshot, entry) || !page__has_room(page, grid))
 		return;
 	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
 	grid__describe(grid, entry, TONE_PLAIN);

@@ -112,6 +112,8 @@ void sheet__by_process(struct page *page)
 			const struct execprof_row *row = &entry->row;
 			size_t parent;
 
+			if (snapshot__is_echo(page->snapshot, entry))
+				continue;
 			if (!row->calls || shown++ >= SPLIT_ROWS_MAX) {
 				grid->left_out += row->calls != 0;
 				continue;

@@ -56,6 +56,27 @@ static void add_name(const char *kind, const char *name, FILE *out)
 	fputs("}}", out);
 }
 
+static void add_arguments(const struct journal_entry *entry, const char *pipeline, FILE *out)
+{
+	const struct compile_key *compile = entry->remark.compile;
+	const char *const arguments[][2] = {
+		{ "pipeline", pipeline },
+		{ entry->kind == JOURNAL_BEGIN ? "begin" : "end", entry->remark.text },
+		{ "kind", compile ? compile_kind__word(compile->kind) : NULL },
+		{ "reason", compile && compile->reason[0] ? compile->reason : NULL },
+	};
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++) {
+		if (!arguments[i][1])
+			continue;
+		fputs(any ? "," : ",\"args\":{", out);
+		add_text(arguments[i][0], arguments[i][1], out);
+		any = true;
+	}
+	fputs(any ? "}" : "", out);
+}
+
 static void add_entry(uint32_t pid, const struct journal_entry *entry, FILE *out)
 {
 	static const char phases[] = {
@@ -80,17 +101,7 @@ static void add_entry(uint32_t pid, const struct journal_entry *entry, FILE *out
 		fprintf(out, ",\"cat\":\"%s\",", schema_tables[name.table]);
 		add_text("name", name.name, out);
 	}
-	name.pipeline = entry->kind == JOURNAL_BEGIN ? name.pipeline : NULL;
-	if (name.pipeline || entry->remark) {
-		fputs(",\"args\":{", out);
-		if (name.pipeline)
-			add_text("pipeline", name.pipeline, out);
-		fputs(name.pipeline && entry->remark ? "," : "", out);
-		if (entry->remark)
-			add_text(entry->kind == JOURNAL_BEGIN ? "begin" : "end", entry->remark,
-				 out);
-		fputc('}', out);
-	}
+	add_arguments(entry, entry->kind == JOURNAL_BEGIN ? name.pipeline : NULL, out);
 	fputc('}', out);
 }
 

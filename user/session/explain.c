@@ -12,20 +12,21 @@
 
 static bool wants_python(const struct execprof *session)
 {
-	return session->python.patterns.list.count || session->python.preset_wanted;
+	return python__is_wanted(&session->python);
 }
 
 static bool has_work(const struct execprof *session)
 {
 	return (session->python.finding == PY_FOUND && wants_python(session)) ||
-	       session->native.has_cuda || session->native.patterns.list.count;
+	       session->native.has_cuda || session->native.functions ||
+	       patterns__required(&session->native.patterns);
 }
 
 const char *session__refusal(const struct execprof *session)
 {
 	const struct python *python = &session->python;
 
-	return python->finding == PY_REFUSED && (python->preset || wants_python(session))
+	return python->finding == PY_REFUSED && (python->presets || wants_python(session))
 		       ? python->refusal.message
 		       : NULL;
 }
@@ -85,9 +86,9 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 		return error__set(error, "%s", python->refusal.message);
 	if (session__check_files(session, error))
 		return -1;
-	if (python->preset)
-		framework = python->finding ? "the module diffusers and "
-					    : "CPython with diffusers, and ";
+	if (python->presets)
+		framework = python->finding ? "diffusers, MAX, torch.compile and "
+					    : "CPython with diffusers, MAX or torch.compile, and ";
 	if (wants_python(session))
 		error__set(error, "process %d does not run CPython; name C functions with --native",
 			   session->process.pid);
@@ -96,8 +97,8 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 			error,
 			"nothing recognised in process %d: looked for %sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s",
 			session->process.pid, framework,
-			python->preset && python->finding
-				? ", or wait for the import with --preset diffusers"
+			python->presets && python->finding
+				? ", or wait for the import with --preset diffusers or --preset max"
 				: "");
 	return suggest_children(session, error);
 }
@@ -114,7 +115,8 @@ int session__explain_nothing(struct execprof *session, struct execprof_error *er
 
 /* What any of the sessions has. */
 struct tour {
-	bool work, interpreter, pipelines, awaited_pipelines, functions, rows, children;
+	const struct preset *awaited; /* the framework whose pipelines the probes are there for */
+	bool work, interpreter, pipelines, compiler, functions, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
 	struct requests warming; /* of the one that is furthest along */
 };
@@ -140,7 +142,9 @@ static struct tour tour_of(struct sessions sessions)
 		tour.work |= has_work(session);
 		tour.interpreter |= python->finding != PY_ABSENT;
 		tour.pipelines |= python->pipelines_found != 0;
-		tour.awaited_pipelines |= python->preset_wanted && python->attached;
+		if (python->preset_wanted && python->attached)
+			tour.awaited = python->stages.framework;
+		tour.compiler |= python->compiler.dynamo.compiler != 0;
 		tour.functions |= session->native.functions != 0;
 		tour.children |= session->children.any;
 		tour.wants_python |= wants_python(session);
@@ -166,15 +170,15 @@ enum nearness {
 	MATCHED,
 };
 
-/* The Python patterns, and then the native ones. NULL past the last. */
+/* The user's Python patterns, and then the native ones. NULL past the last. */
 static const struct pattern *pattern_of(const struct execprof *session, size_t index)
 {
 	const struct patterns *py = &session->python.patterns, *native = &session->native.patterns;
 
-	if (index < py->list.count)
+	if (index < patterns__required(py))
 		return &py->list.items[index];
-	index -= py->list.count;
-	return index < native->list.count ? &native->list.items[index] : NULL;
+	index -= patterns__required(py);
+	return index < patterns__required(native) ? &native->list.items[index] : NULL;
 }
 
 /* Unless it is MATCHED, `why` has the word of the session that came nearest. */
@@ -226,25 +230,30 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 		if (judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
 			return session__check_files(first, error) ?: -1;
 	}
-	if (first->native.patterns.list.count && !tour.functions && first->native.obstacle[0])
+	if (patterns__required(&first->native.patterns) && !tour.functions &&
+	    first->native.obstacle[0])
 		return error__set(error, "%s", first->native.obstacle);
 	return tour.work ? 0 : explain_nothing(first, error);
 }
 
 static void explain_no_calls(const struct tour *tour, struct execprof_error *why)
 {
+	const char *hint =
+		tour->children ? ". The process has had children, which only --follow traces" : "";
 	const char *cause =
-		"no diffusers pipeline was found and CUDA has not been called; name a function with --py or --native";
+		"no pipeline was found and CUDA has not been called; name a function with --py or --native";
 
 	if (tour->pipelines)
 		cause = "the pipeline has been idle";
-	else if (tour->awaited_pipelines)
-		cause = "no diffusers pipeline has been built and called";
 	else if (tour->patterns)
 		cause = "none of the named functions has run";
-	error__set(why, "no call seen: %s%s", cause,
-		   tour->children ? ". The process has had children, which only --follow traces"
-				  : "");
+	else if (tour->compiler)
+		cause = "torch.compile has compiled nothing; inspect shows what it compiled before, and --py times a function";
+	if (tour->awaited && !tour->pipelines)
+		error__set(why, "no call seen: no %s pipeline has been built and called%s",
+			   tour->awaited->name, hint);
+	else
+		error__set(why, "no call seen: %s%s", cause, hint);
 }
 
 bool sessions__explain_absence(struct sessions sessions, struct execprof_snapshot *snapshot)

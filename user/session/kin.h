@@ -20,6 +20,7 @@ struct sessions {
 struct kin {
 	/* These are set before any session starts. */
 	struct execprof_options options;
+	const struct preset *framework; /* of a pipeline that a founder had, or NULL */
 	uint64_t skip;		/* so many requests of each process stay out of the statistics */
 	const char *note;	/* the user's */
 	bool several;		/* processes come and go, and each session retires by itself */

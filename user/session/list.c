@@ -64,6 +64,8 @@ void execprof__list(struct execprof *session, FILE *out)
 	}
 	if (session->python.preset_wanted && !session->python.pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",
-			session->python.preset->name);
+			session->python.stages.framework->name);
+	if (session->python.compiler.dynamo.compiler)
+		fprintf(out, "%-9s  each compile of torch.compile\n", "preset");
 	array__free(&listing.lines);
 }

@@ -5,37 +5,42 @@
 #include "base/error.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
+#include "presets/tensor_ops.h"
 
-static int choose_preset(struct python *python, const char *name, struct execprof_error *error)
+static int choose_presets(struct python *python, const char *name, struct execprof_error *error)
 {
-	if (name && !strcmp(name, "none"))
+	if (!strcmp(name, "none"))
 		return 0;
-	python->preset = &preset_diffusers;
-	if (!name || !strcmp(name, "auto"))
-		return 0;
-	python->preset_wanted = true;
-	if (!strcmp(name, python->preset->name))
-		return 0;
-	return error__usage(error, "--preset %s: expected auto, none or %s", name,
-			    python->preset->name);
+	python->presets = presets__find(name);
+	if (!python->presets)
+		return error__usage(error, "--preset %s: expected auto, none, diffusers or max",
+				    name);
+	python->preset_wanted = !python->presets[1];
+	python->stages.framework = python->preset_wanted ? python->presets[0] : NULL;
+	return 0;
 }
 
 int python__init(struct python *python, const struct execprof_options *options,
 		 struct process *process, struct collector *collector, struct execprof_error *error)
 {
-	if (choose_preset(python, options->preset, error) ||
+	if (choose_presets(python, options->preset ?: "auto", error) ||
 	    watch__choose(&python->watch, options->engine, error))
 		return -1;
 	python->runtime.process = process;
 	python->runtime.qualnames = &python->qualnames;
 	python->stages.ledger = &collector->ledger;
 	python->stages.pipelines.py = &python->runtime;
-	python->stages.pipelines.preset = python->preset;
+	python->stages.pipelines.classes = (struct classes){ &python->runtime, python->presets };
+	python->awaits_tensor_ops = options->tensor_ops;
+	python->searches = python->presets && !(options->py && *options->py) &&
+			   !(options->native && *options->native);
+	compiler__init(&python->compiler, collector, &python->runtime);
 	python->calls = (struct py_calls){
 		.collector = collector,
 		.codes = { &collector->ledger, &python->runtime, &python->patterns,
-			   python->preset },
-		.stages = python->preset ? &python->stages : NULL,
+			   python->presets },
+		.stages = python->presets ? &python->stages : NULL,
+		.compiler = &python->compiler,
 	};
 	python->watch.calls = &python->calls;
 	python->watch.probes = &python->probes;
@@ -208,41 +213,105 @@ static void survey_functions(struct python *python)
 		return;
 	py_functions__search(&python->runtime, &search);
 	array__for_each(pattern, &python->patterns.list) {
-		if (!pattern->matched)
+		if (!pattern->matched && !pattern->optional)
 			resolve_alias(python, pattern);
 	}
 }
 
-static void look_for_framework(struct python *python)
+static void add_tensor_ops(struct python *python)
+{
+	struct execprof_error error;
+
+	python->awaits_tensor_ops = false;
+	if (patterns__offer(&python->patterns, PATTERN_PY, tensor_ops_py, &error))
+		ledger__note(python->stages.ledger, "%s", error.message);
+	else if (python->attached)
+		watch__check_patterns(&python->watch);
+}
+
+void python__expect(struct python *python, const struct preset *framework)
+{
+	python->preset_wanted = true;
+	python->stages.framework = python->stages.framework ?: framework;
+	watch__want_pipelines(&python->watch);
+}
+
+static bool take_module(const char *name, uint64_t module, void *context)
+{
+	struct python *python = context;
+
+	for (size_t i = 0; python->presets && python->presets[i]; i++) {
+		if (!strcmp(name, python->presets[i]->module))
+			python__expect(python, python->presets[i]);
+	}
+	if (python->presets && !strcmp(name, DYNAMO_MODULE))
+		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
+	if (python->awaits_tensor_ops && !strcmp(name, TENSOR_OPS_MODULE))
+		add_tensor_ops(python);
+	return true;
+}
+
+static void look_at_imports(struct python *python)
 {
 	const struct py_runtime *py = &python->runtime;
-	uint64_t modules, count;
+	uint64_t count;
 
-	if (!python->preset || python->preset_wanted || !py->address)
+	if (!python->awaits_tensor_ops &&
+	    (!python->presets || (python->preset_wanted && python->compiler.dynamo.backends)))
 		return;
-	modules = py_heap__modules(py);
-	count = py__field(py, modules, py->layout->dict_used);
-	if (count != python->modules_counted)
-		python->preset_wanted = py_dict__get(py, modules, python->preset->module);
-	python->modules_counted = count;
+	python->modules = python->modules ?: py_heap__modules(py);
+	count = py__field(py, python->modules, py->layout->dict_used);
+	if (count == python->modules_counted)
+		return;
+	process__begin_caching(py->process);
+	if (py_dict__for_each(py, python->modules, take_module, python))
+		python->modules_counted = count;
+	else
+		python->modules = 0;
+	process__end_caching(py->process);
+}
+
+void python__watch_for_compiler(struct python *python)
+{
+	struct dynamo *dynamo = &python->compiler.dynamo;
+
+	if (dynamo__poll(dynamo, &python->runtime) &&
+	    watch__add_compiler(&python->watch, dynamo->compiler))
+		compiler__mark_late(&python->compiler);
+}
+
+static void look(struct python *python)
+{
+	if (!python->runtime.address)
+		return;
+	look_at_imports(python);
+	python__watch_for_compiler(python);
 }
 
 void python__survey(struct python *python)
 {
 	if (!python->runtime.address)
 		return;
+	look(python);
 	survey_functions(python);
-	look_for_framework(python);
-	if (python->preset_wanted)
+	if (python->preset_wanted || python->searches)
 		python->pipelines_found = stages__survey(&python->stages);
+	if (python->pipelines_found)
+		python__expect(python, python->stages.framework);
+}
+
+bool python__is_wanted(const struct python *python)
+{
+	return python->preset_wanted || python->patterns.list.count ||
+	       python->compiler.dynamo.compiler;
 }
 
 bool python__needs_probes(struct python *python)
 {
-	if (python->finding != PY_FOUND || python->attached)
+	if (python->finding != PY_FOUND)
 		return false;
-	look_for_framework(python);
-	return python->preset_wanted || python->patterns.list.count;
+	look(python);
+	return !python->attached && python__is_wanted(python);
 }
 
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error)
@@ -251,7 +320,7 @@ int python__attach(struct python *python, struct tracer *tracer, struct execprof
 
 	python->attached = true;
 	python->calls.tracer = tracer;
-	tracer__py(tracer)->wants_callees = python->preset;
+	tracer__py(tracer)->wants_callees = python->presets;
 	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
 	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
 		tracer__py(tracer)->jit_ran = true;
@@ -284,6 +353,8 @@ void python__mark_late(struct python *python)
 	python->calls.codes.late = false;
 	if (python->pipelines_found)
 		stages__mark_late(&python->stages);
+	if (python->compiler.dynamo.compiler)
+		compiler__mark_late(&python->compiler);
 }
 
 void python__report(struct python *python, struct execprof_overview *facts)
@@ -308,6 +379,8 @@ void python__restart(struct python *python)
 	py_codes__clear(&python->calls.codes);
 	map__clear(&python->qualnames, free);
 	pipelines__clear(&python->stages.pipelines);
+	python->compiler.dynamo = (struct dynamo){ 0 };
+	python->modules = python->modules_counted = 0;
 }
 
 static void forget_process(struct python *python)

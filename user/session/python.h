@@ -6,8 +6,10 @@
 
 struct python {
 	struct patterns patterns;
-	const struct preset *preset; /* NULL for none */
-	bool preset_wanted;	     /* the user asked for it, or its framework is imported */
+	const struct preset *const *presets; /* NULL for none */
+	bool preset_wanted;	/* the user asked for one, or the process has its framework */
+	bool awaits_tensor_ops; /* the user wants them, and their module is yet to be imported */
+	bool searches; /* for pipelines of no framework, there being nothing else to trace */
 	size_t pipelines_found;
 
 	/* The interpreter, if the finding is PY_FOUND. */
@@ -21,8 +23,9 @@ struct python {
 
 	struct py_runtime runtime;
 	struct map qualnames;
-	uint64_t modules_counted;
+	uint64_t modules, modules_counted; /* sys.modules */
 	struct stages stages;
+	struct compiler compiler;
 	struct py_calls calls;
 	struct watch watch;
 };
@@ -34,7 +37,13 @@ void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);
 /* Finds the functions and pipelines that exist now, and gives them empty rows. */
 void python__survey(struct python *python);
-/* Whether the probes are needed and not yet in place. They slow every call, so they wait. */
+/* The process has this framework, or what it was forked from had. */
+void python__expect(struct python *python, const struct preset *framework);
+/* Notices that torch.compile has come into use. It is quick enough to follow each wake-up. */
+void python__watch_for_compiler(struct python *python);
+/* Whether there is anything to trace in it, or the user has asked for something. */
+bool python__is_wanted(const struct python *python);
+/* Looks at its imports. Returns whether the probes, which slow every call, are now needed. */
 bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
 /* Tells BPF the layout, and how to find a thread's frames with no probe. It precedes attaching. */

@@ -63,6 +63,7 @@ static void read_events(struct execprof *session)
 		/* Events may need to know where the interpreter is mapped. */
 		if (session->python.attached && !session->python.runtime.address)
 			session__look(session, now_ns);
+		python__watch_for_compiler(&session->python);
 		tracer__drain(session->tracer, now_ns);
 		session__notice_reset(session);
 		hurry = watch__tend(&session->python.watch);

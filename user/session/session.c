@@ -47,8 +47,12 @@ struct execprof *session__new(const struct execprof_options *options, struct kin
 	if (!python__init(&session->python, options, &session->process, &session->collector,
 			  error) &&
 	    !native__init(&session->native, options, &session->python.runtime, &session->collector,
-			  error))
+			  error)) {
+		/* It may have a pipeline that only a search finds, and new processes get none. */
+		if (kin && kin->framework && !process__has_called_exec(&session->process))
+			python__expect(&session->python, kin->framework);
 		return session;
+	}
 	execprof__close(session);
 	return NULL;
 }
@@ -115,7 +119,8 @@ struct execprof *execprof__open(const struct execprof_options *options,
 	/* A caller that was built against an earlier header has fewer members. */
 	if (options->size != sizeof(whole) &&
 	    options->size != offsetof(struct execprof_options, engine) &&
-	    options->size != offsetof(struct execprof_options, cuda)) {
+	    options->size != offsetof(struct execprof_options, cuda) &&
+	    options->size != offsetof(struct execprof_options, tensor_ops)) {
 		error__usage(error, "execprof_options.size is not that of this library");
 		return NULL;
 	}

@@ -41,6 +41,28 @@ static int by_wait(const void *first, const void *second)
 	return COMPARE(b->wait_ns, a->wait_ns) ?: by_place(a, b);
 }
 
+static int by_cause(const void *first, const void *second)
+{
+	const struct snapshot_compile *a = first, *b = second;
+	const char *const texts[][2] = {
+		{ a->row.name, b->row.name }, { a->row.pipeline, b->row.pipeline },
+		{ a->stage, b->stage },	      { a->kind, b->kind },
+		{ a->reason, b->reason },
+	};
+	int order = 0;
+
+	for (size_t i = 0; !order && i < ARRAY_SIZE(texts); i++)
+		order = text__compare(texts[i][0], texts[i][1]);
+	return order;
+}
+
+static int by_compile_time(const void *first, const void *second)
+{
+	const struct snapshot_compile *a = first, *b = second;
+
+	return COMPARE(b->total_ns, a->total_ns) ?: by_cause(a, b);
+}
+
 static int by_launches(const void *first, const void *second)
 {
 	const struct execprof_member *a = first, *b = second;
@@ -76,27 +98,39 @@ static int by_id(const void *first, const void *second)
 	return COMPARE(a->process, b->process) ?: COMPARE(a->tid, b->tid);
 }
 
-/* Several instructions, and several ways to one, make one line. */
-static void join_sites(struct execprof_snapshot *snapshot)
+/* Makes one of the items that are equal, adding up the count and the time at `sums` in each. */
+static void join(struct records *list, size_t size, int (*compare)(const void *, const void *),
+		 size_t sums)
 {
-	struct execprof_site *kept = NULL;
+	char *kept = list->items;
 
-	array__sort(&snapshot->sites, by_place);
-	array__for_each(site, &snapshot->sites) {
-		if (kept && !by_place(kept, site)) {
-			add_to(&kept->calls, site->calls);
-			add_to(&kept->wait_ns, site->wait_ns);
-		} else {
-			kept = kept ? kept + 1 : site;
-			*kept = *site;
+	if (!list->count)
+		return;
+	qsort(list->items, list->count, size, compare);
+	for (char *item = kept + size; item < list->items + list->count * size; item += size) {
+		if (compare(kept, item)) {
+			memmove(kept += size, item, size);
+			continue;
 		}
+		for (int i = 0; i < 2; i++)
+			add_to((uint64_t *)(kept + sums) + i, ((uint64_t *)(item + sums))[i]);
 	}
-	snapshot->sites.count = kept ? kept + 1 - snapshot->sites.items : 0;
-	array__sort(&snapshot->sites, by_wait);
+	list->count = (kept - list->items) / size + 1;
+}
+
+/* Several instructions, several ways to one, and several processes make one line. */
+static void join_lists(struct execprof_snapshot *snapshot)
+{
+	join((struct records *)&snapshot->sites, sizeof(struct execprof_site), by_place,
+	     offsetof(struct execprof_site, calls));
+	join((struct records *)&snapshot->compiles, sizeof(struct snapshot_compile), by_cause,
+	     offsetof(struct snapshot_compile, count));
 }
 
 static void sort_lists(struct execprof_snapshot *snapshot)
 {
+	array__sort(&snapshot->sites, by_wait);
+	array__sort(&snapshot->compiles, by_compile_time);
 	array__sort(&snapshot->groups, by_group_time);
 	array__for_each(group, &snapshot->groups)
 		array__sort(&group->members, by_launches);
@@ -124,6 +158,18 @@ static void complete_running_calls(struct execprof_snapshot *snapshot)
 	}
 }
 
+static void find_steady_state(struct execprof_snapshot *snapshot, struct snapshot_row *entry)
+{
+	struct histogram others = { 0 };
+
+	snapshot->incomplete |= entry->durations && !histogram__merge(&others, entry->durations);
+	histogram__subtract(&others, entry->stalled.durations);
+	entry->steady =
+		(struct steady_calls){ others.count, others.sum, histogram__percentile(&others, 50),
+				       histogram__percentile(&others, 99) };
+	histogram__free(&others);
+}
+
 static void index_table(struct execprof_snapshot *snapshot, enum execprof_table table)
 {
 	array__sort(&snapshot->tables[table], by_rank);
@@ -131,6 +177,8 @@ static void index_table(struct execprof_snapshot *snapshot, enum execprof_table 
 		const struct row_name key = { entry->row.name, entry->row.pipeline, table };
 
 		entry->table = table;
+		if (entry->stalled.durations)
+			find_steady_state(snapshot, entry);
 		if (!map__get(&snapshot->rows, &key, sizeof(key)))
 			snapshot->incomplete |=
 				!map__put(&snapshot->rows, &key, sizeof(key), entry);
@@ -147,7 +195,7 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 		execprof_snapshot__free(snapshot);
 		return NULL;
 	}
-	join_sites(snapshot);
+	join_lists(snapshot);
 	sort_lists(snapshot);
 	complete_running_calls(snapshot);
 	snapshot->straggler = snapshot__find_straggler(snapshot);

@@ -85,9 +85,7 @@ static void merge_durations(struct merger *merger, struct snapshot_row *sum,
 		row->p99_ns = histogram__percentile(sum->durations, 99);
 		return;
 	}
-	if (sum->durations)
-		histogram__free(sum->durations);
-	free(sum->durations);
+	histogram__delete(sum->durations);
 	sum->durations = NULL;
 	row->p50_ns = MAX(row->p50_ns, part->row.p50_ns);
 	row->p99_ns = MAX(row->p99_ns, part->row.p99_ns);
@@ -127,6 +125,8 @@ static void merge_row(struct merger *merger, const struct snapshot_row *part)
 	}
 	merge_settled(merger->sum, &sum->row, row);
 	merge_durations(merger, sum, part);
+	sum->stalled.durations = snapshot__add_durations(merger->sum, sum->stalled.durations,
+							 part->stalled.durations);
 	schema__add(schema_row, sum, part);
 	add_to(&sum->rank_ns, part->rank_ns);
 	portions = &sum->by_process.items[merger->first_process];
@@ -236,6 +236,7 @@ static void merge_lists(struct merger *merger)
 	const size_t requests = sum->slowest.count, threads = sum->threads.count;
 
 	append(merger, offsetof(struct execprof_snapshot, sites));
+	append(merger, offsetof(struct execprof_snapshot, compiles));
 	append(merger, offsetof(struct execprof_snapshot, slowest));
 	append(merger, offsetof(struct execprof_snapshot, threads));
 	for (size_t i = requests; i < sum->slowest.count; i++)

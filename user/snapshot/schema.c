@@ -35,6 +35,22 @@ static const struct field settled[] = {
 	{ NULL },
 };
 
+static const struct field stalled[] = {
+	{ "calls", FIELD_NUMBER, AT(stalled.calls), SUM },
+	{ "total_ns", FIELD_NUMBER, AT(stalled.total_ns), SUM },
+	{ "compile_ns", FIELD_NUMBER, AT(stalled.compile_ns), SUM },
+	{ "histogram", FIELD_HISTOGRAM, AT(stalled.durations) },
+	{ NULL },
+};
+
+static const struct field steady[] = {
+	{ "calls", FIELD_NUMBER, AT(steady.calls) },
+	{ "total_ns", FIELD_NUMBER, AT(steady.total_ns) },
+	{ "p50_ns", FIELD_NUMBER, AT(steady.p50_ns) },
+	{ "p99_ns", FIELD_NUMBER, AT(steady.p99_ns) },
+	{ NULL },
+};
+
 const struct field schema_row[] = {
 	{ "name", FIELD_TEXT, AT(row.name) },
 	{ "pipeline", FIELD_TEXT, AT(row.pipeline), OR_NULL },
@@ -65,6 +81,8 @@ const struct field schema_row[] = {
 	{ "line", FIELD_ID, AT(line), OR_NULL | ADDED },
 	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL | ADDED },
 	{ "by_process", LIST(by_process, ADDED, portion) },
+	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED | NOT_IN_CSV, stalled },
+	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED | NOT_IN_CSV, steady },
 	{ NULL },
 };
 #undef RECORD
@@ -93,6 +111,21 @@ static const struct field site[] = {
 	{ "function", FIELD_TEXT, AT(function), OR_NULL }, { "call", FIELD_TEXT, AT(call) },
 	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },	   { "calls", FIELD_NUMBER, AT(calls) },
 	{ "wait_ns", FIELD_NUMBER, AT(wait_ns) },	   { NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_compile
+static const struct field compile[] = {
+	NAME_OF_ROW,
+	{ "function", FIELD_TEXT, AT(function) },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },
+	{ "line", FIELD_ID, AT(line), OR_NULL },
+	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },
+	{ "kind", FIELD_TEXT, AT(kind) },
+	{ "reason", FIELD_TEXT, AT(reason), OR_NULL },
+	{ "count", FIELD_NUMBER, AT(count) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ NULL },
 };
 #undef RECORD
 
@@ -230,6 +263,7 @@ const struct field schema[] = {
 	{ "cuda", LIST(tables[EXECPROF_CUDA], 0, schema_row) },
 	{ "groups", LIST(groups, ADDED, group) },
 	{ "sync_sites", LIST(sites, ADDED, site) },
+	{ "compiles", LIST(compiles, ADDED, compile) },
 	{ "tree", LIST(tree, ADDED, schema_branch) },
 	{ "slowest", LIST(slowest, ADDED, request) },
 	{ "threads", LIST(threads, ADDED, thread) },

@@ -19,16 +19,17 @@ enum field_type {
 	FIELD_TABLE,	 /* uint64_t, by name */
 	FIELD_FRACTION,	 /* double; OR_NULL if negative */
 	FIELD_HISTOGRAM, /* a pointer to one, or null */
-	FIELD_OBJECT,	 /* its members lie in the same record, and its offset is that of a text */
-	FIELD_LIST,	 /* an ARRAY of records */
+	FIELD_OBJECT, /* its members lie in the same record, and its offset is that of a pointer */
+	FIELD_LIST,   /* an ARRAY of records */
 };
 
 enum field_trait {
-	OR_NULL = 1,	  /* null stands for 0 or NULL; an object is null if its text is */
+	OR_NULL = 1,	  /* null stands for 0 or NULL; an object is null if its pointer is */
 	ADDED = 2,	  /* it is missing from some released reports, and then 0 */
 	SUM = 4,	  /* merging adds it up */
 	NULL_IF = 8,	  /* null stands for its flag being set */
 	NULL_UNLESS = 16, /* or not set */
+	NOT_IN_CSV = 32,  /* where it would move the columns that follow */
 };
 
 /* Tables end in one without a name. In a list of plain values, the one member's name is empty. */

@@ -79,11 +79,39 @@ struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *
 	return branch;
 }
 
+struct histogram *snapshot__add_durations(struct execprof_snapshot *snapshot, struct histogram *sum,
+					  const struct histogram *part)
+{
+	if (part && !sum)
+		sum = snapshot__check(snapshot, calloc(1, sizeof(*sum)));
+	if (part && sum)
+		snapshot->incomplete |= !histogram__merge(sum, part);
+	return sum;
+}
+
+void snapshot__add_echo(struct execprof_snapshot *snapshot, const struct snapshot_row *component)
+{
+	struct snapshot_row *echo = snapshot__add(snapshot, &snapshot->tables[EXECPROF_METHODS]);
+
+	if (!echo)
+		return;
+	*echo = *component;
+	echo->durations = snapshot__add_durations(snapshot, NULL, component->durations);
+	echo->stalled.durations =
+		snapshot__add_durations(snapshot, NULL, component->stalled.durations);
+	echo->recent_ns = (typeof(echo->recent_ns)){ 0 };
+	array__for_each(ns, &component->recent_ns) {
+		uint64_t *copy = snapshot__add(snapshot, &echo->recent_ns);
+
+		if (copy)
+			*copy = *ns;
+	}
+}
+
 void snapshot_row__free(struct snapshot_row *entry)
 {
-	if (entry->durations)
-		histogram__free(entry->durations);
-	free(entry->durations);
+	histogram__delete(entry->durations);
+	histogram__delete(entry->stalled.durations);
 	array__free(&entry->recent_ns);
 	array__free(&entry->by_process);
 }
@@ -110,6 +138,13 @@ const char *snapshot__name_process(const struct execprof_snapshot *snapshot, siz
 
 	snprintf(out, PROCESS_NAME_MAX, "process %d", process->pid);
 	return process->file ?: out;
+}
+
+bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry)
+{
+	return entry->table == EXECPROF_METHODS &&
+	       snapshot__find(snapshot, (struct row_name){ entry->row.name, entry->row.pipeline,
+							   EXECPROF_COMPONENTS });
 }
 
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
@@ -199,6 +234,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 		array__free(&thread->running);
 	array__free(&s->sites);
 	array__free(&s->groups);
+	array__free(&s->compiles);
 	array__free(&s->tree);
 	array__free(&s->slowest);
 	array__free(&s->threads);

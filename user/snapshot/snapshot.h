@@ -41,6 +41,22 @@ struct lag {
 	uint64_t others_avg_ns;
 };
 
+/* A row's calls that had a compile in them. */
+struct stalled_calls {
+	struct histogram *durations; /* NULL if there are none */
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t compile_ns;
+};
+
+/* And its others, by snapshot__finish(). */
+struct steady_calls {
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t p50_ns;
+	uint64_t p99_ns;
+};
+
 struct snapshot_row {
 	struct execprof_row row;
 	enum execprof_table table;
@@ -52,6 +68,8 @@ struct snapshot_row {
 	struct histogram *durations; /* NULL without calls, and from a report that had none */
 	ARRAY(uint64_t) recent_ns;   /* its latest calls, the oldest first; not saved */
 	ARRAY(struct portion) by_process;
+	struct stalled_calls stalled;
+	struct steady_calls steady;
 	uint64_t overdue_ns; /* the age of its oldest call that is, by snapshot__finish() */
 };
 
@@ -107,6 +125,19 @@ struct snapshot_thread {
 	ARRAY(struct running_call) running; /* the outermost first */
 };
 
+/* Compiles of one function that stalled one stage, for one reason. What there is not is NULL. */
+struct snapshot_compile {
+	struct row_name row;
+	const char *function;
+	const char *file;
+	uint32_t line;
+	const char *stage;
+	const char *kind;
+	const char *reason;
+	uint64_t count;
+	uint64_t total_ns;
+};
+
 struct snapshot_group {
 	struct execprof_group group;
 	ARRAY(struct execprof_member) members;
@@ -141,6 +172,7 @@ struct execprof_snapshot {
 	ARRAY(struct snapshot_row) tables[TABLES];
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
+	ARRAY(struct snapshot_compile) compiles;
 	ARRAY(struct branch) tree;
 	ARRAY(struct slow_request) slowest;
 	ARRAY(struct snapshot_thread) threads;
@@ -185,8 +217,14 @@ bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
 /* The branch of this row under `parent`, which may be NULL. `known` maps those that there are. */
 struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,
 				const struct branch *parent, struct row_name row);
+/* Adds `part` to `sum`, or with NULL to a new one. Returns that. */
+struct histogram *snapshot__add_durations(struct execprof_snapshot *snapshot, struct histogram *sum,
+					  const struct histogram *part);
+/* Lists a component among the methods too. */
+void snapshot__add_echo(struct execprof_snapshot *snapshot, const struct snapshot_row *component);
 void snapshot_row__free(struct snapshot_row *entry);
-/* Joins equal sites, sorts everything and fills in what follows from it. Frees it on failure. */
+/* Joins equal sites and compiles, sorts everything and fills in what follows from it. Frees it on
+ * failure. */
 struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
 
 /* --- Reading one --- */
@@ -210,6 +248,8 @@ const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapsh
 	snapshot__name_process((snapshot), (index), (char[PROCESS_NAME_MAX]){ "" })
 const char *snapshot__name_process(const struct execprof_snapshot *snapshot, size_t index,
 				   char out[PROCESS_NAME_MAX]);
+/* Whether it is a component's row among the methods. */
+bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);

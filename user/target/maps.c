@@ -45,18 +45,21 @@ static int reopen_regular(int path_fd)
 	return fd;
 }
 
-int maps__open_path(const struct process *process, const char *path)
+int maps__open_in(int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	const int root =
-		path[0] == '/' ? openat(process->directory, "root", O_PATH | O_CLOEXEC) : -1;
-	int fd = -1;
 
-	if (root >= 0) {
-		fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	return reopen_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+}
+
+int maps__open_path(const struct process *process, const char *path)
+{
+	const int root = path[0] == '/' ? process__open_root(process) : -1;
+	const int fd = root >= 0 ? maps__open_in(root, path) : -1;
+
+	if (root >= 0)
 		close(root);
-	}
-	return reopen_regular(fd >= 0 ? fd : open(path, O_PATH | O_CLOEXEC));
+	return fd >= 0 ? fd : reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
 int mapping__open(const struct mapping *mapping, const struct process *process)

@@ -28,3 +28,5 @@ int maps__for_each(const struct process *process,
 bool maps__has_file(const struct process *process, const struct stat *file);
 /* Opens the regular file that an absolute path means to the process, or else to us; or -1. */
 int maps__open_path(const struct process *process, const char *path);
+/* Opens a regular file, with `root` as the root of its path and of any link on the way. */
+int maps__open_in(int root, const char *path);

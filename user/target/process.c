@@ -197,6 +197,11 @@ bool process__usage(const struct process *process, struct process_usage *usage)
 	return true;
 }
 
+int process__open_root(const struct process *process)
+{
+	return openat(process->directory, "root", O_PATH | O_CLOEXEC);
+}
+
 int process__open_image(const struct process *process)
 {
 	return openat(process->directory, "maps", O_RDONLY | O_CLOEXEC);

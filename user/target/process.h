@@ -43,6 +43,8 @@ void process__for_each_child(const struct process *process, pid_t tid,
 uint32_t process__program(const struct process *process);
 /* False for a fork that has not called exec since. */
 bool process__has_called_exec(const struct process *process);
+/* A descriptor, to be closed, of its root directory. */
+int process__open_root(const struct process *process);
 /* A descriptor, to be closed, that stands for its present address space. */
 int process__open_image(const struct process *process);
 /* Whether it has called exec since then. */

@@ -5,6 +5,7 @@
 
 #include "attach/seccomp.h"
 #include "base/error.h"
+#include "presets/tensor_ops.h"
 #include "target/maps.h"
 #include "trace/native_match.h"
 
@@ -56,7 +57,10 @@ int native__init(struct native *native, const struct execprof_options *options,
 	native->process = py->process;
 	native->calls.callers.py = py;
 	native->calls.collector = collector;
-	return patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error);
+	if (patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error))
+		return -1;
+	return patterns__offer(&native->patterns, PATTERN_NATIVE,
+			       options->tensor_ops ? tensor_ops_native : NULL, error);
 }
 
 static int open_by_path(const struct native *native, const struct pattern *pattern)

@@ -3,73 +3,15 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cpython/values.h"
 #include "presets/pattern.h"
+#include "torch/module.h"
 
-#define TYPES_MAX 16384
 #define PARTS_MAX 256
 
-struct type {
-	uint32_t version;
-	char class_name[]; /* empty unless it is a pipeline's */
-};
-
-struct receiver receiver__read(const struct py_runtime *py, uint64_t object)
-{
-	const uint64_t type = py__type_of(py, object);
-
-	return (struct receiver){ object, type,
-				  py__field(py, type, py->layout->probe.type_version) };
-}
-
-static bool any_matches(const char *const *globs, const char *text)
-{
-	while (*globs && !glob__matches(*globs, text))
-		globs++;
-	return *globs;
-}
-
-static struct type *read_type(const struct pipelines *pipelines, uint64_t address)
-{
-	char name[PIPELINE_NAME_MAX];
-	uint64_t mro[PY_MRO_MAX];
-	size_t count = py_type__mro(pipelines->py, address, mro, ARRAY_SIZE(mro)), base = 0;
-	struct type *type;
-
-	if (!count)
-		return NULL;
-	while (base < count && !(py_type__name(pipelines->py, mro[base], name, sizeof(name)) &&
-				 any_matches(pipelines->preset->base_classes, name)))
-		base++;
-	if (base == count)
-		name[0] = '\0';
-	else if (!py_type__name(pipelines->py, address, name, sizeof(name)))
-		strcpy(name, "?");
-	type = malloc(sizeof(*type) + strlen(name) + 1);
-	if (type)
-		memcpy(type->class_name, name, strlen(name) + 1);
-	return type;
-}
-
-const char *pipelines__class_name(struct pipelines *pipelines, uint64_t address, uint32_t version)
-{
-	struct type *type = map__get_id(&pipelines->types, address), *fresh;
-
-	/* Types die too, and their addresses are reused; but never with the same version. */
-	if (address && (!type || type->version != version) &&
-	    (fresh = read_type(pipelines, address))) {
-		free(map__take_id(&pipelines->types, address));
-		if (map__count(&pipelines->types) >= TYPES_MAX)
-			map__clear(&pipelines->types, free);
-		fresh->version = version;
-		type = map__put_id(&pipelines->types, address, fresh) ? fresh : NULL;
-		if (!type)
-			free(fresh);
-	}
-	return type && type->class_name[0] ? type->class_name : NULL;
-}
-
 struct reading {
-	const struct pipelines *pipelines;
+	const struct py_runtime *py;
+	const struct preset *preset;
 	typeof(((struct pipeline *)NULL)->parts) parts;
 	bool has_registry;
 };
@@ -77,78 +19,132 @@ struct reading {
 static bool add_part(const char *name, uint64_t object, void *context)
 {
 	struct reading *reading = context;
-	struct part *part = strlen(name) < PIPELINE_NAME_MAX ? array__add(&reading->parts) : NULL;
+	const struct rule *rule = preset__rule(reading->preset, name);
+	struct part *part = NULL;
 
+	if (strlen(name) < PIPELINE_NAME_MAX && reading->parts.count < PARTS_MAX)
+		part = array__add(&reading->parts);
 	if (part) {
 		memcpy(part->name, name, strlen(name) + 1);
-		part->object = object;
-		part->type = py__type_of(reading->pipelines->py, object);
+		part->preset = reading->preset;
+		part->original = part->object = object;
+		part->original_type = part->type = py__type_of(reading->py, object);
+		part->method = rule && rule->kind == RULE_PIPELINE_METHOD ? rule : NULL;
 	}
 	return reading->parts.count < PARTS_MAX;
 }
 
-/* An optional component that is not there. Any function may be called with that same None. */
-static bool is_absent(const struct pipelines *pipelines, const struct part *part)
+static struct part *part_named(const struct reading *reading, const char *name)
 {
-	char type[PIPELINE_NAME_MAX];
-
-	return py_type__name(pipelines->py, part->type, type, sizeof(type)) &&
-	       !strcmp(type, "NoneType");
+	array__for_each(part, &reading->parts) {
+		if (!strcmp(part->name, name))
+			return part;
+	}
+	return NULL;
 }
 
+/* An optional component that is not there is None, which any function may be called with. */
 static bool mark_component(const char *name, uint64_t value, void *context)
 {
 	struct reading *reading = context;
+	struct part *part = part_named(reading, name);
 
 	reading->has_registry = true;
-	array__for_each(part, &reading->parts) {
-		if (!strcmp(part->name, name))
-			part->component =
-				!any_matches(reading->pipelines->preset->not_components, name) &&
-				!is_absent(reading->pipelines, part);
-	}
+	if (part)
+		part->component = !globs__match(reading->preset->not_components, name) &&
+				  !py__has_type(reading->py, part->object, "NoneType");
 	return true;
 }
 
-struct stand_in_search {
-	const struct pipelines *pipelines;
+/* It has each component's class, or else the component itself. */
+static bool take_hallmark_entry(const char *name, uint64_t value, void *context)
+{
+	struct reading *reading = context;
+
+	if (!part_named(reading, name) && !py__is(reading->py, value, PY_TYPE_TYPE | PY_TYPE_STR))
+		add_part(name, value, reading);
+	return mark_component(name, value, reading);
+}
+
+static void read_hallmark(struct reading *reading, uint64_t classes)
+{
+	const struct part *own = part_named(reading, reading->preset->hallmark);
+	const uint64_t hallmark = own ? own->object : classes;
+	struct py_objects names = py_sequence__items(reading->py, hallmark);
+	char name[PIPELINE_NAME_MAX];
+
+	py_dict__for_each(reading->py, hallmark, take_hallmark_entry, reading);
+	array__for_each(item, &names) {
+		if (py__is(reading->py, *item, PY_TYPE_STR) &&
+		    py_str__read(reading->py, *item, name, sizeof(name)))
+			mark_component(name, 0, reading);
+	}
+	array__free(&names);
+	if (reading->has_registry)
+		return;
+	array__for_each(part, &reading->parts) {
+		if (globs__match(reading->preset->usual_components, part->name))
+			mark_component(part->name, 0, reading);
+	}
+	reading->has_registry = true;
+}
+
+struct component_reading {
+	const struct py_runtime *py;
 	struct part *part;
-	size_t count;
+	struct module_state state;
+	size_t stand_ins;
 };
 
-static bool add_stand_in(const char *name, uint64_t value, void *context)
+static bool take_attribute(const char *name, uint64_t value, void *context)
 {
-	struct stand_in_search *search = context;
-	const struct preset *preset = search->pipelines->preset;
-	const struct rule *rule = preset__rule(preset, name);
+	struct component_reading *reading = context;
+	struct part *part = reading->part;
+	const struct rule *rule = preset__rule(part->preset, name);
 
-	if (!strcmp(name, preset->submodules))
-		value = py_dict__get(search->pipelines->py, value, preset->compiled_module);
-	else if (!rule || rule->kind != RULE_COMPONENT_METHOD)
-		value = 0;
-	if (value)
-		search->part->stand_ins[search->count++] = value;
-	return search->count < ARRAY_SIZE(search->part->stand_ins);
+	module_state__take(&reading->state, reading->py, name, value);
+	if (rule && rule->kind == RULE_COMPONENT_METHOD &&
+	    reading->stand_ins < ARRAY_SIZE(part->stand_ins))
+		part->stand_ins[reading->stand_ins++] = value;
+	return true;
+}
+
+static void read_component(const struct py_runtime *py, struct part *part)
+{
+	struct component_reading reading = { py, part, { part->object } };
+
+	py_object__for_each(py, part->object, take_attribute, &reading);
+	part->original = reading.state.original;
+	part->original_type = py__type_of(py, part->original);
+	if (reading.state.compiled || part->original != part->object)
+		part->manner |= MANNER_COMPILED;
+	if (reading.state.forward)
+		part->manner |= MANNER_HOOKED;
 }
 
 /* Keeps the old copy if the object is no longer a whole pipeline. */
-static void read_pipeline(const struct pipelines *pipelines, struct pipeline *pipeline)
+static void read_pipeline(struct pipelines *pipelines, struct pipeline *pipeline)
 {
-	struct reading reading = { .pipelines = pipelines };
-	bool whole = py__type_of(pipelines->py, pipeline->address) == pipeline->type &&
-		     py_object__for_each(pipelines->py, pipeline->address, add_part, &reading);
+	const struct py_runtime *py = pipelines->py;
+	const struct receiver self = receiver__read(py, pipeline->address);
+	const struct pipeline_class *class =
+		self.type == pipeline->type ? classes__find(&pipelines->classes, &self) : NULL;
+	struct reading reading = { py, class ? class->preset : NULL };
+	const bool whole = class && py_object__for_each(py, self.object, add_part, &reading);
 
 	array__for_each(part, &reading.parts) {
-		if (whole && any_matches(pipelines->preset->registries, part->name))
-			py_dict__for_each(pipelines->py, part->object, mark_component, &reading);
+		if (whole && globs__match(class->preset->registries, part->name))
+			py_dict__for_each(py, part->object, mark_component, &reading);
 	}
+	if (class && class->preset->hallmark)
+		read_hallmark(&reading, class->hallmark);
 	array__for_each(part, &reading.parts) {
 		if (part->component)
-			py_object__for_each(pipelines->py, part->object, add_stand_in,
-					    &(struct stand_in_search){ pipelines, part });
+			read_component(py, part);
 	}
 	if (reading.has_registry) {
 		array__free(&pipeline->parts);
+		pipeline->preset = reading.preset;
 		pipeline->parts = reading.parts;
 		pipeline->read_ns = clock__now();
 		pipeline->stale = false;
@@ -173,10 +169,11 @@ const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t addr
 }
 
 /* The copy of a pipeline. A new one takes the place of the one that has been quiet for longest. */
-static struct pipeline *sight(struct pipelines *pipelines, uint64_t address, uint64_t type,
+static struct pipeline *sight(struct pipelines *pipelines, const struct receiver *self,
 			      uint64_t now_ns)
 {
-	struct pipeline *pipeline = find(pipelines, address);
+	const struct pipeline_class *class = classes__find(&pipelines->classes, self);
+	struct pipeline *pipeline = find(pipelines, self->object);
 
 	if (!pipeline) {
 		pipeline = pipelines->known;
@@ -185,27 +182,26 @@ static struct pipeline *sight(struct pipelines *pipelines, uint64_t address, uin
 				pipeline = &pipelines->known[i];
 		}
 		array__free(&pipeline->parts);
-		*pipeline = (struct pipeline){ .address = address };
+		*pipeline = (struct pipeline){ .address = self->object };
 	}
-	pipeline->stale |= pipeline->type != type;
-	pipeline->type = type;
+	pipeline->stale |= pipeline->type != self->type;
+	pipeline->type = self->type;
+	pipeline->preset = class ? class->preset : pipeline->preset;
 	pipeline->seen_ns = now_ns;
 	return pipeline;
 }
 
-const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address,
-					uint64_t type)
+const struct pipeline *pipelines__found(struct pipelines *pipelines, const struct receiver *self)
 {
-	struct pipeline *pipeline = sight(pipelines, address, type, clock__now());
+	struct pipeline *pipeline = sight(pipelines, self, clock__now());
 
 	read_pipeline(pipelines, pipeline);
 	return pipeline;
 }
 
-void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type,
-		       uint64_t now_ns)
+void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns)
 {
-	struct pipeline *pipeline = sight(pipelines, address, type, now_ns);
+	struct pipeline *pipeline = sight(pipelines, self, now_ns);
 
 	if (pipeline->stale || pipeline->read_ns < now_ns)
 		read_pipeline(pipelines, pipeline);
@@ -213,10 +209,10 @@ void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t t
 	pipeline->used_ns = now_ns;
 }
 
-void pipelines__reconfigured(struct pipelines *pipelines, uint64_t address, uint64_t type,
+void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns)
 {
-	struct pipeline *pipeline = sight(pipelines, address, type, now_ns);
+	struct pipeline *pipeline = sight(pipelines, self, now_ns);
 
 	/* The copy that its last call went by was made after this change. */
 	pipelines->missed |= pipeline->used_ns && now_ns < pipeline->read_ns;
@@ -231,7 +227,8 @@ static bool is_called(const struct part *part, const struct receiver *self)
 		if (part->stand_ins[i] == self->object || part->stand_ins[i] == self->wrapper)
 			return true;
 	}
-	return part->object == self->object && part->type == self->type;
+	return (part->object == self->object && part->type == self->type) ||
+	       (part->original == self->object && part->original_type == self->type);
 }
 
 static const struct part *part_of(struct pipelines *pipelines, struct pipeline *pipeline,
@@ -255,9 +252,11 @@ const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t ad
 
 	if (address) {
 		pipeline = find(pipelines, address);
-		if (!pipeline) /* crowded out in the middle of its call */
-			pipeline = sight(pipelines, address, py__type_of(pipelines->py, address),
-					 clock__now());
+		if (!pipeline) { /* crowded out in the middle of its call */
+			const struct receiver own = receiver__read(pipelines->py, address);
+
+			pipeline = sight(pipelines, &own, clock__now());
+		}
 		return part_of(pipelines, pipeline, self);
 	}
 	for (pipeline = pipelines->known; pipeline < pipelines->known + PIPELINES_MAX; pipeline++) {
@@ -274,7 +273,7 @@ const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t ad
 
 void pipelines__clear(struct pipelines *pipelines)
 {
-	map__clear(&pipelines->types, free);
+	classes__clear(&pipelines->classes);
 	for (size_t i = 0; i < PIPELINES_MAX; i++)
 		array__free(&pipelines->known[i].parts);
 	memset(pipelines->known, 0, sizeof(pipelines->known));

@@ -8,35 +8,34 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/map.h"
-#include "cpython/object.h"
-#include "presets/preset.h"
+#include "trace/classes.h"
 
 #define PIPELINES_MAX 64
-#define PIPELINE_NAME_MAX 128
 
-/* What a call is made on. */
-struct receiver {
-	uint64_t object; /* its first argument */
-	uint64_t type;
-	uint32_t type_version;
-	uint64_t wrapper; /* the function itself, if it is a decorator's */
+/* What is between a call of a part and its own function. */
+enum manner {
+	MANNER_HOOKED = 1,
+	MANNER_COMPILED = 2,
 };
-
-struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
 
 struct part {
 	char name[PIPELINE_NAME_MAX];
+	const struct preset *preset;
 	uint64_t object;
 	uint64_t type;
 	bool component;
+	const struct rule *method; /* of the pipeline, if it is a callable in the place of one */
+	unsigned int manner;
 	/* What a compiler left in a component's place: the module inside, and replaced methods. */
-	uint64_t stand_ins[4];
+	uint64_t original;
+	uint64_t original_type;
+	uint64_t stand_ins[3];
 };
 
 struct pipeline {
 	uint64_t address;
 	uint64_t type;
+	const struct preset *preset; /* NULL if it could not be read */
 	ARRAY(struct part) parts;
 	bool stale;	  /* reconfigured since it was read */
 	bool unreadable;  /* and then could not be read */
@@ -47,24 +46,18 @@ struct pipeline {
 
 struct pipelines {
 	const struct py_runtime *py;
-	const struct preset *preset;
-	struct map types;
+	struct classes classes;
 	struct pipeline known[PIPELINES_MAX];
 	bool missed;
 };
 
-/* The name of the type at `address` if it is a pipeline's, or NULL. `version` is its
- * tp_version_tag. */
-const char *pipelines__class_name(struct pipelines *pipelines, uint64_t address, uint32_t version);
 /* Reads a pipeline that was found on the heap. */
-const struct pipeline *pipelines__found(struct pipelines *pipelines, uint64_t address,
-					uint64_t type);
+const struct pipeline *pipelines__found(struct pipelines *pipelines, const struct receiver *self);
 /* Our copy of the pipeline at `address`, or NULL. */
 const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t address);
-/* These two take in an event of the pipeline at `address`. */
-void pipelines__called(struct pipelines *pipelines, uint64_t address, uint64_t type,
-		       uint64_t now_ns);
-void pipelines__reconfigured(struct pipelines *pipelines, uint64_t address, uint64_t type,
+/* These two take in an event of a pipeline. */
+void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns);
+void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns);
 /* The attribute that a call is on, of the pipeline at `address` or, given 0, of the latest seen. */
 const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t address,

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cpython/functions.h"
 #include "cpython/lines.h"
+#include "torch/module.h"
 
 static struct span span_of(const struct py_entry *entry, struct label *label)
 {
@@ -28,30 +29,30 @@ static void sight(struct py_calls *calls, const struct thread *thread,
 
 	seen->rule = use->rule;
 	if (use->wrapper && !seen->rule)
-		seen->rule = preset__rule(calls->codes.preset, entry->alias);
+		seen->rule = presets__rule(calls->codes.presets, entry->alias);
 	seen->direct = request && request->callees_place == entry->place;
 	seen->stage = span_of(entry, NULL);
 	seen->on_pipeline = seen->rule && stages__name(calls->stages, thread, seen->rule,
 						       &entry->self, &seen->stage);
 }
 
-static struct label *callee_label(const struct py_calls *calls, const struct py_code_use *use,
-				  const struct py_sighting *seen)
+static struct label *callee_label(const struct py_calls *calls, const struct thread *thread,
+				  const struct py_code_use *use, const struct py_sighting *seen)
 {
 	const struct py_runtime *py = calls->codes.py;
 	const char *name =
 		use->wrapper && seen->entry.alias[0] ? seen->entry.alias : use->callee_name;
 	char type[PIPELINE_NAME_MAX], call[PIPELINE_NAME_MAX + sizeof(".__call__")];
 	const char *dot = name ? strrchr(name, '.') : NULL;
+	const bool is_call = seen->rule && seen->rule->kind == RULE_CALL && !seen->rule->is_named;
 	struct label *label;
 
 	if (!name)
 		return NULL;
 	/* Every torch module is called through one function, whose name says nothing. */
-	if (seen->rule && seen->rule->kind == RULE_CALL &&
-	    py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
+	if (is_call && py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
 		snprintf(call, sizeof(call), "%s.__call__", type);
-		name = call;
+		name = stages__name_callee(calls->stages, thread, &seen->entry.self) ?: call;
 	}
 	label = ledger__label(&calls->collector->ledger, LABEL_CALLEE, name);
 	if (label)
@@ -70,13 +71,15 @@ static uint64_t own_code(const struct py_calls *calls, const struct py_sighting 
 {
 	const struct py_runtime *py = calls->codes.py;
 	const struct receiver *self = &seen->entry.self;
-	const struct preset *preset = calls->codes.preset;
+	const uint64_t type = seen->stage.subject_type ?: self->type;
 	uint64_t function = is_stage ? self->wrapper : 0, layers[PY_LAYERS_MAX];
 	size_t count;
 
 	if (is_stage && seen->rule && seen->rule->kind == RULE_CALL)
-		function = py_object__lookup(py, self->type, preset->component_function)
-				   ?: py_object__lookup(py, self->type, preset->request_function);
+		function = py_object__lookup(py, type, MODULE_FORWARD)
+				   ?: py_object__lookup(py, type,
+							seen->rule->is_named ? seen->rule->function
+									     : MODULE_CALL);
 	count = py_functions__layers(py, function, layers);
 	return count ? py__field(py, layers[count - 1], py->layout->probe.function_code)
 		     : seen->entry.code;
@@ -93,11 +96,21 @@ static void open_span(struct py_calls *calls, struct thread *thread, const struc
 	if (!row || row->located)
 		return;
 	row->located = true;
-	code = own_code(calls, seen, is_stage);
+	code = span->label->compiles ? seen->entry.self.object : own_code(calls, seen, is_stage);
 	if (py__type_of(py, code) == py->code_type && py_code__file(py, code, file, sizeof(file))) {
 		row->file = strdup(file);
 		row->line = py__int(py, code, py->layout->probe.code_first_line);
 	}
+}
+
+static void open_compile(struct py_calls *calls, struct thread *thread,
+			 const struct py_sighting *seen)
+{
+	const struct span span =
+		span_of(&seen->entry, compiler__label(calls->compiler, seen->entry.self.object));
+
+	if (span.label)
+		open_span(calls, thread, &span, seen, false);
 }
 
 /* Returns whether user space should be woken for such calls. */
@@ -109,10 +122,12 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 
 	sight(calls, thread, use, seen);
 	calls_pipeline = seen->on_pipeline && seen->rule->kind == RULE_CALL;
-	if (seen->stage.label)
+	if (use->compiles)
+		open_compile(calls, thread, seen);
+	else if (seen->stage.label)
 		open_span(calls, thread, &seen->stage, seen, true);
 	else if (seen->direct && !calls_pipeline && !own.label)
-		own.label = callee_label(calls, use, seen);
+		own.label = callee_label(calls, thread, use, seen);
 	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
 		open_span(calls, thread, &own, seen, !use->label);
 
@@ -136,8 +151,10 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 	struct py_function_name name;
 
 	name.module[0] = '\0';
-	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name) ||
-	    (calls->codes.patterns->list.count && !py_code__module(py, frame->globals, &name)))
+	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name))
+		return false;
+	if ((calls->codes.patterns->list.count || !strcmp(name.qualname, DYNAMO_COMPILER)) &&
+	    !py_code__module(py, frame->globals, &name))
 		return false;
 	snprintf(found->qualname, sizeof(found->qualname), "%.*s", PY_QUALNAME_MAX - 1,
 		 name.qualname);

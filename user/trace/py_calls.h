@@ -3,6 +3,7 @@
 
 #include "attach/tracer.h"
 #include "cpython/stacks.h"
+#include "trace/compiler.h"
 #include "trace/py_codes.h"
 #include "trace/stages.h"
 
@@ -40,6 +41,7 @@ struct py_calls {
 	struct tracer *tracer;
 	struct py_codes codes;
 	struct stages *stages; /* NULL without a preset */
+	struct compiler *compiler;
 	/* May be NULL. It is told of each call once its spans are open. */
 	void (*observe)(struct thread *thread, const struct py_sighting *sighting, void *context);
 	void *observer;

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "torch/dynamo.h"
+
 /* Two modules may each have a `run`. The second one's row says which it is. */
 static struct label *label_by_name(struct ledger *ledger, const struct py_function_name *name)
 {
@@ -68,11 +70,12 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 		.label = py_codes__label(codes, name),
 		.resumable = flags & PY_CO_RESUMABLE,
 	};
-	if (codes->preset && !use->resumable) {
-		use->rule = preset__rule(codes->preset, dot ? dot + 1 : name->qualname);
+	if (codes->presets && !use->resumable) {
+		use->rule = presets__rule(codes->presets, dot ? dot + 1 : name->qualname);
 		use->wrapper = wrapper;
+		use->compiles = dynamo__is_compiler(name);
 	}
-	return use->label || use->rule || use->wrapper;
+	return use->label || use->rule || use->wrapper || use->compiles;
 }
 
 /* What BPF could not copy is read from the process, which has had a moment to free it. */
@@ -84,6 +87,8 @@ static bool complete_name(const struct py_codes *codes, const struct py_code_eve
 	py_code__qualify(codes->py, event->address, name);
 	if (!name->qualname[0] && !py_code__qualname(codes->py, event->address, name))
 		return false;
+	if (!name->module[0] && !strcmp(name->qualname, DYNAMO_COMPILER))
+		return py_code__module(codes->py, event->globals, name);
 	array__for_each(pattern, &codes->patterns->list) {
 		if (!name->module[0] && glob__matches(pattern->name, name->qualname))
 			return py_code__module(codes->py, event->globals, name);
@@ -123,7 +128,7 @@ bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event)
 		known && py_codes__classify(codes, &name, event->flags, event->wrapper, use);
 
 	py_codes__forget(codes, event->serial);
-	if (known && event->callee && codes->preset && !use->resumable)
+	if (known && event->callee && codes->presets && !use->resumable)
 		use->callee_name = strdup(name.qualname);
 	if (known && (wanted || use->callee_name)) {
 		known = complete_handlers(codes, event, &use->handlers);

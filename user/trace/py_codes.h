@@ -12,6 +12,7 @@ struct py_code_use {
 	const struct rule *rule; /* from the preset, by its own name */
 	bool wrapper;		 /* the preset may want it by the name of what it wraps */
 	bool resumable;
+	bool compiles;
 	char *callee_name; /* set once a pipeline may have called it directly */
 	enum py_verdict verdict;
 	struct py_bytes handlers;
@@ -21,7 +22,7 @@ struct py_codes {
 	struct ledger *ledger;
 	const struct py_runtime *py;
 	struct patterns *patterns;
-	const struct preset *preset; /* or NULL */
+	const struct preset *const *presets; /* or NULL */
 
 	struct map by_serial;
 	bool late; /* the functions being labelled were defined before the probes worked */

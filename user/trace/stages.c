@@ -1,5 +1,7 @@
 #include "trace/stages.h"
 
+#include <string.h>
+
 #include "cpython/heap.h"
 #include "presets/pattern.h"
 
@@ -37,9 +39,18 @@ void stages__mark_late(struct stages *stages)
 
 static bool applies(const struct rule *rule, const struct part *part)
 {
+	if (!preset__rule(part->preset, rule->function))
+		return false;
 	if (rule->kind == RULE_ATTRIBUTE_METHOD)
 		return glob__matches(rule->attribute, part->name);
+	if (part->method)
+		return rule->kind == RULE_CALL;
 	return part->component && (rule->kind == RULE_CALL || rule->kind == RULE_COMPONENT_METHOD);
+}
+
+static struct label *method_label(struct stages *stages, const struct rule *rule)
+{
+	return stage_label(stages, LABEL_METHOD, rule->row ?: rule->function);
 }
 
 /* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
@@ -50,6 +61,8 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 
 	if (!applies(rule, part))
 		return NULL;
+	if (part->method)
+		return method_label(stages, part->method);
 	if (rule->kind == RULE_CALL)
 		snprintf(name, sizeof(name), "component/%s", part->name);
 	else
@@ -77,12 +90,17 @@ static bool is_repeat(const struct thread *thread, const struct label *label, ui
 	return false;
 }
 
-/* Whether a pipeline is calling, and not one of its components. */
-static bool is_in_pipeline_code(const struct thread *thread)
+/* Whether a pipeline that has this rule is calling, and not one of its components. */
+static bool is_in_pipeline_code(struct stages *stages, const struct thread *thread,
+				const struct rule *rule)
 {
 	for (size_t depth = thread->stack.count; depth--;) {
 		const struct span *span = &thread->stack.items[depth];
+		const struct pipeline *pipeline =
+			span->request ? pipelines__get(&stages->pipelines, span->subject) : NULL;
 
+		if (pipeline && pipeline->preset)
+			return preset__rule(pipeline->preset, rule->function);
 		if (span->request || span->label->kind == LABEL_COMPONENT)
 			return span->request;
 	}
@@ -145,21 +163,31 @@ static const struct part *find_owner(struct stages *stages, const struct thread 
 	return owner;
 }
 
+struct label *stages__group(struct stages *stages, const struct pipeline_class *class)
+{
+	struct label *group = ledger__label(stages->ledger, LABEL_PIPELINE, class->name);
+
+	if (group)
+		group->components_are_methods = class->preset->components_are_methods;
+	return group;
+}
+
 static void name_request(struct stages *stages, const struct thread *thread,
-			 const struct receiver *self, const char *class_name, struct span *span)
+			 const struct receiver *self, const struct pipeline_class *class,
+			 struct span *span)
 {
 	if (is_repeat(thread, NULL, self->object)) /* a decorator, or super().__call__ */
 		return;
-	span->pipeline = ledger__label(stages->ledger, LABEL_PIPELINE, class_name);
-	span->label = stage_label(stages, LABEL_METHOD, stages->pipelines.preset->request_row);
+	span->pipeline = stages__group(stages, class);
+	span->label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
 	span->subject = self->object;
-	pipelines__called(&stages->pipelines, self->object, self->type, span->begin_ns);
+	pipelines__called(&stages->pipelines, self, span->begin_ns);
 }
 
 static void name_method(struct stages *stages, const struct thread *thread, const struct rule *rule,
 			struct span *span)
 {
-	struct label *label = stage_label(stages, LABEL_METHOD, rule->function);
+	struct label *label = method_label(stages, rule);
 
 	if (!is_repeat(thread, label, 0))
 		span->label = label;
@@ -169,36 +197,49 @@ static void name_part(struct stages *stages, const struct thread *thread, const 
 		      const struct receiver *self, struct span *span)
 {
 	const struct part *part = find_part(stages, thread, self);
+	struct label *label;
 
 	if (!part && !self->object && self->wrapper)
 		part = find_owner(stages, thread, rule, self->wrapper);
-	if (part && !is_repeat(thread, NULL, part->object)) {
-		span->label = part_label(stages, rule, part);
-		span->subject = part->object;
-	}
+	if (!part || is_repeat(thread, NULL, part->object))
+		return;
+	label = part_label(stages, rule, part);
+	if (part->method && is_repeat(thread, label, 0))
+		return;
+	span->label = label;
+	span->subject = part->object;
+	span->subject_type = part->original_type;
 }
 
 bool stages__name(struct stages *stages, const struct thread *thread, const struct rule *rule,
 		  const struct receiver *self, struct span *span)
 {
-	const char *class_name =
-		pipelines__class_name(&stages->pipelines, self->type, self->type_version);
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, self);
+	const struct rule *own = class ? preset__rule(class->preset, rule->function) : NULL;
+	const bool on_pipeline = own && !own->only_on_parts;
 
 	if (rule->kind == RULE_RECONFIGURE) {
-		if (class_name)
-			pipelines__reconfigured(&stages->pipelines, self->object, self->type,
-						span->begin_ns);
+		if (on_pipeline)
+			pipelines__reconfigured(&stages->pipelines, self, span->begin_ns);
 	} else if (rule->kind == RULE_PIPELINE_METHOD) {
-		if (class_name || is_in_pipeline_code(thread))
+		if (on_pipeline || is_in_pipeline_code(stages, thread, rule))
 			name_method(stages, thread, rule, span);
-	} else if (!class_name) {
+	} else if (!on_pipeline) {
 		name_part(stages, thread, rule, self, span);
 	} else if (rule->kind == RULE_CALL) {
-		name_request(stages, thread, self, class_name, span);
+		name_request(stages, thread, self, class, span);
 	}
 	if (stages->pipelines.missed)
 		stages__mark_late(stages);
-	return class_name;
+	return on_pipeline;
+}
+
+const char *stages__name_callee(struct stages *stages, const struct thread *thread,
+				const struct receiver *self)
+{
+	const struct part *part = find_part(stages, thread, self);
+
+	return part && part->preset->callees_go_by_attribute ? part->name : NULL;
 }
 
 static uint64_t module_of(const struct py_runtime *py, uint64_t type)
@@ -224,39 +265,53 @@ uint64_t stages__own_function(const struct stages *stages, uint64_t type, const 
 			    rule);
 }
 
+static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule)
+{
+	array__for_each(part, &pipeline->parts) {
+		if (part->method && !strcmp(part->method->row ?: part->name, rule->function))
+			return true;
+	}
+	return false;
+}
+
 void stages__for_each(struct stages *stages, const struct pipeline *pipeline,
 		      void (*visit)(const struct stage_place *place, void *context), void *context)
 {
 	const struct py_runtime *py = stages->pipelines.py;
 	const uint64_t module = module_of(py, pipeline->type);
 
-	for (const struct rule *rule = stages->pipelines.preset->rules; rule->function; rule++) {
-		struct stage_place place = { .rule = rule };
+	if (!pipeline->preset)
+		return;
+	for (const struct rule *rule = pipeline->preset->rules; rule->function; rule++) {
+		struct stage_place place = { .rule = rule, .key = rule->function };
 
-		if (rule->kind == RULE_PIPELINE_METHOD &&
+		if (rule->kind == RULE_PIPELINE_METHOD && !is_replaced(pipeline, rule) &&
 		    own_function(py, pipeline->type, module, rule) &&
-		    (place.label = stage_label(stages, LABEL_METHOD, rule->function)))
+		    (place.label = method_label(stages, rule)))
 			visit(&place, context);
 		array__for_each(part, &pipeline->parts) {
-			place = (struct stage_place){ part_label(stages, rule, part), rule, part };
+			place = (struct stage_place){ part_label(stages, rule, part), rule, part,
+						      rule->kind == RULE_CALL ? part->name
+									      : rule->function };
 			if (place.label && !py__is(py, part->object, PY_TYPE_STR) &&
-			    py_object__lookup(py, part->type, rule->function))
+			    py_object__lookup(py, part->original_type, rule->function))
 				visit(&place, context);
 		}
 	}
 }
 
-uint64_t stages__signature(struct stages *stages, const struct pipeline *pipeline)
+uint64_t stages__signature(const struct pipeline *pipeline)
 {
 	uint64_t signature = pipeline->type;
 
 	array__for_each(part, &pipeline->parts) {
-		const struct rule *rule = stages->pipelines.preset->rules;
+		const struct rule *rule = part->preset->rules;
 
 		while (rule->function && !applies(rule, part))
 			rule++;
 		if (rule->function)
-			signature = signature * 0x100000001b3 ^ part->type;
+			signature =
+				signature * 0x100000001b3 ^ (part->original_type + part->manner);
 	}
 	return signature;
 }
@@ -266,12 +321,16 @@ static void add_empty_row(const struct stage_place *place, void *group)
 	label__row(place->label, group);
 }
 
-static void declare(struct stages *stages, const struct pipeline *pipeline, const char *class_name)
+static void declare(struct stages *stages, const struct receiver *self)
 {
-	struct label *group = ledger__label(stages->ledger, LABEL_PIPELINE, class_name);
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, self);
+	struct label *group = class ? stages__group(stages, class) : NULL;
 
-	label__row(stage_label(stages, LABEL_METHOD, stages->pipelines.preset->request_row), group);
-	stages__for_each(stages, pipeline, add_empty_row, group);
+	if (!group)
+		return;
+	stages->framework = class->preset;
+	label__row(stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW), group);
+	stages__for_each(stages, pipelines__found(&stages->pipelines, self), add_empty_row, group);
 }
 
 struct survey {
@@ -290,7 +349,7 @@ static void survey_object(uint64_t object, uint64_t type, void *context)
 	if (!answer) {
 		const struct receiver self = receiver__read(pipelines->py, object);
 
-		answer = map__flag(pipelines__class_name(pipelines, type, self.type_version));
+		answer = map__flag(classes__find(&pipelines->classes, &self));
 		map__put_id(&survey->is_pipeline, type, answer);
 	}
 	if (!*answer || survey->found.count == PIPELINES_MAX)
@@ -313,12 +372,8 @@ size_t stages__survey(struct stages *stages)
 	py_heap__for_each(pipelines->py, survey_object, &survey);
 	array__for_each(object, &survey.found) {
 		const struct receiver self = receiver__read(pipelines->py, *object);
-		const char *class_name =
-			pipelines__class_name(pipelines, self.type, self.type_version);
 
-		if (class_name)
-			declare(stages, pipelines__found(pipelines, *object, self.type),
-				class_name);
+		declare(stages, &self);
 	}
 	count = survey.found.count;
 	map__clear(&survey.is_pipeline, NULL);

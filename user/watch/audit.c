@@ -53,7 +53,7 @@ static void read_frames(struct audit *audit, const struct py_stack *stack)
 		if ((!pushed && !audit->whole) ||
 		    !py_calls__read_frame(audit->watch->calls, frame, &found))
 			continue;
-		if ((pushed || found.use.rule || found.use.wrapper ||
+		if ((pushed || found.use.rule || found.use.wrapper || found.use.compiles ||
 		     (thread && thread__find(thread, frame->address) >= 0)) &&
 		    (slot = array__add(&audit->found)))
 			*slot = found;
@@ -77,6 +77,13 @@ static void name_pushed(const struct audit *audit, struct watch_thread *own, str
 	py_calls__open_found(audit->watch->calls, thread, found);
 }
 
+/* Compiled code runs in a frame of its own. The function's waits, unlinked, at its first step. */
+static bool is_stood_in_for(const struct audit *audit, const struct span *span)
+{
+	return audit->watch->plan.compiler &&
+	       py_frame__is_waiting(audit->watch->calls->codes.py, span->key, span->code);
+}
+
 /* Its end was not seen. A frame that is being cleared is not found either, so look twice. */
 static void drop_vanished(const struct audit *audit, struct watch_thread *own,
 			  struct thread *thread)
@@ -85,7 +92,7 @@ static void drop_vanished(const struct audit *audit, struct watch_thread *own,
 
 	own->vanished = 0;
 	array__for_each(span, &thread->stack) {
-		if (span->native || find(audit, span->key))
+		if (span->native || find(audit, span->key) || is_stood_in_for(audit, span))
 			continue;
 		own->vanished = span->begin_ns;
 		if (before == span->begin_ns)
@@ -99,8 +106,7 @@ static void drop_vanished(const struct audit *audit, struct watch_thread *own,
 static void catch_request(struct watch *watch, struct thread *thread, struct py_found *found,
 			  const struct span *request)
 {
-	struct shape *shape =
-		plan__shape(&watch->plan, found->entry.self.type, request->pipeline->name);
+	struct shape *shape = watch__shape(watch, request);
 
 	if (shape) {
 		shape->missed = true;
@@ -124,7 +130,9 @@ static void look_for_missed(const struct audit *audit, struct watch_thread *own,
 		if (!first || found < first || found->entry.frame == own->left)
 			continue;
 		py_calls__sight_found(watch->calls, thread, found, &seen);
-		if (seen.stage.pipeline)
+		if (found->use.compiles && thread__find(thread, found->entry.frame) < 0)
+			py_calls__open_found(watch->calls, thread, found);
+		else if (seen.stage.pipeline)
 			catch_request(watch, thread, found, &seen.stage);
 		else if (seen.stage.label && !seen.direct)
 			plan__saw(&watch->plan, own->cast ? own->cast->shape : NULL, &seen, true);

@@ -29,7 +29,7 @@ struct shape *watch__shape(struct watch *watch, const struct span *request)
 	const struct pipeline *pipeline =
 		request ? pipelines__get(&watch->plan.stages->pipelines, request->subject) : NULL;
 
-	return pipeline ? plan__shape(&watch->plan, pipeline->type, request->pipeline->name) : NULL;
+	return pipeline ? plan__shape(&watch->plan, pipeline, request->pipeline->name) : NULL;
 }
 
 /* What the class's code suggests holds until a call shows that the innermost frame is deeper. */
@@ -169,8 +169,8 @@ static void name(struct watch *watch, struct watch_thread *own, const struct py_
 static void pop(struct watch *watch, struct watch_thread *own, struct thread *thread,
 		const struct py_event *call)
 {
-	/* A frame also goes without having run, when its arguments are wrong. */
-	if (call->position > 0 || !call->code)
+	/* A frame goes without having run if its arguments are wrong, or compiled code stood in. */
+	if (call->position > 0 || !call->code || watch->plan.compiler)
 		name(watch, own, call);
 	end_overruns(watch, thread, call->frame + 1, &call->head);
 	thread->cost_ns = call->head.cost_ns;

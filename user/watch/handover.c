@@ -76,11 +76,11 @@ static void plan_for_pipelines(struct watch *watch)
 	for (const struct pipeline *pipeline = pipelines->known;
 	     pipeline < pipelines->known + PIPELINES_MAX; pipeline++) {
 		const struct receiver self = receiver__read(pipelines->py, pipeline->address);
-		const char *name =
-			self.type == pipeline->type
-				? pipelines__class_name(pipelines, self.type, self.type_version)
-				: NULL;
-		struct shape *shape = name ? plan__shape(&watch->plan, self.type, name) : NULL;
+		const struct pipeline_class *class =
+			self.type == pipeline->type ? classes__find(&pipelines->classes, &self)
+						    : NULL;
+		struct shape *shape =
+			class ? plan__shape(&watch->plan, pipeline, class->name) : NULL;
 
 		if (shape && pipeline->parts.count)
 			plan__cast(&watch->plan, pipeline, shape);
@@ -111,7 +111,8 @@ static void arm(struct watch *watch)
 	if (watch->plan.stages)
 		plan_for_pipelines(watch);
 	/* With no pipeline to go by, the first request would be missed. */
-	if (watch->wants_pipelines ? !map__count(&watch->plan.shapes) : !watch->plan.named.count)
+	if (watch->wants_pipelines ? !map__count(&watch->plan.shapes)
+				   : !watch->plan.named.count && !watch->plan.compiler)
 		return;
 	holder = py_stacks__gil_holder(py);
 	if (!holder)
@@ -259,6 +260,25 @@ static void mind_registers(struct watch *watch, uint64_t elapsed_ns)
 		watch__give_up(watch,
 			       "a function is called so often that watchpoints would cost more");
 	}
+}
+
+bool watch__add_compiler(struct watch *watch, uint64_t code)
+{
+	watch->plan.compiler = code;
+	watch->plan.stale = true;
+	if (watch->phase == WATCH_OFF || watch->stopped)
+		return false;
+	if (!apply_plan(watch))
+		watch__give_up(watch, "no watchpoint could be set on torch.compile");
+	return watch->phase > WATCH_ARMED;
+}
+
+void watch__want_pipelines(struct watch *watch)
+{
+	if (!watch->wants_pipelines && watch->phase != WATCH_OFF &&
+	    !map__count(&watch->plan.shapes))
+		watch__give_up(watch, "a framework was imported while tracing");
+	watch->wants_pipelines = true;
 }
 
 bool watch__tend(struct watch *watch)

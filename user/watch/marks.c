@@ -15,9 +15,8 @@ static enum coverage whole_mark(const struct shape *shape)
 }
 
 /* For one that goes by the slot. */
-static enum coverage direct_mark(const struct shape *shape, const struct label *label)
+static enum coverage direct_mark(const struct shape *shape, const char *name)
 {
-	const char *name = label__key_name(label);
 	const bool implicit = name[0] == '_' && name[1] == '_' && map__count(&shape->blind_names);
 
 	if (implicit || map__has_text(&shape->blind_names, name))
@@ -51,7 +50,7 @@ static bool mark_stage(void *value, void *plan)
 	if (shape && (need || !shape->request))
 		mark(stage->row, whole_mark(shape));
 	if (shape && (stage->direct_mention || stage->seen_direct))
-		mark(stage->row, direct_mark(shape, stage->label));
+		mark(stage->row, direct_mark(shape, stage->key));
 	return true;
 }
 
@@ -62,7 +61,7 @@ static bool mark_callee(void *value, void *context)
 
 	for (struct row *row = label->rows; row && label->kind == LABEL_CALLEE; row = row->next) {
 		if (row->pipeline == shape->label)
-			mark(row, direct_mark(shape, label));
+			mark(row, direct_mark(shape, label__key_name(label)));
 	}
 	return true;
 }
@@ -72,8 +71,7 @@ static bool mark_shape(void *value, void *context)
 	const struct stages *stages = context;
 	struct shape *shape = value;
 	struct row *request = label__row(
-		ledger__label(stages->ledger, LABEL_METHOD, stages->pipelines.preset->request_row),
-		shape->label);
+		ledger__label(stages->ledger, LABEL_METHOD, PRESET_REQUEST_ROW), shape->label);
 
 	if (request)
 		mark(request, whole_mark(shape));

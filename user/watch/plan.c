@@ -7,19 +7,21 @@
 #define CASTS_MAX 1024
 #define STAGES_MAX 16384
 
-struct shape *plan__shape(struct plan *plan, uint64_t type, const char *class_name)
+struct shape *plan__shape(struct plan *plan, const struct pipeline *pipeline,
+			  const char *class_name)
 {
+	const uint64_t type = pipeline->type;
 	struct process *process = plan->registers.py->process;
 	struct shape *shape = map__get_id(&plan->shapes, type);
 
-	if (shape || map__count(&plan->shapes) >= SHAPES_MAX)
+	if (shape || !pipeline->preset || map__count(&plan->shapes) >= SHAPES_MAX)
 		return shape;
 	shape = map__add_id(&plan->shapes, type, sizeof(*shape));
 	if (!shape)
 		return NULL;
 	shape->label = ledger__label(plan->stages->ledger, LABEL_PIPELINE, class_name);
 	process__begin_caching(process);
-	way_in__read(&shape->way, plan->stages, type);
+	way_in__read(&shape->way, plan->stages, type, pipeline->preset->request_function);
 	process__end_caching(process);
 	plan->stale = true;
 	return shape;
@@ -46,12 +48,12 @@ enum need stage__need(const struct stage *stage)
 	return NEED_LIKELY;
 }
 
-/* `object` is the part, or 0 for one of the pipeline's own functions. */
+/* `type` is the part's, or 0 for one of the pipeline's own functions. */
 static struct stage *find_stage(struct plan *plan, struct shape *shape, struct label *label,
-				const struct rule *rule, uint64_t object)
+				const struct rule *rule, uint64_t type)
 {
 	struct row *row = label__row(label, shape ? shape->label : NULL);
-	const uint64_t key[] = { (uintptr_t)row, py__type_of(plan->registers.py, object) };
+	const uint64_t key[] = { (uintptr_t)row, type };
 	struct stage *stage = map__get(&plan->known, key, sizeof(key));
 
 	if (stage || !row || map__count(&plan->known) >= STAGES_MAX)
@@ -60,6 +62,8 @@ static struct stage *find_stage(struct plan *plan, struct shape *shape, struct l
 	if (!stage)
 		return NULL;
 	*stage = (struct stage){ label, row, shape, rule, .request = plan->requests };
+	snprintf(stage->key, sizeof(stage->key), "%.*s", PIPELINE_NAME_MAX - 1,
+		 label__key_name(label));
 	plan->stale = true;
 	return stage;
 }
@@ -70,13 +74,24 @@ struct casting {
 	struct cast *cast;
 };
 
+/* A hook leaves the function that is watched in place, and a move could fall within a call. */
+static void change_manner(struct plan *plan, struct stage *stage, unsigned int manner)
+{
+	if (manner == stage->manner)
+		return;
+	stage->manner = manner;
+	stage->outdated = manner == MANNER_HOOKED && registers__find(&plan->registers, stage->code);
+	stage->resolved &= stage->outdated;
+	plan->stale = true;
+}
+
 static void add_to_cast(const struct stage_place *place, void *context)
 {
 	const struct casting *casting = context;
+	const struct part *part = place->part;
 	struct cast *cast = casting->cast;
-	const uint64_t part = place->part ? place->part->object : 0;
-	struct stage *stage =
-		find_stage(casting->plan, cast->shape, place->label, place->rule, part);
+	struct stage *stage = find_stage(casting->plan, cast->shape, place->label, place->rule,
+					 part ? part->original_type : 0);
 	struct stage **slot;
 
 	array__for_each(member, &cast->stages) {
@@ -87,11 +102,11 @@ static void add_to_cast(const struct stage_place *place, void *context)
 	if (!slot)
 		return;
 	*slot = stage;
-	stage->object = part ? part : casting->pipeline->type;
-	stage->direct_mention =
-		map__has_text(&cast->shape->way.direct, label__key_name(place->label));
-	stage->nested_mention =
-		map__has_text(&cast->shape->way.nested, label__key_name(place->label));
+	snprintf(stage->key, sizeof(stage->key), "%s", place->key);
+	stage->object = part ? part->object : casting->pipeline->type;
+	stage->direct_mention = map__has_text(&cast->shape->way.direct, place->key);
+	stage->nested_mention = map__has_text(&cast->shape->way.nested, place->key);
+	change_manner(casting->plan, stage, part ? part->manner : 0);
 }
 
 /*
@@ -128,16 +143,17 @@ static void weigh_mentions(const struct cast *cast)
 
 struct cast *plan__cast(struct plan *plan, const struct pipeline *pipeline, struct shape *shape)
 {
-	const uint64_t signature = stages__signature(plan->stages, pipeline);
+	const uint64_t signature = stages__signature(pipeline);
 	struct process *process = plan->registers.py->process;
 	struct cast *cast = map__get_id(&plan->casts, signature);
 
-	if (cast || map__count(&plan->casts) >= CASTS_MAX)
+	if (!cast && map__count(&plan->casts) < CASTS_MAX)
+		cast = map__add_id(&plan->casts, signature, sizeof(*cast));
+	if (!cast || cast == shape->cast)
 		return cast;
-	cast = map__add_id(&plan->casts, signature, sizeof(*cast));
-	if (!cast)
-		return NULL;
 	cast->shape = shape;
+	cast->stages.count = 0; /* other casts may have changed them */
+	shape->cast = cast;
 	process__begin_caching(process);
 	stages__for_each(plan->stages, pipeline, add_to_cast,
 			 &(struct casting){ plan, pipeline, cast });
@@ -179,14 +195,16 @@ void plan__begin_request(struct plan *plan, const struct cast *cast, uint64_t be
 
 void plan__end_request(struct plan *plan, const struct cast *cast, uint64_t begin_ns)
 {
-	if (!begin_ns)
-		return;
-	cast->shape->watched_whole = true;
-	array__for_each(stage, &cast->stages) {
-		if (!plan__covers(plan, *stage, begin_ns))
-			continue;
-		(*stage)->quiet = true;
-		(*stage)->turn = plan->requests;
+	cast->shape->watched_whole |= begin_ns != 0;
+	array__for_each(slot, &cast->stages) {
+		struct stage *stage = *slot;
+
+		if (begin_ns && plan__covers(plan, stage, begin_ns)) {
+			stage->quiet = true;
+			stage->turn = plan->requests;
+		}
+		stage->resolved &= !stage->outdated;
+		stage->outdated = false;
 	}
 	plan->stale = true;
 }
@@ -194,7 +212,7 @@ void plan__end_request(struct plan *plan, const struct cast *cast, uint64_t begi
 void plan__saw(struct plan *plan, struct shape *shape, const struct py_sighting *seen, bool missed)
 {
 	const struct span *call = &seen->stage;
-	struct stage *stage = find_stage(plan, shape, call->label, seen->rule, call->subject);
+	struct stage *stage = find_stage(plan, shape, call->label, seen->rule, call->subject_type);
 
 	if (!stage)
 		return;

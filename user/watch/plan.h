@@ -16,6 +16,7 @@
 struct shape {
 	struct label *label;
 	struct way_in way;
+	const struct cast *cast;  /* its latest */
 	bool watched_whole;	  /* one of its requests has been seen from start to end */
 	struct map blind_names;	  /* of what it may have called before its slot was armed */
 	uint64_t request;	  /* the number of its latest, or 0 */
@@ -30,9 +31,12 @@ struct stage {
 	struct row *row;
 	struct shape *shape; /* NULL outside requests */
 	const struct rule *rule;
-	uint64_t object; /* for stage_code__find() */
+	uint64_t object;	     /* for stage_code__find() */
+	char key[PIPELINE_NAME_MAX]; /* see stage_place */
+	unsigned int manner;	     /* of its part */
 	uint64_t code;
 	bool resolved;
+	bool outdated; /* its code is still called, but another would hold more of the stage */
 
 	bool direct_mention, nested_mention;
 	bool presumed; /* nested, for want of any mention */
@@ -54,6 +58,7 @@ struct plan {
 	struct stages *stages; /* NULL without a preset */
 	struct registers registers;
 	ARRAY(uint64_t) named; /* the code of the user's functions */
+	uint64_t compiler;     /* and of the one that compiles, once it is in use; or 0 */
 
 	struct map shapes; /* by type */
 	struct map casts;  /* by signature */
@@ -77,7 +82,8 @@ enum need stage__need(const struct stage *stage);
 uint64_t stage__code(struct stage *stage, const struct plan *plan);
 
 /* These two return NULL when out of memory. */
-struct shape *plan__shape(struct plan *plan, uint64_t type, const char *class_name);
+struct shape *plan__shape(struct plan *plan, const struct pipeline *pipeline,
+			  const char *class_name);
 struct cast *plan__cast(struct plan *plan, const struct pipeline *pipeline, struct shape *shape);
 
 void plan__begin_request(struct plan *plan, const struct cast *cast, uint64_t begin_ns);
@@ -96,7 +102,7 @@ void plan__lose_call(struct plan *plan, uint64_t code);
 /* Stops watching a code object, for good. False if it is one that we cannot do without. */
 bool plan__shun(struct plan *plan, uint64_t code);
 
-/* Whether requests or the user's functions begin in this code. */
+/* Whether requests, compiles or the user's functions begin in this code. */
 bool plan__is_root(struct plan *plan, uint64_t code);
 /*
  * Hands out the registers, but leaves alone the code that `is_running`. Returns 0, -E2BIG if they
@@ -105,5 +111,5 @@ bool plan__is_root(struct plan *plan, uint64_t code);
 int plan__apply(struct plan *plan, bool (*is_running)(uint64_t code, void *context), void *context);
 /* Brings the rows' coverage up to date. */
 void plan__mark_rows(struct plan *plan);
-/* Forgets all but the registers. */
+/* Forgets all but the registers and the compiler. */
 void plan__clear(struct plan *plan);

@@ -4,6 +4,7 @@
 
 #include "cpython/bytecode.h"
 #include "cpython/functions.h"
+#include "torch/module.h"
 
 #define HELPERS_MAX 256
 
@@ -24,7 +25,7 @@ static bool can_watch(const struct stages *stages, uint64_t function, enum rule_
 	    !py_str__read(py, py__field(py, function, py->layout->probe.function_name), name,
 			  sizeof(name)))
 		return false;
-	rule = preset__rule(stages->pipelines.preset, name);
+	rule = presets__rule(stages->pipelines.classes.presets, name);
 	return rule && rule->kind == kind;
 }
 
@@ -109,10 +110,9 @@ static uint64_t descend(struct way_in *way, const struct stages *stages, uint64_
 	return count ? layers[count - 1] : 0;
 }
 
-void way_in__read(struct way_in *way, const struct stages *stages, uint64_t type)
+void way_in__read(struct way_in *way, const struct stages *stages, uint64_t type, const char *name)
 {
 	const struct py_runtime *py = stages->pipelines.py;
-	const char *name = stages->pipelines.preset->request_function;
 	struct helper_search search = { py, way, .followed = { NULL } };
 	uint64_t mro[PY_MRO_MAX], innermost = 0;
 	const size_t classes = py_type__mro(py, type, mro, ARRAY_SIZE(mro));
@@ -167,24 +167,38 @@ static uint64_t outermost_code(const struct stages *stages, const struct rule *r
 	return 0;
 }
 
+static uint64_t module_code(const struct stages *stages, const struct rule *rule, uint64_t module,
+			    const struct map *busy)
+{
+	const struct py_runtime *py = stages->pipelines.py;
+	const struct module_state state = module_state__read(py, module);
+	const uint64_t type = py__type_of(py, module);
+	const uint64_t top = module_state__top_function(&state, py);
+	const uint64_t forward = state.compiled ? 0 : py_object__lookup(py, type, MODULE_FORWARD);
+
+	/* That is mostly what was watched before it was compiled, so no call is missed over it. */
+	if (top && can_watch(stages, top, rule->kind) && !map__get_id(busy, code_of(py, top)))
+		return code_of(py, top);
+	if (!forward)
+		return outermost_code(stages, rule, py_object__lookup(py, type, MODULE_CALL), busy);
+	return outermost_code(stages, rule, state.forward, busy)
+		       ?: outermost_code(stages, rule, forward, busy);
+}
+
 uint64_t stage_code__find(const struct stages *stages, const struct rule *rule, uint64_t object,
 			  const struct map *busy)
 {
 	const struct py_runtime *py = stages->pipelines.py;
-	const struct preset *preset = stages->pipelines.preset;
-	const uint64_t type = py__type_of(py, object);
-	const char *name = rule->kind == RULE_CALL ? preset->component_function : rule->function;
-	uint64_t code;
 
 	if (rule->kind == RULE_PIPELINE_METHOD)
 		return outermost_code(stages, rule, stages__own_function(stages, object, rule),
 				      busy);
-	/* A compiled module does not run its own function. */
-	if (rule->kind == RULE_CALL &&
-	    (!py_object__lookup(py, type, name) ||
-	     py_dict__get(py, py_object__get(py, object, preset->submodules),
-			  preset->compiled_module)))
-		name = preset->request_function;
-	code = outermost_code(stages, rule, py_object__get(py, object, name), busy); /* a hook */
-	return code ? code : outermost_code(stages, rule, py_object__lookup(py, type, name), busy);
+	if (rule->kind == RULE_CALL && !rule->is_named)
+		return module_code(stages, rule, object, busy);
+	object = module_state__read(py, object).original;
+	return outermost_code(stages, rule, py_object__get(py, object, rule->function), busy)
+		       ?: outermost_code(
+				  stages, rule,
+				  py_object__lookup(py, py__type_of(py, object), rule->function),
+				  busy);
 }

@@ -12,9 +12,10 @@ struct way_in {
 	struct map nested; /* and of those in the pipeline's other functions that it can reach */
 };
 
-void way_in__read(struct way_in *way, const struct stages *stages, uint64_t type);
+/* `name` is that of the request function. */
+void way_in__read(struct way_in *way, const struct stages *stages, uint64_t type, const char *name);
 void way_in__free(struct way_in *way);
-/* The name that code must load to call a row's function. */
+/* The name that code must load to call a row's function, as far as the row tells. */
 const char *label__key_name(const struct label *label);
 
 /*

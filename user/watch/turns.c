@@ -10,12 +10,14 @@ struct claim {
 	uint64_t code;
 	int rank; /* the highest goes first */
 	uint64_t turn;
+	bool component;
 	bool held;
 };
 
 enum {
 	RANK_IDLE = NEED_NONE, /* its pipeline has not run lately, or at all */
-	RANK_ROOT = NEED_CERTAIN + 1,
+	RANK_COMPONENT = NEED_CERTAIN + 1,
+	RANK_ROOT,
 };
 
 struct auction {
@@ -25,16 +27,15 @@ struct auction {
 	bool failed;
 };
 
-static void add_claim(struct auction *auction, uint64_t code, int rank, uint64_t turn)
+static void add_claim(struct auction *auction, struct claim claim)
 {
-	const struct claim claim = { code, rank, turn,
-				     registers__find(&auction->plan->registers, code) };
 	struct claim *added;
 
+	claim.held = registers__find(&auction->plan->registers, claim.code);
 	array__for_each(other, &auction->claims) {
-		if (other->code != code)
+		if (other->code != claim.code)
 			continue;
-		if (other->rank < rank)
+		if (other->rank < claim.rank)
 			*other = claim;
 		return;
 	}
@@ -54,10 +55,10 @@ static bool claim_for_shape(void *value, void *context)
 	struct auction *auction = context;
 	const struct shape *shape = value;
 	const bool active = shape->request && is_recent(auction->plan, shape->request);
+	const int rank = active || !auction->crowded ? RANK_ROOT : RANK_IDLE;
 
 	if (shape->way.code)
-		add_claim(auction, shape->way.code,
-			  active || !auction->crowded ? RANK_ROOT : RANK_IDLE, 0);
+		add_claim(auction, (struct claim){ shape->way.code, rank });
 	return true;
 }
 
@@ -68,20 +69,25 @@ static bool claim_for_stage(void *value, void *context)
 	const enum need need = stage__need(stage);
 	const bool recent =
 		stage->ran && (!stage->shape || is_recent(auction->plan, stage->request));
+	struct claim claim = { .rank = (int)need, .component = stage->label->kind == LABEL_COMPONENT };
 
 	if (need == NEED_NONE || !stage__code(stage, auction->plan))
 		return true;
-	if (recent)
-		add_claim(auction, stage->code, (int)need, stage->turn);
-	else if (need >= NEED_LIKELY)
-		add_claim(auction, stage->code, auction->plan->requests ? RANK_IDLE : (int)need, 0);
+	claim.code = stage->code;
+	claim.turn = recent ? stage->turn : 0;
+	if (!recent && auction->plan->requests)
+		claim.rank = RANK_IDLE;
+	if (recent || need >= NEED_LIKELY)
+		add_claim(auction, claim);
 	return true;
 }
 
 static void claim_roots(struct auction *auction)
 {
 	array__for_each(code, &auction->plan->named)
-		add_claim(auction, *code, RANK_ROOT, 0);
+		add_claim(auction, (struct claim){ *code, RANK_ROOT });
+	if (auction->plan->compiler)
+		add_claim(auction, (struct claim){ auction->plan->compiler, RANK_ROOT });
 	map__filter(&auction->plan->shapes, claim_for_shape, auction);
 }
 
@@ -99,7 +105,7 @@ static int by_right(const void *first, const void *second)
 static size_t decide(struct auction *auction)
 {
 	struct plan *plan = auction->plan;
-	size_t roots = 0, serious = 0;
+	size_t roots = 0, serious = 0, components = 0;
 
 	claim_roots(auction);
 	if (auction->claims.count > plan->registers.count) {
@@ -111,11 +117,19 @@ static size_t decide(struct auction *auction)
 	array__for_each(claim, &auction->claims) {
 		roots += claim->rank == RANK_ROOT;
 		serious += claim->rank >= NEED_LIKELY;
+		components += claim->rank >= NEED_LIKELY && claim->component;
 	}
-	/* If they are too many, a stage that has had no turn is as good as one that has run. */
+	/*
+	 * If they are too many, components keep theirs where all of those can. Otherwise a stage that
+	 * has had no turn is as good as one that has run.
+	 */
 	array__for_each(claim, &auction->claims) {
-		if (serious > plan->registers.count && claim->rank == NEED_CERTAIN)
-			claim->rank = NEED_LIKELY;
+		if (serious <= plan->registers.count || claim->rank < NEED_LIKELY ||
+		    claim->rank == RANK_ROOT)
+			continue;
+		claim->rank = claim->component && roots + components <= plan->registers.count
+				      ? RANK_COMPONENT
+				      : NEED_LIKELY;
 	}
 	array__sort(&auction->claims, by_right);
 	if (auction->claims.count > plan->registers.count)
@@ -232,6 +246,8 @@ static bool is_shapes_root(void *value, void *context)
 
 bool plan__is_root(struct plan *plan, uint64_t code)
 {
+	if (code == plan->compiler)
+		return true;
 	array__for_each(named, &plan->named) {
 		if (*named == code)
 			return true;

@@ -58,10 +58,12 @@ void watch__add_function(struct watch *watch, uint64_t code)
 		watch__give_up(watch, "--py names a generator, or a function built into Python");
 }
 
-static void check_patterns(struct watch *watch)
+void watch__check_patterns(struct watch *watch)
 {
 	array__for_each(pattern, &watch->calls->codes.patterns->list) {
-		if (watch->engine == ENGINE_AUTO)
+		if (pattern->optional)
+			watch__give_up(watch, "--tensor-ops times Python functions");
+		else if (watch->engine == ENGINE_AUTO)
 			watch__give_up(watch,
 				       "rows named with --py are kept exact, whatever calls them");
 		else if (!pattern->matched || strpbrk(pattern->scope, "*?[") ||
@@ -94,7 +96,7 @@ int watch__start(struct watch *watch, struct execprof_error *error)
 		watch__give_up(watch, "hardware watchpoints do not work here");
 	if (!py_layout__has_data_stack(calls->codes.py->layout))
 		watch__give_up(watch, "watchpoints need Python 3.11 or later");
-	check_patterns(watch);
+	watch__check_patterns(watch);
 	watch->binary = binary__get(watch->probes->binary);
 	watch->decoder = x86_decoder__new(watch->binary);
 	if (!watch->decoder)
@@ -119,6 +121,7 @@ void watch__restart(struct watch *watch)
 {
 	if (watch->plan.named.count)
 		watch__give_up(watch, "the process has called exec");
+	watch->plan.compiler = 0;
 	if (watch->phase == WATCH_OFF)
 		plan__clear(&watch->plan);
 }

@@ -120,6 +120,12 @@ struct watch {
 int watch__choose(struct watch *watch, const char *engine, struct execprof_error *error);
 /* A function that the user named. It matters until watch__start(). */
 void watch__add_function(struct watch *watch, uint64_t code);
+/* torch.compile is in use. Returns whether its compiles have gone unseen up to now. */
+bool watch__add_compiler(struct watch *watch, uint64_t code);
+/* A framework is. */
+void watch__want_pipelines(struct watch *watch);
+/* There are more patterns. */
+void watch__check_patterns(struct watch *watch);
 /* Before the probes are attached. */
 int watch__start(struct watch *watch, struct execprof_error *error);
 /*

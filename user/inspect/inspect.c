@@ -1,0 +1,133 @@
+#include "inspect/inspect.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cpython/heap.h"
+#include "inspect/inspector.h"
+#include "session/python.h"
+#include "x86/machine.h"
+
+#define DOCUMENT_VERSION 1
+#define TEXT_BYTES_MAX (256 << 20)
+#define COMMAND_MAX 512
+#define SECONDS_MAX 60
+
+/* As much of a session as it takes to find the interpreter. */
+struct subject {
+	struct process process;
+	struct modules modules;
+	struct collector collector;
+	struct python python;
+};
+
+static void offer_module(const struct module *module, void *context)
+{
+	struct subject *subject = context;
+
+	python__offer(&subject->python, module, &subject->modules);
+}
+
+static int find_interpreter(struct subject *subject, pid_t pid, struct execprof_error *error)
+{
+	const struct execprof_options options = { .preset = "none" };
+	struct python *python = &subject->python;
+
+	subject->modules = (struct modules){ &subject->process, offer_module, subject };
+	if (machine__check(error) || process__open(&subject->process, pid, error) ||
+	    python__init(python, &options, &subject->process, &subject->collector, error))
+		return -1;
+	if (modules__scan(&subject->modules) ||
+	    (python->runtime.address && !py_heap__interpreter(&python->runtime) && errno == EPERM))
+		return error__set(
+			error,
+			"cannot read the memory of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
+			pid, strerror(errno));
+	if (python->finding == PY_REFUSED)
+		return error__set(error, "%s", python->refusal.message);
+	if (!python->runtime.address)
+		return error__set(
+			error,
+			"no CPython was found in process %d; give the PID of the worker that runs the model, which doctor -p describes",
+			pid);
+	return 0;
+}
+
+static json_t *describe_target(struct inspector *inspector, const struct subject *subject)
+{
+	char raw[COMMAND_MAX], command[COMMAND_MAX];
+	const uint64_t torch = py_module__get(inspector->py, "torch.version", "__version__");
+
+	process__command(&subject->process, raw, sizeof(raw));
+	text__escape(command, sizeof(command), raw);
+	return json_pack("{s:i, s:s, s:o?, s:o?}", "pid", subject->process.pid, "command", command,
+			 "python", inspector__lines(inspector, subject->python.interpreter.version),
+			 "torch", inspector__str(inspector, torch));
+}
+
+static const char *explain(const struct inspector *inspector, uint64_t utils,
+			   const json_t *functions)
+{
+	if (inspector->cut)
+		return "there is more than can be read in a minute, or in 256 MiB; the rest is left out";
+	if (!utils)
+		return "the process has not imported torch._dynamo, so it has compiled nothing; if it only launched the program, give a worker's PID";
+	if (!functions)
+		return "this version of PyTorch does not list its compiled functions where they are looked for; please report it";
+	if (!json_array_size(functions))
+		return "nothing has been compiled yet; torch.compile waits for the first call";
+	return NULL;
+}
+
+static json_t *describe(const struct subject *subject, bool generated)
+{
+	const struct py_runtime *py = &subject->python.runtime;
+	const uint64_t utils = py_dict__get(py, py_heap__modules(py), DYNAMO_UTILS);
+	const uint64_t cache = py_module__get(py, "torch._inductor.codecache", "PyCodeCache");
+	struct inspector inspector = {
+		.py = py,
+		.generated = generated,
+		.deadline_ns = clock__now() + SECONDS_MAX * NS_PER_S,
+		.room = TEXT_BYTES_MAX,
+		.failures = py_object__get(py, utils, "guard_failures"),
+		.breaks = py_sequence__items(py, py_object__get(py, utils, "graph_break_reasons")),
+		.generated_modules = py_sequence__items(py, py_object__get(py, cache, "modules")),
+	};
+	json_t *target = describe_target(&inspector, subject);
+	json_t *functions = utils ? functions__describe(&inspector, utils) : json_array();
+
+	array__free(&inspector.breaks);
+	array__free(&inspector.generated_modules);
+	return json_pack("{s:i, s:o, s:o?, s:[s*]}", "schema", DOCUMENT_VERSION, "target", target,
+			 "functions", functions, "notes", explain(&inspector, utils, functions));
+}
+
+json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error)
+{
+	struct subject *subject = calloc(1, sizeof(*subject));
+	json_t *document = NULL;
+
+	if (!subject) {
+		error__no_memory(error);
+		return NULL;
+	}
+	subject->process = PROCESS_CLOSED;
+	if (!find_interpreter(subject, pid, error)) {
+		process__begin_caching(&subject->process);
+		document = describe(subject, generated);
+		process__end_caching(&subject->process);
+		if (!document)
+			error__no_memory(error);
+		else if (process__has_ended(&subject->process))
+			json__add(json_object_get(document, "notes"),
+				  json_string("the process ended while it was being read"));
+	}
+	python__free(&subject->python);
+	collector__free(&subject->collector);
+	modules__free(&subject->modules);
+	process__close(&subject->process);
+	free(subject);
+	return document;
+}

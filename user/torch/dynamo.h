@@ -1,0 +1,37 @@
+/* Dynamo, the compiler behind torch.compile: whether it is in use, and its record of a compile. */
+#pragma once
+
+#include "cpython/code.h"
+
+#define DYNAMO_MODULE "torch._dynamo.eval_frame"
+#define DYNAMO_UTILS "torch._dynamo.utils"
+#define DYNAMO_REASON_MAX 512
+
+/* A zeroed one has seen nothing. */
+struct dynamo {
+	uint64_t backends; /* a dict that gets an entry for each call of torch.compile */
+	uint64_t backends_counted;
+	uint64_t compiler; /* the code of the function that compiles one frame; 0 until it is in use
+			    */
+	uint64_t utils;
+};
+
+#define DYNAMO_COMPILER "_compile" /* its first argument is the code that it compiles */
+
+bool dynamo__is_compiler(const struct py_function_name *name);
+/* Given DYNAMO_MODULE. Call it again if that was still being imported. */
+void dynamo__find(struct dynamo *dynamo, const struct py_runtime *py, uint64_t module);
+/* True once: when it has come into use. This mostly reads one word. */
+bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py);
+/* Whether any compile has begun. */
+bool dynamo__has_compiled(const struct py_runtime *py);
+
+struct dynamo_record {
+	bool failed;
+	bool recompile;
+	char reason[DYNAMO_REASON_MAX]; /* the first line of why it failed, or else recompiled */
+};
+
+/* Of the first compile that began between these times of CLOCK_REALTIME. False if none is kept. */
+bool dynamo__recall(struct dynamo *dynamo, const struct py_runtime *py, uint64_t from_ns,
+		    uint64_t until_ns, struct dynamo_record *record);

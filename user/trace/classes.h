@@ -1,0 +1,36 @@
+/* Which of the target's classes are pipelines, and of which framework. */
+#pragma once
+
+#include "base/map.h"
+#include "cpython/object.h"
+#include "presets/preset.h"
+
+#define PIPELINE_NAME_MAX 128
+
+/* What a call is made on. */
+struct receiver {
+	uint64_t object; /* its first argument */
+	uint64_t type;
+	uint32_t type_version;
+	uint64_t wrapper; /* the function itself, if it is a decorator's */
+};
+
+struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
+
+struct pipeline_class {
+	const struct preset *preset;
+	uint64_t hallmark; /* the class's own, or 0 */
+	uint32_t version;
+	uint32_t doubts; /* so many more instances may show that it is one after all */
+	char name[];
+};
+
+struct classes {
+	const struct py_runtime *py;
+	const struct preset *const *presets;
+	struct map known; /* by type, with no preset for those that are not pipelines */
+};
+
+/* NULL unless it is a pipeline. Valid until the next call. */
+const struct pipeline_class *classes__find(struct classes *classes, const struct receiver *self);
+void classes__clear(struct classes *classes);
