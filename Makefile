@@ -38,7 +38,7 @@ SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-gpu static stress bench lint format layout picture clean
+.PHONY: test-driver test-runtimes test-gpu static stress bench lint format layout picture clean
 
 all: $(COMMAND)
 
@@ -134,6 +134,12 @@ test-driver: $(COMMAND)
 	$(Q)scripts/find-driver > $(BUILD)/driver
 	$(AS_ROOT) EXECPROF=$(abspath $<) DRIVER="$$(cat $(BUILD)/driver)" \
 		$(PYTHON) -m pytest -k libcuda.so $(PYTEST_FLAGS)
+
+# On MAX itself, on two versions of PyTorch, and with Inductor.
+test-runtimes: $(COMMAND)
+	$(Q)scripts/find-runtimes > $(BUILD)/runtimes
+	$(AS_ROOT) EXECPROF=$(abspath $<) $$(cat $(BUILD)/runtimes) $(PYTHON) -m pytest \
+		tests/runtimes tests/e2e/test_compiles.py tests/e2e/test_inspect.py $(PYTEST_FLAGS)
 
 # With EXECPROF=FILE it tests that build, and then builds and installs nothing.
 test-gpu: $(if $(EXECPROF),,$(COMMAND))

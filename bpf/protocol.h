@@ -234,7 +234,7 @@ struct py_event {
 
 struct watch_event {
 	struct py_event call; /* with a code of 0 where the frame does not tell */
-	__u64 ip;	      /* EVENT_WATCH_SLOT: the instruction after the one that was caught */
+	__u64 ip;	      /* the instruction after the one that was caught */
 	__u64 thread_state;
 	__u64 caller_code;
 	__s32 caller_position;

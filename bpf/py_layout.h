@@ -58,8 +58,8 @@ struct py_probe_layout {
 	__u16 code_local_kinds, code_qualname, code_handlers, code_bytecode;
 	__u16 code_nlocalsplus, code_stacksize;
 	__u16 frame_function, frame_namespace, frame_owner, frameobject_frame, generator_frame;
-	__u16 thread_stack_top;
-	__u16 thread_cframe; /* up to 3.12, thread_frame is in what this points to */
+	__u16 thread_stack_top; /* the word before it is the chunk that it lies in */
+	__u16 thread_cframe;	/* up to 3.12, thread_frame is in what this points to */
 
 	/* Arguments of the instruction that a generator rests at. */
 	__u8 close_mask, close_value; /* from 3.12, close() does not run it when these match */

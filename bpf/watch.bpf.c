@@ -17,7 +17,6 @@
 #include "unnamed.bpf.h"
 
 #define PASSED_FRAMES_MAX 32
-#define PAGE_SIZE 4096
 #define CHUNK_HEAD_MAX 32
 
 /* The innermost linked frame on the data stack, past generators' and the C stack's. */
@@ -125,7 +124,7 @@ int watch_code(struct bpf_perf_event_data *ctx)
 	struct watched_code *watched = watched_at(code);
 	struct watch_event event;
 	struct caller caller;
-	__u64 top, frame, function;
+	__u64 top, chunk, frame, function;
 	int change;
 
 	if (!begin_hit(&event, EVENT_WATCH_PUSH) || !watched)
@@ -139,7 +138,8 @@ int watch_code(struct bpf_perf_event_data *ctx)
 	if (!top)
 		lose_event(&event.call.head);
 	/* A frame follows its caller's, or is the first in a chunk of the stack. */
-	if (top == caller.end || (frame != caller.end && frame % PAGE_SIZE > CHUNK_HEAD_MAX)) {
+	chunk = word_at(event.thread_state + py.layout.thread_stack_top - sizeof(top));
+	if (top == caller.end || (frame != caller.end && frame - chunk > CHUNK_HEAD_MAX)) {
 		if (change < 0 && py.layout.minor == 11)
 			report_release(&event, code, top);
 		return 0;
@@ -147,6 +147,7 @@ int watch_code(struct bpf_perf_event_data *ctx)
 	name_call(&event.call, frame);
 	event.call.frame = frame;
 	event.call.code_address = code;
+	event.ip = instruction_pointer(&ctx->regs);
 	function = function_of(frame, code);
 	if (change > 0) {
 		leave_note(&event, function, &caller);

@@ -1,5 +1,6 @@
 """Starting workloads and the profiler, for the end-to-end tests and the benchmarks."""
 
+import collections
 import contextlib
 import json
 import os
@@ -134,7 +135,9 @@ class Report(dict):
 
     @property
     def rows(self):
-        return self["components"] + self["methods"] + self["cuda"]
+        """A component that is among the methods too is here once."""
+        methods = [row for row in self["methods"] if row not in self["components"]]
+        return self["components"] + methods + self["cuda"]
 
     def row(self, name, **others):
         rows = [r for r in self.rows if (r | others | {"name": name}) == r]
@@ -167,6 +170,23 @@ class Report(dict):
                 assert row["calls"] == calls or (
                     row["coverage"] != "exact" and row["calls"] < calls
                 ), row
+
+    def assert_compiles(self, records):
+        """Given Dynamo's own. Its clock runs inside ours."""
+
+        def key(function, line, failed, reason):
+            return function.rpartition(".")[2], line, failed or reason
+
+        counts, times = collections.Counter(), collections.Counter()
+        for each in self["compiles"]:
+            like = key(each["function"], each["line"], each["kind"] == "failed", each["reason"])
+            counts[like] += each["count"]
+            times[like] += each["total_ns"]
+        for each in records:
+            like = key(each["function"], each["line"], each["failed"], each["reason"])
+            counts[like] -= 1
+            times[like] -= each["ns"]
+        assert not any(counts.values()) and all(ns > 0 for ns in times.values()), (counts, times)
 
     def assert_exact(self):
         assert {row["coverage"] for row in self.rows} == {"exact"}, json.dumps(

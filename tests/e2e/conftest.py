@@ -17,6 +17,9 @@ from stand_in import StandIn
 SUPPORTED = range(10, 16)
 # From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
 OTHERS = os.environ.get("TEST_PYTHONS", "").split()
+# From make test-runtimes: other interpreters that have PyTorch, and a backend that takes longer.
+TORCH_PYTHONS = [sys.executable, *os.environ.get("TORCH_PYTHONS", "").split()]
+BACKENDS = ["eager", "inductor"] if "TORCH_PYTHONS" in os.environ else ["eager"]
 
 
 class Python(NamedTuple):
@@ -122,6 +125,29 @@ def target(python):
 def any_target(any_python):
     with Target(any_python, WORKLOADS / "functions.py") as started:
         yield started
+
+
+@pytest.fixture(scope="module", params=TORCH_PYTHONS, ids=lambda path: Path(path).parts[-3])
+def torch_python(request):
+    return request.param
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def compiling(torch_python):
+    with Target(torch_python, WORKLOADS / "compiled.py") as started:
+        yield started
+
+
+@pytest.fixture
+def dynamo(compiling):
+    """workloads/compiled.py, with nothing compiled."""
+    compiling.run("forget")
+    return compiling
 
 
 @pytest.fixture

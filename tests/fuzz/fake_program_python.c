@@ -102,6 +102,7 @@ static void hit_watchpoints(struct fake_program *program, struct watch_event eve
 	const struct watch_thread *own = map__get_id(&program->session->python.watch.threads,
 						     FAKE_FIRST_TID + program->thread);
 
+	event.ip = begins ? program->code.after_store : program->code.after_load;
 	for (size_t i = 0; i < WATCH_REGISTERS; i++) {
 		if (fake_tracer.shared.watched[i].address != event.call.code_address)
 			continue;
@@ -111,7 +112,6 @@ static void hit_watchpoints(struct fake_program *program, struct watch_event eve
 	if (!own || own->slot.frame != event.call.frame)
 		return;
 	fake_tracer.slot_hits++;
-	event.ip = begins ? program->code.after_store : program->code.after_load;
 	send(program, event, EVENT_WATCH_SLOT);
 }
 

@@ -114,11 +114,13 @@ def test_256_busy_python_threads(toil, engine, show):
     show(f"{made} requests; counted {assert_requests(report, made)}")
 
 
-def test_256_busy_native_threads(crowd, show):
-    made, report = trace(crowd, ["--native", "step"], "busy", 256, 2000)
-    report.assert_exact()
-    assert report.calls() == {"step": made}
-    show(f"{made} calls, all counted")
+@pytest.mark.parametrize("calls", [250, 2000])
+def test_256_busy_native_threads(crowd, calls, show):
+    """They can keep the reader waiting for a second. The ring holds the fewer calls."""
+    made, report = trace(crowd, ["--native", "step"], "busy", 256, calls)
+    counted, lost = report.calls()["step"], report["health"]["lost_calls"]
+    assert counted + lost == made and (not lost or (calls > 250 and report.marked()))
+    show(f"{made} made = {counted} counted + {lost} lost")
 
 
 @ENGINES

@@ -1,6 +1,7 @@
 """Functions under torch.compile, and what Dynamo itself says of them."""
 
 import gc
+import os
 import re
 import sys
 import time
@@ -12,7 +13,6 @@ from torch._dynamo.eval_frame import _debug_get_cache_entry_list
 from serving import serve
 
 compiled = {}
-graphs = {}  # as each backend was given them, by the name of their global
 
 
 def make_blend(scale):
@@ -55,6 +55,7 @@ def run_layer(backend, gradients):
 
 
 def exceed_the_limit():
+    time.sleep(0.3)  # so that the watch engine has taken over
     function = torch.compile(lambda x, word: x + len(word), backend="eager")
     with torch._dynamo.config.patch(recompile_limit=1):
         for word in ("one", "two"):
@@ -95,6 +96,7 @@ def forget():
     compiled.clear()
     torch._dynamo.reset()
     utils.clear_compilation_metrics()
+    gc.collect()
 
 
 def instances(name):
@@ -119,7 +121,9 @@ def truth():
         "entries": entries,
         "failures": [text.splitlines()[0] for text in failures],
         "breaks": [each.reason for each in utils.graph_break_reasons],
-        "fx_codes": [getattr(module, "_code", None) for module in instances("fx.graph_module.GraphModule'")],
+        "fx_codes": [
+            getattr(module, "_code", None) for module in instances("fx.graph_module.GraphModule'")
+        ],
         "paths": [module.__file__ for module in PyCodeCache.modules],
         "inductor": {
             graph.cache_key: [graph.inductor_post_grad_graph_str, graph.runnable_graph_str or None]
@@ -207,8 +211,6 @@ def compile_from(path):
 
 
 def run_as(uid):
-    import os
-
     os.setgroups([])
     os.setresgid(uid, uid, uid)
     os.setresuid(uid, uid, uid)

@@ -25,6 +25,7 @@ from max.pipelines.diffusion.pipeline import PixelGenerationPipeline
 from max.pipelines.lib.compiled_component import CompiledComponent
 from max.pipelines.lib.pipeline_executor import PipelineExecutor
 from max.pipelines.modeling.base.component_model import ComponentModel
+from max.pipelines.modeling.types import RequestID
 from max.profiler import traced
 
 from serving import Clocks, serve
@@ -131,12 +132,13 @@ class Painter(DiffusionPipeline):
             x = self.prepare_image_latents(x)
         x = self.cached_prepare_scheduler(x)
         for _ in range(self.scheduler()):
-            for name in ("component/transformer", "scheduler_step"):
+            for name, stage in (
+                ("component/transformer", self.transformer),
+                ("scheduler_step", self.scheduler_step),
+            ):
                 clocks[name]["calls"] += 1
-            with clocks.reading("component/transformer", "outside"):
-                x = self.transformer(x)
-            with clocks.reading("scheduler_step", "outside"):
-                x = self.scheduler_step(x)
+                with clocks.reading(name, "outside"):
+                    x = stage(x)
         return DiffusionPipelineOutput(self.decode_latents(x).astype(np.uint8))
 
 
@@ -180,8 +182,6 @@ def build(kind):
 
 
 def generate(kind, times, image=0):
-    from max.pipelines.modeling.types import RequestID
-
     clocks.clear()
     for _ in range(times):
         context = types.SimpleNamespace(image=image, num_inference_steps=STEPS)

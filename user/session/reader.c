@@ -52,8 +52,7 @@ static void read_events(struct execprof *session)
 {
 	bool hurry;
 
-	/* Its work grows with the target's hits, so a fair share of a processor may not be enough.
-	 */
+	/* Its work grows with the target's hits, so a fair share may not be enough. */
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	do {
 		uint64_t now_ns;

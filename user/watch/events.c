@@ -178,8 +178,9 @@ static void pop(struct watch *watch, struct watch_thread *own, struct thread *th
 }
 
 static void take_code_hit(struct watch *watch, struct watch_thread *own, struct thread *thread,
-			  const struct py_event *call)
+			  const struct watch_event *hit)
 {
+	const struct py_event *call = &hit->call;
 	const struct span *request = thread__request(thread);
 	const uint64_t frame = call->frame;
 
@@ -193,6 +194,9 @@ static void take_code_hit(struct watch *watch, struct watch_thread *own, struct 
 			own->pushed.frame = 0;
 		return;
 	}
+	/* Dynamo takes a reference of its own to the code of a frame that is about to run. */
+	if (!binary__is_code(watch->binary, hit->ip - watch->bias))
+		return;
 	/* From 3.12, a frame that a traceback keeps is copied as it ends, with a new reference. */
 	if (watch->probes->watch_misses_raises ||
 	    (frame != own->left && frame != own->pushed.frame && thread__find(thread, frame) < 0))
@@ -233,7 +237,7 @@ static void take_hit(struct watch *watch, struct watch_thread *own, struct threa
 	else if (head->type == EVENT_WATCH_RELEASE)
 		end_overruns(watch, thread, hit.call.frame, head);
 	else if (head->type != EVENT_WATCH_STRAY)
-		take_code_hit(watch, own, thread, &hit.call);
+		take_code_hit(watch, own, thread, &hit);
 }
 
 static void take_step(struct watch *watch, struct watch_thread *own, struct thread *thread,

@@ -69,7 +69,8 @@ static bool claim_for_stage(void *value, void *context)
 	const enum need need = stage__need(stage);
 	const bool recent =
 		stage->ran && (!stage->shape || is_recent(auction->plan, stage->request));
-	struct claim claim = { .rank = (int)need, .component = stage->label->kind == LABEL_COMPONENT };
+	struct claim claim = { .rank = (int)need,
+			       .component = stage->label->kind == LABEL_COMPONENT };
 
 	if (need == NEED_NONE || !stage__code(stage, auction->plan))
 		return true;
@@ -120,8 +121,8 @@ static size_t decide(struct auction *auction)
 		components += claim->rank >= NEED_LIKELY && claim->component;
 	}
 	/*
-	 * If they are too many, components keep theirs where all of those can. Otherwise a stage that
-	 * has had no turn is as good as one that has run.
+	 * If they are too many, components keep theirs where all of those can. Otherwise a stage
+	 * that has had no turn is as good as one that has run.
 	 */
 	array__for_each(claim, &auction->claims) {
 		if (serious <= plan->registers.count || claim->rank < NEED_LIKELY ||

@@ -1,6 +1,7 @@
 /* The part of generate.c for threads, frames and attributes as they are from 3.11 on. */
 #pragma once
 
+SAME(offsetof(PyThreadState, datastack_chunk) + 8, offsetof(PyThreadState, datastack_top));
 SAME(PY_LOCAL_CELL, CO_FAST_CELL);
 SAME(PY_KEYS_GENERAL, DICT_KEYS_GENERAL);
 SAME(PY_TYPE_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);

@@ -1,0 +1,60 @@
+"""A real pipeline's rows, however and whenever it is compiled or hooked."""
+
+import pytest
+
+from harness import WORKLOADS, Target, Tracer
+
+SD = "StableDiffusionPipeline"
+
+
+@pytest.fixture(scope="module")
+def server(torch_python):
+    with Target(torch_python, WORKLOADS / "compiled_pipelines.py") as started:
+        yield started
+
+
+def assert_counts(report, *truths):
+    """A watchpoint that has to move marks its row, though it may have missed nothing."""
+    for name in truths[0]:
+        row = report.row(name, pipeline=SD)
+        assert row["calls"] == sum(truth[name] for truth in truths), row
+        assert row["coverage"] == "exact" or name == "component/text_encoder", row
+
+
+@pytest.mark.parametrize("way", ["wrap", "in_place", "blocks", "offload", "offload_and_compile"])
+def test_after_the_attach_and_before_it(server, engine, way):
+    server.run("build")
+    with Tracer(server.pid) as tracer:
+        before = server.run("generate", 3)
+        server.run(way, "eager")
+        after = server.run("generate", 2)
+        report = tracer.report()
+    assert_counts(report, before, after)
+    report.assert_compiles(server.run("records"))
+    assert all(each["stage"].startswith("component/") for each in report["compiles"])
+
+    with Tracer(server.pid) as tracer:
+        made = server.run("generate", 6)
+        report = tracer.report()
+    assert_counts(report, made)
+    assert (report["health"]["engine"], report["compiles"]) == (engine, [])
+    assert report.row("component/text_encoder", pipeline=SD)["coverage"] == "exact"
+
+
+def test_a_new_shape_stalls_one_request(server, backend):
+    server.run("build")
+    server.run("blocks", backend)
+    server.run("generate", 1)
+    earlier = len(server.run("records"))
+    with Tracer(server.pid) as tracer:
+        truths = [server.run("generate", 2, size) for size in (8, 16, 8)]
+        report = tracer.report()
+    assert_counts(report, *truths)
+    report.assert_compiles(server.run("records")[earlier:])
+    (compile_,) = report["compiles"]
+    assert (compile_["stage"], compile_["kind"]) == ("component/unet", "recompile")
+    for name, calls in (("E2E execute", 6), ("component/unet", 18)):
+        row = report.row(name, pipeline=SD)
+        assert (row["stalled"]["calls"], row["steady"]["calls"]) == (1, calls - 1)
+        assert row["stalled"]["compile_ns"] == compile_["total_ns"]
+    assert report["slowest"][0]["stages"][0]["name"] == compile_["name"]
