@@ -1,7 +1,7 @@
 """Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
 
-Arguments choose among: attach, slowdown, accuracy, native, cuda, memory. `slowdown` may be
-followed by the names of pipelines.
+Arguments choose among: attach, slowdown, accuracy, inspect, native, cuda, memory. `slowdown`
+may be followed by the names of pipelines.
 """
 
 import os
@@ -27,6 +27,7 @@ from harness import (
     Target,
     Tracer,
     compile_workload,
+    execprof,
     wait_until,
 )
 
@@ -89,6 +90,18 @@ def attach():
     show("Ctrl-C to exit", median(exit_), "s")
     show("peak resident memory (largest)", max(peak), "MiB", at_most=64)
     show("the profiler's own CPU", 100 * median(cpu), "%", at_most=3)
+
+
+def inspect():
+    """The example, with its UNet compiled by Inductor."""
+    with overhead.twins("compiled", 1) as (target,):
+        times = []
+        for _ in range(ROUNDS):
+            start = time.monotonic()
+            tree = execprof("inspect", "-p", target.pid, "--source").stdout
+            times.append(time.monotonic() - start)
+    assert "generated source\n" in tree
+    show(f"inspect --source, {len(tree.splitlines())} lines", median(times), "s", at_most=3)
 
 
 def under_execprof(target, shape, calls):
@@ -157,7 +170,15 @@ def memory():
 
 
 if __name__ == "__main__":
-    benchmarks = [attach, overhead.slowdown, overhead.accuracy, native, launches.cuda, memory]
+    benchmarks = [
+        attach,
+        overhead.slowdown,
+        overhead.accuracy,
+        inspect,
+        native,
+        launches.cuda,
+        memory,
+    ]
     kinds = set(sys.argv[1:]) - {benchmark.__name__ for benchmark in benchmarks}
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:

@@ -19,7 +19,7 @@ import harness
 from figures import show
 from harness import WORKLOADS, Child, Target, Tracer
 
-PYTHON_BOUND = ["example", "fresh-threads", "flux", "compiled-flux", "sdxl"]
+PYTHON_BOUND = ["example", "compiled", "fresh-threads", "flux", "compiled-flux", "sdxl"]
 WITH_ALL_PEERS = ["example", "compute-bound"]
 ROUNDS = 4
 PAIRS_NS = 2.5e9
@@ -101,11 +101,13 @@ def compare(kind, target, twin):
 
 
 @contextlib.contextmanager
-def twins(kind):
+def twins(kind, count=2):
     harness.PATIENCE = 900  # for compiling
     argv = sys.executable, WORKLOADS / "timed_pipelines.py", kind
     with contextlib.ExitStack() as stack:
-        targets = [stack.enter_context(Target(*argv, stderr=subprocess.DEVNULL)) for _ in range(2)]
+        targets = [
+            stack.enter_context(Target(*argv, stderr=subprocess.DEVNULL)) for _ in range(count)
+        ]
         for target in targets:
             target.run("time_requests", 2)
         yield targets

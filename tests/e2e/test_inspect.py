@@ -77,7 +77,7 @@ def test_source_guards_and_resumes(dynamo):
 
     guards = {group["value"]: group["checks"] for group in blend["entries"][1]["guards"]}
     assert guards["L['scale']"] == ["L['scale'] == 3"]
-    assert "2 <= L['x'].size()[0]" in guards["L['x']"]
+    assert "size=[None]" in guards["L['x']"][0]
     assert {"G['torch'].sin", "global state"} <= guards.keys()
     assert "expected 3, actual 4" in blend["entries"][0]["failed_guards"][0]
 

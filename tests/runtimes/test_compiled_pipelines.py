@@ -29,7 +29,10 @@ def test_after_the_attach_and_before_it(server, engine, way):
         server.run(way, "eager")
         after = server.run("generate", 2)
         report = tracer.report()
-    assert_counts(report, before, after)
+    if (engine, way) == ("watch", "offload_and_compile"):  # a move, with no time for it
+        report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
+    else:
+        assert_counts(report, before, after)
     report.assert_compiles(server.run("records"))
     assert all(each["stage"].startswith("component/") for each in report["compiles"])
 

@@ -185,6 +185,8 @@ def test_an_event_storm(crowd, toil, kind, show):
         warmed = target.run(*request[:-1], 7)
         time.sleep(0.2)  # until it has told BPF which functions are of no interest
         target.begin(*request)
+        with tracer.stopped():
+            time.sleep(4)  # long enough for the ring to fill
         stall_at_random(tracer, 4)
         made = warmed + target.answer()
         report = tracer.report()

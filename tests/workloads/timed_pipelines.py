@@ -27,6 +27,12 @@ STAGES = {
 }
 
 
+def build_compiled():
+    pipeline = tiny_sd.build()
+    pipeline.unet = torch.compile(pipeline.unet)
+    return pipeline
+
+
 def build_compiled_flux():
     pipeline = pipelines.build_flux(FULL_FLUX)
     pipeline.transformer.compile_repeated_blocks()
@@ -50,6 +56,7 @@ def build_compute_bound():
 
 KINDS = {
     "example": (tiny_sd.build, tiny_sd.REQUEST),
+    "compiled": (build_compiled, tiny_sd.REQUEST),
     "fresh-threads": (tiny_sd.build, tiny_sd.REQUEST),
     "flux": (functools.partial(pipelines.build_flux, FULL_FLUX), pipelines.FLUX_REQUEST),
     "compiled-flux": (build_compiled_flux, pipelines.FLUX_REQUEST),

@@ -64,7 +64,7 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 		doctor__say(doctor, VERDICT_OK, "frameworks",
 			    "%s, with no pipeline yet; one is picked up at its first call",
 			    python->stages.framework->name);
-	else if (python->compiler.dynamo.compiler)
+	else if (python->compiler.dynamo.in_use)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "torch.compile, with no pipeline");
 	else if (session->native.has_cuda)
 		doctor__say(

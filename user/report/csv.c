@@ -52,6 +52,8 @@ static void write_cell(struct line *line, const struct field *outer, const struc
 {
 	char number[FIELD_NUMBER_MAX];
 
+	if (field->type == FIELD_LIST || field->type == FIELD_HISTOGRAM)
+		return;
 	fputs(line->begun ? "," : "", line->out);
 	line->begun = true;
 	if (line->kind == LINE_HEADER)
@@ -69,14 +71,12 @@ static void write_cell(struct line *line, const struct field *outer, const struc
 static void write_cells(struct line *line, const struct field *fields, const void *record)
 {
 	for (const struct field *field = fields; field->name; field++) {
-		if (field->traits & NOT_IN_CSV)
-			continue;
-		if (field->type == FIELD_OBJECT) {
-			for (const struct field *member = field->members; member->name; member++)
-				write_cell(line, field, member, record);
-		} else if (field->type != FIELD_LIST && field->type != FIELD_HISTOGRAM) {
+		if (field->type != FIELD_OBJECT) {
 			write_cell(line, NULL, field, record);
+			continue;
 		}
+		for (const struct field *member = field->members; member->name; member++)
+			write_cell(line, field, member, record);
 	}
 }
 

@@ -167,7 +167,8 @@ static void write_track(struct trace *trace, struct track *track)
 		while (++done < trace->taken.count && done % ENTRIES_A_WRITE);
 		write_batch(trace, &batch);
 	}
-	if (!trace->taken.count) /* or else the room of a process that has ended would stay */
+	/* Or else the room of a burst, or of a process that has ended, would stay. */
+	if (trace->taken.count <= trace->taken.capacity / 8)
 		array__free(&trace->taken);
 }
 

@@ -144,7 +144,7 @@ static struct tour tour_of(struct sessions sessions)
 		tour.pipelines |= python->pipelines_found != 0;
 		if (python->preset_wanted && python->attached)
 			tour.awaited = python->stages.framework;
-		tour.compiler |= python->compiler.dynamo.compiler != 0;
+		tour.compiler |= python->compiler.dynamo.in_use;
 		tour.functions |= session->native.functions != 0;
 		tour.children |= session->children.any;
 		tour.wants_python |= wants_python(session);

@@ -65,7 +65,7 @@ void execprof__list(struct execprof *session, FILE *out)
 	if (session->python.preset_wanted && !session->python.pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",
 			session->python.stages.framework->name);
-	if (session->python.compiler.dynamo.compiler)
+	if (session->python.compiler.dynamo.in_use)
 		fprintf(out, "%-9s  each compile of torch.compile\n", "preset");
 	array__free(&listing.lines);
 }

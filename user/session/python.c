@@ -257,7 +257,7 @@ static void look_at_imports(struct python *python)
 	uint64_t count;
 
 	if (!python->awaits_tensor_ops &&
-	    (!python->presets || (python->preset_wanted && python->compiler.dynamo.backends)))
+	    (!python->presets || (python->preset_wanted && python->compiler.dynamo.compiler)))
 		return;
 	python->modules = python->modules ?: py_heap__modules(py);
 	count = py__field(py, python->modules, py->layout->dict_used);
@@ -303,7 +303,7 @@ void python__survey(struct python *python)
 bool python__is_wanted(const struct python *python)
 {
 	return python->preset_wanted || python->patterns.list.count ||
-	       python->compiler.dynamo.compiler;
+	       python->compiler.dynamo.in_use;
 }
 
 bool python__needs_probes(struct python *python)
@@ -353,7 +353,7 @@ void python__mark_late(struct python *python)
 	python->calls.codes.late = false;
 	if (python->pipelines_found)
 		stages__mark_late(&python->stages);
-	if (python->compiler.dynamo.compiler)
+	if (python->compiler.dynamo.in_use)
 		compiler__mark_late(&python->compiler);
 }
 

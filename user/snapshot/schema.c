@@ -81,8 +81,8 @@ const struct field schema_row[] = {
 	{ "line", FIELD_ID, AT(line), OR_NULL | ADDED },
 	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL | ADDED },
 	{ "by_process", LIST(by_process, ADDED, portion) },
-	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED | NOT_IN_CSV, stalled },
-	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED | NOT_IN_CSV, steady },
+	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED, stalled },
+	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED, steady },
 	{ NULL },
 };
 #undef RECORD

@@ -29,7 +29,6 @@ enum field_trait {
 	SUM = 4,	  /* merging adds it up */
 	NULL_IF = 8,	  /* null stands for its flag being set */
 	NULL_UNLESS = 16, /* or not set */
-	NOT_IN_CSV = 32,  /* where it would move the columns that follow */
 };
 
 /* Tables end in one without a name. In a list of plain values, the one member's name is empty. */

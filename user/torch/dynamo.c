@@ -16,7 +16,11 @@ bool dynamo__is_compiler(const struct py_function_name *name)
 
 void dynamo__find(struct dynamo *dynamo, const struct py_runtime *py, uint64_t module)
 {
+	struct py_function_name name;
+
 	dynamo->backends = dynamo->backends ?: py_object__get(py, module, "cached_backends");
+	if (dynamo->backends && !dynamo->compiler)
+		dynamo->compiler = py_functions__resolve(py, CONVERT_FRAME, DYNAMO_COMPILER, &name);
 }
 
 struct backend_search {
@@ -37,22 +41,17 @@ static bool find_backend(uint64_t id, uint64_t backend, void *context)
 bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py)
 {
 	struct backend_search search = { py, false };
-	struct py_function_name name;
 	uint64_t count;
 
-	if (dynamo->compiler || !dynamo->backends)
+	if (dynamo->in_use || !dynamo->compiler)
 		return false;
 	count = py__field(py, dynamo->backends, py->layout->dict_used);
 	if (count == dynamo->backends_counted ||
 	    !py_dict__for_each_pair(py, dynamo->backends, find_backend, &search))
 		return false;
 	dynamo->backends_counted = count;
-	if (search.found) {
-		process__begin_caching(py->process);
-		dynamo->compiler = py_functions__resolve(py, CONVERT_FRAME, DYNAMO_COMPILER, &name);
-		process__end_caching(py->process);
-	}
-	return dynamo->compiler;
+	dynamo->in_use = search.found;
+	return search.found;
 }
 
 bool dynamo__has_compiled(const struct py_runtime *py)

@@ -11,15 +11,15 @@
 struct dynamo {
 	uint64_t backends; /* a dict that gets an entry for each call of torch.compile */
 	uint64_t backends_counted;
-	uint64_t compiler; /* the code of the function that compiles one frame; 0 until it is in use
-			    */
+	uint64_t compiler; /* the code of the function that compiles one frame */
+	bool in_use;
 	uint64_t utils;
 };
 
 #define DYNAMO_COMPILER "_compile" /* its first argument is the code that it compiles */
 
 bool dynamo__is_compiler(const struct py_function_name *name);
-/* Given DYNAMO_MODULE. Call it again if that was still being imported. */
+/* Given DYNAMO_MODULE. Call it again until there is a compiler: it may still be importing. */
 void dynamo__find(struct dynamo *dynamo, const struct py_runtime *py, uint64_t module);
 /* True once: when it has come into use. This mostly reads one word. */
 bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py);
