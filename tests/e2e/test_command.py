@@ -75,7 +75,7 @@ def test_help_and_version():
         ("-d -1 -- true", "expected seconds"),
         ("--unit h -- true", "expected ms|us|s"),
         ("--format xml -- true", "expected text|json"),
-        ("--preset keras -- true", "expected auto, none or diffusers"),
+        ("--preset keras -- true", "expected auto, none, diffusers or max"),
         ("--py step -- true", "expected MODULE:QUALNAME"),
         ("--native libc: -- true", "expected [LIB:]SYMBOL"),
         ("--skip -1 -- true", "expected a number of calls"),
@@ -111,7 +111,7 @@ def test_the_json_schema(any_target):
             "components",
             "cuda",
         ),
-        *("groups", "sync_sites", "tree", "slowest", "threads", "processes"),
+        *("groups", "sync_sites", "compiles", "tree", "slowest", "threads", "processes"),
         *("summary", "health", "notes"),
     ]
     assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)
@@ -125,6 +125,8 @@ def test_the_json_schema(any_target):
         "line",
         "histogram",
         "by_process",
+        "stalled",
+        "steady",
     ]
     assert report.row("nothing")["settled"] is report.row("nothing")["bound_by"] is None
     assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])

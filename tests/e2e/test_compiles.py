@@ -1,5 +1,6 @@
 """Compiles as events, against Dynamo's own records; and --tensor-ops on PyTorch."""
 
+import csv
 import json
 import re
 
@@ -61,6 +62,8 @@ def test_every_output(dynamo, tmp_path):
         rf"^{BLEND} +1 +[\d.]+ +recompile +run_blend +{re.escape(NEW_SIZE)}$", text, re.M
     )
     assert re.search(r"^Steady state.*\n.*\nrun_blend +2 +[\d.]+ +[\d.]+ +3 ", text, re.M)
+    lines = csv.DictReader(execprof("report", saved, "--format", "csv").stdout.splitlines())
+    assert {line["name"]: line["steady_calls"] for line in lines}["run_blend"] == "3"
     twice = Report(json.loads(execprof("report", saved, saved, "--format", "json").stdout))
     assert [each["count"] for each in twice["compiles"]] == [2] * len(report["compiles"])
     assert twice.row("run_blend")["steady"]["total_ns"] == 2 * steady["total_ns"]

@@ -273,9 +273,8 @@ def test_csv_has_the_numbers_of_json(service, tmp_path):
     assert all(None not in line and None not in line.values() for line in lines)
     for table in ("components", "methods"):
         for line, row in zip((x for x in lines if x["table"] == table), report[table], strict=True):
-            plain = {
-                k: v for k, v in row.items() if k not in ("settled", "histogram", "by_process")
-            }
+            nested = ("settled", "histogram", "by_process", "stalled", "steady")
+            plain = {key: value for key, value in row.items() if key not in nested}
             assert {key: line[key] for key in plain} == {
                 key: "" if value is None else str(value) for key, value in plain.items()
             }

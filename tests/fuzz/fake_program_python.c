@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 
-static const char *const names[] = { "__call__", "forward",   "work", "__main__",
-				     ".",	 ".__init__", "step", NULL };
+static const char *const names[] = { "__call__",  "forward", "work",	"__main__", ".",
+				     ".__init__", "step",    "execute", NULL };
 
 struct event fake_program__head(struct fake_program *program, enum event_type type)
 {
@@ -215,6 +215,10 @@ void fake_program__false_code(struct fake_program *program)
 	memcpy(event.qualname, name, sizeof(event.qualname));
 	if (input__rarely(input, 4))
 		memcpy(event.module, name, sizeof(event.module));
+	if (input__rarely(input, 3)) {
+		strcpy(event.qualname, "_compile");
+		strcpy(event.module, "torch._dynamo.convert_frame");
+	}
 	falsify(program, &event.head, offsetof(struct py_code_event, wrapper));
 	fake_tracer__send(&event.head, sizeof(event));
 }

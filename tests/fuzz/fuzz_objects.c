@@ -8,6 +8,9 @@
 #include "cpython/heap.h"
 #include "cpython/lines.h"
 #include "cpython/stacks.h"
+#include "inspect/inspector.h"
+#include "torch/dynamo.h"
+#include "torch/module.h"
 
 #define DAMAGE_MAX 24
 /* Each is a system call. So many of them, for a few hundred objects, are a hang. */
@@ -49,6 +52,30 @@ static void read_object(const struct py_runtime *py, uint64_t object, struct inp
 	py_object__for_each(py, object, check_entry, NULL);
 	py_object__lookup(py, object, "forward");
 	require(py_functions__layers(py, object, layers) <= PY_LAYERS_MAX);
+}
+
+/* Where Dynamo's records should be, any object may. */
+static void read_as_dynamos(const struct py_runtime *py, uint64_t object)
+{
+	struct inspector inspector = { py, true, UINT64_MAX, 1 << 20, .failures = object };
+	struct py_objects items = py_sequence__items(py, object);
+	struct cache_entries entries = cache_entries__find(&inspector, object, &items);
+	const struct module_state state = module_state__read(py, object);
+	json_t *graph = graph__describe(&inspector, object, NULL);
+	json_t *text = inspector__str(&inspector, object);
+
+	require(!json_is_null(text));
+	guards__describe(&inspector, object, "0/0", graph);
+	dynamo__recall(&(struct dynamo){ .utils = object }, py, 0, UINT64_MAX,
+		       &(struct dynamo_record){ false });
+	module_state__top_function(&state, py);
+	py_int__read(py, object, &(uint64_t){ 0 });
+	py_code__last_line(py, object);
+	free(py_code__free_names(py, object).items);
+	json_decref(text);
+	json_decref(graph);
+	array__free(&entries);
+	array__free(&items);
 }
 
 static void read_code(const struct py_runtime *py, uint64_t code, int32_t position)
@@ -171,6 +198,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		read_object(&python->py, python->instances[i], &input);
 	for (int i = 0; i < 4; i++) {
 		read_object(&python->py, fake_python__value(python, &input), &input);
+		read_as_dynamos(&python->py, fake_python__value(python, &input));
 		read_code(&python->py, fake_python__value(python, &input), PY_TO_THE_END);
 	}
 	require(fake_process.reads < READS_MAX);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "presets/preset.h"
 #include "trace/native_match.h"
 
 static struct patterns patterns;
@@ -159,12 +160,26 @@ static void shortened_text_fits_and_keeps_whole_characters(void **state)
 	assert_string_equal(out, "a模");
 }
 
+static void a_name_is_of_one_kind_in_all_presets(void **state)
+{
+	const struct preset *const *all = presets__find("auto");
+
+	for (const struct preset *const *preset = all; *preset; preset++) {
+		assert_ptr_equal(presets__find((*preset)->name)[0], *preset);
+		for (const struct rule *rule = (*preset)->rules; rule->function; rule++) {
+			assert_int_equal(presets__rule(all, rule->function)->kind, rule->kind);
+			assert_true(presets__rule(all, rule->function)->wakes >= rule->wakes);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(patterns_split_around_cxx_punctuation),
 		cmocka_unit_test(a_library_has_many_names),
 		cmocka_unit_test(symbols_match_by_any_spelling),
+		cmocka_unit_test(a_name_is_of_one_kind_in_all_presets),
 		cmocka_unit_test(the_nearest_names_come_first),
 		cmocka_unit_test(escaped_text_is_always_printable_utf8),
 		cmocka_unit_test(wide_characters_take_two_columns),

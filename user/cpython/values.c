@@ -62,8 +62,8 @@ char *py_str__copy(const struct py_runtime *py, uint64_t str)
 	const size_t width = PY_STR_WIDTH(state);
 	char *raw, *text = NULL;
 
-	if (!py__is(py, str, PY_TYPE_STR) || !(state & PY_STR_COMPACT) || length > PY_TEXT_MAX ||
-	    (width != 1 && width != 2 && width != 4))
+	if (!py__is(py, str, PY_TYPE_STR) || !(state & PY_STR_COMPACT) ||
+	    (width != 1 && width != 2 && width != 4) || length > PY_TEXT_BYTES_MAX / width)
 		return NULL;
 	raw = malloc(length * width + 1);
 	if (raw && process__read(py->process, str + data, raw, length * width))

@@ -6,7 +6,7 @@
 #include "cpython/object.h"
 
 #define PY_ITEMS_MAX (1 << 16)
-#define PY_TEXT_MAX (16 << 20) /* characters */
+#define PY_TEXT_BYTES_MAX (16 << 20)
 
 struct py_objects {
 	uint64_t *items;
