@@ -1,5 +1,6 @@
 """A real terminal, to type into and to read: tmux, on a socket of its own."""
 
+import os
 import re
 import subprocess
 from typing import NamedTuple
@@ -24,6 +25,10 @@ class Style(NamedTuple):
         return self._replace(**changes.get(code, {}))
 
 
+def open_apart(path, flags):
+    return os.open(path, flags | os.O_NOCTTY)
+
+
 class Terminal:
     def __init__(self, socket, columns=80, lines=24):
         self.socket = socket
@@ -43,6 +48,11 @@ class Terminal:
 
     def resize(self, columns, lines):
         self.tmux("resize-window", "-x", columns, "-y", lines)
+
+    def size(self):
+        """As programs see it. tmux holds a change back for a moment after another."""
+        with open(self.tmux("display", "-p", "#{pane_tty}").strip(), opener=open_apart) as tty:
+            return tuple(os.get_terminal_size(tty.fileno()))
 
     def type(self, *keys):
         self.tmux("send-keys", *keys)

@@ -45,3 +45,9 @@ def test_a_fork_is_followed(any_python, tmp_path):
             await_probes(metrics, [server.run("become_child")])
             made = server.run("generate", 2)
             assert tracer.report().calls("Listed") == made
+
+
+def test_tensor_ops_without_tensors_says_so(server):
+    server.run("build", "Listed")
+    _, report = trace(server, ["--tensor-ops"], "generate", 1)
+    assert any("--tensor-ops has found nothing" in note for note in report["notes"])

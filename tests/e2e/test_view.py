@@ -292,6 +292,7 @@ def test_any_key_at_any_size(painter, service):
         painter.type(*rng.choices(keys, k=8))
         service.run("generate", 1)
     painter.resize(80, 24)
+    wait_until(lambda: painter.size() == (80, 24))
     painter.type("C-c")
     painter.expect(r"^E2E execute +31 .*^status=0", painter.history)
 

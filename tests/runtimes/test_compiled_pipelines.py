@@ -61,3 +61,15 @@ def test_a_new_shape_stalls_one_request(server, backend):
         assert (row["stalled"]["calls"], row["steady"]["calls"]) == (1, calls - 1)
         assert row["stalled"]["compile_ns"] == compile_["total_ns"]
     assert report["slowest"][0]["stages"][0]["name"] == compile_["name"]
+
+
+def test_compiles_after_a_reset_are_seen_or_marked(server):
+    server.run("build")
+    server.run("in_place", "eager")
+    server.run("generate", 1)
+    server.run("forget")
+    with Tracer(server.pid, "--engine", "watch") as tracer:
+        server.run("generate", 1)
+        report = tracer.report()
+    seen = sum(each["count"] for each in report["compiles"])
+    assert seen == len(server.run("records")) or (seen and "late" in report.marked().values())

@@ -118,6 +118,7 @@ struct tour {
 	const struct preset *awaited; /* the framework whose pipelines the probes are there for */
 	bool work, interpreter, pipelines, compiler, functions, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
+	bool wants_tensor_ops, tensor_ops;
 	struct requests warming; /* of the one that is furthest along */
 };
 
@@ -127,6 +128,14 @@ static bool find_rows(void *value, void *found)
 
 	*(bool *)found |= label->rows != NULL;
 	return true;
+}
+
+static void find_tensor_ops(const struct patterns *patterns, struct tour *tour)
+{
+	array__for_each(pattern, &patterns->list) {
+		tour->wants_tensor_ops |= pattern->optional;
+		tour->tensor_ops |= pattern->optional && pattern->matched;
+	}
 }
 
 static struct tour tour_of(struct sessions sessions)
@@ -153,6 +162,8 @@ static struct tour tour_of(struct sessions sessions)
 		tour.unstarted |= session->awaits_exec && session->stop_ns == UINT64_MAX;
 		tour.reset |= session->collector.resets != 0;
 		tour.refusal |= session__refusal(session) != NULL;
+		find_tensor_ops(&python->patterns, &tour);
+		find_tensor_ops(&session->native.patterns, &tour);
 		if (requests__are_warming(requests) && requests->warmed >= tour.warming.warmed)
 			tour.warming = *requests;
 		if (!tour.rows)
@@ -281,6 +292,10 @@ bool sessions__explain_absence(struct sessions sessions, struct execprof_snapsho
 		if (nearness != NO_INTERPRETER && nearness != MATCHED)
 			snapshot__add_note(snapshot, why.message);
 	}
+	if (tour.wants_tensor_ops && !tour.tensor_ops)
+		snapshot__add_note(
+			snapshot,
+			"--tensor-ops has found nothing so far: it needs MAX, or a PyTorch whose libtorch_python has its symbols");
 	if (tour.started && tour.work && empty && !snapshot->interval && !tour.reset) {
 		explain_no_calls(&tour, &why);
 		snapshot__add_note(snapshot, why.message);

@@ -46,12 +46,11 @@ bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py)
 	if (dynamo->in_use || !dynamo->compiler)
 		return false;
 	count = py__field(py, dynamo->backends, py->layout->dict_used);
-	if (count == dynamo->backends_counted ||
-	    !py_dict__for_each_pair(py, dynamo->backends, find_backend, &search))
-		return false;
-	dynamo->backends_counted = count;
-	dynamo->in_use = search.found;
-	return search.found;
+	if (count != dynamo->backends_counted &&
+	    py_dict__for_each_pair(py, dynamo->backends, find_backend, &search))
+		dynamo->backends_counted = count;
+	dynamo->in_use = search.found || dynamo->seen;
+	return dynamo->in_use;
 }
 
 bool dynamo__has_compiled(const struct py_runtime *py)

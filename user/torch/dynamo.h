@@ -12,6 +12,7 @@ struct dynamo {
 	uint64_t backends; /* a dict that gets an entry for each call of torch.compile */
 	uint64_t backends_counted;
 	uint64_t compiler; /* the code of the function that compiles one frame */
+	bool seen; /* a compile was, which is all that shows it after torch._dynamo.reset() */
 	bool in_use;
 	uint64_t utils;
 };

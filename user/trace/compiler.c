@@ -44,6 +44,7 @@ struct label *compiler__label(struct compiler *compiler, uint64_t code)
 		label->interpreted = label->compiles = true;
 	if (compiler->late)
 		label__mark(label, COVERAGE_LATE);
+	compiler->dynamo.seen = true;
 	return label;
 }
 

@@ -130,9 +130,11 @@ static void look_for_missed(const struct audit *audit, struct watch_thread *own,
 		if (!first || found < first || found->entry.frame == own->left)
 			continue;
 		py_calls__sight_found(watch->calls, thread, found, &seen);
-		if (found->use.compiles && thread__find(thread, found->entry.frame) < 0)
+		if (found->use.compiles && thread__find(thread, found->entry.frame) < 0) {
 			py_calls__open_found(watch->calls, thread, found);
-		else if (seen.stage.pipeline)
+			return;
+		}
+		if (seen.stage.pipeline)
 			catch_request(watch, thread, found, &seen.stage);
 		else if (seen.stage.label && !seen.direct)
 			plan__saw(&watch->plan, own->cast ? own->cast->shape : NULL, &seen, true);
