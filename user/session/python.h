@@ -37,10 +37,6 @@ void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);
 /* Finds the functions and pipelines that exist now, and gives them empty rows. */
 void python__survey(struct python *python);
-/* The process has this framework, or what it was forked from had. */
-void python__expect(struct python *python, const struct preset *framework);
-/* Notices that torch.compile has come into use. It is quick enough to follow each wake-up. */
-void python__watch_for_compiler(struct python *python);
 /* Whether there is anything to trace in it, or the user has asked for something. */
 bool python__is_wanted(const struct python *python);
 /* Looks at its imports. Returns whether the probes, which slow every call, are now needed. */
@@ -57,3 +53,13 @@ void python__restart(struct python *python);
 /* It has ended, after so long. Only the patterns and the interpreter's version are left. */
 void python__retire(struct python *python, uint64_t duration_ns);
 void python__free(struct python *python);
+
+/* --- imports.c --- */
+
+/* The process has this framework, or what it was forked from had. */
+void python__expect(struct python *python, const struct preset *framework);
+/* Notices that torch.compile has come into use. It is quick enough to follow each wake-up. */
+void python__watch_for_compiler(struct python *python);
+/* That, and the frameworks that it has imported since the last look. */
+void python__look(struct python *python);
+void python__forget_imports(struct python *python);

@@ -1,0 +1,83 @@
+/* The part of session/python.h that notices what the process imports, and that it compiles. */
+#include "session/python.h"
+
+#include <string.h>
+
+#include "cpython/heap.h"
+#include "presets/tensor_ops.h"
+
+static void add_tensor_ops(struct python *python)
+{
+	struct execprof_error error;
+
+	python->awaits_tensor_ops = false;
+	if (patterns__offer(&python->patterns, PATTERN_PY, tensor_ops_py, &error))
+		ledger__note(python->stages.ledger, "%s", error.message);
+	else if (python->attached)
+		watch__check_patterns(&python->watch);
+}
+
+void python__expect(struct python *python, const struct preset *framework)
+{
+	python->preset_wanted = true;
+	python->stages.framework = python->stages.framework ?: framework;
+	watch__want_pipelines(&python->watch);
+}
+
+static bool take_module(const char *name, uint64_t module, void *context)
+{
+	struct python *python = context;
+
+	for (size_t i = 0; python->presets && python->presets[i]; i++) {
+		if (!strcmp(name, python->presets[i]->module))
+			python__expect(python, python->presets[i]);
+	}
+	if (python->presets && !strcmp(name, DYNAMO_MODULE))
+		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
+	if (python->awaits_tensor_ops && !strcmp(name, TENSOR_OPS_MODULE))
+		add_tensor_ops(python);
+	return true;
+}
+
+static void look_at_imports(struct python *python)
+{
+	const struct py_runtime *py = &python->runtime;
+	uint64_t count;
+
+	if (!python->awaits_tensor_ops &&
+	    (!python->presets || (python->preset_wanted && python->compiler.dynamo.compiler)))
+		return;
+	python->modules = python->modules ?: py_heap__modules(py);
+	count = py__field(py, python->modules, py->layout->dict_used);
+	if (count == python->modules_counted)
+		return;
+	process__begin_caching(py->process);
+	if (py_dict__for_each(py, python->modules, take_module, python))
+		python->modules_counted = count;
+	else
+		python->modules = 0;
+	process__end_caching(py->process);
+}
+
+void python__watch_for_compiler(struct python *python)
+{
+	struct dynamo *dynamo = &python->compiler.dynamo;
+
+	if (dynamo__poll(dynamo, &python->runtime) &&
+	    watch__add_compiler(&python->watch, dynamo->compiler))
+		compiler__mark_late(&python->compiler);
+}
+
+void python__look(struct python *python)
+{
+	if (!python->runtime.address)
+		return;
+	look_at_imports(python);
+	python__watch_for_compiler(python);
+}
+
+void python__forget_imports(struct python *python)
+{
+	python->compiler.dynamo = (struct dynamo){ 0 };
+	python->modules = python->modules_counted = 0;
+}
