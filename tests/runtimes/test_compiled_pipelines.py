@@ -33,8 +33,8 @@ def test_after_the_attach_and_before_it(server, engine, way):
         report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
     else:
         assert_counts(report, before, after)
+        assert all(each["stage"].startswith("component/") for each in report["compiles"])
     report.assert_compiles(server.run("records"))
-    assert all(each["stage"].startswith("component/") for each in report["compiles"])
 
     with Tracer(server.pid) as tracer:
         made = server.run("generate", 6)

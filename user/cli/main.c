@@ -1,9 +1,12 @@
 /* The command. */
 #include <locale.h>
+#include <malloc.h>
 
 #include "cli/actions.h"
 #include "cli/complain.h"
 #include "cli/flags.h"
+
+#define LARGE_BUFFER_BYTES (128 << 10)
 
 int main(int argc, char **argv)
 {
@@ -11,6 +14,8 @@ int main(int argc, char **argv)
 	struct options options;
 	int status = EXIT_SUCCESS;
 
+	/* Else glibc raises it as large buffers are freed, and those then fragment its heap. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER_BYTES);
 	setlocale(LC_CTYPE, "");
 	if (options__parse(&options, argc, argv, &error))
 		status = complain(&error);
