@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-import harness
 from harness import (
     EXACTLY,
     NOBODY,
@@ -94,11 +93,13 @@ def test_from_inside(clock, tmp_path):
 
 
 def test_watchpoints_in_another_pid_namespace(any_python):
-    with Target(*CONTAINER, any_python, WORKLOADS / "service.py") as outer:
-        with Tracer(children_of(outer.pid)[0], "--preset=diffusers", "--engine=watch") as tracer:
-            outer.run("generate", 10, 10)
-            outer.run("generate_in_thread", 10)
-            report = tracer.report()
+    with (
+        Target(*CONTAINER, any_python, WORKLOADS / "service.py") as outer,
+        Tracer(children_of(outer.pid)[0], "--preset=diffusers", "--engine=watch") as tracer,
+    ):
+        outer.run("generate", 10, 10)
+        outer.run("generate_in_thread", 10)
+        report = tracer.report()
     assert report["health"]["engine"] == "watch"
     report.assert_truthful({"Painter": {"E2E execute": 20, "component/unet": 60}})
     assert [thread["tid"] for thread in report["threads"]] == [1, 2]

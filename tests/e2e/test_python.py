@@ -1,7 +1,5 @@
 """--py, against the workload's own counts and clocks, on every supported interpreter."""
 
-import os
-import signal
 import sys
 from pathlib import Path
 

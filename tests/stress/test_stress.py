@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from statistics import median
 
-import kernel_objects
 import pytest
 
+import kernel_objects
 from harness import (
     COMMAND,
     EXACTLY,

@@ -1,4 +1,4 @@
-"""A real diffusers pipeline, small enough to compile quickly, and each way to compile or hook it."""
+"""A real diffusers pipeline, small enough to compile quickly, and the ways to compile it."""
 
 import accelerate
 import diffusers
