@@ -74,13 +74,13 @@ static void merge_durations(struct merger *merger, struct snapshot_row *sum,
 
 	if (!part->row.calls)
 		return;
-	if (!row->calls && part->durations)
-		sum->durations = snapshot__check(merger->sum, calloc(1, sizeof(*sum->durations)));
+	if (!row->calls || sum->durations)
+		sum->durations =
+			snapshot__add_durations(merger->sum, sum->durations, part->durations);
 	row->min_ns = row->calls ? MIN(row->min_ns, part->row.min_ns) : part->row.min_ns;
 	row->max_ns = MAX(row->max_ns, part->row.max_ns);
 	sum->first_ns = MAX(sum->first_ns, part->first_ns);
 	if (sum->durations && part->durations) {
-		merger->sum->incomplete |= !histogram__merge(sum->durations, part->durations);
 		row->p50_ns = histogram__percentile(sum->durations, 50);
 		row->p99_ns = histogram__percentile(sum->durations, 99);
 		return;
