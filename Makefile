@@ -25,7 +25,7 @@ WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -Iuser -Ibpf -isystem $(BUILD)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Ivmlinux -idirafter /usr/include/x86_64-linux-gnu
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
-LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -lm -pthread
+LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -lz -lm -pthread
 LIBS = $(LIB_LIBS) -lncursesw -ltinfo
 
 BPF_SOURCES = $(wildcard bpf/*.bpf.c)
@@ -84,7 +84,7 @@ static: $(BUILD)/static/execprof-bpf
 $(BUILD)/static/execprof-bpf: $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/libexecprof.a
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(LDFLAGS) -static $^ $(LIBS) -lz $(wildcard /usr/lib/*/libzstd.a) -o $@
+	$(Q)$(CC) $(LDFLAGS) -static $^ $(LIBS) $(wildcard /usr/lib/*/libzstd.a) -o $@
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexecprof.a
 	$(call say,LINK,$@)
@@ -135,11 +135,18 @@ test-driver: $(COMMAND)
 	$(AS_ROOT) EXECPROF=$(abspath $<) DRIVER="$$(cat $(BUILD)/driver)" \
 		$(PYTHON) -m pytest -k libcuda.so $(PYTEST_FLAGS)
 
-# On MAX itself, on two versions of PyTorch, and with Inductor.
+# On the runtimes themselves. `torch` is a second version of PyTorch, and Inductor.
+RUNTIMES ?= executorch halide old-halides llama max torch
+TESTS_executorch = tests/runtimes/test_executorch.py
+TESTS_halide = tests/runtimes/test_halide.py
+TESTS_llama = tests/runtimes/test_llama.py
+TESTS_max = tests/runtimes/test_max.py
+TESTS_torch = tests/runtimes/test_compiled_pipelines.py tests/e2e/test_compiles.py tests/e2e/test_inspect.py
+
 test-runtimes: $(COMMAND)
-	$(Q)scripts/find-runtimes > $(BUILD)/runtimes
+	$(Q)scripts/find-runtimes $(PYTHON) $(RUNTIMES) > $(BUILD)/runtimes
 	$(AS_ROOT) EXECPROF=$(abspath $<) $$(cat $(BUILD)/runtimes) $(PYTHON) -m pytest \
-		tests/runtimes tests/e2e/test_compiles.py tests/e2e/test_inspect.py $(PYTEST_FLAGS)
+		$(foreach runtime,$(RUNTIMES),$(TESTS_$(runtime))) $(PYTEST_FLAGS)
 
 # With EXECPROF=FILE it tests that build, and then builds and installs nothing.
 test-gpu: $(if $(EXECPROF),,$(COMMAND))

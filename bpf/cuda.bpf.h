@@ -1,9 +1,7 @@
 /* The entry of a CUDA call: its arguments and, if it may block, who makes it. */
 #pragma once
 
-#define CAN_SLEEP may_sleep
-
-#include "objects.bpf.h"
+#include "native.bpf.h"
 
 #define PY_THREADS_MAX 512
 #define PY_THREAD_SEARCHES 3

@@ -1,55 +1,12 @@
 /*
  * Native functions and CUDA calls: report which site was hit, and the stack pointer to pair by.
  *
- * A launch passes here twice, and every call of a helper shows in its cost. So records are filled
- * in where they lie in the ring, and return probes have a program of their own that asks for less.
+ * A launch passes here twice, and every call of a helper shows in its cost. So return probes have
+ * a program of their own that asks for less.
  */
 #include "cuda.bpf.h"
-#include "unnamed.bpf.h"
-#include <bpf/bpf_core_read.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-static __noinline void name_python_caller(const struct event *head)
-{
-	struct py_event event;
-
-	__builtin_memset(&event, 0, sizeof(event));
-	event.head = *head;
-	name_call(&event, 0);
-}
-
-/* `size` must be a constant. */
-static __always_inline void *reserve(const struct event *head, const struct pt_regs *ctx,
-				     const union cookie *cookie, __u32 size)
-{
-	struct native_event *event = bpf_ringbuf_reserve(&ring, size, 0);
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!event) {
-		lose_calls(head, cookie->native.entries);
-		return NULL;
-	}
-	event->head = *head;
-	event->head.after_gap = close_gap(head->tid);
-	event->sp = stack_pointer(ctx);
-	event->delay_us = bpf_core_field_exists(task->sched_info.run_delay)
-				  ? task->sched_info.run_delay / 1000
-				  : 0;
-	event->site = cookie->native.site;
-	event->flags = condition_flags(ctx);
-	event->result = return_value(ctx);
-	return event;
-}
-
-static __always_inline void send_hit(const struct event *head, const struct pt_regs *ctx,
-				     const union cookie *cookie)
-{
-	struct native_event *event = reserve(head, ctx, cookie, sizeof(*event));
-
-	if (event)
-		bpf_ringbuf_submit(event, wakeup_flags(head, false));
-}
 
 static __always_inline void send_launch(const struct event *head, const struct pt_regs *ctx,
 					const union cookie *cookie, const struct cuda_shape *shape)
@@ -103,13 +60,11 @@ int native_site(struct pt_regs *ctx)
 	union cookie cookie;
 	struct event head;
 
-	if (!take_hit(ctx, &cookie, false) || !begin_event(&head, EVENT_NATIVE))
+	if (!begin_native(ctx, &cookie, &head))
 		return 0;
-	if (py.gil_holder)
-		name_python_caller(&head);
 	shape = &cuda_shapes[cookie.native.cuda];
 	if (!cookie.native.cuda)
-		send_hit(&head, ctx, &cookie);
+		send_hit(&head, ctx, &cookie, return_value(ctx));
 	else if (shape->is_launch)
 		send_launch(&head, ctx, &cookie, shape);
 	else
@@ -126,6 +81,7 @@ int native_return(struct pt_regs *ctx)
 		return 0;
 	count_hit(HIT_RETURN, false);
 	if (begin_event(&head, EVENT_NATIVE))
-		send_hit(&head, ctx, &(union cookie){ .native.site = NATIVE_SITE_RETURN });
+		send_hit(&head, ctx, &(union cookie){ .native.site = NATIVE_SITE_RETURN },
+			 return_value(ctx));
 	return 0;
 }

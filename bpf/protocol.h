@@ -46,6 +46,7 @@ union cookie {
 		__u8 hit_kind;
 		__u8 cuda;    /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
 		__u8 entries; /* how many calls begin here */
+		__u8 reading; /* see runtimes.h */
 		__u32 site;
 	} native;
 };
@@ -164,6 +165,7 @@ enum event_type {
 	EVENT_WATCH_NAME,
 
 	EVENT_NATIVE,
+	EVENT_PROFILE, /* Halide's */
 };
 
 struct event {
@@ -183,8 +185,10 @@ struct native_event {
 	__u32 site;
 	__u32 flags;	/* the processor's, which tell whether a conditional jump is taken */
 	__u32 delay_us; /* the thread's time so far as ready to run, and without a processor */
-	__u32 result;
+	__u64 value;	/* at an exit, the result */
 };
+
+#include "runtimes.h"
 
 #define CUDA_CALLER_DEPTH 8
 

@@ -57,3 +57,23 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
 	return task->thread.fsbase;
 }
+
+#define ADDRESS_GETTER_BYTES 16
+
+/* What a function returns that only loads an address, perhaps within a frame of its own; or 0. */
+static __always_inline __u64 address_returned_by(const __u8 code[ADDRESS_GETTER_BYTES],
+						 __u64 function)
+{
+	for (int at = 0; at <= 4; at += 4) {
+		const __u8 *insn = code + at;
+		__u64 operand = 0;
+
+		for (int i = 9; i >= 2; i--)
+			operand = operand << 8 | insn[i];
+		if (insn[0] == 0x48 && insn[1] == 0xb8) /* movabs $operand, %rax */
+			return operand;
+		if (insn[0] == 0x48 && insn[1] == 0x8d && insn[2] == 0x05) /* lea n(%rip), %rax */
+			return function + at + 7 + (__s32)(operand >> 8);
+	}
+	return 0;
+}

@@ -133,6 +133,10 @@ def is_callee(name):
 class Report(dict):
     """A JSON report."""
 
+    @classmethod
+    def load(cls, path):
+        return cls(json.loads(path.read_text()))
+
     @property
     def rows(self):
         """A component that is among the methods too is here once."""
@@ -258,7 +262,7 @@ def trace_command(directory, arguments, *command, status=0, **options):
         *ENGINE, *arguments, "--format", "json", "-o", path, "--", *command, **options
     )
     assert result.returncode == status, result.stderr
-    return Report(json.loads(path.read_text()))
+    return Report.load(path)
 
 
 @contextlib.contextmanager

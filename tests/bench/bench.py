@@ -1,7 +1,7 @@
 """Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
 
-Arguments choose among: attach, slowdown, accuracy, inspect, native, cuda, memory. `slowdown`
-may be followed by the names of pipelines.
+Arguments choose among: attach, slowdown, accuracy, inspect, native, many, executorch, cuda,
+memory. `slowdown` may be followed by the names of pipelines.
 """
 
 import os
@@ -18,6 +18,7 @@ from statistics import median
 
 import launches
 import overhead
+import runtimes
 from figures import misses, show
 from harness import (
     COMMAND,
@@ -176,6 +177,8 @@ if __name__ == "__main__":
         overhead.accuracy,
         inspect,
         native,
+        runtimes.many,
+        runtimes.executorch,
         launches.cuda,
         memory,
     ]

@@ -75,7 +75,10 @@ def test_help_and_version():
         ("-d -1 -- true", "expected seconds"),
         ("--unit h -- true", "expected ms|us|s"),
         ("--format xml -- true", "expected text|json"),
-        ("--preset keras -- true", "expected auto, none, diffusers or max"),
+        (
+            "--preset keras -- true",
+            "expected auto, none, diffusers, max, executorch, halide or a file",
+        ),
         ("--py step -- true", "expected MODULE:QUALNAME"),
         ("--native libc: -- true", "expected [LIB:]SYMBOL"),
         ("--skip -1 -- true", "expected a number of calls"),
@@ -111,7 +114,8 @@ def test_the_json_schema(any_target):
             "components",
             "cuda",
         ),
-        *("groups", "sync_sites", "compiles", "tree", "slowest", "threads", "processes"),
+        *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
+        *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "notes"),
     ]
     assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)

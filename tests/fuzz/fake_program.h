@@ -48,4 +48,5 @@ fake_step_fn fake_program__false_step, fake_program__false_code;
 
 /* fake_program_native.c */
 fake_step_fn fake_program__native_call, fake_program__native_return, fake_program__native_stray;
+fake_step_fn fake_program__halide_hook, fake_program__halide_profile;
 fake_step_fn fake_program__cuda_entry, fake_program__cuda_call;

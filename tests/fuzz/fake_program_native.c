@@ -2,7 +2,7 @@
 #include "fake_program.h"
 
 #include "cpython/lines.h"
-#include "trace/cuda_calls.h"
+#include "native/cuda_calls.h"
 
 #define STACK_TOP 0x7ffc00001000ULL
 #define FRAME_BYTES 64
@@ -72,9 +72,42 @@ void fake_program__native_return(struct fake_program *program)
 	fake_process.now_ns += input__rarely(program->input, 2) ? 3 * NS_PER_MS : 0;
 	event = describe_hit(program, NATIVE_SITE_RETURN);
 	event.sp += sizeof(uint64_t);
-	event.result = input__pick(program->input, results);
+	event.value = input__pick(program->input, results);
 	event.delay_us = input__rarely(program->input, 8) ? input__number(program->input) : 0;
 	program->native[program->thread].depth--;
+	fake_tracer__send(&event.head, sizeof(event));
+}
+
+/* In any order, and with any value. */
+void fake_program__halide_hook(struct fake_program *program)
+{
+	static native_hook_fn *const hooks[] = {
+		halide__await_run,     halide__begin_run, halide__end_run,    halide__await_compile,
+		halide__begin_compile, halide__allocate,  halide__take_block, halide__free_block,
+	};
+	struct input *input = program->input;
+	struct label *label = label_of(program, LABEL_METHOD, "pipeline");
+	const struct native_site site = { NATIVE_HOOK, label, .condition = X86_ALWAYS,
+					  .hook = input__pick(input, hooks),
+					  .context = &program->session->native.halide };
+	struct native_event event = describe_hit(program, add_site(program, site));
+
+	label->has_heap = true;
+	event.sp -= FRAME_BYTES * input__choice(input, 2);
+	event.value = input__number(input);
+	program->honest = false;
+	fake_tracer__send(&event.head, sizeof(event));
+}
+
+void fake_program__halide_profile(struct fake_program *program)
+{
+	struct profile_event event = { fake_program__head(program, EVENT_PROFILE) };
+	struct input *input = program->input;
+
+	memset(event.record.pipeline, input__byte(input), sizeof(event.record.pipeline));
+	memset(event.record.func, input__byte(input), sizeof(event.record.func));
+	event.record.runs = input__number(input);
+	event.record.time_ns = event.record.memory_peak = input__number(input);
 	fake_tracer__send(&event.head, sizeof(event));
 }
 

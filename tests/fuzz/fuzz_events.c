@@ -146,6 +146,8 @@ static fake_step_fn *const steps[] = {
 	fake_program__native_call,
 	fake_program__native_return,
 	fake_program__native_stray,
+	fake_program__halide_hook,
+	fake_program__halide_profile,
 	fake_program__false_step,
 	fake_program__false_code,
 	damage_memory,
@@ -181,6 +183,7 @@ static void open_session(struct fake_program *program)
 	struct python *python = &session->python;
 	struct execprof_options options = { .engine = input__pick(input, engines) };
 	struct execprof_error error;
+	struct choice choice;
 
 	options.py = input__pick(input, patterns);
 	options.preset = options.py[0] && input__rarely(input, 2) ? "none" : NULL;
@@ -190,9 +193,11 @@ static void open_session(struct fake_program *program)
 	session->process = *program->python->py.process;
 	session->stop_ns = UINT64_MAX;
 	session->image = session->bell = -1;
-	require(!python__init(python, &options, &session->process, &session->collector, &error));
-	require(!native__init(&session->native, &options, &python->runtime, &session->collector,
+	require(!choice__make(&choice, options.preset, &error));
+	require(!python__init(python, &options, &choice, &session->process, &session->collector,
 			      &error));
+	require(!native__init(&session->native, &options, &choice, &python->runtime,
+			      &session->collector, &error));
 	python->finding = PY_FOUND;
 	python->runtime = program->python->py;
 	python->runtime.qualnames = &python->qualnames;

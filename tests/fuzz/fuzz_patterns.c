@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "trace/native_match.h"
+#include "native/match.h"
+#include "presets/file.h"
 
 #define TEXT_MAX 1200
 
@@ -146,6 +147,36 @@ static void check_pattern(struct pattern *pattern, const char *text, struct inpu
 	require(text__is_safe(error.message, false));
 }
 
+static void check_file(struct input *input)
+{
+	static const char *const words[] = {
+		"whole py ",
+		"\ncomponent native ",
+		"\r\nmethod py ",
+		"\nname ",
+		"a:b",
+		"=",
+		" = x",
+		" #",
+		"\xc2\xa0",
+		"\xff\xfe",
+		NULL,
+	};
+	struct patterns patterns = { 0 };
+	struct execprof_error error;
+	char text[512] = " ";
+	FILE *file;
+
+	input__text(input, words, text + input__rarely(input, 2), sizeof(text) - 1);
+	file = fmemopen(text, strlen(text) + !text[0], "r");
+	if (preset_file__read(&patterns, file, "a.preset", &error))
+		require(error.usage && text__is_safe(error.message, false));
+	else
+		require(patterns.list.items->pipeline && patterns.list.items->name[0]);
+	patterns__free(&patterns);
+	fclose(file);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct input input = { bytes, size };
@@ -162,5 +193,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		check_pattern(patterns.list.items, text, &input);
 	patterns__free(&patterns);
 	free(text);
+	check_file(&input);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* What the arguments of CUDA's entry points come to. */
 #include "unit.h"
 
-#include "trace/cuda_calls.h"
+#include "native/cuda_calls.h"
 
 static struct gpu_call read_call(const char *symbol, struct cuda_event event)
 {
@@ -71,7 +71,7 @@ static void the_count_of_delay_may_wrap(void **state)
 	struct gpu_call call =
 		read_call("cuCtxSynchronize", (struct cuda_event){ .call.delay_us = UINT32_MAX });
 
-	cuda_calls__read_return(&call, &(struct native_event){ .delay_us = 4, .result = 600 });
+	cuda_calls__read_return(&call, &(struct native_event){ .delay_us = 4, .value = 600 });
 	assert_int_equal(call.delay_ns, 5000);
 	assert_int_equal(call.outcome, GPU_NOT_READY);
 }

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "presets/preset.h"
-#include "trace/native_match.h"
+#include "presets/choice.h"
+#include "native/match.h"
 
 static struct patterns patterns;
 
@@ -162,10 +162,15 @@ static void shortened_text_fits_and_keeps_whole_characters(void **state)
 
 static void a_name_is_of_one_kind_in_all_presets(void **state)
 {
-	const struct preset *const *all = presets__find("auto");
+	struct execprof_error error;
+	struct choice automatic, named;
+	const struct preset *const *all;
 
+	assert_int_equal(choice__make(&automatic, NULL, &error), 0);
+	all = automatic.frameworks;
 	for (const struct preset *const *preset = all; *preset; preset++) {
-		assert_ptr_equal(presets__find((*preset)->name)[0], *preset);
+		assert_int_equal(choice__make(&named, (*preset)->name, &error), 0);
+		assert_ptr_equal(named.frameworks[0], *preset);
 		for (const struct rule *rule = (*preset)->rules; rule->function; rule++) {
 			assert_int_equal(presets__rule(all, rule->function)->kind, rule->kind);
 			assert_true(presets__rule(all, rule->function)->wakes >= rule->wakes);

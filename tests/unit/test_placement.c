@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "x86/body.h"
+#include "x86/dispatch.h"
 #include "x86/flow.h"
 
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
@@ -55,6 +56,19 @@ CODE(has_a_copy, "lea handler(%rip), %rcx; cmp %rcx, %rax; jne 1f;"
 CODE(jumps_to_it, "lea handler(%rip), %rcx; cmp %rcx, %rax; je handler; jmp *%rax");
 CODE(accesses, "movq $0, 0x28(%rbx); mov 0x28(%rbx), %rdi; movups %xmm0, 0x20(%r12);"
 	       "cmpq $0, 0x28(%rbx); ret");
+
+/* With and without an immediate, in each opcode map and each form of address. */
+CODE(unusual_vectors,
+     "push %rbx; vpternlogd $1, 64(%rax,%rbx,4), %zmm1, %zmm2; kmovd %k1, %eax;"
+     "vpdpbusd 0x12345(%rip), %zmm3, %zmm4{%k1}; vpshufd $3, 0x1001(,%rcx,8), %zmm30;"
+     "vcmpltps (%r13){1to16}, %zmm0, %k2; kshiftrw $8, %k1, %k2; vzeroupper;"
+     ".byte 0x62, 0xf5, 0x7c, 0x48, 0x58, 0xc1; call *%rdi; pop %rbx; ret");
+CODE(dispatches, "push %rbx; mov %rsi, %r8; call *0x20(%rax); mov (%rax,%rcx,8), %r9;"
+		 "mov %rbx, %rdi; call *%r9; call leaf; pop %rbx; ret");
+
+CODE(approached, "jz 2f; jl 1f; call leaf; mov %eax, %ecx; 1: mov %rbx, %rdi; call *8(%rax); ret;"
+		 "2: xor %ecx, %ecx; jmp 1b");
+CODE(in_a_switch, "jmp *%rax; .p2align 4; mov %rbx, %rdi; call *8(%rax); ret");
 
 static struct binary *binary;
 static struct x86_decoder *decoder;
@@ -112,7 +126,7 @@ static void entries_and_exits(void **state)
 		{ calls_unknown, 0, HIT_STEPPED, 2 },	{ calls_itself, 0, HIT_EMULATED, 1 },
 		{ like_setjmp, 0, HIT_EMULATED, 1 },	{ like_vfork, 1, HIT_EMULATED, 1 },
 		{ like_a_fiber, 0, HIT_EMULATED, 1 },	{ hot_part, 0, HIT_EMULATED, 2 },
-		{ has_switch, 0, HIT_STEPPED, 1 },
+		{ has_switch, 0, HIT_STEPPED, 1 },	{ unusual_vectors, 0, HIT_EMULATED, 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -264,6 +278,35 @@ static void a_frame_may_be_deeper_than_32_bits(void **state)
 	assert_true(body.use_uretprobe);
 }
 
+static void indirect_calls_say_where_they_lead(void **state)
+{
+	struct indirect_calls calls = { 0 };
+
+	assert_null(indirect_calls__find(&calls, decoder, address_of(dispatches), 0));
+	assert_int_equal(calls.count, 2);
+	assert_true(calls.items[0].via.offset == 0x20 && calls.items[0].prepared & 1U << X86_R8);
+	assert_true(calls.items[1].via.indexed && !(calls.items[1].prepared & 1U << X86_R8));
+	array__free(&calls);
+}
+
+static void every_way_to_a_call_has_one_probe(void **state)
+{
+	struct indirect_calls calls = { 0 };
+	const struct approach *ways;
+
+	assert_null(indirect_calls__find(&calls, decoder, address_of(approached), 0));
+	assert_null(indirect_calls__find(&calls, decoder, address_of(in_a_switch), 0));
+	ways = calls.items[0].approaches;
+	assert_int_equal(calls.items[0].approach_count, 3);
+	assert_true(ways[0].address == address_of(approached) + 2 && ways[0].condition == 0xc);
+	assert_true(ways[1].hit_kind == HIT_EMULATED && ways[1].condition == X86_ALWAYS);
+	assert_true(ways[2].address == address_of(approached) + 9 &&
+		    ways[2].hit_kind == HIT_STEPPED);
+	assert_int_equal(calls.items[1].approach_count, 1);
+	assert_int_equal(calls.items[1].approaches[0].address, calls.items[1].address);
+	array__free(&calls);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -278,6 +321,8 @@ int main(void)
 		cmocka_unit_test(a_watchpoints_instruction_is_a_store_or_not),
 		cmocka_unit_test(a_store_is_known_by_its_source_on_the_stack),
 		cmocka_unit_test(chains_and_calls_are_found_behind_branches),
+		cmocka_unit_test(indirect_calls_say_where_they_lead),
+		cmocka_unit_test(every_way_to_a_call_has_one_probe),
 		cmocka_unit_test(conditions_agree_with_the_processor),
 	};
 

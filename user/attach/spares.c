@@ -10,7 +10,7 @@ void spares__init(struct spares *spares)
 static struct tracer *load(struct spares *spares, struct execprof_error *error)
 {
 	struct tracer *tracer =
-		tracer__load(spares->measured ? &spares->costs : NULL, spares->lean, error);
+		tracer__load(spares->measured ? &spares->costs : NULL, spares->size, error);
 
 	if (tracer && !spares->measured) {
 		spares->costs = *tracer__costs(tracer);

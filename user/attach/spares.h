@@ -14,7 +14,7 @@ struct spares {
 	size_t count;
 	struct costs costs; /* as the first one measured them */
 	bool measured;
-	_Atomic bool lean; /* those that are loaded from now on */
+	_Atomic enum tracer_size size; /* of those that are loaded from now on */
 	pthread_t loader;
 	bool loading;
 };

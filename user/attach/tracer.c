@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "attach/kernel.h"
@@ -12,6 +13,7 @@
 #include "execprof.skel.h"
 
 #define LEAN_PARTS 8
+#define DUMP_BYTES ((size_t)DUMP_PAGES * DUMP_PAGE_BYTES)
 
 struct tracer {
 	struct execprof_bpf *bpf;
@@ -22,6 +24,7 @@ struct tracer {
 	bool removing;
 	struct process *process;
 	struct costs costs;
+	void *dump_pages;
 
 	struct ring_buffer *ring;
 	int wakeups;
@@ -40,16 +43,18 @@ static int deliver(void *context, void *record, size_t size)
 	return event->time_ns > tracer->until_ns ? -EAGAIN : 0;
 }
 
-static void size_maps(struct execprof_bpf *bpf, bool lean)
+static void size_maps(struct execprof_bpf *bpf, enum tracer_size size)
 {
 	struct bpf_map *const large[] = { bpf->maps.ring, bpf->maps.codes, bpf->maps.running };
 
-	for (size_t i = 0; lean && i < ARRAY_SIZE(large); i++)
+	for (size_t i = 0; size == TRACER_LEAN && i < ARRAY_SIZE(large); i++)
 		bpf_map__set_max_entries(large[i], bpf_map__max_entries(large[i]) / LEAN_PARTS);
+	if (size == TRACER_WITH_DUMP)
+		bpf_map__set_max_entries(bpf->maps.dump_pages, DUMP_PAGES);
 	bpf->rodata->ring_bytes = bpf_map__max_entries(bpf->maps.ring);
 }
 
-static int load_programs(struct tracer *tracer, bool lean, struct execprof_error *error)
+static int load_programs(struct tracer *tracer, enum tracer_size size, struct execprof_error *error)
 {
 	struct execprof_bpf *bpf;
 
@@ -59,6 +64,8 @@ static int load_programs(struct tracer *tracer, bool lean, struct execprof_error
 		return error__no_memory(error);
 	tracer->programs[TRACER_NATIVE] = bpf->progs.native_site;
 	tracer->programs[TRACER_NATIVE_RETURN] = bpf->progs.native_return;
+	tracer->programs[TRACER_EXECUTORCH] = bpf->progs.executorch_site;
+	tracer->programs[TRACER_HALIDE] = bpf->progs.halide_site;
 	tracer->programs[TRACER_PY_HANDLER] = bpf->progs.py_handler;
 	tracer->programs[TRACER_PY_TRACEBACK] = bpf->progs.py_traceback;
 	tracer->programs[TRACER_PY_CLOSE] = bpf->progs.py_close;
@@ -68,7 +75,7 @@ static int load_programs(struct tracer *tracer, bool lean, struct execprof_error
 	tracer->programs[TRACER_PY_EVALUATED] = bpf->progs.py_evaluated;
 	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
-	size_maps(bpf, lean);
+	size_maps(bpf, size);
 	links__init(tracer->links);
 	for (int batch = 1; batch < TRACER_BATCHES; batch++)
 		tracer->links[batch] = tracer->links[0];
@@ -93,6 +100,17 @@ static int open_ring(struct tracer *tracer, struct execprof_error *error)
 	tracer->wakeups = tracer->ring ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	if (tracer->wakeups < 0 || epoll_ctl(tracer->wakeups, EPOLL_CTL_ADD, ring, &edges))
 		return error__set(error, "cannot open the ring buffer: %s", strerror(errno));
+	return 0;
+}
+
+static int map_dump(struct tracer *tracer, struct execprof_error *error)
+{
+	void *pages = mmap(NULL, DUMP_BYTES, PROT_READ, MAP_SHARED,
+			   bpf_map__fd(tracer->bpf->maps.dump_pages), 0);
+
+	if (pages == MAP_FAILED)
+		return error__no_memory(error);
+	tracer->dump_pages = pages;
 	return 0;
 }
 
@@ -141,7 +159,8 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
-struct tracer *tracer__load(const struct costs *known, bool lean, struct execprof_error *error)
+struct tracer *tracer__load(const struct costs *known, enum tracer_size size,
+			    struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
 
@@ -152,7 +171,8 @@ struct tracer *tracer__load(const struct costs *known, bool lean, struct execpro
 	tracer->wakeups = -1;
 	if (known)
 		tracer->costs = *known;
-	if (!load_programs(tracer, lean, error) && !open_ring(tracer, error) &&
+	if (!load_programs(tracer, size, error) && !open_ring(tracer, error) &&
+	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) &&
 	    (known || !calibrate(tracer, error)))
 		return tracer;
 	tracer__free(tracer);
@@ -273,6 +293,8 @@ void tracer__free(struct tracer *tracer)
 	await_removal(tracer);
 	if (tracer->wakeups >= 0)
 		close(tracer->wakeups);
+	if (tracer->dump_pages)
+		munmap(tracer->dump_pages, DUMP_BYTES);
 	ring_buffer__free(tracer->ring);
 	execprof_bpf__destroy(tracer->bpf);
 	free(tracer);
@@ -325,6 +347,16 @@ const struct costs *tracer__costs(const struct tracer *tracer)
 struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer)
 {
 	return tracer->bpf->bss->cuda_shapes;
+}
+
+struct dump *tracer__dump(const struct tracer *tracer)
+{
+	return &tracer->bpf->bss->dump;
+}
+
+const char *tracer__dump_pages(const struct tracer *tracer)
+{
+	return tracer->dump_pages;
 }
 
 struct py_shared *tracer__py(const struct tracer *tracer)

@@ -9,6 +9,8 @@
 enum tracer_program {
 	TRACER_NATIVE,
 	TRACER_NATIVE_RETURN,
+	TRACER_EXECUTORCH,
+	TRACER_HALIDE,
 	TRACER_PY_HANDLER,
 	TRACER_PY_TRACEBACK,
 	TRACER_PY_CLOSE,
@@ -26,11 +28,17 @@ typedef void tracer_event_fn(const struct event *event, size_t size, void *conte
 
 struct tracer;
 
-/*
- * This takes some 100 ms. It measures what probes cost, unless that is `known`. A `lean` one has an
- * eighth of the room for events and for code objects, and takes a quarter of the kernel's memory.
- */
-struct tracer *tracer__load(const struct costs *known, bool lean, struct execprof_error *error);
+enum tracer_size {
+	TRACER_USUAL,
+	/* An eighth of the room for events and code objects, in a quarter of the kernel's memory.
+	 */
+	TRACER_LEAN,
+	TRACER_WITH_DUMP, /* and DUMP_PAGES more */
+};
+
+/* This takes some 100 ms. It measures what probes cost, unless that is `known`. */
+struct tracer *tracer__load(const struct costs *known, enum tracer_size size,
+			    struct execprof_error *error);
 /* Once. With `await_exec`, what the process does before its next exec is ignored. */
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 tracer_event_fn *on_event, void *context);
@@ -59,6 +67,9 @@ const struct costs *tracer__costs(const struct tracer *tracer);
 
 /* Memory that the programs read and write as they run. */
 struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer);
+struct dump *tracer__dump(const struct tracer *tracer);
+/* NULL unless it was loaded with them. */
+const char *tracer__dump_pages(const struct tracer *tracer);
 struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);
 /* What the programs would have noted at the start of a call that is already under way. */

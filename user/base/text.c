@@ -172,3 +172,15 @@ void text__shorten(char *out, size_t size, const char *text, int columns, const 
 	used = add_piece(out, size, used, mark, strlen(mark));
 	add_piece(out, size, used, text + tail, keep_end ? strlen(text + tail) : 0);
 }
+
+bool text__begins(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+bool text__ends(const char *text, const char *end)
+{
+	const size_t length = strlen(text), end_length = strlen(end);
+
+	return length >= end_length && !strcmp(text + length - end_length, end);
+}

@@ -19,6 +19,8 @@ __attribute__((format(printf, 3, 4))) void text__append(char *out, size_t size, 
 							...);
 /* strcmp, with NULL before all else. */
 int text__compare(const char *a, const char *b);
+bool text__begins(const char *text, const char *start);
+bool text__ends(const char *text, const char *end);
 /* Writes a code point as UTF-8, and returns the number of bytes: at most 4. */
 size_t text__encode(char *out, uint32_t code_point);
 /* The columns that escaped text takes on a terminal. */

@@ -29,9 +29,12 @@ _execprof_bpf() {
 		($1 == flag "," || $(1 + n) == flag) && $0 ~ "--[a-z-]+ [^ ]" { print $(2 + n) }' <<<"$help")
 	case $argument in
 	*'|'*) _execprof_offer "$current" <<<"${argument//|/$'\n'}" ;;
-	NAME) _execprof_offer "$current" < <(printf '%s\n' auto none diffusers max) ;;
+	NAME)
+		_execprof_offer "$current" < <(printf '%s\n' auto none diffusers max executorch halide)
+		compopt -o default 2>/dev/null
+		;;
 	PID*) _execprof_offer "$current" < <(cd /proc && printf '%s\n' [0-9]*) ;;
-	FILE) compopt -o default 2>/dev/null ;;
+	FILE | DIR) compopt -o default 2>/dev/null ;;
 	'')
 		if [[ $current != -* && ${COMP_WORDS[1]} =~ ^(report|diff)$ ]] && ((COMP_CWORD > 1)); then
 			compopt -o default 2>/dev/null

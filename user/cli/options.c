@@ -6,10 +6,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/flags.h"
+#include "protocol.h"
 
 #define NUMBER_MAX 1e9
 #define INTERVAL_NS_MIN 10000000
 #define NOTE_MAX 1000
+#define DUMP_LIMIT_DEFAULT (16 << 20)
 
 static const char *const subcommands[] = {
 	[ACTION_REPORT] = "report",
@@ -98,6 +100,20 @@ static int parse_skip(struct options *options, const char *text, struct execprof
 	return 0;
 }
 
+static int parse_dump_limit(struct options *options, const char *text, struct execprof_error *error)
+{
+	char *end;
+	const long long count = strtoll(text, &end, 10);
+	const int shift = !strcasecmp(end, "M") ? 20 : !strcasecmp(end, "K") ? 10 : 0;
+
+	if ((*end && !shift) || count < 1 || count > DUMP_TENSOR_BYTES_MAX >> shift)
+		return error__usage(
+			error, "--dump-limit %s: expected bytes up to %dM, such as 4096, 64K or 1M",
+			text, DUMP_TENSOR_BYTES_MAX >> 20);
+	options->dump_limit = count << shift;
+	return 0;
+}
+
 static int parse_percent(struct options *options, const char *text, struct execprof_error *error)
 {
 	char *end;
@@ -150,6 +166,10 @@ static void set(struct options *options, int key, const char *value, int choice)
 		options->blocking = true;
 	else if (key == FLAG_TENSOR_OPS)
 		options->tensor_ops = true;
+	else if (key == FLAG_INSTRUCTIONS)
+		options->instructions = true;
+	else if (key == FLAG_DUMP_TENSORS)
+		options->dump_tensors = value;
 	else if (key == FLAG_SOURCE)
 		options->source = true;
 	else if (key == FLAG_FOLLOW)
@@ -188,6 +208,8 @@ static int apply(struct options *options, const struct flag *flag, const char *v
 		return parse_seconds(flag, value, &options->interval_ns, error);
 	case FLAG_SKIP:
 		return parse_skip(options, value, error);
+	case FLAG_DUMP_LIMIT:
+		return parse_dump_limit(options, value, error);
 	case FLAG_FAIL_ABOVE:
 		return parse_percent(options, value, error);
 	case FLAG_NOTE:
@@ -232,6 +254,18 @@ static int parse_flags(struct options *options, int argc, char **argv, struct ex
 	return 0;
 }
 
+static int check_dump(struct options *options, struct execprof_error *error)
+{
+	if (options->dump_limit && !options->dump_tensors)
+		return error__usage(error, "--dump-limit needs --dump-tensors DIR");
+	if (options->dump_tensors && (options->follow || options->pids.count > 1))
+		return error__usage(error,
+				    "--dump-tensors takes one process; name that alone with -p");
+	if (options->dump_tensors && !options->dump_limit)
+		options->dump_limit = DUMP_LIMIT_DEFAULT;
+	return 0;
+}
+
 static int check_tracing(struct options *options, int argc, char **argv,
 			 struct execprof_error *error)
 {
@@ -260,7 +294,7 @@ static int check_tracing(struct options *options, int argc, char **argv,
 					    "--trace and --metrics need a file's name, not -");
 	}
 	options->style.in_series = options->interval_ns;
-	return 0;
+	return check_dump(options, error);
 }
 
 static int check_looking(const struct options *options, struct execprof_error *error)

@@ -24,6 +24,9 @@ struct options {
 	const char **native;
 	const char *preset;
 	bool tensor_ops;
+	bool instructions;
+	const char *dump_tensors;
+	uint64_t dump_limit; /* 0 without those */
 	const char *engine;
 	const char *cuda;
 	bool blocking;

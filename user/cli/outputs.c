@@ -11,6 +11,9 @@ int outputs__open(struct outputs *outputs, const struct options *options,
 		return -1;
 	if (options->trace && output__open(&outputs->timeline, options->trace, error))
 		return -1;
+	if (options->dump_tensors &&
+	    dump_directory__open(&outputs->tensors, options->dump_tensors, error))
+		return -1;
 	return output__open(&outputs->report, options->output, error);
 }
 
@@ -53,6 +56,17 @@ const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 	return outputs->metrics_fail && !failed_before ? &outputs->metrics_failure : NULL;
 }
 
+static int write_tensors(struct outputs *outputs, struct execprof_error *error)
+{
+	struct tensors tensors;
+	const int status = family__tensors(outputs->family, &tensors)
+				   ? dump_directory__write(&outputs->tensors, &tensors, error)
+				   : error__no_memory(error);
+
+	array__free(&tensors.list);
+	return status;
+}
+
 int outputs__finish(struct outputs *outputs)
 {
 	const struct options *options = outputs->options;
@@ -72,6 +86,8 @@ int outputs__finish(struct outputs *outputs)
 	if (family__end_timeline(outputs->family) &&
 	    output__fail(options->trace, "the timeline ends early", &error))
 		status = complain(&error);
+	if (options->dump_tensors && write_tensors(outputs, &error))
+		status = complain(&error);
 	execprof_snapshot__free(snapshot);
 	return status;
 }
@@ -82,4 +98,5 @@ void outputs__close(struct outputs *outputs)
 	metrics__close(&outputs->metrics);
 	output__close(&outputs->report);
 	output__close(&outputs->timeline);
+	dump_directory__close(&outputs->tensors);
 }

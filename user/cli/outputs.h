@@ -1,6 +1,8 @@
-/* All that a run of tracing writes: the report, reports of intervals, metrics and a timeline. */
+/* All that a run of tracing writes: the report, reports of intervals, metrics, timeline, tensors.
+ */
 #pragma once
 
+#include "cli/dump.h"
 #include "cli/metrics.h"
 #include "cli/output.h"
 
@@ -9,6 +11,7 @@ struct outputs {
 	struct family *family;
 	struct output report;
 	struct output timeline;
+	struct dump_directory tensors;
 	struct marker interval; /* where the present one began */
 	struct metrics metrics;
 	bool metrics_fail; /* at present */

@@ -58,6 +58,8 @@ static int open_family(struct run *run, struct execprof_error *error)
 		.follow = options->follow,
 		.skip = options->skip,
 		.note = options->note,
+		.by_instruction = options->instructions,
+		.dump_limit = options->dump_limit,
 	};
 	run->family = family__open(&run->plan, error);
 	if (!run->family)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "collect/heap.h"
 #include "collect/offload.h"
 
 static bool keep_if_busy(void *value, void *ledger)
@@ -252,6 +253,8 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 			count_cut_call(collector, thread, span, now_ns);
 		else if (now_ns >= collector->start_ns)
 			count_call(collector, thread, span, now_ns);
+		if (span->label->has_heap)
+			heap__settle(collector, span);
 		let_go(collector, span);
 		if (ends_warm_up(&collector->requests, thread, span))
 			collector__reset(collector, now_ns);
@@ -416,5 +419,6 @@ void collector__free(struct collector *collector)
 	requests__clear(&collector->requests);
 	compiles__free(&collector->compiles);
 	map__clear(&collector->sites, free);
+	map__clear(&collector->funcs, free);
 	ledger__free(&collector->ledger);
 }

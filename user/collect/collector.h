@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collect/compiles.h"
+#include "collect/funcs.h"
 #include "collect/journal.h"
 #include "collect/requests.h"
 
@@ -29,6 +30,9 @@ struct collector {
 	struct compiles compiles;
 	struct gpu gpu;
 	struct map sites;	 /* of sync_site */
+	struct map funcs;	 /* of func */
+	bool heap_was_lent;	 /* a thread has allocated for another's run */
+	bool heap_is_partial;	 /* in all rows */
 	struct journal *journal; /* or NULL */
 	uint64_t origin_ns;	 /* when tracing began */
 	uint64_t start_ns;	 /* when the statistics did */

@@ -187,6 +187,19 @@ void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns)
 	map__filter(&ledger->labels, doubt_label, &since_ns);
 }
 
+void ledger__add_program(struct ledger *ledger, const char *path, uint64_t bytes)
+{
+	const size_t size = strlen(path) + 1;
+	struct program_file *program = map__get(&ledger->programs, path, size);
+
+	if (!program && map__count(&ledger->programs) < LEDGER_PROGRAMS_MAX)
+		program = map__add(&ledger->programs, path, size, sizeof(*program) + size);
+	if (!program)
+		return;
+	program->bytes = bytes;
+	memcpy(program->path, path, size);
+}
+
 void ledger__note(struct ledger *ledger, const char *format, ...)
 {
 	char text[1024];
@@ -208,6 +221,7 @@ static bool reset_label(void *value, void *context)
 	for (struct row *row = label->rows; row; row = row->next) {
 		row->counts = (struct counts){ 0 };
 		row->settled = (struct settled){ 0 };
+		row->heap = (struct heap){ 0 };
 		row->first_ns = row->requests = row->compile_ns = 0;
 		histogram__free(&row->stalled);
 		histogram__free(&row->durations);
@@ -241,5 +255,6 @@ static void free_label(void *value)
 void ledger__free(struct ledger *ledger)
 {
 	map__clear(&ledger->labels, free_label);
+	map__clear(&ledger->programs, free);
 	free_strings(&ledger->notes);
 }

@@ -10,6 +10,7 @@
 #define LEDGER_LABELS_MAX 20000
 #define LEDGER_NAME_MAX 512
 #define LEDGER_NOTES_MAX 32
+#define LEDGER_PROGRAMS_MAX 64
 #define ROW_RECENT 16 /* the widest sparkline */
 
 /* What may be missing from a label's rows. A later one outranks an earlier one. */
@@ -64,6 +65,15 @@ struct laps {
 	size_t capacity;
 };
 
+/* What runs took from the heap. */
+struct heap {
+	uint64_t allocations;
+	uint64_t bytes;
+	uint64_t peak_bytes; /* of one run */
+	bool peak_is_unknown;
+	bool is_partial;
+};
+
 struct row {
 	struct row *next;
 	const struct label *label;
@@ -84,6 +94,7 @@ struct row {
 	struct laps laps;	  /* of all of those */
 	struct histogram stalled; /* the durations of the calls that had a compile in them */
 	uint64_t compile_ns;
+	struct heap heap;
 };
 
 struct label {
@@ -93,16 +104,27 @@ struct label {
 	bool request;		     /* its calls are of pipelines */
 	bool compiles;		     /* or of a compiler */
 	bool components_are_methods; /* of a pipeline: its components are in both tables */
+	bool net_of_probes;	     /* of a pipeline: the summary leaves out what they cost */
+	bool has_heap;
+	struct label *whole_of; /* the pipeline, if the user has said that its calls are one's */
+	uint64_t position;	/* from 1, of an instruction and its pipeline: it orders the rows */
 	struct row *rows;
 	char *file;		/* of its first native function, or NULL */
 	struct strings origins; /* the modules or files that define the functions it stands for */
 	char name[];
 };
 
+/* The file of a model. */
+struct program_file {
+	uint64_t bytes;
+	char path[];
+};
+
 /* A zeroed ledger is empty. */
 struct ledger {
 	struct map labels;
 	struct strings notes;
+	struct map programs; /* of program_file, by path */
 	uint64_t lost_events;
 	uint64_t lost_calls;
 	uint64_t unpaired_calls;
@@ -122,6 +144,7 @@ void label__mark(struct label *label, enum coverage coverage);
 void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage);
 /* Work may have gone to the GPU unseen since then. */
 void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns);
+void ledger__add_program(struct ledger *ledger, const char *path, uint64_t bytes);
 /* Adds a sentence to every report from now on, once. */
 __attribute__((format(printf, 2, 3))) void ledger__note(struct ledger *ledger, const char *format,
 							...);

@@ -9,7 +9,7 @@ static bool cut_span(void *value, void *context)
 
 	span->cut = true;
 	span->resumed_ns = collector->start_ns;
-	span->ops_ns = 0;
+	span->ops_ns = span->ops_overhead_ns = 0;
 	return true;
 }
 
@@ -22,6 +22,7 @@ static bool restart_thread(void *value, void *context)
 	thread->counts = (struct thread_counts){ 0 };
 	array__for_each(span, &thread->stack) {
 		cut_span(span, context);
+		span->resumed_cost_ns = thread->cost_ns;
 		if (collector->start_ns == collector->origin_ns) {
 			span->begin_ns = collector->start_ns;
 			span->underway = true;
@@ -49,6 +50,8 @@ void collector__reset(struct collector *collector, uint64_t now_ns)
 	map__clear(&collector->sites, free);
 	tree__reset(&collector->tree);
 	compiles__reset(&collector->compiles);
+	funcs__reset(&collector->funcs);
+	collector->heap_was_lent = collector->heap_is_partial = false;
 	requests__clear(&collector->requests);
 	ledger__reset(&collector->ledger);
 }

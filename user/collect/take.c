@@ -8,6 +8,7 @@
 #include "base/clock.h"
 
 #define CALLEE_PERCENT_MIN 1
+#define FIRST_RANK (1ULL << 50) /* above any time, and far from overflowing a merged sum */
 
 /* What the rows of one pipeline have in common. */
 struct pipeline_times {
@@ -243,6 +244,8 @@ static void copy_row(struct take *take, const struct row *row)
 	copy->row.self_ns += times ? times->hidden_ns : 0;
 	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
 	copy->line = row->line;
+	if (row->label->position && row->pipeline)
+		copy->rank_ns = FIRST_RANK - (row->pipeline->position << 32) - row->label->position;
 	snapshot->overview.incomplete_calls += copy->row.open_calls;
 	if (name.table == EXECPROF_COMPONENTS && row->pipeline &&
 	    row->pipeline->components_are_methods)
@@ -258,6 +261,20 @@ static bool visit_label(void *value, void *take)
 			copy_row(take, row);
 	}
 	return true;
+}
+
+/* The cost is an estimate, and may exceed the time that it is part of. */
+static void take_out_probes(struct execprof_snapshot *snapshot, const struct totals *totals)
+{
+	struct execprof_overview *overview = &snapshot->overview;
+	const uint64_t in_other_ns = since(totals->ops_overhead_ns, totals->overhead_ns);
+	const uint64_t other_ns = since(overview->ops_ns, overview->total_ns);
+	const uint64_t in_ops_ns = MIN(totals->ops_overhead_ns, overview->ops_ns);
+
+	snapshot->probes_ns = in_ops_ns + MIN(in_other_ns, other_ns);
+	snapshot->uncertainty_ns = in_other_ns / 2;
+	overview->total_ns = since(snapshot->probes_ns, overview->total_ns);
+	overview->ops_ns -= in_ops_ns;
 }
 
 static void summarise(struct take *take)
@@ -278,6 +295,7 @@ static void summarise(struct take *take)
 	period__clip(&take->period, (uintptr_t)&collector->totals, &part, sizeof(part));
 	overview->total_ns = has_pipeline ? part.totals.pipeline_ns : part.totals.traced_ns;
 	overview->ops_ns = part.totals.ops_ns;
+	take_out_probes(snapshot, &part.totals);
 	overview->incomplete_calls += part.unpaired_calls;
 	overview->lost_events = part.lost_events;
 	overview->lost_calls = part.lost_calls;
@@ -355,6 +373,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	take__tree(&take);
 	take__slowest(&take);
 	take__compiles(&take);
+	take__runtimes(&take);
 	summarise(&take);
 	copy_notes(&take);
 	take__cuda(&take);

@@ -13,7 +13,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 					      const struct execprof_overview *facts,
 					      struct period period, uint64_t now_ns);
 
-/* --- For take.c, take_calls.c and take_cuda.c --- */
+/* --- For take.c and its parts --- */
 
 /* The calls of one row or node that have not ended. */
 struct open_calls {
@@ -52,6 +52,9 @@ void take__threads(struct take *take);
 void take__tree(struct take *take);
 void take__slowest(struct take *take);
 void take__compiles(struct take *take);
+
+/* take_runtimes.c */
+void take__runtimes(struct take *take);
 
 /* take_cuda.c */
 void take__cuda_of_row(struct take *take, const struct row *row, const struct gpu_usage *usage,

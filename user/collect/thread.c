@@ -16,7 +16,18 @@ ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
 struct span *thread__request(const struct thread *thread)
 {
 	for (size_t depth = thread->stack.count; depth--;) {
-		if (thread->stack.items[depth].request)
+		struct span *span = &thread->stack.items[depth];
+
+		if (span->request && !span->native && !span->label->whole_of)
+			return span;
+	}
+	return NULL;
+}
+
+struct span *thread__innermost_native(const struct thread *thread)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		if (thread->stack.items[depth].native)
 			return &thread->stack.items[depth];
 	}
 	return NULL;
@@ -45,6 +56,17 @@ static struct span *request_to_charge(const struct thread *thread)
 	return request;
 }
 
+static void add_request(struct totals *totals, const struct span *request, uint64_t ran_ns,
+			uint64_t overhead_ns)
+{
+	totals->pipeline_ns += ran_ns;
+	totals->ops_ns += request->ops_ns;
+	if (!request->pipeline->net_of_probes)
+		return;
+	totals->overhead_ns += overhead_ns;
+	totals->ops_overhead_ns += request->ops_overhead_ns;
+}
+
 void thread__add_time(struct thread *thread, const struct span *span, uint64_t ran_ns,
 		      uint64_t start_ns, struct totals *totals)
 {
@@ -59,12 +81,12 @@ void thread__add_time(struct thread *thread, const struct span *span, uint64_t r
 		thread->counts.traced_ns += since(counted_ns, ran_ns);
 		totals->traced_ns += since(counted_ns, ran_ns);
 	}
-	if (span->request && !(parent && parent->pipeline)) {
-		totals->pipeline_ns += ran_ns;
-		totals->ops_ns += span->ops_ns;
-	}
-	if (span->label->kind == LABEL_COMPONENT && (request = request_to_charge(thread)))
+	if (span->request && !(parent && parent->pipeline))
+		add_request(totals, span, ran_ns, span->overhead_ns);
+	if (span->label->kind == LABEL_COMPONENT && (request = request_to_charge(thread))) {
 		request->ops_ns += ran_ns;
+		request->ops_overhead_ns += span->overhead_ns;
+	}
 }
 
 void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals)
@@ -80,8 +102,8 @@ void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct 
 		}
 		if (!in_request && span->request) {
 			in_request = true;
-			totals->pipeline_ns += since(span->resumed_ns, now_ns);
-			totals->ops_ns += span->ops_ns;
+			add_request(totals, span, since(span->resumed_ns, now_ns),
+				    since(span->resumed_cost_ns, thread->cost_ns));
 		}
 	}
 }

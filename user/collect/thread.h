@@ -39,6 +39,7 @@ struct span {
 	uint64_t overhead_ns;
 	uint64_t resumed_cost_ns; /* the thread's cost_ns at that time */
 	uint64_t ops_ns;	  /* of the outermost request: time in components */
+	uint64_t ops_overhead_ns; /* and what probes added to that */
 	struct laps laps;	  /* of a root: the stages that have ended in it */
 	struct nested {		  /* what recursive calls inside it have added to the row */
 		uint64_t total_ns, overhead_ns;
@@ -48,6 +49,15 @@ struct span {
 	struct gpu_usage cuda;
 	uint64_t own_cuda_ns, own_wait_ns; /* in the calls of CUDA that it made itself */
 	struct gpu_entry gpu_entry;
+	struct heap heap;
+	uint64_t live_bytes;
+};
+
+/* The span that an allocation is counted for. */
+struct heap_owner {
+	uint64_t key;
+	uint64_t begin_ns;
+	uint32_t tid;
 };
 
 /* The self time of callees within a request that is still open. */
@@ -83,6 +93,13 @@ struct thread {
 		bool open;
 		uint64_t stage_ns; /* when any other span last began or ended */
 	} cuda;
+
+	/* For the source's own use. */
+	uint64_t awaited[3]; /* the keys of native calls that are open and have no span; or 0 */
+	struct {
+		uint64_t bytes;
+		struct heap_owner owner;
+	} allocation; /* whose address is yet to be seen */
 };
 
 /* The times that the summary is made of. */
@@ -90,6 +107,9 @@ struct totals {
 	uint64_t pipeline_ns;
 	uint64_t ops_ns;
 	uint64_t traced_ns; /* inside any span */
+	/* Of the first two, in pipelines that are net_of_probes: what probes added. */
+	uint64_t overhead_ns;
+	uint64_t ops_overhead_ns;
 };
 
 static inline struct span *thread__top(const struct thread *thread)
@@ -99,8 +119,9 @@ static inline struct span *thread__top(const struct thread *thread)
 
 /* The depth of the outermost of the spans that bear `key`, or -1. */
 ptrdiff_t thread__find(const struct thread *thread, uint64_t key);
-/* The innermost span that calls a pipeline, or NULL. */
+/* The innermost span that calls a pipeline of a Python framework, or NULL. */
 struct span *thread__request(const struct thread *thread);
+struct span *thread__innermost_native(const struct thread *thread);
 /* The innermost span of this row, or NULL. */
 struct span *thread__call_of(const struct thread *thread, const struct row *row);
 

@@ -73,7 +73,7 @@ static void check_following(const struct doctor *doctor)
 static void check_probes(const struct doctor *doctor, const char *release)
 {
 	struct execprof_error error;
-	struct tracer *tracer = tracer__load(NULL, false, &error);
+	struct tracer *tracer = tracer__load(NULL, TRACER_USUAL, &error);
 	const struct costs *costs;
 	struct links links;
 

@@ -60,6 +60,11 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
 			    python->stages.framework->name, python->pipelines_found,
 			    python->pipelines_found > 1 ? "s" : "");
+	else if (session->native.has[RUNTIME_EXECUTORCH] || session->native.has[RUNTIME_HALIDE])
+		doctor__say(
+			doctor, VERDICT_OK, "frameworks", "%s",
+			runtime_titles[session->native.has[RUNTIME_EXECUTORCH] ? RUNTIME_EXECUTORCH
+									       : RUNTIME_HALIDE]);
 	else if (python->preset_wanted)
 		doctor__say(doctor, VERDICT_OK, "frameworks",
 			    "%s, with no pipeline yet; one is picked up at its first call",

@@ -73,6 +73,8 @@ struct family *family__open(const struct family_plan *plan, struct execprof_erro
 	family->kin.options = plan->options;
 	family->kin.skip = plan->skip;
 	family->kin.note = plan->note;
+	family->kin.by_instruction = plan->by_instruction;
+	family->kin.dump_limit = plan->dump_limit;
 	family->kin.several = plan->follow || plan->count > 1;
 	if (!found(family, plan, error))
 		return family;
@@ -139,6 +141,13 @@ int family__stop(struct family *family, struct execprof_error *error)
 	status = sessions__check_outcome(everyone, error);
 	free((void *)everyone.items);
 	return status;
+}
+
+bool family__tensors(struct family *family, struct tensors *tensors)
+{
+	const struct tracer *tracer = family->founders.items[0]->tracer;
+
+	return tensors__read(tensors, tracer__dump(tracer), tracer__dump_pages(tracer));
 }
 
 int family__end_timeline(struct family *family)

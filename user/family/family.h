@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/period.h"
+#include "native/tensors.h"
 #include "snapshot/snapshot.h"
 
 /* All that it points to must last as long as the family. */
@@ -16,6 +17,8 @@ struct family_plan {
 	bool follow;
 	uint64_t skip; /* so many requests of each process stay out of the statistics */
 	const char *note;
+	bool by_instruction;
+	uint64_t dump_limit; /* 0 unless the tensors of a single process are dumped */
 };
 
 /* Where a period begins or ends. A zeroed one stands for the start. */
@@ -38,6 +41,8 @@ int family__start(struct family *family, struct execprof_error *error);
 /* Readable once all of the processes have ended. */
 int family__exit_fd(const struct family *family);
 int family__stop(struct family *family, struct execprof_error *error);
+/* Once it has stopped. False when out of memory. */
+bool family__tensors(struct family *family, struct tensors *tensors);
 /* After the last snapshot. Returns -1, with errno, if the timeline could not all be written. */
 int family__end_timeline(struct family *family);
 void family__close(struct family *family);

@@ -34,10 +34,11 @@ static int find_interpreter(struct subject *subject, pid_t pid, struct execprof_
 {
 	const struct execprof_options options = { .preset = "none" };
 	struct python *python = &subject->python;
+	const struct choice choice = { 0 };
 
 	subject->modules = (struct modules){ &subject->process, offer_module, subject };
 	if (machine__check(error) || process__open(&subject->process, pid, error) ||
-	    python__init(python, &options, &subject->process, &subject->collector, error))
+	    python__init(python, &options, &choice, &subject->process, &subject->collector, error))
 		return -1;
 	if (modules__scan(&subject->modules) ||
 	    (python->runtime.address && !py_heap__interpreter(&python->runtime) && errno == EPERM))

@@ -5,6 +5,11 @@
 
 #include "base/error.h"
 
+const char *const pattern_forms[] = {
+	[PATTERN_PY] = "MODULE:QUALNAME[=LABEL], as in __main__:Worker.step",
+	[PATTERN_NATIVE] = "[LIB:]SYMBOL[=LABEL], as in libfoo.so:ns::run",
+};
+
 /* The colon after the scope, as opposed to one of C++'s pairs. */
 static const char *find_colon(const char *text, const char *end)
 {
@@ -30,18 +35,11 @@ static int parse(struct pattern *pattern, enum pattern_kind kind, const char *te
 {
 	const char *equals = find_equals(text), *end = equals ? equals : text + strlen(text);
 	const char *colon = find_colon(text, end), *name = colon ? colon + 1 : text;
+	const char *flag = kind == PATTERN_PY ? "py" : "native";
 
-	if (kind == PATTERN_PY && (!colon || colon == text || name == end))
-		return error__usage(
-			error,
-			"--py %s: expected MODULE:QUALNAME[=LABEL], as in __main__:Worker.step",
-			text);
-	if (colon == text || name == end)
-		return error__usage(
-			error,
-			"--native %s: expected [LIB:]SYMBOL[=LABEL], as in libfoo.so:ns::run",
-			text);
-	if (asprintf(&pattern->option, "--%s %s", kind == PATTERN_PY ? "py" : "native", text) < 0)
+	if ((kind == PATTERN_PY && !colon) || colon == text || name == end)
+		return error__usage(error, "--%s %s: expected %s", flag, text, pattern_forms[kind]);
+	if (asprintf(&pattern->option, "--%s %s", flag, text) < 0)
 		pattern->option = NULL;
 	pattern->kind = kind;
 	pattern->scope = colon ? strndup(text, colon - text) : NULL;
@@ -53,15 +51,21 @@ static int parse(struct pattern *pattern, enum pattern_kind kind, const char *te
 	return 0;
 }
 
+struct pattern *patterns__add(struct patterns *patterns, enum pattern_kind kind, const char *text,
+			      struct execprof_error *error)
+{
+	struct pattern *pattern = array__add(&patterns->list);
+
+	if (!pattern)
+		error__no_memory(error);
+	return pattern && !parse(pattern, kind, text, error) ? pattern : NULL;
+}
+
 int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
 		    struct execprof_error *error)
 {
 	for (; texts && *texts; texts++) {
-		struct pattern *pattern = array__add(&patterns->list);
-
-		if (!pattern)
-			return error__no_memory(error);
-		if (parse(pattern, kind, *texts, error))
+		if (!patterns__add(patterns, kind, *texts, error))
 			return -1;
 	}
 	return 0;
@@ -77,17 +81,53 @@ int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const cha
 		return -1;
 	}
 	while (first < patterns->list.count)
-		patterns->list.items[first++].optional = true;
+		patterns->list.items[first++].need = PATTERN_OFFERED;
 	return 0;
 }
 
-size_t patterns__required(const struct patterns *patterns)
+/* Puts a copy in its place. */
+static bool own(char **text)
+{
+	return !*text || (*text = strdup(*text));
+}
+
+int patterns__copy(struct patterns *patterns, const struct patterns *from, enum pattern_kind kind,
+		   struct execprof_error *error)
+{
+	array__for_each(pattern, &from->list) {
+		struct pattern *copy;
+		int owned = 0;
+
+		if (pattern->kind != kind)
+			continue;
+		copy = array__add(&patterns->list);
+		if (copy) {
+			*copy = *pattern;
+			owned = own(&copy->option) + own(&copy->scope) + own(&copy->name) +
+				own(&copy->label) + own(&copy->pipeline);
+		}
+		if (owned < 5)
+			return error__no_memory(error);
+	}
+	return 0;
+}
+
+size_t patterns__named(const struct patterns *patterns)
 {
 	size_t count = 0;
 
 	array__for_each(pattern, &patterns->list)
-		count += !pattern->optional;
+		count += pattern->need != PATTERN_OFFERED;
 	return count;
+}
+
+bool patterns__have_met(const struct patterns *patterns, const struct pattern *pattern)
+{
+	array__for_each(other, &patterns->list) {
+		if (other->matched && (other == pattern || pattern__shares_row(other, pattern)))
+			return true;
+	}
+	return false;
 }
 
 void patterns__free(struct patterns *patterns)
@@ -97,8 +137,25 @@ void patterns__free(struct patterns *patterns)
 		free(pattern->scope);
 		free(pattern->name);
 		free(pattern->label);
+		free(pattern->pipeline);
+		free(pattern->hint);
 	}
 	array__free(&patterns->list);
+}
+
+bool pattern__shares_row(const struct pattern *a, const struct pattern *b)
+{
+	return a->line && b->line && a->label && b->label && !strcmp(a->label, b->label);
+}
+
+struct label *pattern__label(const struct pattern *pattern, struct ledger *ledger, const char *name)
+{
+	struct label *label = ledger__label(
+		ledger, pattern->role == PATTERN_COMPONENT ? LABEL_COMPONENT : LABEL_METHOD, name);
+
+	if (label && pattern->pipeline)
+		label->whole_of = ledger__label(ledger, LABEL_PIPELINE, pattern->pipeline);
+	return label;
 }
 
 bool glob__matches(const char *glob, const char *text)
@@ -146,8 +203,7 @@ int pattern__explain(const struct pattern *pattern, bool traced, struct execprof
 	static const char *const hints[] = {
 		[PATTERN_PY] =
 			"name it as it is defined, as in package.module:Class.method (a script is __main__)",
-		[PATTERN_NATIVE] =
-			"check the name with nm -C (a stripped file has only the symbols that it exports)",
+		[PATTERN_NATIVE] = "check the name with nm -C",
 	};
 	char near[SUGGESTIONS * (sizeof(pattern->near.best[0].text) + 4)], cause[256] = "";
 
@@ -157,9 +213,12 @@ int pattern__explain(const struct pattern *pattern, bool traced, struct execprof
 		snprintf(cause, sizeof(cause), ": %s is not %s", pattern->scope,
 			 pattern->kind == PATTERN_PY ? "imported" : "loaded");
 	suggestions__format(&pattern->near, near, sizeof(near));
+	if (pattern->near.count && pattern->hint)
+		return error__set(error, "%s matches no function%s; did you mean %s? Also, %s",
+				  pattern->option, cause, near, pattern->hint);
 	if (pattern->near.count)
 		return error__set(error, "%s matches no function%s; did you mean %s?",
 				  pattern->option, cause, near);
 	return error__set(error, "%s matches no function%s; %s", pattern->option, cause,
-			  hints[pattern->kind]);
+			  pattern->hint ?: hints[pattern->kind]);
 }

@@ -2,12 +2,26 @@
 #pragma once
 
 #include "base/array.h"
-#include "execprof.h"
+#include "collect/ledger.h"
 #include "presets/suggest.h"
 
 enum pattern_kind {
 	PATTERN_PY,
 	PATTERN_NATIVE,
+};
+
+/* What its row is. */
+enum pattern_role {
+	PATTERN_METHOD,
+	PATTERN_COMPONENT,
+	PATTERN_WHOLE, /* a method whose calls are the requests of a pipeline */
+};
+
+/* What follows if it matches nothing. A list has its patterns in this order. */
+enum pattern_need {
+	PATTERN_REQUIRED, /* an error */
+	PATTERN_WANTED,	  /* a note */
+	PATTERN_OFFERED,  /* nothing: the user did not name it */
 };
 
 struct pattern {
@@ -16,28 +30,47 @@ struct pattern {
 	char *scope;  /* the module or the library; NULL for any library */
 	char *name;
 	char *label; /* or NULL */
-
-	bool optional; /* the user did not name it, so it need not match */
+	enum pattern_role role;
+	enum pattern_need need;
+	char *pipeline; /* of a whole */
+	size_t line;	/* in a preset's file, or 0 */
 
 	/* What came of it. */
 	bool matched;
 	bool scope_seen; /* its module or library is loaded, so waiting for it will not help */
 	struct suggestions near;
+	char *hint; /* a likelier cause than a wrong name, or NULL */
 };
 
 struct patterns {
 	ARRAY(struct pattern) list;
 };
 
+/* How each kind is written. */
+extern const char *const pattern_forms[];
+
+/* NULL on failure. */
+struct pattern *patterns__add(struct patterns *patterns, enum pattern_kind kind, const char *text,
+			      struct execprof_error *error);
 /* `texts` may be NULL, and else ends in NULL. */
 int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
 		    struct execprof_error *error);
-/* The same, for optional ones. */
+/* The same, for those that are only offered. */
 int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
 		    struct execprof_error *error);
-/* How many are not optional. Those come first. */
-size_t patterns__required(const struct patterns *patterns);
+/* Adds copies of those of one kind. */
+int patterns__copy(struct patterns *patterns, const struct patterns *from, enum pattern_kind kind,
+		   struct execprof_error *error);
+/* How many the user has named. */
+size_t patterns__named(const struct patterns *patterns);
+/* Whether it has matched, or another line of its file has given it its row. */
+bool patterns__have_met(const struct patterns *patterns, const struct pattern *pattern);
 void patterns__free(struct patterns *patterns);
+
+bool pattern__shares_row(const struct pattern *a, const struct pattern *b);
+/* The label, by this name, of a function that it has matched. NULL if there is no room. */
+struct label *pattern__label(const struct pattern *pattern, struct ledger *ledger,
+			     const char *name);
 
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);

@@ -2,18 +2,6 @@
 
 #include <string.h>
 
-const struct preset *const *presets__find(const char *name)
-{
-	static const struct preset *const all[] = { &preset_diffusers, &preset_max, NULL };
-	static const struct preset *const each[][2] = { { &preset_diffusers }, { &preset_max } };
-
-	for (size_t i = 0; all[i]; i++) {
-		if (!strcmp(name, each[i][0]->name))
-			return each[i];
-	}
-	return strcmp(name, "auto") ? NULL : all;
-}
-
 const struct rule *presets__rule(const struct preset *const *presets, const char *function)
 {
 	const struct rule *rule = NULL;

@@ -51,8 +51,6 @@ struct preset {
 
 extern const struct preset preset_diffusers, preset_max;
 
-/* The presets that a name stands for, up to a NULL; or NULL if it stands for none. */
-const struct preset *const *presets__find(const char *name);
 /* The first that any of them has for this function, or NULL. */
 const struct rule *presets__rule(const struct preset *const *presets, const char *function);
 const struct rule *preset__rule(const struct preset *preset, const char *function);

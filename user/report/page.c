@@ -197,7 +197,7 @@ void page__sparkline(const struct page *page, struct grid *grid, const struct sn
 
 double page__share_of(const struct page *page, const char *pipeline, double ns)
 {
-	const uint64_t whole_ns = page->snapshot->overview.total_ns;
+	const uint64_t whole_ns = page->snapshot->overview.total_ns + page->snapshot->probes_ns;
 
 	return whole_ns && (pipeline || !page->has_pipelines) ? MAX(ns, 0) / (double)whole_ns : -1;
 }
@@ -215,6 +215,7 @@ void sheet__overview(struct page *page)
 {
 	sheet__components(page);
 	sheet__methods(page);
+	sheet__runtimes(page);
 	sheet__compiles(page);
 	sheet__stalls(page);
 	sheet__groups(page);

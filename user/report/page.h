@@ -72,6 +72,8 @@ void sheet__row(struct page *page, const struct snapshot_row *entry);
 sheet_fn sheet__compiles, sheet__stalls;
 /* Those that the row is, or was stalled by. */
 void sheet__compiles_of(struct page *page, const struct snapshot_row *entry);
+/* sheets_runtimes.c */
+sheet_fn sheet__runtimes;
 /* sheets_cuda.c */
 sheet_fn sheet__groups, sheet__sites, sheet__memory;
 /* sheets_calls.c. The last is a few lines of the one before it, or none. */

@@ -1,5 +1,7 @@
 #include "report/summary.h"
 
+#include <math.h>
+
 #include "base/numbers.h"
 #include "base/text.h"
 #include "report/page.h"
@@ -17,12 +19,19 @@ void summary__format(const struct execprof_snapshot *snapshot, enum execprof_uni
 		text__append(out, SUMMARY_MAX, " in traced calls");
 		return;
 	}
-	text__append(out, SUMMARY_MAX, ", components %s, other %s, framework tax ",
+	text__append(out, SUMMARY_MAX, ", %s %s, other %s, framework tax ",
+		     snapshot->probes_ns ? "in operators" : "components",
 		     unit__format(unit, overview->ops_ns), unit__format(unit, snapshot->other_ns));
 	if (overview->framework_tax < 0)
 		text__append(out, SUMMARY_MAX, "n/a");
 	else
 		text__append(out, SUMMARY_MAX, "%.1f%%", 100 * overview->framework_tax);
+	if (snapshot->tax_uncertainty >= 0)
+		text__append(out, SUMMARY_MAX, " +/- %.1f",
+			     ceil(1000 * snapshot->tax_uncertainty) / 10);
+	if (snapshot->probes_ns)
+		text__append(out, SUMMARY_MAX, ", without ~%s of probes",
+			     unit__format(unit, snapshot->probes_ns));
 }
 
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX])

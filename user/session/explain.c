@@ -18,8 +18,8 @@ static bool wants_python(const struct execprof *session)
 static bool has_work(const struct execprof *session)
 {
 	return (session->python.finding == PY_FOUND && wants_python(session)) ||
-	       session->native.has_cuda || session->native.functions ||
-	       patterns__required(&session->native.patterns);
+	       session->native.has_cuda || session->native.functions || session->native.awaited ||
+	       patterns__named(&session->native.patterns);
 }
 
 const char *session__refusal(const struct execprof *session)
@@ -87,19 +87,23 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 	if (session__check_files(session, error))
 		return -1;
 	if (python->presets)
-		framework = python->finding ? "diffusers, MAX, torch.compile and "
-					    : "CPython with diffusers, MAX or torch.compile, and ";
+		framework = python->finding ? "diffusers, MAX, torch.compile, "
+					    : "CPython with diffusers, MAX or torch.compile, ";
 	if (wants_python(session))
 		error__set(error, "process %d does not run CPython; name C functions with --native",
 			   session->process.pid);
 	else
 		error__set(
 			error,
-			"nothing recognised in process %d: looked for %sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s",
+			"nothing recognised in process %d: looked for %s%sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s",
 			session->process.pid, framework,
+			session->native.wants[RUNTIME_HALIDE] ? "ExecuTorch, Halide and " : "",
 			python->presets && python->finding
 				? ", or wait for the import with --preset diffusers or --preset max"
 				: "");
+	if (!python->finding && session->native.stripped[0])
+		text__append(error->message, sizeof(error->message), ". Also, %s",
+			     session->native.stripped);
 	return suggest_children(session, error);
 }
 
@@ -116,7 +120,9 @@ int session__explain_nothing(struct execprof *session, struct execprof_error *er
 /* What any of the sessions has. */
 struct tour {
 	const struct preset *awaited; /* the framework whose pipelines the probes are there for */
-	bool work, interpreter, pipelines, compiler, functions, rows, children;
+	const char *awaited_runtime;
+	char stripped[sizeof(((struct native *)NULL)->stripped)];
+	bool runtime, work, interpreter, pipelines, compiler, functions, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
 	bool wants_tensor_ops, tensor_ops;
 	struct requests warming; /* of the one that is furthest along */
@@ -133,8 +139,8 @@ static bool find_rows(void *value, void *found)
 static void find_tensor_ops(const struct patterns *patterns, struct tour *tour)
 {
 	array__for_each(pattern, &patterns->list) {
-		tour->wants_tensor_ops |= pattern->optional;
-		tour->tensor_ops |= pattern->optional && pattern->matched;
+		tour->wants_tensor_ops |= pattern->need == PATTERN_OFFERED;
+		tour->tensor_ops |= pattern->need == PATTERN_OFFERED && pattern->matched;
 	}
 }
 
@@ -153,6 +159,11 @@ static struct tour tour_of(struct sessions sessions)
 		tour.pipelines |= python->pipelines_found != 0;
 		if (python->preset_wanted && python->attached)
 			tour.awaited = python->stages.framework;
+		tour.awaited_runtime = session->native.awaited;
+		tour.runtime |= session->native.has[RUNTIME_EXECUTORCH] ||
+				session->native.has[RUNTIME_HALIDE];
+		if (session->native.stripped[0] && python->finding == PY_ABSENT)
+			memcpy(tour.stripped, session->native.stripped, sizeof(tour.stripped));
 		tour.compiler |= python->compiler.dynamo.in_use;
 		tour.functions |= session->native.functions != 0;
 		tour.children |= session->children.any;
@@ -186,10 +197,10 @@ static const struct pattern *pattern_of(const struct execprof *session, size_t i
 {
 	const struct patterns *py = &session->python.patterns, *native = &session->native.patterns;
 
-	if (index < patterns__required(py))
+	if (index < patterns__named(py))
 		return &py->list.items[index];
-	index -= patterns__required(py);
-	return index < patterns__required(native) ? &native->list.items[index] : NULL;
+	index -= patterns__named(py);
+	return index < patterns__named(native) ? &native->list.items[index] : NULL;
 }
 
 /* Unless it is MATCHED, `why` has the word of the session that came nearest. */
@@ -204,8 +215,11 @@ static enum nearness judge_pattern(struct sessions sessions, size_t index, bool 
 		enum nearness own;
 
 		pthread_mutex_lock(&session->lock);
-		own = pattern->matched ? MATCHED : pattern->scope_seen ? SCOPE_SEEN : SCOPE_UNSEEN;
-		if (pattern->kind == PATTERN_PY && !pattern->matched &&
+		own = pattern->scope_seen ? SCOPE_SEEN : SCOPE_UNSEEN;
+		if (patterns__have_met(&session->python.patterns, pattern) ||
+		    patterns__have_met(&session->native.patterns, pattern))
+			own = MATCHED;
+		if (pattern->kind == PATTERN_PY && own != MATCHED &&
 		    session->python.finding != PY_FOUND)
 			own = NO_INTERPRETER;
 		if (!i || own > best || (own == best && pattern->near.count)) {
@@ -238,10 +252,11 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 	    session__check_files(first, error))
 		return -1;
 	for (size_t index = 0; pattern_of(first, index); index++) {
-		if (judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
+		if (pattern_of(first, index)->need == PATTERN_REQUIRED &&
+		    judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
 			return session__check_files(first, error) ?: -1;
 	}
-	if (patterns__required(&first->native.patterns) && !tour.functions &&
+	if (patterns__named(&first->native.patterns) && !tour.functions &&
 	    first->native.obstacle[0])
 		return error__set(error, "%s", first->native.obstacle);
 	return tour.work ? 0 : explain_nothing(first, error);
@@ -254,13 +269,17 @@ static void explain_no_calls(const struct tour *tour, struct execprof_error *why
 	const char *cause =
 		"no pipeline was found and CUDA has not been called; name a function with --py or --native";
 
-	if (tour->pipelines)
+	if (tour->pipelines || tour->runtime)
 		cause = "the pipeline has been idle";
 	else if (tour->patterns)
 		cause = "none of the named functions has run";
 	else if (tour->compiler)
 		cause = "torch.compile has compiled nothing; inspect shows what it compiled before, and --py times a function";
-	if (tour->awaited && !tour->pipelines)
+	if (tour->awaited_runtime && !tour->runtime)
+		error__set(why, "no call seen: none of %s's symbols were found%s%s%s",
+			   tour->awaited_runtime, tour->stripped[0] ? "; " : "", tour->stripped,
+			   hint);
+	else if (tour->awaited && !tour->pipelines && !tour->runtime)
 		error__set(why, "no call seen: no %s pipeline has been built and called%s",
 			   tour->awaited->name, hint);
 	else

@@ -83,8 +83,8 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
 		collector__lose_track(&session->collector, thread, event->time_ns);
 	session->native.calls.lossy |= event->after_gap;
-	if (event->type == EVENT_NATIVE)
-		native_calls__handle(&session->native.calls, (const struct native_event *)event);
+	if (event->type >= EVENT_NATIVE)
+		native__handle(&session->native, event);
 	else
 		watch__handle(&session->python.watch, event, size);
 }
@@ -94,6 +94,7 @@ void session__catch_up(struct execprof *session)
 	if (!session->started || !session->tracer || session->stop_ns != UINT64_MAX)
 		return;
 	tracer__drain(session->tracer, clock__now());
+	native__look(&session->native, clock__now(), true);
 	audit__running_calls(&session->python.watch);
 }
 
@@ -133,6 +134,7 @@ void session__look(struct execprof *session, uint64_t now_ns)
 		return;
 	session__scan(session, now_ns);
 	session__attach_late(session, previous_ns);
+	native__look(&session->native, now_ns, false);
 	native__retire_runtime(&session->native, session->tracer, now_ns);
 	callers__name(&session->native.calls.callers, &session->pacer);
 	session__name_threads(session, now_ns);

@@ -12,8 +12,18 @@ int kin__init(struct kin *kin, struct execprof_error *error)
 	pthread_mutex_init(&kin->lock, NULL);
 	pthread_mutex_init(&kin->memo.lock, NULL);
 	spares__init(&kin->spares);
+	kin->spares.size = kin->dump_limit ? TRACER_WITH_DUMP : TRACER_USUAL;
 	kin->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return kin->bell < 0 ? error__no_descriptor(error) : 0;
+	if (kin->bell < 0)
+		return error__no_descriptor(error);
+	return choice__make(&kin->choice, kin->options.preset, error);
+}
+
+static void size_spares(struct kin *kin)
+{
+	if (kin->several)
+		kin->spares.size =
+			kin->admitted - kin->retired > KIN_ROOMY_MAX ? TRACER_LEAN : TRACER_USUAL;
 }
 
 int kin__admit(struct kin *kin, struct execprof *session, struct execprof_error *error)
@@ -24,7 +34,7 @@ int kin__admit(struct kin *kin, struct execprof *session, struct execprof_error 
 	room = kin->admitted < KIN_IN_ALL_MAX && kin->admitted - kin->retired < KIN_AT_ONCE_MAX;
 	if (room)
 		kin->roster[kin->admitted++] = session;
-	kin->spares.lean = kin->admitted - kin->retired > KIN_ROOMY_MAX;
+	size_spares(kin);
 	pthread_mutex_unlock(&kin->lock);
 	if (room)
 		return 0;
@@ -38,7 +48,7 @@ void kin__retire(struct kin *kin, bool admitted)
 {
 	pthread_mutex_lock(&kin->lock);
 	kin->retired += admitted;
-	kin->spares.lean = kin->admitted - kin->retired > KIN_ROOMY_MAX;
+	size_spares(kin);
 	pthread_mutex_unlock(&kin->lock);
 	eventfd_write(kin->bell, 1);
 }
@@ -75,6 +85,7 @@ void kin__free(struct kin *kin)
 {
 	births__close(kin->births);
 	spares__free(&kin->spares);
+	choice__free(&kin->choice);
 	memo__free(&kin->memo);
 	binary__put(kin->driver);
 	ledger__free(&kin->ledger);

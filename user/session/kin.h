@@ -4,6 +4,7 @@
 #include "attach/births.h"
 #include "attach/spares.h"
 #include "collect/ledger.h"
+#include "presets/choice.h"
 #include "report/trace.h"
 #include "target/memo.h"
 
@@ -20,6 +21,9 @@ struct sessions {
 struct kin {
 	/* These are set before any session starts. */
 	struct execprof_options options;
+	struct choice choice; /* of its preset, whose file is read once */
+	bool by_instruction;
+	uint64_t dump_limit;		/* 0 unless tensors are dumped */
 	const struct preset *framework; /* of a pipeline that a founder had, or NULL */
 	uint64_t skip;		/* so many requests of each process stay out of the statistics */
 	const char *note;	/* the user's */

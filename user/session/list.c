@@ -67,5 +67,7 @@ void execprof__list(struct execprof *session, FILE *out)
 			session->python.stages.framework->name);
 	if (session->python.compiler.dynamo.in_use)
 		fprintf(out, "%-9s  each compile of torch.compile\n", "preset");
+	if (session->native.executorch.sees_operators)
+		fprintf(out, "%-9s  each operator and delegate of ExecuTorch\n", "preset");
 	array__free(&listing.lines);
 }

@@ -6,25 +6,15 @@
 #include "cpython/functions.h"
 #include "cpython/heap.h"
 
-static int choose_presets(struct python *python, const char *name, struct execprof_error *error)
-{
-	if (!strcmp(name, "none"))
-		return 0;
-	python->presets = presets__find(name);
-	if (!python->presets)
-		return error__usage(error, "--preset %s: expected auto, none, diffusers or max",
-				    name);
-	python->preset_wanted = !python->presets[1];
-	python->stages.framework = python->preset_wanted ? python->presets[0] : NULL;
-	return 0;
-}
-
 int python__init(struct python *python, const struct execprof_options *options,
-		 struct process *process, struct collector *collector, struct execprof_error *error)
+		 const struct choice *choice, struct process *process, struct collector *collector,
+		 struct execprof_error *error)
 {
-	if (choose_presets(python, options->preset ?: "auto", error) ||
-	    watch__choose(&python->watch, options->engine, error))
+	if (watch__choose(&python->watch, options->engine, error))
 		return -1;
+	python->presets = choice->frameworks;
+	python->preset_wanted = python->presets && !choice->is_auto;
+	python->stages.framework = python->preset_wanted ? python->presets[0] : NULL;
 	python->runtime.process = process;
 	python->runtime.qualnames = &python->qualnames;
 	python->stages.ledger = &collector->ledger;
@@ -44,7 +34,8 @@ int python__init(struct python *python, const struct execprof_options *options,
 	python->watch.calls = &python->calls;
 	python->watch.probes = &python->probes;
 	python->watch.plan.stages = python->calls.stages;
-	return patterns__parse(&python->patterns, PATTERN_PY, options->py, error);
+	return patterns__parse(&python->patterns, PATTERN_PY, options->py, error)
+		       ?: patterns__copy(&python->patterns, &choice->patterns, PATTERN_PY, error);
 }
 
 static void adopt(struct python *python, const struct module *module)
@@ -214,7 +205,7 @@ static void survey_functions(struct python *python)
 		return;
 	py_functions__search(&python->runtime, &search);
 	array__for_each(pattern, &python->patterns.list) {
-		if (!pattern->matched && !pattern->optional)
+		if (!pattern->matched && pattern->need != PATTERN_OFFERED)
 			resolve_alias(python, pattern);
 	}
 }

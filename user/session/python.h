@@ -1,6 +1,7 @@
 /* Tracing Python: finds the interpreter, decides whether to probe it, and checks the patterns. */
 #pragma once
 
+#include "presets/choice.h"
 #include "target/modules.h"
 #include "watch/watch.h"
 
@@ -31,7 +32,7 @@ struct python {
 };
 
 int python__init(struct python *python, const struct execprof_options *options,
-		 struct process *process, struct collector *collector,
+		 const struct choice *choice, struct process *process, struct collector *collector,
 		 struct execprof_error *error);
 void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);

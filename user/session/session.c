@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "target/program.h"
-#include "trace/cuda_calls.h"
+#include "native/cuda_calls.h"
 #include "x86/machine.h"
 
 static void offer_module(const struct module *module, void *context)
@@ -24,6 +24,25 @@ static void offer_module(const struct module *module, void *context)
 static void expect_file(struct binary *binary, void *modules)
 {
 	modules__expect(modules, binary);
+}
+
+static int init_sources(struct execprof *session, const struct execprof_options *options,
+			struct execprof_error *error)
+{
+	const struct kin *kin = session->kin;
+	struct choice own = { 0 };
+	const struct choice *choice = kin ? &kin->choice : &own;
+	int status = kin ? 0 : choice__make(&own, options->preset, error);
+
+	status = status
+		?: python__init(&session->python, options, choice, &session->process,
+				&session->collector, error)
+		?: native__init(&session->native, options, choice, &session->python.runtime,
+				&session->collector, error);
+	session->native.executorch.by_instruction = kin && kin->by_instruction;
+	session->native.executorch.dump_limit = kin ? kin->dump_limit : 0;
+	choice__free(&own);
+	return status;
 }
 
 struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
@@ -44,10 +63,7 @@ struct execprof *session__new(const struct execprof_options *options, struct kin
 	session->collector.requests.warm_ups = kin ? kin->skip : 0;
 	session->stop_ns = UINT64_MAX;
 	session->image = session->bell = -1;
-	if (!python__init(&session->python, options, &session->process, &session->collector,
-			  error) &&
-	    !native__init(&session->native, options, &session->python.runtime, &session->collector,
-			  error)) {
+	if (!init_sources(session, options, error)) {
 		/* It may have a pipeline that only a search finds, and new processes get none. */
 		if (kin && kin->framework && !process__has_called_exec(&session->process))
 			python__expect(&session->python, kin->framework);
@@ -95,6 +111,8 @@ int session__discover(struct execprof *session, const char *program, struct exec
 	session__read_environment(session);
 	native__expect_libraries(&session->native, &session->modules);
 	python__survey(&session->python);
+	if (session->native.has[RUNTIME_EXECUTORCH] && !program)
+		executorch__find_programs(&session->native.executorch, &session->collector.ledger);
 	return 0;
 }
 
@@ -150,7 +168,7 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 			return error__no_memory(error);
 	}
 	session->tracer =
-		kin ? spares__take(&kin->spares, error) : tracer__load(NULL, false, error);
+		kin ? spares__take(&kin->spares, error) : tracer__load(NULL, TRACER_USUAL, error);
 	if (!session->tracer)
 		return -1;
 	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,

@@ -12,7 +12,7 @@
 #include "session/kin.h"
 #include "session/python.h"
 #include "target/environment.h"
-#include "trace/native.h"
+#include "native/native.h"
 
 struct execprof {
 	struct kin *kin; /* NULL for one that the public interface has opened */

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "snapshot/lag.h"
+#include "snapshot/schema.h"
 
 static int by_rank(const void *first, const void *second)
 {
@@ -63,6 +64,37 @@ static int by_compile_time(const void *first, const void *second)
 	return COMPARE(b->total_ns, a->total_ns) ?: by_cause(a, b);
 }
 
+static int by_row(const void *first, const void *second)
+{
+	const struct row_name *a = first, *b = second;
+
+	return text__compare(a->name, b->name) ?: text__compare(a->pipeline, b->pipeline);
+}
+
+static int by_func(const void *first, const void *second)
+{
+	const struct snapshot_func *a = first, *b = second;
+
+	return text__compare(a->pipeline, b->pipeline) ?: text__compare(a->name, b->name);
+}
+
+/* Pipeline by pipeline, each before its Funcs. */
+static int by_func_time(const void *first, const void *second)
+{
+	const struct snapshot_func *a = first, *b = second;
+
+	if (a->pipeline != b->pipeline || !a->name || !b->name)
+		return by_func(a, b);
+	return COMPARE(b->time_ns, a->time_ns) ?: by_func(a, b);
+}
+
+static int by_file(const void *first, const void *second)
+{
+	const struct snapshot_program *a = first, *b = second;
+
+	return text__compare(a->file, b->file) ?: COMPARE(a->bytes, b->bytes);
+}
+
 static int by_launches(const void *first, const void *second)
 {
 	const struct execprof_member *a = first, *b = second;
@@ -98,22 +130,23 @@ static int by_id(const void *first, const void *second)
 	return COMPARE(a->process, b->process) ?: COMPARE(a->tid, b->tid);
 }
 
-/* Makes one of the items that are equal, adding up the count and the time at `sums` in each. */
-static void join(struct records *list, size_t size, int (*compare)(const void *, const void *),
-		 size_t sums)
+/* Makes one of the items that are equal, in the list at this offset. */
+static void join(struct execprof_snapshot *snapshot, size_t offset,
+		 int (*compare)(const void *, const void *))
 {
+	const struct field *field = schema__list(offset);
+	struct records *list = field__in(field, snapshot);
+	const size_t size = field->size;
 	char *kept = list->items;
 
 	if (!list->count)
 		return;
 	qsort(list->items, list->count, size, compare);
 	for (char *item = kept + size; item < list->items + list->count * size; item += size) {
-		if (compare(kept, item)) {
+		if (compare(kept, item))
 			memmove(kept += size, item, size);
-			continue;
-		}
-		for (int i = 0; i < 2; i++)
-			add_to((uint64_t *)(kept + sums) + i, ((uint64_t *)(item + sums))[i]);
+		else
+			schema__add(field->members, kept, item);
 	}
 	list->count = (kept - list->items) / size + 1;
 }
@@ -121,16 +154,18 @@ static void join(struct records *list, size_t size, int (*compare)(const void *,
 /* Several instructions, several ways to one, and several processes make one line. */
 static void join_lists(struct execprof_snapshot *snapshot)
 {
-	join((struct records *)&snapshot->sites, sizeof(struct execprof_site), by_place,
-	     offsetof(struct execprof_site, calls));
-	join((struct records *)&snapshot->compiles, sizeof(struct snapshot_compile), by_cause,
-	     offsetof(struct snapshot_compile, count));
+	join(snapshot, offsetof(struct execprof_snapshot, sites), by_place);
+	join(snapshot, offsetof(struct execprof_snapshot, compiles), by_cause);
+	join(snapshot, offsetof(struct execprof_snapshot, heaps), by_row);
+	join(snapshot, offsetof(struct execprof_snapshot, funcs), by_func);
+	join(snapshot, offsetof(struct execprof_snapshot, programs), by_file);
 }
 
 static void sort_lists(struct execprof_snapshot *snapshot)
 {
 	array__sort(&snapshot->sites, by_wait);
 	array__sort(&snapshot->compiles, by_compile_time);
+	array__sort(&snapshot->funcs, by_func_time);
 	array__sort(&snapshot->groups, by_group_time);
 	array__for_each(group, &snapshot->groups)
 		array__sort(&group->members, by_launches);
@@ -203,5 +238,9 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	snapshot->other_ns = overview->total_ns - overview->ops_ns;
 	if (overview->framework_tax >= 0)
 		overview->framework_tax = ratio(snapshot->other_ns, overview->total_ns);
+	snapshot->tax_uncertainty =
+		overview->framework_tax >= 0 && snapshot->probes_ns
+			? MIN(ratio(snapshot->uncertainty_ns, overview->total_ns), 1)
+			: -1;
 	return snapshot;
 }

@@ -223,11 +223,10 @@ static void append_list(struct execprof_snapshot *sum, const struct field *field
 /* Copies the part's list to the end of the sum's. `offset` tells which list. */
 static void append(const struct merger *merger, size_t offset)
 {
-	for (const struct field *field = schema; field->name; field++) {
-		if (field->type == FIELD_LIST && field->offset == offset)
-			append_list(merger->sum, field, field__in(field, merger->sum),
-				    field__in(field, merger->part));
-	}
+	const struct field *field = schema__list(offset);
+
+	append_list(merger->sum, field, field__in(field, merger->sum),
+		    field__in(field, merger->part));
 }
 
 static void merge_lists(struct merger *merger)
@@ -237,6 +236,9 @@ static void merge_lists(struct merger *merger)
 
 	append(merger, offsetof(struct execprof_snapshot, sites));
 	append(merger, offsetof(struct execprof_snapshot, compiles));
+	append(merger, offsetof(struct execprof_snapshot, heaps));
+	append(merger, offsetof(struct execprof_snapshot, funcs));
+	append(merger, offsetof(struct execprof_snapshot, programs));
 	append(merger, offsetof(struct execprof_snapshot, slowest));
 	append(merger, offsetof(struct execprof_snapshot, threads));
 	for (size_t i = requests; i < sum->slowest.count; i++)

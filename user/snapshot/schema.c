@@ -107,10 +107,14 @@ static const struct field group[] = {
 
 #define RECORD struct execprof_site
 static const struct field site[] = {
-	{ "file", FIELD_TEXT, AT(file), OR_NULL },	   { "line", FIELD_ID, AT(line), OR_NULL },
-	{ "function", FIELD_TEXT, AT(function), OR_NULL }, { "call", FIELD_TEXT, AT(call) },
-	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },	   { "calls", FIELD_NUMBER, AT(calls) },
-	{ "wait_ns", FIELD_NUMBER, AT(wait_ns) },	   { NULL },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },
+	{ "line", FIELD_ID, AT(line), OR_NULL },
+	{ "function", FIELD_TEXT, AT(function), OR_NULL },
+	{ "call", FIELD_TEXT, AT(call) },
+	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },
+	{ "calls", FIELD_NUMBER, AT(calls), SUM },
+	{ "wait_ns", FIELD_NUMBER, AT(wait_ns), SUM },
+	{ NULL },
 };
 #undef RECORD
 
@@ -123,8 +127,41 @@ static const struct field compile[] = {
 	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },
 	{ "kind", FIELD_TEXT, AT(kind) },
 	{ "reason", FIELD_TEXT, AT(reason), OR_NULL },
-	{ "count", FIELD_NUMBER, AT(count) },
-	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "count", FIELD_NUMBER, AT(count), SUM },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns), SUM },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_heap
+static const struct field heap[] = {
+	NAME_OF_ROW,
+	{ "allocations", FIELD_NUMBER, AT(allocations), SUM },
+	{ "bytes", FIELD_NUMBER, AT(bytes), SUM },
+	{ "peak_bytes", FIELD_NUMBER, AT(peak_bytes), MOST | NULL_IF, .flag = AT(peak_is_unknown) },
+	{ "partial", FIELD_FLAG, AT(is_partial), MOST },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_func
+static const struct field func[] = {
+	{ "pipeline", FIELD_TEXT, AT(pipeline) },
+	{ "func", FIELD_TEXT, AT(name), OR_NULL },
+	{ "runs", FIELD_NUMBER, AT(runs), SUM },
+	{ "time_ns", FIELD_NUMBER, AT(time_ns), SUM },
+	{ "num_allocs", FIELD_NUMBER, AT(num_allocs), SUM },
+	{ "memory_total", FIELD_NUMBER, AT(memory_total), SUM },
+	{ "memory_peak", FIELD_NUMBER, AT(memory_peak), MOST },
+	{ "stack_peak", FIELD_NUMBER, AT(stack_peak), MOST },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct snapshot_program
+static const struct field program[] = {
+	{ "file", FIELD_TEXT, AT(file) },
+	{ "bytes", FIELD_NUMBER, AT(bytes) },
 	{ NULL },
 };
 #undef RECORD
@@ -240,6 +277,9 @@ static const struct field summary[] = {
 	{ "skipped", FIELD_NUMBER, AT(skipped), SUM | ADDED },
 	{ "note", FIELD_TEXT, AT(note), OR_NULL | ADDED },
 	{ "straggler", FIELD_OBJECT, AT(straggler.row.name), OR_NULL | ADDED, straggler },
+	{ "probes_ns", FIELD_NUMBER, AT(probes_ns), SUM | ADDED },
+	{ "uncertainty_ns", FIELD_NUMBER, AT(uncertainty_ns), SUM | ADDED },
+	{ "tax_uncertainty", FIELD_FRACTION, AT(tax_uncertainty), OR_NULL | ADDED },
 	{ NULL },
 };
 
@@ -264,6 +304,9 @@ const struct field schema[] = {
 	{ "groups", LIST(groups, ADDED, group) },
 	{ "sync_sites", LIST(sites, ADDED, site) },
 	{ "compiles", LIST(compiles, ADDED, compile) },
+	{ "programs", LIST(programs, ADDED, program) },
+	{ "heaps", LIST(heaps, ADDED, heap) },
+	{ "halide_profile", LIST(funcs, ADDED, func) },
 	{ "tree", LIST(tree, ADDED, schema_branch) },
 	{ "slowest", LIST(slowest, ADDED, request) },
 	{ "threads", LIST(threads, ADDED, thread) },
@@ -316,6 +359,26 @@ const char *field__spell(const struct field *field, const void *record,
 	return number;
 }
 
+const struct field *schema__list(size_t offset)
+{
+	const struct field *field = schema;
+
+	while (field->type != FIELD_LIST || field->offset != offset)
+		field++;
+	return field;
+}
+
+static void keep_most(const struct field *field, void *sum, const void *part)
+{
+	const size_t flag = field->type == FIELD_FLAG ? field->offset : field->flag;
+	uint64_t *number = field__in(field, sum);
+
+	if (field->type == FIELD_NUMBER)
+		*number = MAX(*number, *(const uint64_t *)field__in(field, part));
+	if (field->type == FIELD_FLAG || field->traits & NULL_IF)
+		*((bool *)sum + flag) |= *((const bool *)part + flag);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
 void schema__add(const struct field *fields, void *sum, const void *part)
 {
@@ -324,5 +387,7 @@ void schema__add(const struct field *fields, void *sum, const void *part)
 			schema__add(field->members, sum, part);
 		else if (field->traits & SUM)
 			add_to(field__in(field, sum), *(const uint64_t *)field__in(field, part));
+		else if (field->traits & MOST)
+			keep_most(field, sum, part);
 	}
 }

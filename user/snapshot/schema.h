@@ -29,6 +29,7 @@ enum field_trait {
 	SUM = 4,	  /* merging adds it up */
 	NULL_IF = 8,	  /* null stands for its flag being set */
 	NULL_UNLESS = 16, /* or not set */
+	MOST = 32,	  /* merging keeps the largest number, or any flag that is set */
 };
 
 /* Tables end in one without a name. In a list of plain values, the one member's name is empty. */
@@ -72,5 +73,7 @@ bool field__is_null(const struct field *field, const void *record);
 /* A plain value that is not null, without quotes. `number` is room to write it in. */
 const char *field__spell(const struct field *field, const void *record,
 			 char number[FIELD_NUMBER_MAX]);
-/* Adds up the SUM fields, those in objects too. */
+/* The list that lies at this offset in a snapshot. */
+const struct field *schema__list(size_t offset);
+/* Merges the SUM and MOST fields, those in objects too. */
 void schema__add(const struct field *fields, void *sum, const void *part);

@@ -235,6 +235,9 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 	array__free(&s->sites);
 	array__free(&s->groups);
 	array__free(&s->compiles);
+	array__free(&s->heaps);
+	array__free(&s->funcs);
+	array__free(&s->programs);
 	array__free(&s->tree);
 	array__free(&s->slowest);
 	array__free(&s->threads);

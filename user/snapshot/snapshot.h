@@ -138,6 +138,33 @@ struct snapshot_compile {
 	uint64_t total_ns;
 };
 
+/* What the runs of a Halide pipeline took from the heap. */
+struct snapshot_heap {
+	struct row_name row;
+	uint64_t allocations;
+	uint64_t bytes;
+	uint64_t peak_bytes;
+	bool peak_is_unknown;
+	bool is_partial;
+};
+
+/* The figures of Halide's own profiler. */
+struct snapshot_func {
+	const char *pipeline;
+	const char *name; /* NULL for the pipeline as a whole */
+	uint64_t runs;
+	uint64_t time_ns;
+	uint64_t num_allocs;
+	uint64_t memory_total;
+	uint64_t memory_peak;
+	uint64_t stack_peak;
+};
+
+struct snapshot_program {
+	const char *file;
+	uint64_t bytes;
+};
+
 struct snapshot_group {
 	struct execprof_group group;
 	ARRAY(struct execprof_member) members;
@@ -167,12 +194,17 @@ struct execprof_snapshot {
 	uint64_t end_ns;     /* by the clock of events; not saved */
 	uint64_t resets;     /* of the statistics; not saved */
 	uint64_t requests;
-	uint64_t skipped; /* requests, as warm-up */
+	uint64_t skipped;   /* requests, as warm-up */
+	uint64_t probes_ns; /* what has been taken out of the overview's times, as the probes' */
+	uint64_t uncertainty_ns; /* which leaves other_ns right to within this */
 
 	ARRAY(struct snapshot_row) tables[TABLES];
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
 	ARRAY(struct snapshot_compile) compiles;
+	ARRAY(struct snapshot_heap) heaps;
+	ARRAY(struct snapshot_func) funcs;
+	ARRAY(struct snapshot_program) programs;
 	ARRAY(struct branch) tree;
 	ARRAY(struct slow_request) slowest;
 	ARRAY(struct snapshot_thread) threads;
@@ -181,6 +213,7 @@ struct execprof_snapshot {
 
 	/* Worked out by snapshot__finish(). */
 	uint64_t other_ns;
+	double tax_uncertainty; /* negative where there is none to give */
 	struct lag straggler;
 	struct map rows; /* by row_name */
 
@@ -223,7 +256,7 @@ struct histogram *snapshot__add_durations(struct execprof_snapshot *snapshot, st
 /* Lists a component among the methods too. */
 void snapshot__add_echo(struct execprof_snapshot *snapshot, const struct snapshot_row *component);
 void snapshot_row__free(struct snapshot_row *entry);
-/* Joins equal sites and compiles, sorts everything and fills in what follows from it. Frees it on
+/* Joins equal items of lists, sorts everything and fills in what follows from it. Frees it on
  * failure. */
 struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
 

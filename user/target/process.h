@@ -39,6 +39,10 @@ bool process__credentials(const struct process *process, struct credentials *cre
 /* Opens each child of one of its threads, or with 0 of all of them. `visit` takes them over. */
 void process__for_each_child(const struct process *process, pid_t tid,
 			     void (*visit)(struct process *child, void *context), void *context);
+/* Visits the files with this ending that it has open or mapped, some more than once. */
+void process__for_each_file(const struct process *process, const char *suffix,
+			    void (*visit)(const char *path, uint64_t bytes, void *context),
+			    void *context);
 /* The low half of its executable's inode number, or 0. */
 uint32_t process__program(const struct process *process);
 /* False for a fork that has not called exec since. */

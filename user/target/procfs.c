@@ -15,6 +15,16 @@ FILE *process__fopen(const struct process *process, const char *name)
 	return file;
 }
 
+DIR *procfs__open_directory(const struct process *process, const char *name)
+{
+	const int fd = openat(process->directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (fd >= 0 && !directory)
+		close(fd);
+	return directory;
+}
+
 static uint64_t value_in(const struct process *process, const char *file, const char *key)
 {
 	FILE *status = process__fopen(process, file);

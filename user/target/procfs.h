@@ -1,8 +1,12 @@
 /* Reading the files under /proc/PID, for those that implement target/process.h. */
 #pragma once
 
+#include <dirent.h>
+
 #include "target/process.h"
 
+/* NULL on failure. */
+DIR *procfs__open_directory(const struct process *process, const char *name);
 /* Reads the start of one as a string, and returns its length. */
 size_t procfs__read(const struct process *process, const char *name, char *out, size_t size);
 /* The last number on the line of its status that starts with `key`, or 0. */

@@ -11,8 +11,7 @@
 void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context)
 {
-	const int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+	DIR *threads = procfs__open_directory(process, "task");
 	const struct dirent *entry;
 
 	while (threads && (entry = readdir(threads))) {
@@ -21,8 +20,6 @@ void process__for_each_thread(const struct process *process,
 	}
 	if (threads)
 		closedir(threads);
-	else if (fd >= 0)
-		close(fd);
 }
 
 struct child_search {

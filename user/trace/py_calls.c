@@ -12,6 +12,7 @@ static struct span span_of(const struct py_entry *entry, struct label *label)
 {
 	return (struct span){
 		.label = label,
+		.pipeline = label ? label->whole_of : NULL,
 		.key = entry->frame,
 		.begin_ns = entry->begin_ns,
 		.underway = entry->underway,

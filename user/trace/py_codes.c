@@ -6,15 +6,16 @@
 #include "torch/dynamo.h"
 
 /* Two modules may each have a `run`. The second one's row says which it is. */
-static struct label *label_by_name(struct ledger *ledger, const struct py_function_name *name)
+static struct label *label_by_name(const struct pattern *pattern, struct ledger *ledger,
+				   const struct py_function_name *name)
 {
-	struct label *label = ledger__label(ledger, LABEL_METHOD, name->qualname);
+	struct label *label = pattern__label(pattern, ledger, name->qualname);
 	char full[sizeof(*name)];
 
 	if (!label || !label->origins.count || label__has_origin(label, name->module))
 		return label;
 	snprintf(full, sizeof(full), "%s:%s", name->module, name->qualname);
-	return ledger__label(ledger, LABEL_METHOD, full);
+	return pattern__label(pattern, ledger, full);
 }
 
 static void offer_as_near_match(struct pattern *pattern, const struct py_function_name *name,
@@ -50,8 +51,8 @@ struct label *py_codes__label(struct py_codes *codes, const struct py_function_n
 		pattern->matched = true;
 		if (label)
 			continue;
-		label = pattern->label ? ledger__label(ledger, LABEL_METHOD, pattern->label)
-				       : label_by_name(ledger, name);
+		label = pattern->label ? pattern__label(pattern, ledger, pattern->label)
+				       : label_by_name(pattern, ledger, name);
 		if (label)
 			label->interpreted = true;
 		label__add_origin(label, name->module);

@@ -61,7 +61,7 @@ void watch__add_function(struct watch *watch, uint64_t code)
 void watch__check_patterns(struct watch *watch)
 {
 	array__for_each(pattern, &watch->calls->codes.patterns->list) {
-		if (pattern->optional)
+		if (pattern->need == PATTERN_OFFERED)
 			watch__give_up(watch, "--tensor-ops times Python functions");
 		else if (watch->engine == ENGINE_AUTO)
 			watch__give_up(watch,

@@ -1,132 +1,11 @@
 #include "x86/body.h"
 
-#include <string.h>
 #include <sys/param.h>
 
-#define REGIONS_MAX 16
-#define REGION_BYTES_MAX (256 << 10)
+#include "x86/reach.h"
+
 #define CALLEES_MAX 16 /* examined in all, to prove one function safe */
 #define DEPTH_UNKNOWN INT64_MIN
-
-/* A stretch of code that decodes from end to end: a function, or a part split off from one. */
-struct region {
-	uint64_t start;
-	uint64_t end;
-	ARRAY(struct insn) insns;
-};
-
-/* All the code that a call can run before it returns, callees aside. Its own region is first. */
-struct reach {
-	struct x86_decoder *decoder;
-	struct region regions[REGIONS_MAX];
-	size_t count;
-};
-
-#define reach__for_each(region, reach)                                                             \
-	for (const struct region *(region) = (reach)->regions;                                     \
-	     (region) < (reach)->regions + (reach)->count; (region)++)
-
-static bool is_jump(const struct insn *insn)
-{
-	return insn->flow == X86_JUMP || insn->flow == X86_BRANCH;
-}
-
-static int by_address(const void *address, const void *insn)
-{
-	return COMPARE(*(const uint64_t *)address, ((const struct insn *)insn)->address);
-}
-
-static const struct insn *insn_at(const struct region *region, uint64_t address)
-{
-	return bsearch(&address, region->insns.items, region->insns.count, sizeof(struct insn),
-		       by_address);
-}
-
-static bool contains(const struct region *region, uint64_t address)
-{
-	return address >= region->start && address < region->end;
-}
-
-static bool is_reached(const struct reach *reach, uint64_t address)
-{
-	reach__for_each(region, reach)
-	{
-		if (insn_at(region, address))
-			return true;
-	}
-	return false;
-}
-
-/*
- * A breakpoint in the middle of an instruction, or in data, would corrupt the target. So decoding
- * must end exactly at the end, and every jump must land on an instruction that it found.
- */
-static bool decode_region(struct region *region, struct x86_decoder *decoder)
-{
-	uint64_t address = region->start;
-
-	while (address < region->end) {
-		struct insn *insn = array__add(&region->insns);
-
-		if (!insn || !x86__decode(decoder, address, insn))
-			return false;
-		address = insn->next;
-	}
-	array__for_each(insn, &region->insns) {
-		if (contains(region, insn->target) && !insn_at(region, insn->target))
-			return false;
-	}
-	return address == region->end;
-}
-
-static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
-{
-	struct region region = { .start = start, .end = start + size };
-
-	if (reach->count < REGIONS_MAX && size && size <= REGION_BYTES_MAX &&
-	    decode_region(&region, reach->decoder) && region.insns.count) {
-		reach->regions[reach->count++] = region;
-		return true;
-	}
-	array__free(&region.insns);
-	return false;
-}
-
-static bool function_at(const struct reach *reach, uint64_t address, uint64_t *start,
-			uint64_t *size)
-{
-	const struct binary *binary = x86_decoder__binary(reach->decoder);
-	const struct section *section = binary__section_at(binary, address);
-
-	if (section && strstr(section->name, "plt")) /* a stub that leads to another file */
-		return false;
-	return binary__function_at(binary, address, start, size);
-}
-
-static bool explore(struct reach *reach, uint64_t address, uint64_t size)
-{
-	uint64_t start = address;
-
-	if (!size && (!function_at(reach, address, &start, &size) || start != address))
-		return false;
-	if (!add_region(reach, address, size))
-		return false;
-	reach__for_each(region, reach)
-	{
-		array__for_each(insn, &region->insns) {
-			if (is_jump(insn) && insn->target && !is_reached(reach, insn->target) &&
-			    function_at(reach, insn->target, &start, &size))
-				add_region(reach, start, size);
-		}
-	}
-	return true;
-}
-
-static void reach__free(struct reach *reach)
-{
-	for (size_t i = 0; i < reach->count; i++)
-		array__free(&reach->regions[i].insns);
-}
 
 /* The forms that gcc and clang give the jump of a switch. */
 static bool is_switch(const struct region *region, const struct insn *jump)
@@ -147,9 +26,9 @@ static bool is_switch(const struct region *region, const struct insn *jump)
 static bool is_tail_call(const struct reach *reach, const struct region *region,
 			 const struct insn *insn)
 {
-	if (!is_jump(insn))
+	if (!insn__is_jump(insn))
 		return false;
-	return insn->target ? !is_reached(reach, insn->target) : !is_switch(region, insn);
+	return insn->target ? !reach__has(reach, insn->target) : !is_switch(region, insn);
 }
 
 static bool is_return_address(const struct x86_operand *operand, int64_t depth, int64_t rbp_depth)
@@ -195,8 +74,7 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 /* Whether all that a call can run is in plain sight, and simply returns. */
 static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-recursion) */
 {
-	reach__for_each(region, reach)
-	{
+	reach__for_each(region, reach) {
 		if (meddles_with_stack(region))
 			return false;
 		array__for_each(insn, &region->insns) {
@@ -215,7 +93,7 @@ static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-
 static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int *budget)
 {
 	struct reach reach = { .decoder = decoder };
-	bool closed = address && (*budget)-- > 0 && explore(&reach, address, 0) &&
+	bool closed = address && (*budget)-- > 0 && reach__explore(&reach, address, 0) &&
 		      is_closed(&reach, budget);
 
 	reach__free(&reach);
@@ -224,8 +102,7 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 
 static const char *find_exits(struct body *body, const struct reach *reach)
 {
-	reach__for_each(region, reach)
-	{
+	reach__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			const bool tail_call = is_tail_call(reach, region, insn);
 			struct body_exit *exit;
@@ -256,10 +133,9 @@ static uint64_t survey_jumps(struct body *body, const struct reach *reach)
 	uint64_t first_target = own->end;
 
 	body->jumps_on = reach->count > 1;
-	reach__for_each(region, reach)
-	{
+	reach__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
-			if (!is_jump(insn))
+			if (!insn__is_jump(insn))
 				continue;
 			body->loops |= insn->target == own->start;
 			body->jumps_on |= is_tail_call(reach, region, insn);
@@ -290,11 +166,11 @@ static const char *plan(struct body *body, const struct reach *reach, enum body_
 const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64_t address,
 			  uint64_t size, enum body_returns returns, enum place_keeping keeping)
 {
-	const char *obstacle = "its machine code could not be decoded from end to end";
+	const char *obstacle = REACH_UNDECODED;
 	struct reach reach = { .decoder = decoder };
 
 	*body = (struct body){ .loops = false };
-	if (explore(&reach, address, size))
+	if (reach__explore(&reach, address, size))
 		obstacle = plan(body, &reach, returns, keeping);
 	reach__free(&reach);
 	return obstacle;

@@ -7,6 +7,7 @@
 
 #define INSNS_MAX 20000
 #define CHAIN_INSNS_MAX 16
+#define GETTER_STEPS_MAX 8
 #define RUN_UP_BYTES 96
 #define MENTION_BYTES_MAX 12
 #define SEGMENT_BYTES_MAX (256 << 20)
@@ -215,4 +216,18 @@ void flow__sweep(struct x86_decoder *decoder, uint64_t address,
 			address = insn.next;
 		}
 	}
+}
+
+uint64_t flow__address_returned(struct x86_decoder *decoder, uint64_t address)
+{
+	struct insn insn = { .next = address };
+	uint64_t loaded = 0;
+
+	for (int i = 0; decoder && i < GETTER_STEPS_MAX && insn.flow == X86_NEXT &&
+			x86__decode(decoder, insn.next, &insn);
+	     i++) {
+		if (insn.writes & 1U << X86_RAX)
+			loaded = insn.constant;
+	}
+	return insn.flow == X86_RETURN ? loaded : 0;
 }

@@ -22,6 +22,8 @@ void flow__for_each_mention(struct x86_decoder *decoder, const uint64_t *address
 			    void (*visit)(const struct insn *insn, void *context), void *context);
 /* Where control goes if the next comparison from here finds equality; or 0. */
 uint64_t flow__when_equal(struct x86_decoder *decoder, uint64_t address);
+/* What a function returns that only loads an address; or 0, as with a decoder that is NULL. */
+uint64_t flow__address_returned(struct x86_decoder *decoder, uint64_t address);
 /* Whether the instruction that ends at `address` writes to memory. */
 bool flow__follows_store(struct x86_decoder *decoder, uint64_t address);
 /*

@@ -3,6 +3,8 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
+#include "x86/vector.h"
+
 #define INSN_BYTES_MAX 15
 
 struct x86_decoder {
@@ -203,13 +205,29 @@ static bool disassemble(struct x86_decoder *decoder, uint64_t address)
 	return cs_disasm_iter(decoder->capstone, &code, &size, &address, decoder->insn);
 }
 
+/* For one that disassemble() has failed on. It may change any register. */
+static bool step_over(const struct x86_decoder *decoder, uint64_t address, struct insn *insn)
+{
+	const size_t into = address - decoder->window_start;
+	const size_t length =
+		x86__vector_length(decoder->window + into, decoder->window_size - into);
+	const struct x86_operand unknown = { .kind = X86_OTHER, .reg = X86_NO_REGISTER };
+
+	*insn = (struct insn){ address,	       address + length,    .condition = X86_ALWAYS,
+			       .writes = ~0U,  .loses_stack = true, .to = unknown,
+			       .from = unknown };
+	return length;
+}
+
 bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *insn)
 {
 	const cs_insn *raw = decoder->insn;
 	const cs_x86 *detail = &raw->detail->x86;
 
-	if (!binary__is_code(decoder->binary, address) || !disassemble(decoder, address))
+	if (!binary__is_code(decoder->binary, address))
 		return false;
+	if (!disassemble(decoder, address))
+		return step_over(decoder, address, insn);
 	*insn = (struct insn){
 		.address = address,
 		.next = address + raw->size,
@@ -225,6 +243,7 @@ bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *ins
 		insn->constant = detail->operands[1].imm;
 	else if (raw->id == X86_INS_LEA && detail->operands[1].mem.base == X86_REG_RIP)
 		insn->constant = insn->next + detail->operands[1].mem.disp;
+	insn->pads = raw->id == X86_INS_NOP;
 	insn->compares = raw->id == X86_INS_CMP;
 	insn->copies = raw->id == X86_INS_MOV && insn->to.size == 8 && insn->from.size == 8;
 	insn->adds = raw->id == X86_INS_ADD && insn->to.kind == X86_REGISTER &&

@@ -7,6 +7,8 @@
 enum {
 	X86_NO_REGISTER = -1,
 	X86_RBP = 4,
+	X86_R8 = 9,
+	X86_RAX = 10,
 	X86_RSI = 13,
 	X86_RDI = 14,
 	X86_RSP = 19,
@@ -53,6 +55,7 @@ struct insn {
 	bool emulated;	/* ... and needs no single step to do so */
 
 	uint64_t constant; /* an immediate, or the address that a lea makes from rip; else 0 */
+	bool pads;	   /* a nop */
 	bool compares;
 	bool copies;	  /* a mov of 64 bits */
 	bool adds;	  /* the sum of two registers */
@@ -69,7 +72,7 @@ struct x86_decoder;
 struct x86_decoder *x86_decoder__new(const struct binary *binary);
 void x86_decoder__free(struct x86_decoder *decoder);
 const struct binary *x86_decoder__binary(const struct x86_decoder *decoder);
-/* False for an address outside the code, or an instruction that Capstone does not know. */
+/* False for an address outside the code, or an instruction that is not known. */
 bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *insn);
 /* Whether a jump with this condition is taken under these processor flags. */
 bool x86__is_taken(int condition, uint32_t flags);

@@ -1,10 +1,11 @@
 /* The probes for the wanted functions of one file. */
 #pragma once
 
-#include "x86/body.h"
 #include "attach/tracer.h"
+#include "native/calls.h"
 #include "target/symbols.h"
-#include "trace/native_calls.h"
+#include "x86/body.h"
+#include "x86/dispatch.h"
 
 struct native_plan {
 	struct binary *binary;
@@ -19,6 +20,17 @@ struct native_plan {
 /* Returns NULL, or why the function cannot be traced. */
 const char *native_plan__add_function(struct native_plan *plan, struct label *label,
 				      const struct symbol *symbol, bool avoid_uretprobes);
+/* The same, with hooks in place of a span. `entry` gets the arguments, and `exit` may be NULL. */
+const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
+				   struct native_site entry, const struct native_site *exit);
+/* For one that never unwinds: a return probe, or where that is to be avoided, this hook. */
+const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
+				    struct native_site exit, bool avoid_uretprobes);
+/* Hooks before and after one call that a function makes. They have the callee's key. */
+const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
+				  struct native_site before, struct native_site after);
+/* NULL when out of memory. It lasts until native_plan__finish(). */
+struct x86_decoder *native_plan__decoder(struct native_plan *plan);
 /* One of the C++ runtime's functions, for NATIVE_THROW or NATIVE_CATCH. */
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
 			       uint64_t address);

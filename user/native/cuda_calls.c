@@ -1,4 +1,4 @@
-#include "trace/cuda_calls.h"
+#include "native/cuda_calls.h"
 
 #include <string.h>
 
@@ -85,8 +85,8 @@ void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entr
 
 void cuda_calls__read_return(struct gpu_call *call, const struct native_event *event)
 {
-	call->outcome = !event->result		     ? GPU_SUCCEEDED
-			: event->result == NOT_READY ? GPU_NOT_READY
-						     : GPU_FAILED;
+	const uint32_t result = event->value;
+
+	call->outcome = !result ? GPU_SUCCEEDED : result == NOT_READY ? GPU_NOT_READY : GPU_FAILED;
 	call->delay_ns = 1000ULL * (uint32_t)(event->delay_us - call->delay_ns / 1000);
 }

@@ -1,4 +1,4 @@
-#include "trace/callers.h"
+#include "native/callers.h"
 
 #include <inttypes.h>
 #include <string.h>

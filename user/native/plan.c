@@ -1,15 +1,19 @@
-#include "trace/native_plan.h"
+#include "native/plan.h"
 
+#include "base/clock.h"
 #include "base/error.h"
-#include "trace/cuda_calls.h"
+#include "native/cuda_calls.h"
+
+#define NO_MEMORY "out of memory"
 
 struct planned_site {
 	uint64_t address;
 	enum hit_kind hit_kind;
 	struct native_site site;
+	bool is_entry;
 };
 
-static struct x86_decoder *decoder_of(struct native_plan *plan)
+struct x86_decoder *native_plan__decoder(struct native_plan *plan)
 {
 	if (!plan->decoder)
 		plan->decoder = x86_decoder__new(plan->binary);
@@ -26,10 +30,20 @@ static bool add(struct native_plan *plan, uint64_t address, enum hit_kind hit_ki
 	return planned;
 }
 
+static bool add_entry(struct native_plan *plan, const struct site *place, struct native_site entry,
+		      int condition)
+{
+	entry.key_offset += place->stack_growth;
+	entry.condition = condition;
+	if (!add(plan, place->address, place->hit_kind, entry))
+		return false;
+	plan->sites.items[plan->sites.count - 1].is_entry = true;
+	return true;
+}
+
 /* `entry` has what the code does not tell. */
 static bool add_body(struct native_plan *plan, struct native_site entry, const struct body *body)
 {
-	entry.key_offset = body->entry.stack_growth;
 	entry.loops = body->loops;
 	entry.jumps_on = body->jumps_on;
 	if (body->use_uretprobe && !add(plan, body->entry.address, HIT_RETURN, native_site_return))
@@ -44,7 +58,16 @@ static bool add_body(struct native_plan *plan, struct native_site entry, const s
 		if (!add(plan, exit->address, exit->hit_kind, site))
 			return false;
 	}
-	return add(plan, body->entry.address, body->entry.hit_kind, entry);
+	return add_entry(plan, &body->entry, entry, X86_ALWAYS);
+}
+
+static const char *analyse(struct native_plan *plan, const struct symbol *symbol,
+			   enum body_returns returns, enum place_keeping keeping, struct body *body)
+{
+	*body = (struct body){ .loops = false };
+	if (!native_plan__decoder(plan))
+		return NO_MEMORY;
+	return body__analyse(body, plan->decoder, symbol->address, symbol->size, returns, keeping);
 }
 
 const char *native_plan__add_function(struct native_plan *plan, struct label *label,
@@ -58,16 +81,82 @@ const char *native_plan__add_function(struct native_plan *plan, struct label *la
 	const char *obstacle;
 	struct body body;
 
-	if (!decoder_of(plan))
-		return "out of memory";
 	entry.cuda = label->kind == LABEL_CUDA ? cuda : NULL;
 	entry.in_runtime = entry.cuda && cuda_entry__is_runtime(entry.cuda);
-	obstacle = body__analyse(&body, plan->decoder, symbol->address, symbol->size, returns,
-				 cuda ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW);
+	obstacle =
+		analyse(plan, symbol, returns, cuda ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW, &body);
 	if (!obstacle && !add_body(plan, entry, &body))
-		obstacle = "out of memory";
+		obstacle = NO_MEMORY;
 	body__free(&body);
 	return obstacle;
+}
+
+static bool add_exit_hooks(struct native_plan *plan, const struct body *body,
+			   struct native_site hook)
+{
+	hook.key_offset = 0;
+	array__for_each(exit, &body->exits) {
+		hook.condition = exit->condition;
+		hook.is_tail_call = exit->tail_call;
+		if (!(exit->tail_call && hook.returns_only) &&
+		    !add(plan, exit->address, exit->hit_kind, hook))
+			return false;
+	}
+	return true;
+}
+
+const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
+				   struct native_site entry, const struct native_site *exit)
+{
+	struct body body;
+	const char *obstacle =
+		analyse(plan, symbol, BODY_RETURN_NEVER, PLACE_WITH_ARGUMENTS, &body);
+
+	entry.jumps_on = body.jumps_on;
+	if (!obstacle && ((exit && !add_exit_hooks(plan, &body, *exit)) ||
+			  !add_entry(plan, &body.entry, entry, X86_ALWAYS)))
+		obstacle = NO_MEMORY;
+	body__free(&body);
+	return obstacle;
+}
+
+const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
+				    struct native_site exit, bool avoid_uretprobes)
+{
+	struct body body;
+	const char *obstacle =
+		analyse(plan, symbol, avoid_uretprobes ? BODY_RETURN_NEVER : BODY_RETURN_TRUSTED,
+			PLACE_ANYHOW, &body);
+
+	exit.returns_only = true;
+	if (!obstacle &&
+	    !(body.use_uretprobe ? add(plan, body.entry.address, HIT_RETURN, native_site_return)
+				 : add_exit_hooks(plan, &body, exit)))
+		obstacle = NO_MEMORY;
+	body__free(&body);
+	return obstacle;
+}
+
+const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
+				  struct native_site before, struct native_site after)
+{
+	const int return_address = -(int)sizeof(uint64_t);
+	struct site back;
+
+	if (!place__entry(plan->decoder, call->next, call->limit, PLACE_ANYHOW, &back))
+		return "a call in it is followed by instructions that the kernel cannot probe";
+	before.key_offset = return_address;
+	before.jumps_on = true; /* a pattern may name the callee */
+	after.key_offset = return_address + back.stack_growth;
+	after.condition = X86_ALWAYS;
+	for (size_t i = 0; i < call->approach_count; i++) {
+		const struct approach *approach = &call->approaches[i];
+
+		if (!add_entry(plan, &(struct site){ approach->address, approach->hit_kind },
+			       before, approach->condition))
+			return NO_MEMORY;
+	}
+	return add(plan, back.address, back.hit_kind, after) ? NULL : NO_MEMORY;
 }
 
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
@@ -75,7 +164,7 @@ void native_plan__add_unwinder(struct native_plan *plan, enum native_action acti
 {
 	struct site entry;
 
-	if (decoder_of(plan) &&
+	if (native_plan__decoder(plan) &&
 	    place__entry(plan->decoder, address, UINT64_MAX, PLACE_ANYHOW, &entry))
 		add(plan, entry.address, entry.hit_kind,
 		    (struct native_site){ action, .key_offset = entry.stack_growth });
@@ -107,29 +196,43 @@ static int by_probe(const void *first, const void *second)
 }
 
 /* Probes go in one by one. In this order, a call whose start is seen has its end seen too. */
-enum batch {
-	BATCH_RETURNS,
-	BATCH_EXITS,
-	BATCH_ENTRIES,
-	BATCHES,
+static const struct batch {
+	enum tracer_program program;
+	bool of_entries;
+} order[] = {
+	{ TRACER_NATIVE_RETURN },    { TRACER_NATIVE },	      { TRACER_EXECUTORCH },
+	{ TRACER_HALIDE },	     { TRACER_HALIDE, true }, { TRACER_NATIVE, true },
+	{ TRACER_EXECUTORCH, true },
 };
 
 struct batches {
-	ARRAY(struct probe) of[BATCHES];
+	ARRAY(struct probe) of[ARRAY_SIZE(order)];
 };
+
+static enum tracer_program program_of(const struct planned_site *planned)
+{
+	if (planned->site.reading)
+		return planned->site.reading >= READ_SECOND_ARGUMENT ? TRACER_HALIDE
+								     : TRACER_EXECUTORCH;
+	return is_return(planned) ? TRACER_NATIVE_RETURN : TRACER_NATIVE;
+}
 
 static struct probe *add_probe(struct batches *batches, const struct planned_site *planned,
 			       size_t index)
 {
-	const enum batch batch = is_return(planned)			? BATCH_RETURNS
-				 : planned->site.action == NATIVE_ENTER ? BATCH_ENTRIES
-									: BATCH_EXITS;
-	struct probe *probe = array__add(&batches->of[batch]);
+	size_t batch = 0;
+	struct probe *probe;
 
+	while (order[batch].program != program_of(planned) ||
+	       order[batch].of_entries != planned->is_entry)
+		batch++;
+	probe = array__add(&batches->of[batch]);
 	if (probe)
 		*probe = (struct probe){
 			.address = planned->address,
-			.cookie.native = { .hit_kind = planned->hit_kind, .site = index },
+			.cookie.native = { .hit_kind = planned->hit_kind,
+					   .reading = planned->site.reading,
+					   .site = index },
 		};
 	return probe;
 }
@@ -153,11 +256,11 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 			probe = add_probe(batches, planned, calls->sites.count - 1);
 		if (!site || !probe)
 			return false;
-		probe->cookie.native.entries +=
-			planned->site.action == NATIVE_ENTER && !is_return(planned);
+		probe->cookie.native.entries += planned->is_entry && planned->site.label;
 		if (planned->site.cuda)
 			probe->cookie.native.cuda = cuda_entry__index(planned->site.cuda);
 		*site = planned->site;
+		site->is_stepped = planned->hit_kind == HIT_STEPPED;
 		if (shared)
 			site[-1].shares_next = true;
 		previous = planned;
@@ -168,22 +271,21 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
 			int detach_batch, struct execprof_error *error)
 {
+	const uint32_t *hit_ns = tracer__costs(tracer)->hit_ns;
 	struct batches batches = { 0 };
 	int status = number_sites(plan, calls, &batches) ? 0 : error__no_memory(error);
 
-	for (int batch = 0; batch < BATCHES; batch++) {
+	calls->step_ns = since(hit_ns[HIT_EMULATED], hit_ns[HIT_STEPPED]);
+	for (size_t batch = 0; batch < ARRAY_SIZE(order); batch++) {
 		const struct probe_set set = { plan->binary,
 					       batches.of[batch].items,
 					       batches.of[batch].count,
-					       batch == BATCH_RETURNS,
+					       order[batch].program == TRACER_NATIVE_RETURN,
 					       detach_batch,
 					       plan->placement };
 
 		if (!status)
-			status = tracer__attach(tracer,
-						batch == BATCH_RETURNS ? TRACER_NATIVE_RETURN
-								       : TRACER_NATIVE,
-						&set, error);
+			status = tracer__attach(tracer, order[batch].program, &set, error);
 		array__free(&batches.of[batch]);
 	}
 	return status;

@@ -1,5 +1,5 @@
-/* The part of trace/native.h for CUDA's libraries, which may come late, and in layers. */
-#include "trace/native.h"
+/* The part of native/native.h for CUDA's libraries, which may come late, and in layers. */
+#include "native/native.h"
 
 void native__expect_driver(struct native *native, struct modules *modules, struct binary *driver)
 {

@@ -1,4 +1,4 @@
-#include "trace/native_match.h"
+#include "native/match.h"
 
 #include <ctype.h>
 #include <string.h>

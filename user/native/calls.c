@@ -1,7 +1,8 @@
-#include "trace/native_calls.h"
+#include "native/calls.h"
 
+#include "base/clock.h"
+#include "native/cuda_calls.h"
 #include "x86/insn.h"
-#include "trace/cuda_calls.h"
 
 const struct native_site native_site_return = {
 	.action = NATIVE_EXIT,
@@ -9,13 +10,12 @@ const struct native_site native_site_return = {
 	.condition = X86_ALWAYS,
 };
 
-static struct span *innermost_native(const struct thread *thread)
+static void forget_awaited(struct thread *thread, uint64_t limit)
 {
-	for (size_t depth = thread->stack.count; depth--;) {
-		if (thread->stack.items[depth].native)
-			return &thread->stack.items[depth];
+	for (size_t i = 0; i < ARRAY_SIZE(thread->awaited); i++) {
+		if (thread->awaited[i] < limit)
+			thread->awaited[i] = 0;
 	}
-	return NULL;
 }
 
 /* Closes the calls with keys below `limit`. Only an exception's victims are known to end now. */
@@ -23,7 +23,8 @@ static void bury(struct native_calls *calls, struct thread *thread, uint64_t lim
 {
 	const struct span *span;
 
-	while ((span = innermost_native(thread)) && span->key < limit) {
+	forget_awaited(thread, limit);
+	while ((span = thread__innermost_native(thread)) && span->key < limit) {
 		const size_t depth = span - thread->stack.items;
 
 		collector__abandon(calls->collector, thread, depth + span->unwinding, now_ns);
@@ -61,7 +62,7 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 	bool continues = site > calls->sites.items && site[-1].shares_next;
 
 	bury(calls, thread, key, now_ns);
-	open = innermost_native(thread);
+	open = thread__innermost_native(thread);
 	if (open && open->key == key && !open->unwinding) {
 		for (const struct span *same = open;
 		     same >= thread->stack.items && same->key == key; same--) {
@@ -78,6 +79,7 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 	collector__enter(calls->collector, thread,
 			 &(struct span){
 				 .label = site->label,
+				 .pipeline = site->label->whole_of,
 				 .key = key,
 				 .subject = site - calls->sites.items,
 				 .begin_ns = now_ns,
@@ -92,9 +94,11 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 	struct collector *collector = calls->collector;
 
 	bury(calls, thread, key, now_ns);
+	forget_awaited(thread, key + 1);
 	/* With nothing else to explain an exit that has no entry, the call began before we did. */
-	if (!innermost_native(thread) && site->label && site->label->coverage == COVERAGE_EXACT &&
-	    site->label->kind != LABEL_CUDA && !calls->lossy && !collector->ledger.lost_events)
+	if (!thread__innermost_native(thread) && site->label &&
+	    site->label->coverage == COVERAGE_EXACT && site->label->kind != LABEL_CUDA &&
+	    !calls->lossy && !collector->ledger.lost_events)
 		collector__enter(
 			collector, thread,
 			&(struct span){ .label = site->label, .key = key, .native = true });
@@ -107,6 +111,32 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 			cuda_calls__read_return(&thread->cuda.call, event);
 	}
 	collector__exit(collector, thread, key, now_ns);
+}
+
+void native_hit__open(const struct native_hit *hit, const struct span *span)
+{
+	struct native_calls *calls = hit->calls;
+	const uint64_t now_ns = hit->event->head.time_ns;
+	struct span whole = *span;
+	const struct span *open;
+
+	bury(calls, hit->thread, span->key, now_ns);
+	open = thread__innermost_native(hit->thread);
+	/* With the same key, a pattern's span is of this very call, and a hook's of an earlier one.
+	 */
+	if (open && open->key == span->key && calls->sites.items[open->subject].hook)
+		bury(calls, hit->thread, span->key + 1, now_ns);
+	whole.subject = hit->site - calls->sites.items;
+	whole.begin_ns = now_ns;
+	whole.native = true;
+	collector__enter(calls->collector, hit->thread, &whole);
+}
+
+/* A pattern's exit at the same place closes all, and would take an empty stack for news. */
+void native_hit__close(const struct native_hit *hit)
+{
+	if (!hit->site->shares_next || hit->site[1].action < NATIVE_EXIT)
+		leave(hit->calls, hit->thread, hit->site, hit->key, hit->event);
 }
 
 static void apply(struct native_calls *calls, struct thread *thread, const struct native_site *site,
@@ -122,6 +152,10 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 	case NATIVE_CATCH: /* called by the frame that catches, so it has the key of a victim */
 		bury(calls, thread, key + 1, now_ns);
 		set_unwinding(thread, false);
+		break;
+	case NATIVE_HOOK:
+		if (site->hook && x86__is_taken(site->condition, event->flags))
+			site->hook(&(struct native_hit){ calls, thread, site, event, key });
 		break;
 	case NATIVE_ENTER:
 		enter(calls, thread, site, key, event);
@@ -141,6 +175,11 @@ void native_calls__handle(struct native_calls *calls, const struct native_event 
 	if (!thread)
 		return;
 	thread->cost_ns = event->head.cost_ns;
+	/* The step comes after the event, and so belongs to what follows. */
+	if (event->site < calls->sites.count && calls->sites.items[event->site].is_stepped)
+		thread->cost_ns = since(calls->step_ns, thread->cost_ns);
+	if (event->site == NATIVE_SITE_RETURN && calls->on_return.hook)
+		apply(calls, thread, &calls->on_return, event);
 	if (event->site == NATIVE_SITE_RETURN)
 		apply(calls, thread, &native_site_return, event);
 	for (size_t index = event->site; index < calls->sites.count; index++) {

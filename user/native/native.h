@@ -1,20 +1,35 @@
-/* Tracing native code: finds the functions that patterns name, and CUDA's, in each file. */
+/* Tracing native code: the functions that patterns name, CUDA's, ExecuTorch's and Halide's. */
 #pragma once
 
 #include "base/pacer.h"
-#include "presets/pattern.h"
-#include "target/modules.h"
-#include "trace/native_plan.h"
+#include "native/executorch.h"
+#include "native/halide.h"
+#include "native/plan.h"
+#include "presets/choice.h"
 
 #define NATIVE_FUNCTIONS_MAX 10000
+
+struct native_plans {
+	struct native_plan *items;
+	size_t count;
+	size_t capacity;
+};
 
 struct native {
 	struct patterns patterns;
 	const struct process *process;
 	struct pacer *pacer; /* for searches of symbols; may be NULL */
-	size_t functions;    /* that patterns named and that can be traced */
+	size_t functions;    /* of patterns and runtimes, that can be traced */
 	size_t left_out;     /* that cannot */
 	char obstacle[512];  /* the latest of those, and why */
+	char stripped[512];  /* what to do if the program is; or empty */
+
+	bool wants[RUNTIMES];
+	bool has[RUNTIMES];
+	const char *awaited; /* the title of the one that the user has asked for, or NULL */
+	struct executorch executorch;
+	struct halide halide;
+
 	bool has_cuda;
 	bool has_driver;       /* CUDA's is mapped, or linked to the program */
 	bool expects_driver;   /* it is probed already, should it be loaded */
@@ -22,13 +37,16 @@ struct native {
 	bool is_newborn;       /* the process: what ran unseen needs no note of its own */
 	bool probes_runtime;   /* in NATIVE_BATCH_RUNTIME */
 
-	ARRAY(struct native_plan) pending;
+	struct native_plans pending;
+	struct native_plans unwinders; /* which wait until there is a function to trace */
 	struct native_calls calls;
 };
 
 int native__init(struct native *native, const struct execprof_options *options,
-		 const struct py_runtime *py, struct collector *collector,
-		 struct execprof_error *error);
+		 const struct choice *choice, const struct py_runtime *py,
+		 struct collector *collector, struct execprof_error *error);
+/* Opens the library that a pattern names by its path, if it does; or returns -1. */
+int native__open_library(const struct native *native, const struct pattern *pattern);
 /* Announces the libraries that patterns name by path, to be probed before they are loaded. */
 void native__expect_libraries(struct native *native, struct modules *modules);
 void native__offer(struct native *native, const struct module *module,
@@ -39,9 +57,12 @@ void native__offer(struct native *native, const struct module *module,
  */
 int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
 		   struct execprof_error *error);
+void native__handle(struct native *native, const struct event *event);
+/* Reads what no event brings. Unless `at_once`, only when that is due. */
+void native__look(struct native *native, uint64_t now_ns, bool at_once);
 void native__free(struct native *native);
 
-/* native_cuda.c. Announces the driver that the process would get if it asked for one. */
+/* cuda_libraries.c. Announces the driver that the process would get if it asked for one. */
 void native__expect_driver(struct native *native, struct modules *modules, struct binary *driver);
 /* The GPU may have been given work unseen since `absent_ns`. */
 void native__note_cuda_gap(struct native *native, uint64_t absent_ns);

@@ -1,0 +1,145 @@
+/* Halide: the sizes of allocations, and its profiler's figures just before they are reset. */
+#include "native.bpf.h"
+
+#define EXPORTS_DEPTH_MAX 32
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct profile_reader;
+
+static __always_inline bool profile_read(struct profile_reader *reader, void *out, __u32 size,
+					 __u64 address)
+{
+	return read_target(out, size, address);
+}
+
+/* The first read brings in the page, which Halide itself may never have touched. */
+static __always_inline bool profile_name(struct profile_reader *reader, char *out, __u64 address)
+{
+	return read_target(out, 1, address) &&
+	       bpf_probe_read_user_str(out, PROFILE_NAME_MAX, (const void *)address) > 1;
+}
+
+#include "halide_profile.h"
+
+static __always_inline bool send_record(struct profile_event *event)
+{
+	return !bpf_ringbuf_output(&ring, event, sizeof(*event), wakeup_flags(&event->head, false));
+}
+
+VERIFIED_ONCE int send_func(struct profile_event *event, __u64 funcs, __u64 index)
+{
+	return event && profile_func(NULL, funcs, index, &event->record) && send_record(event);
+}
+
+/* Returns the next one. On failure it empties the record's name. */
+VERIFIED_ONCE __u64 send_pipeline(struct profile_event *event, __u64 pipeline, __u32 layout)
+{
+	struct profile_links links = { 0 };
+	bool good;
+
+	if (!event)
+		return 0;
+	good = profile_pipeline(NULL, pipeline, layout, &event->record, &links) &&
+	       links.count <= PROFILE_FUNCS_MAX && send_record(event);
+	for (__u32 i = 0; good && i < PROFILE_FUNCS_MAX && i < links.count; i++)
+		good = send_func(event, links.funcs, i);
+	if (!good)
+		event->record.pipeline[0] = '\0';
+	return good ? links.next : 0;
+}
+
+static __noinline void send_profile(const struct event *head, __u64 state)
+{
+	const __u32 layout = state ? profile_layout(NULL, state) : PROFILE_UNKNOWN;
+	__u64 pipeline = layout ? profile_list(NULL, state, layout) : 0;
+	struct profile_event event;
+
+	if (layout && !pipeline)
+		return;
+	__builtin_memset(&event, 0, sizeof(event));
+	event.head = *head;
+	event.head.type = EVENT_PROFILE;
+	for (int i = 0; i < PROFILE_PIPELINES_MAX && pipeline; i++)
+		pipeline = send_pipeline(&event, pipeline, layout);
+	if (!pipeline && event.record.pipeline[0])
+		return;
+	event.record.pipeline[0] = '\0';
+	if (!send_record(&event))
+		lose_event(head);
+}
+
+/* Orders a std::string of libstdc++ against the name of one of two functions, as strcmp does. */
+VERIFIED_ONCE int compare_name(__u64 string, int to_getter)
+{
+	const char getter[] = "halide_profiler_get_state", reset[32] = "halide_profiler_reset";
+	char text[sizeof(getter)] = { 0 };
+	__u64 size = word_at(string + sizeof(__u64));
+
+	if (size > sizeof(text))
+		size = sizeof(text);
+	bpf_probe_read_user(text, size, (const void *)word_at(string));
+	for (int i = 0; i < (int)sizeof(text); i++) {
+		const char wanted = to_getter ? getter[i] : reset[i];
+
+		if (text[i] != wanted)
+			return text[i] - wanted;
+	}
+	return 0;
+}
+
+/*
+ * The JIT's runtime is in no file. A JITModule begins with a pointer to a reference count and a
+ * std::map of its exports, and that of the runtime has the function that returns the state.
+ */
+static __noinline __u64 find_state_getter(__u64 module)
+{
+	enum {
+		ROOT = 24,
+		LEFT = 16,
+		RIGHT = 24,
+		KEY = 32,
+		VALUE = 64
+	};
+	__u64 node = word_at(word_at(module) + ROOT);
+
+	for (int i = 0; i < EXPORTS_DEPTH_MAX && node; i++) {
+		const int order = compare_name(node + KEY, true);
+
+		if (!order)
+			return word_at(node + VALUE);
+		node = word_at(node + (order > 0 ? LEFT : RIGHT));
+	}
+	return 0;
+}
+
+/* The JIT looks the reset up after each run, in one module after another. */
+static __always_inline void send_jit_profile(const struct event *head, const struct pt_regs *ctx)
+{
+	const __u64 getter = compare_name(register_argument(ctx, 2), false)
+				     ? 0
+				     : find_state_getter(register_argument(ctx, 1));
+	__u8 code[ADDRESS_GETTER_BYTES];
+
+	if (getter)
+		send_profile(head, READ(code, getter) ? address_returned_by(code, getter) : 0);
+}
+
+SEC("uprobe")
+int halide_site(struct pt_regs *ctx)
+{
+	union cookie cookie;
+	struct event head;
+
+	if (!begin_native(ctx, &cookie, &head))
+		return 0;
+	send_hit(&head, ctx, &cookie, register_argument(ctx, 2));
+	if (cookie.native.reading == READ_PROFILE)
+		send_profile(&head, register_argument(ctx, 1));
+	else if (cookie.native.reading == READ_JIT_PROFILE)
+		send_jit_profile(&head, ctx);
+	else
+		return 0;
+	count_time_since(head.time_ns);
+	return 0;
+}

@@ -1,0 +1,227 @@
+"""The preset on ExecuTorch, against its programs, its own profiler and eager PyTorch."""
+
+import collections
+import json
+import os
+import stat
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+
+from harness import (
+    WORKLOADS,
+    Target,
+    Tracer,
+    assert_fails,
+    compile_workload,
+    execprof,
+    trace,
+    trace_command,
+)
+
+WHOLE = "Method::execute"
+PACKAGE = Path(os.environ["EXECUTORCH_PATH"])
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    argv = sys.executable, WORKLOADS / "executorch_models.py", tmp_path_factory.mktemp("models")
+    with Target(*argv, env=os.environ | {"PYTHONPATH": str(PACKAGE)}) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    root = PACKAGE / "executorch"
+    include, lib = root / "include", root / "lib"
+    flags = ["-std=c++17", "-w", "-DC10_USING_CUSTOM_GENERATED_MACROS", f"-I{include}"]
+    flags += [f"-I{include}/executorch/runtime/core/portable_type/c10", f"-L{lib}"]
+    flags += [f"-Wl,-rpath,{lib},--no-as-needed", "-lexecutorch", "-lexecutorch_kernels_optimized"]
+    output = tmp_path_factory.mktemp("runner") / "runner"
+    return compile_workload("g++", "executorch_runner.cpp", output, *flags)
+
+
+def times(count, names):
+    return {name: count * calls for name, calls in collections.Counter(names).items()}
+
+
+@pytest.mark.parametrize("kind", ["mixed", "delegated"])
+def test_operator_counts_are_the_programs_own(server, kind):
+    program = server.run("load", kind)
+    own_ns, report = trace(server, [], "run", kind, 25)
+    report.assert_exact()
+    assert report.calls("forward") == times(25, [WHOLE, *program["names"]])
+    assert {row["name"] for row in report["components"]} == set(program["names"])
+    assert ("delegate/XnnpackBackend" in program["names"]) == (kind == "delegated")
+    assert report["programs"] == [
+        {"file": program["file"], "bytes": os.path.getsize(program["file"])}
+    ]
+    summary, whole_ns = report["summary"], report.row(WHOLE)["total_ns"]
+    assert summary["requests"] == 25 and whole_ns < own_ns
+    assert summary["total_ns"] + summary["probes_ns"] == whole_ns
+    assert summary["ops_ns"] + summary["other_ns"] == summary["total_ns"]
+    assert 0 < summary["uncertainty_ns"] < summary["probes_ns"]
+
+
+def test_branches_and_operators_without_symbols(server):
+    server.run("load", "branching", 1)
+    with Tracer(server.pid, "--preset", "executorch") as tracer:
+        server.run("run", "branching", 3, "+")
+        server.run("run", "branching", 4, "-")
+        report = tracer.report()
+    calls = server.run("profile", "branching")["calls"]
+    assert report.calls("forward") == calls | {WHOLE: 7}
+    assert (calls["aten::sin.out"], calls["aten::cos.out"]) == (3, 4)
+    assert any(name.startswith("executorch_prim::") for name in calls)
+
+
+def test_instructions_stay_in_order(server, tmp_path):
+    names = server.run("load", "delegated")["names"]
+    _, report = trace(server, ["--instructions"], "run", "delegated", 2)
+    expected = [f"{position:04} {name}" for position, name in enumerate(names)]
+    assert [(row["name"], row["calls"]) for row in report["components"]] == [
+        (name, 2) for name in expected
+    ]
+    saved = tmp_path / "saved.json"
+    saved.write_text(json.dumps(report))
+    assert json.loads(execprof("report", saved, "--format", "json").stdout) == report
+    merged = json.loads(execprof("report", saved, saved, "--format", "json").stdout)
+    assert [row["name"] for row in merged["components"]] == expected
+    assert merged["programs"] == report["programs"]
+    assert merged["summary"]["tax_uncertainty"] == report["summary"]["tax_uncertainty"]
+    text = execprof("report", saved).stdout
+    assert all(words in text for words in ("in operators", "% +/- ", "of probes", "delegated.pte"))
+
+
+def test_the_times_lie_within_those_of_its_own_profiler(server):
+    """In one run, its readings enclose ours. make bench compares the taxes."""
+    server.run("load", "heavy", 1)
+    _, report = trace(server, [], "run", "heavy", 5)
+    own = server.run("profile", "heavy")
+    assert report.calls("forward") == own["calls"] | {WHOLE: 5}
+    ops_ns = sum(row["total_ns"] for row in report["components"])
+    assert ops_ns < own["ops_ns"] < own["total_ns"] < report.row(WHOLE)["total_ns"]
+    assert report["summary"]["framework_tax"] < 1 - ops_ns / report.row(WHOLE)["total_ns"]
+
+
+def test_an_execution_under_way_is_open_and_its_operators_count(server):
+    server.run("load", "heavy")
+    server.begin("run", "heavy", 100)
+    with Tracer(server.pid) as tracer:
+        server.answer()
+        report = tracer.report()
+    report.assert_exact()
+    whole = report.row(WHOLE, pipeline="forward")
+    assert {row["pipeline"] for row in report.rows} == {"forward"}
+    assert 20 * whole["calls"] <= report.row("aten::cos.out")["calls"] <= 20 * whole["calls"] + 20
+    assert report["health"]["incomplete_calls"] == sum(r["open_calls"] for r in report.rows) <= 2
+
+
+def test_patterns_on_the_same_functions_agree(server):
+    names = server.run("load", "mixed")["names"]
+    method = "libexecutorch:executorch::runtime::Method::"
+    patterns = [f"{method}execute=run", f"{method}execute_instruction=one", "*native::sin_out=sin"]
+    _, report = trace(server, [f"--native={each}" for each in patterns], "run", "mixed", 3)
+    assert set(report.marked().values()) <= {"tail-call"}
+    assert report["health"]["incomplete_calls"] == 0
+    assert report.calls("forward") == times(3, [WHOLE, "run", "sin", "sin", *names]) | {
+        "one": 3 * len(names)
+    }
+
+
+def dump(server, directory, kind, *arguments):
+    server.run("load", kind)
+    with Tracer(server.pid, "--dump-tensors", directory, *arguments) as tracer:
+        server.run("run", kind, 1, "+")
+        server.run("run", kind, 1, "-")
+        tracer.report().assert_exact()
+    index = json.loads((directory / "index.json").read_text())
+    files = {each["file"]: numpy.load(directory / each["file"]) for each in index["tensors"]}
+    assert {*files, "index.json"} == set(os.listdir(directory))
+    assert (index["method"], index["whole"], index["left_out"]) == ("forward", True, 0)
+    assert f"wrote {len(files)} tensors" in tracer.messages
+    return index["tensors"], files, numpy.load(server.run("eager", kind))
+
+
+def assert_equal(ours, theirs):
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    numpy.testing.assert_allclose(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+def test_dumped_tensors_are_eager_pytorchs(server, tmp_path):
+    index, files, eager = dump(server, tmp_path / "new", "mixed")
+    names = server.run("export", "mixed")["names"]
+    assert {(each["position"], each["operator"]) for each in index} == {
+        *enumerate(names),
+        (None, None),
+    }
+
+    def made_by(operator):
+        return [files[each["file"]] for each in index if each["operator"] == operator]
+
+    for operator, steps in {
+        "aten::convolution.out": ["convolution"],
+        "aten::relu.out": ["relu"],
+        "aten::cumsum.out": ["cumsum"],
+        "aten::addmm.out": ["linear"],
+        "aten::topk.values": ["values", "indices"],
+        "aten::sin.out": ["sin", "sin again"],
+        "aten::gt.Scalar_out": ["greater"],
+        None: ["bfloat16", "greater", "channels last"],
+    }.items():
+        for ours, step in zip(made_by(operator), steps, strict=True):
+            assert_equal(ours, eager[step])
+    topk = names.index("aten::topk.values")
+    assert {"0000_aten.convolution.out.npy", f"{topk:04}_aten.topk.values.1.npy"} < set(files)
+    assert_equal(files["output.2.npy"], eager["channels last"])
+    modes = [stat.S_IMODE((tmp_path / "new" / name).stat().st_mode) for name in (".", *files)]
+    assert not any(mode & 0o077 for mode in modes)
+
+
+def test_a_delegates_outputs_are_dumped_and_not_its_inputs(server, tmp_path):
+    index, files, eager = dump(server, tmp_path, "delegated")
+    delegated = [files[each["file"]] for each in index if each["operator"] == "XnnpackBackend"]
+    assert_equal(delegated[0], eager["relu"])
+    assert_equal(delegated[1], eager["linear"])
+    assert_equal(files["output.1.npy"], eager["greater"])
+
+
+def test_truncation_is_marked(server, tmp_path):
+    index, files, eager = dump(server, tmp_path, "mixed", "--dump-limit", "5K")
+    assert_equal(files["0001_aten.relu.out.truncated.npy"], eager["relu"].flatten()[:1280])
+    for each in index:
+        is_large = numpy.prod(each["shape"]) > 1280
+        assert each["truncated"] == is_large == each["file"].endswith(".truncated.npy")
+
+
+def test_the_dump_refuses_and_explains(server, tmp_path):
+    (tmp_path / "earlier").touch()
+    assert_fails(execprof("-p", server.pid, "--dump-tensors", tmp_path), "is not empty")
+    result = execprof("-p", server.pid, "-d", 0.01, "--dump-tensors", tmp_path / "idle")
+    assert result.returncode == 1 and "no tensor was dumped" in result.stderr
+    assert "Summary:" in result.stdout and os.listdir(tmp_path) == ["earlier"]
+
+
+def test_a_runner_that_ends_at_once(server, runner, tmp_path):
+    program = server.run("export", "mixed")
+    arguments = ["--dump-tensors", tmp_path / "tensors"]
+    report = trace_command(tmp_path, arguments, runner, program["file"], 1, "execute")
+    report.assert_exact()
+    assert report.calls("forward") == times(1, [WHOLE, *program["names"]])
+    assert numpy.load(tmp_path / "tensors/output.2.npy").shape == (1, 4, 34, 34)
+
+
+def test_a_runner_that_steps(server, runner, tmp_path):
+    program = server.run("export", "mixed")
+    report = trace_command(tmp_path, [], runner, program["file"], 2, "step")
+    steps = 2 * (len(program["names"]) + 1)
+    assert report.calls("forward") == times(2, program["names"]) | {"Method::step": steps}
+
+
+def test_doctor_and_list(server):
+    assert "ExecuTorch" in execprof("doctor", "-p", server.pid).stdout
+    listed = execprof("-p", server.pid, "--list").stdout
+    assert WHOLE in listed and "each operator and delegate" in listed
+    assert WHOLE not in execprof("-p", server.pid, "--list", "--preset", "halide").stdout

@@ -1,0 +1,10 @@
+/* Text files as editors and shells save them: UTF-8, or UTF-16 with a byte order mark. */
+#pragma once
+
+#include <stdio.h>
+
+/*
+ * All of it as UTF-8, without the mark, and then a NUL that `size` does not count. To be freed. On
+ * failure, returns NULL and sets errno: EFBIG if the file has more than `limit` bytes.
+ */
+char *text_file__read(FILE *file, size_t limit, size_t *size);

@@ -1,0 +1,20 @@
+/* --dump-tensors DIR: a .npy file for each tensor, and index.json. Only their owner may read them.
+ */
+#pragma once
+
+#include "native/tensors.h"
+
+/* A zeroed one is closed. */
+struct dump_directory {
+	const char *path;
+	int fd;
+	bool created; /* by us, and still empty */
+};
+
+/* It must be new or empty, so that no file can be another run's. */
+int dump_directory__open(struct dump_directory *directory, const char *path,
+			 struct execprof_error *error);
+/* Also says on standard error what it has written. */
+int dump_directory__write(struct dump_directory *directory, const struct tensors *tensors,
+			  struct execprof_error *error);
+void dump_directory__close(struct dump_directory *directory);

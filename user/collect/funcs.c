@@ -1,0 +1,88 @@
+#include "collect/funcs.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+struct func *funcs__find(struct map *funcs, struct ledger *ledger, const char *pipeline,
+			 const char *name)
+{
+	char key[LEDGER_NAME_MAX];
+	const size_t size = snprintf(key, sizeof(key), "%.200s%c%.200s", pipeline, '\0', name) + 1;
+	struct func *func = map__get(funcs, key, size);
+
+	if (func)
+		return func;
+	if (map__count(funcs) < FUNCS_MAX)
+		func = map__add(funcs, key, size, sizeof(*func) + size);
+	if (!func) {
+		ledger__note(ledger, "Funcs beyond the first %d are left out", FUNCS_MAX);
+		return NULL;
+	}
+	memcpy(func->pipeline, key, size);
+	func->name = func->pipeline + strlen(func->pipeline) + 1;
+	return func;
+}
+
+/* Sums wrap round, so that a reset can leave a debt. */
+static void add(struct func_figures *sum, const struct func_figures *part, uint64_t times)
+{
+	sum->sums.runs += times * part->sums.runs;
+	sum->sums.time_ns += times * part->sums.time_ns;
+	sum->sums.memory_total += times * part->sums.memory_total;
+	sum->sums.num_allocs += times * part->sums.num_allocs;
+	sum->memory_peak = MAX(sum->memory_peak, part->memory_peak);
+	sum->stack_peak = MAX(sum->stack_peak, part->stack_peak);
+}
+
+void func__bank(struct func *func, struct func_figures figures)
+{
+	if (!func)
+		return;
+	add(&func->banked, &figures, 1);
+	func->banked_ns = figures.sums.time_ns;
+	func->current = (struct func_figures){ 0 };
+}
+
+void func__stage(struct func *func, struct func_figures figures)
+{
+	if (func)
+		add(&func->staged, &figures, 1);
+}
+
+static bool commit(void *value, void *keep)
+{
+	struct func *func = value;
+
+	if (*(bool *)keep)
+		func->current = func->staged;
+	func->staged = (struct func_figures){ 0 };
+	return true;
+}
+
+void funcs__commit(struct map *funcs, bool keep)
+{
+	map__filter(funcs, commit, &keep);
+}
+
+struct func_figures func__total(const struct func *func)
+{
+	struct func_figures total = func->banked;
+
+	add(&total, &func->current, 1);
+	/* The debt is unpaid between the target's reset and its event. */
+	return (int64_t)total.sums.runs < 0 ? (struct func_figures){ 0 } : total;
+}
+
+static bool reset(void *value, void *context)
+{
+	struct func *func = value;
+
+	func->banked = (struct func_figures){ 0 };
+	add(&func->banked, &func->current, -1);
+	return true;
+}
+
+void funcs__reset(struct map *funcs)
+{
+	map__filter(funcs, reset, NULL);
+}

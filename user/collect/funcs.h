@@ -1,0 +1,37 @@
+/*
+ * The figures of Halide's own profiler, by pipeline and Func. The target adds them up until it
+ * resets them. What it had then is banked, and what it has now is read afresh from time to time.
+ */
+#pragma once
+
+#include "collect/ledger.h"
+
+#define FUNCS_MAX 20000
+
+struct func_figures {
+	struct func_sums {
+		uint64_t runs, time_ns, memory_total, num_allocs;
+	} sums;
+	uint64_t memory_peak;
+	uint64_t stack_peak;
+};
+
+struct func {
+	const char *name;	     /* empty for the pipeline as a whole */
+	struct func_figures banked;  /* less what the target had at our own reset */
+	struct func_figures current; /* the target's */
+	struct func_figures staged;  /* for the next commit */
+	uint64_t banked_ns;	     /* the time that was banked last */
+	char pipeline[];
+};
+
+/* NULL, with a note, when there is no room. */
+struct func *funcs__find(struct map *funcs, struct ledger *ledger, const char *pipeline,
+			 const char *name);
+/* In these two, `func` may be NULL. */
+void func__bank(struct func *func, struct func_figures figures);
+void func__stage(struct func *func, struct func_figures figures);
+/* What has been staged becomes current, or is dropped. */
+void funcs__commit(struct map *funcs, bool keep);
+struct func_figures func__total(const struct func *func);
+void funcs__reset(struct map *funcs);

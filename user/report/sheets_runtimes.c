@@ -1,0 +1,113 @@
+/* What ExecuTorch and Halide bring: programs, heaps, and the figures of Halide's own profiler. */
+#include "report/page.h"
+
+#include "base/numbers.h"
+
+static void sheet__programs(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "file", AS_TEXT, 1 },
+		{ "bytes", AS_NUMBER, 0 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Programs");
+
+	array__for_each(program, &page->snapshot->programs) {
+		if (!page__has_room(page, grid))
+			continue;
+		grid__row(grid, GRID_NO_PARENT, program->file, 0);
+		grid__text(grid, program->file);
+		grid__count(grid, program->bytes);
+	}
+}
+
+static void add_heap(const struct page *page, struct grid *grid, const struct snapshot_heap *heap,
+		     const struct snapshot_row *entry)
+{
+	grid__row_about(grid, GRID_NO_PARENT, heap->row);
+	grid__describe(grid, entry, heap->is_partial ? TONE_DOUBT : snapshot_row__tone(entry));
+	grid__text(grid, heap->row.name);
+	grid__count(grid, entry->row.calls);
+	page__time(page, grid, (double)entry->row.total_ns);
+	grid__count(grid, heap->allocations);
+	grid__count(grid, heap->bytes);
+	if (heap->peak_is_unknown)
+		grid__cell(grid, 0, "?");
+	else
+		grid__count(grid, heap->peak_bytes);
+	grid__text(grid, page->pipelines_differ ? heap->row.pipeline : NULL);
+	grid__coverage(grid, heap->is_partial ? "partial" : entry->row.coverage);
+}
+
+static void sheet__heaps(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 7 },
+		{ "runs", AS_NUMBER, 2 },
+		{ "total", AS_NUMBER, 1 },
+		{ "allocations", AS_NUMBER, 4 },
+		{ "allocated", AS_NUMBER, 3 },
+		{ "peak_heap", AS_NUMBER, 5 },
+		{ "pipeline", AS_TEXT, 0, true },
+		{ "coverage", AS_TEXT, 6, true },
+		{ NULL },
+	};
+	struct grid *grid =
+		page__grid(page, columns, "Halide pipelines (%s, bytes)", unit__name(page->unit));
+
+	array__for_each(heap, &page->snapshot->heaps) {
+		const struct snapshot_row *entry = snapshot__find(page->snapshot, heap->row);
+
+		if (entry && page__has_room(page, grid))
+			add_heap(page, grid, heap, entry);
+	}
+}
+
+/* Each pipeline comes before its Funcs. Of those, Halide's own idle ones are left out. */
+static void sheet__funcs(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 9 },
+		{ "runs", AS_NUMBER, 4 },
+		{ "total", AS_NUMBER, 8 },
+		{ "avg", AS_NUMBER, 6 },
+		{ "share", AS_NUMBER, 5 },
+		{ "", AS_PICTURE, 0, true },
+		{ "num_allocs", AS_NUMBER, 3 },
+		{ "memory_peak", AS_NUMBER, 7 },
+		{ "memory_total", AS_NUMBER, 2 },
+		{ "stack_peak", AS_NUMBER, 1 },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Halide's own profile (%s, bytes)",
+				       unit__name(page->unit));
+	const struct snapshot_func *whole = NULL;
+	size_t parent = GRID_NO_PARENT;
+
+	array__for_each(func, &page->snapshot->funcs) {
+		if (!func->name) {
+			whole = func;
+			parent = grid__row(grid, GRID_NO_PARENT, func->pipeline, 0);
+		} else if (whole && (func->time_ns || func->num_allocs || func->stack_peak)) {
+			grid__row(grid, parent, func->name, 0);
+		} else {
+			continue;
+		}
+		grid__text(grid, func->name ?: func->pipeline);
+		grid__count(grid, func->runs);
+		page__time(page, grid, (double)func->time_ns);
+		page__time(page, grid, ratio(func->time_ns, func->runs));
+		page__share(page, grid, ratio(func->time_ns, whole->time_ns));
+		grid__count(grid, func->num_allocs);
+		grid__count(grid, func->memory_peak);
+		grid__count(grid, func->memory_total);
+		grid__count(grid, func->stack_peak);
+	}
+}
+
+void sheet__runtimes(struct page *page)
+{
+	sheet__programs(page);
+	sheet__heaps(page);
+	sheet__funcs(page);
+}
