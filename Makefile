@@ -1,6 +1,7 @@
-# make          builds build/execprof-bpf
+# make          builds build/execprof-bpf and build/libexecprof.so
 # make demo     sets up, then profiles the example pipeline
 # make test     sets up, then runs test-unit and test-e2e; docs/development.md has the others
+# make install  installs them under PREFIX (/usr/local), within DESTDIR; `make uninstall` undoes it
 # make static   builds build/static/execprof-bpf, which needs no library
 # make stress   sets up, then tries far more than users bring
 # make bench    sets up, then measures speed and memory
@@ -13,6 +14,8 @@ BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" scripts/find-bpftool)
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/execprof-bpf/venv
 
 Q = $(if $(V),,@)
@@ -20,12 +23,19 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 PYTHON = $(VENV)/bin/python
 COMMAND = $(BUILD)/execprof-bpf
+SONAME = libexecprof.so.0
+LIBRARY = $(BUILD)/libexecprof.so
+VERSION = $(shell sed -n 's/.*define EXECPROF_VERSION "\(.*\)"/\1/p' user/execprof.h)
 
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow $(if $(WERROR),-Werror)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -Iuser -Ibpf -isystem $(BUILD)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Ivmlinux -idirafter /usr/include/x86_64-linux-gnu
+PIC = -fPIC -fno-semantic-interposition
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
-LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -lz -lm -pthread
+DEPENDENCIES = -lbpf -lcapstone -ljansson -liberty
+SYSTEM_LIBS = -lelf -lz -lm -pthread
+LIB_LIBS = $(DEPENDENCIES) $(SYSTEM_LIBS)
+SHARED = -shared -Wl,-soname,$(SONAME),--version-script,user/execprof.map,-z,defs,--gc-sections
 LIBS = $(LIB_LIBS) -lncursesw -ltinfo
 
 BPF_SOURCES = $(wildcard bpf/*.bpf.c)
@@ -37,10 +47,10 @@ SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all setup demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-runtimes test-gpu static stress bench lint format layout picture clean
+.PHONY: all packages setup install uninstall demo test test-unit test-e2e test-pythons test-sanitized test-classic
+.PHONY: test-driver test-runtimes test-gpu test-fresh static stress bench lint format layout picture clean
 
-all: $(COMMAND)
+all: $(COMMAND) $(LIBRARY)
 
 # --- Building ---
 
@@ -63,7 +73,7 @@ define variant
 $(1)/obj/%.o: %.c
 	$$(call say,CC,$$@)
 	$$(Q)mkdir -p $$(@D)
-	$$(Q)$$(CC) $$(USER_FLAGS) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
+	$$(Q)$$(CC) $$(USER_FLAGS) $$(PIC) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
 
 $(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/births.o: $$(SKELETONS)
 
@@ -86,6 +96,20 @@ $(BUILD)/static/execprof-bpf: $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/l
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(LDFLAGS) -static $^ $(LIBS) $(wildcard /usr/lib/*/libzstd.a) -o $@
 
+$(BUILD)/$(SONAME): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) user/execprof.map
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(LDFLAGS) $(SHARED) $(filter %.o,$^) $(LIB_LIBS) -o $@
+
+$(LIBRARY): $(BUILD)/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+# The wheel's. Distributions' libelf.a cannot go into a shared library.
+$(BUILD)/static/$(SONAME): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) user/execprof.map
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(LDFLAGS) $(SHARED) $(filter %.o,$^) \
+		-Wl,-Bstatic $(DEPENDENCIES) -Wl,-Bdynamic $(SYSTEM_LIBS) -o $@
+
 $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexecprof.a
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
@@ -93,10 +117,39 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexe
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 
+# --- Installing ---
+
+# Each is a file, and where it goes.
+PROGRAMS = $(COMMAND):$(PREFIX)/bin/execprof-bpf
+DATA = $(BUILD)/$(SONAME):$(LIBDIR)/$(SONAME) user/execprof.h:$(PREFIX)/include/execprof.h \
+	docs/execprof-bpf.1:$(PREFIX)/share/man/man1/execprof-bpf.1 \
+	user/cli/completion.bash:$(PREFIX)/share/bash-completion/completions/execprof-bpf \
+	$(foreach file,$(wildcard examples/presets/*),$(file):$(SHARE)/presets/$(notdir $(file)))
+SHARE = $(PREFIX)/share/execprof-bpf
+LDCONFIG = $(if $(DESTDIR)$(SUDO),true,PATH="$$PATH:/sbin" ldconfig)
+PKG_CONFIG_FILE = $(DESTDIR)$(LIBDIR)/pkgconfig/execprof.pc
+
+install: all
+	$(Q)for each in $(PROGRAMS); do install -D $${each%%:*} "$(DESTDIR)$${each#*:}" || exit; done
+	$(Q)for each in $(DATA); do install -Dm644 $${each%%:*} "$(DESTDIR)$${each#*:}" || exit; done
+	$(Q)ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libexecprof.so"
+	$(Q)sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' user/execprof.pc.in | \
+		install -Dm644 /dev/stdin "$(PKG_CONFIG_FILE)"
+	$(Q)$(LDCONFIG)
+
+uninstall:
+	$(Q)for each in $(PROGRAMS) $(DATA); do $(RM) "$(DESTDIR)$${each#*:}"; done
+	$(Q)$(RM) "$(DESTDIR)$(LIBDIR)/libexecprof.so" "$(PKG_CONFIG_FILE)"
+	$(Q)rmdir "$(DESTDIR)$(SHARE)/presets" "$(DESTDIR)$(SHARE)" 2>/dev/null || true
+	$(Q)$(LDCONFIG)
+
 # --- Running. These build in a second make, once the tools are there. ---
 
 BUILD_NOW = $(Q)$(MAKE) --no-print-directory -j$(shell nproc)
 AS_ROOT = $(Q)$(SUDO) env PATH="$$PATH" PYTHONDONTWRITEBYTECODE=1
+
+packages:
+	$(Q)scripts/setup
 
 setup:
 	$(Q)scripts/setup $(VENV)
@@ -112,21 +165,21 @@ test: setup
 test-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit; done
 
-test-e2e: $(COMMAND)
+test-e2e: $(COMMAND) $(LIBRARY)
 	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 # The tests that depend on the interpreter, on every other one that can be had.
-test-pythons: $(COMMAND)
+test-pythons: $(COMMAND) $(LIBRARY)
 	$(Q)scripts/find-pythons > $(BUILD)/pythons
 	$(AS_ROOT) EXECPROF=$(abspath $<) TEST_PYTHONS="$$(cat $(BUILD)/pythons)" \
 		$(PYTHON) -m pytest -n 2 $(PYTEST_FLAGS)
 
 # The same tests as test-e2e, under ASan and UBSan.
-test-sanitized: $(BUILD)/sanitized/execprof-bpf
+test-sanitized: $(BUILD)/sanitized/execprof-bpf $(LIBRARY)
 	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 # And with the kind of uprobe that kernels before 6.6 have, which is slow to remove.
-test-classic: $(COMMAND)
+test-classic: $(COMMAND) $(LIBRARY)
 	$(AS_ROOT) EXECPROF=$(abspath $<) EXECPROF_CLASSIC_UPROBES=1 $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 # The table of CUDA's entry points against a real libcuda, which needs no GPU.
@@ -147,6 +200,11 @@ test-runtimes: $(COMMAND)
 	$(Q)scripts/find-runtimes $(PYTHON) $(RUNTIMES) > $(BUILD)/runtimes
 	$(AS_ROOT) EXECPROF=$(abspath $<) $$(cat $(BUILD)/runtimes) $(PYTHON) -m pytest \
 		$(foreach runtime,$(RUNTIMES),$(TESTS_$(runtime))) $(PYTEST_FLAGS)
+
+# The README's two commands, in a new Debian 12 that has only make.
+test-fresh:
+	$(Q)scripts/install-packages debootstrap
+	$(AS_ROOT) tests/fresh-system
 
 # With EXECPROF=FILE it tests that build, and then builds and installs nothing.
 test-gpu: $(if $(EXECPROF),,$(COMMAND))
@@ -183,6 +241,7 @@ lint: $(SKELETONS)
 	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,-std=c++17 $(WARNINGS))
 	$(Q)echo $(filter %.cu,$(C_FILES)) | \
 		$(call TIDY,-x c++ -std=c++17 $(WARNINGS) -isystem $(CUDA_HEADERS) -Dclock64=clock)
+	$(Q)scripts/check-folders > /dev/null
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m ruff check .
 	$(Q)$(PYTHON) -m ruff format --check .

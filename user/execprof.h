@@ -1,15 +1,21 @@
 /*
- * libexecprof: times the stages of a running process from outside it.
+ * libexecprof: times the stages of a running process, which may be the caller's own.
  *
- *	execprof__open()	look at the process and decide what to trace
- *	execprof__start()	attach; a thread of the library collects from here on
- *	execprof__snapshot()	the statistics so far, as often as wanted
- *	execprof__stop()	stop collecting; later snapshots are final
- *	execprof__close()	detach, which takes a moment
+ *	execprof_scope__open()		attach; a thread of the library collects from here on
+ *	execprof_scope__snapshot()	the statistics so far, as often as wanted
+ *	execprof_snapshot__find()	a row of them
+ *	execprof_scope__close()		detach
  *
- * The library never prints and never exits. A call that fails returns -1 or NULL and describes
- * the cause and the remedy in `error`. All text that it hands out is printable UTF-8. Structures
- * that it hands out belong to their snapshot, and may gain members at the end.
+ * The library never exits, and prints only when asked to. A call that fails returns -1 or NULL and
+ * describes the cause and the remedy in `error`. All text that it hands out is printable UTF-8.
+ *
+ * Structures may gain members at the end, but for execprof_error and execprof_settled. Those that
+ * the library hands out belong to their snapshot, and come one by one; the options state their
+ *size.
+ *
+ * Threads: any may open a scope, take its snapshots and close it, at the same time as others; but
+ * nothing may use a scope once its close has begun. A snapshot never changes, so any may read it
+ * until it is freed. Of a session's calls, only execprof__snapshot() may overlap, and with itself.
  */
 #pragma once
 
@@ -19,9 +25,14 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define EXECPROF_VERSION "0.1.0"
 
 struct execprof;
+struct execprof_scope;
 struct execprof_snapshot;
 
 struct execprof_error {
@@ -29,14 +40,14 @@ struct execprof_error {
 	char message[1023];
 };
 
-/* --- Tracing --- */
+/* --- What to trace. A member that is zero has its default. --- */
 
 struct execprof_options {
 	size_t size; /* sizeof(struct execprof_options) */
-	pid_t pid;
+	pid_t pid;   /* to a scope, 0 is the caller */
 	/* The file that `pid`, a fork of the caller, will exec after execprof__start(); or NULL. */
 	const char *program;
-	const char *preset;	   /* "auto" or NULL, "none", "diffusers", "max" */
+	const char *preset;	   /* "auto" or NULL, "none", a framework, or a file */
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
 	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
 	const char *engine;	   /* "auto" or NULL, "uprobe", "watch" */
@@ -44,6 +55,30 @@ struct execprof_options {
 	bool tensor_ops;	   /* also time the conversion and movement of tensors */
 };
 
+/* --- Scopes --- */
+
+/* The last scope to close prints the text report of them all to standard output. */
+#define EXECPROF_PRINT_REPORT 1U
+
+/*
+ * Every call that begins after this has returned is counted. Scopes nest: one whose options are
+ * those of an open scope, or name only the process, shares its probes and counts from its own
+ * opening. Options that are NULL are all zeros. They are not needed afterwards.
+ */
+struct execprof_scope *execprof_scope__open(const struct execprof_options *options,
+					    unsigned int flags, struct execprof_error *error);
+/* Includes every call that ended before it. It is the caller's to free, and outlives the scope. */
+struct execprof_snapshot *execprof_scope__snapshot(struct execprof_scope *scope,
+						   struct execprof_error *error);
+/*
+ * The last one detaches, and fails if nothing that was asked for ever turned up. The scope is gone
+ * either way. Both arguments may be NULL.
+ */
+int execprof_scope__close(struct execprof_scope *scope, struct execprof_error *error);
+
+/* --- Sessions: the steps of a scope one by one, for a program that lists, starts or awaits --- */
+
+/* Looks at the process and decides what to trace. */
 struct execprof *execprof__open(const struct execprof_options *options,
 				struct execprof_error *error);
 /* Writes what would be traced. */
@@ -54,8 +89,9 @@ int execprof__start(struct execprof *session, struct execprof_error *error);
 int execprof__exit_fd(const struct execprof *session);
 /* Includes every call that ended before it. NULL when out of memory. */
 struct execprof_snapshot *execprof__snapshot(struct execprof *session);
-/* Fails if what was asked for never turned up, so that there is nothing to report. */
+/* Later snapshots are final. Fails if what was asked for never turned up. */
 int execprof__stop(struct execprof *session, struct execprof_error *error);
+/* Detaches, which takes a moment. */
 void execprof__close(struct execprof *session);
 
 /* --- Results. docs/report.md defines each number. --- */
@@ -154,6 +190,14 @@ struct execprof_overview {
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);
+/* NULL if there is none. With no pipeline, it is the first of that name in its table. */
+const struct execprof_row *execprof_snapshot__find(const struct execprof_snapshot *s,
+						   enum execprof_table table, const char *name,
+						   const char *pipeline);
+/* The row of a pipeline's requests; for Halide, the method of that name. NULL until it is called.
+ */
+const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_snapshot *s,
+						       const char *name);
 /*
  * These return NULL past the last item. Rows come by total, or under CUDA by settled time; calls by
  * thread and depth; sites and groups by time; and a group's members by launches.
@@ -186,3 +230,10 @@ enum execprof_unit {
 /* Writes the report and flushes it. On failure, returns -1 and sets errno. */
 int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_format format,
 			     enum execprof_unit unit, FILE *out);
+/* The same as a string, for free(). NULL when out of memory. */
+char *execprof_snapshot__format(const struct execprof_snapshot *s, enum execprof_format format,
+				enum execprof_unit unit);
+
+#ifdef __cplusplus
+}
+#endif

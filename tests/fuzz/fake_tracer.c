@@ -50,6 +50,11 @@ void tracer__drain(struct tracer *tracer, uint64_t until_ns)
 	delivered = 0;
 }
 
+void tracer__drain_all(struct tracer *tracer, uint64_t until_ns)
+{
+	tracer__drain(tracer, until_ns);
+}
+
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error)
 {

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "target/maps.h"
 #include "x86/insn.h"
-#include "x86/machine.h"
+#include "base/machine.h"
 
 #define ROUNDS 9
 #define CALLS_A_ROUND 32

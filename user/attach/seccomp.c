@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "x86/machine.h"
+#include "base/machine.h"
 
 static bool kernel_filters_call;
 

@@ -7,18 +7,6 @@ void spares__init(struct spares *spares)
 	*spares = (struct spares){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 }
 
-static struct tracer *load(struct spares *spares, struct execprof_error *error)
-{
-	struct tracer *tracer =
-		tracer__load(spares->measured ? &spares->costs : NULL, spares->size, error);
-
-	if (tracer && !spares->measured) {
-		spares->costs = *tracer__costs(tracer);
-		spares->measured = true;
-	}
-	return tracer;
-}
-
 struct tracer *spares__take(struct spares *spares, struct execprof_error *error)
 {
 	struct tracer *tracer;
@@ -27,7 +15,7 @@ struct tracer *spares__take(struct spares *spares, struct execprof_error *error)
 	tracer = spares->count ? spares->ready[--spares->count] : NULL;
 	pthread_cond_signal(&spares->taken);
 	pthread_mutex_unlock(&spares->lock);
-	return tracer ?: load(spares, error);
+	return tracer ?: tracer__load(spares->size, error);
 }
 
 /* If one fails to load, whoever next finds none ready will learn why. */
@@ -42,7 +30,7 @@ static void *replace(void *context)
 
 		if (spares->count < SPARES_MAX) {
 			pthread_mutex_unlock(&spares->lock);
-			tracer = load(spares, &ignored);
+			tracer = tracer__load(spares->size, &ignored);
 			pthread_mutex_lock(&spares->lock);
 		}
 		if (tracer)
@@ -57,7 +45,7 @@ static void *replace(void *context)
 int spares__keep_ready(struct spares *spares, struct execprof_error *error)
 {
 	for (; spares->count < SPARES_MAX; spares->count++) {
-		spares->ready[spares->count] = load(spares, error);
+		spares->ready[spares->count] = tracer__load(spares->size, error);
 		if (!spares->ready[spares->count])
 			return -1;
 	}

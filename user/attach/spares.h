@@ -12,15 +12,13 @@ struct spares {
 	pthread_cond_t taken;
 	struct tracer *ready[SPARES_MAX];
 	size_t count;
-	struct costs costs; /* as the first one measured them */
-	bool measured;
 	_Atomic enum tracer_size size; /* of those that are loaded from now on */
 	pthread_t loader;
 	bool loading;
 };
 
 void spares__init(struct spares *spares);
-/* One that is ready, or else a new one. After the first, any thread may ask. */
+/* One that is ready, or else a new one. Any thread may ask. */
 struct tracer *spares__take(struct spares *spares, struct execprof_error *error);
 /* Loads them, and from then on replaces those that are taken. */
 int spares__keep_ready(struct spares *spares, struct execprof_error *error);

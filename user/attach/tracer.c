@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,6 +14,8 @@
 #include "execprof.skel.h"
 
 #define LEAN_PARTS 8
+#define PAUSE_US 100
+#define PAUSES_MAX 5000
 #define DUMP_BYTES ((size_t)DUMP_PAGES * DUMP_PAGE_BYTES)
 
 struct tracer {
@@ -159,8 +162,24 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
-struct tracer *tracer__load(const struct costs *known, enum tracer_size size,
-			    struct execprof_error *error)
+/* Once, or a tracer of our own process would take the next one's trials for calls. */
+static int learn_costs(struct tracer *tracer, struct execprof_error *error)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct costs costs;
+	static bool known;
+	int status;
+
+	pthread_mutex_lock(&lock);
+	tracer->costs = costs;
+	status = known ? 0 : calibrate(tracer, error);
+	costs = tracer->costs;
+	known = !status;
+	pthread_mutex_unlock(&lock);
+	return status;
+}
+
+struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
 
@@ -169,11 +188,8 @@ struct tracer *tracer__load(const struct costs *known, enum tracer_size size,
 		return NULL;
 	}
 	tracer->wakeups = -1;
-	if (known)
-		tracer->costs = *known;
 	if (!load_programs(tracer, size, error) && !open_ring(tracer, error) &&
-	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) &&
-	    (known || !calibrate(tracer, error)))
+	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) && !learn_costs(tracer, error))
 		return tracer;
 	tracer__free(tracer);
 	return NULL;
@@ -283,6 +299,12 @@ void tracer__enable(struct tracer *tracer, bool enabled)
 	__atomic_store_n(&tracer->bpf->bss->control.enabled, enabled, __ATOMIC_SEQ_CST);
 }
 
+void tracer__ignore_this_thread(struct tracer *tracer)
+{
+	if (tracer->process->pid == getpid())
+		tracer->bpf->bss->control.ignored_tid = gettid();
+}
+
 void tracer__free(struct tracer *tracer)
 {
 	if (!tracer)
@@ -305,13 +327,28 @@ int tracer__wakeup_fd(const struct tracer *tracer)
 	return tracer->wakeups;
 }
 
-void tracer__drain(struct tracer *tracer, uint64_t until_ns)
+/* Returns whether it has met an event from after that time. */
+static bool drain(struct tracer *tracer, uint64_t until_ns)
 {
 	struct epoll_event edge;
 
 	epoll_wait(tracer->wakeups, &edge, 1, 0);
 	tracer->until_ns = until_ns;
-	ring_buffer__consume(tracer->ring);
+	return ring_buffer__consume(tracer->ring) < 0;
+}
+
+void tracer__drain(struct tracer *tracer, uint64_t until_ns)
+{
+	drain(tracer, until_ns);
+}
+
+void tracer__drain_all(struct tracer *tracer, uint64_t until_ns)
+{
+	struct pollfd ring = { bpf_map__fd(tracer->bpf->maps.ring), POLLIN };
+
+	for (int pauses = 0;
+	     pauses < PAUSES_MAX && !drain(tracer, until_ns) && poll(&ring, 1, 0) > 0; pauses++)
+		usleep(PAUSE_US);
 }
 
 struct losses tracer__losses(const struct tracer *tracer)

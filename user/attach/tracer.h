@@ -36,9 +36,8 @@ enum tracer_size {
 	TRACER_WITH_DUMP, /* and DUMP_PAGES more */
 };
 
-/* This takes some 100 ms. It measures what probes cost, unless that is `known`. */
-struct tracer *tracer__load(const struct costs *known, enum tracer_size size,
-			    struct execprof_error *error);
+/* This takes some 100 ms. The first in a process also measures what probes cost. */
+struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error);
 /* Once. With `await_exec`, what the process does before its next exec is ignored. */
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 tracer_event_fn *on_event, void *context);
@@ -52,12 +51,16 @@ bool tracer__sweep(struct tracer *tracer);
 int tracer__program(const struct tracer *tracer, enum tracer_program program);
 /* Probes do nothing until enabled, so that all of them start and stop at one moment. */
 void tracer__enable(struct tracer *tracer, bool enabled);
+/* For a thread of ours that reads the events, where the process is our own. */
+void tracer__ignore_this_thread(struct tracer *tracer);
 void tracer__free(struct tracer *tracer);
 
 /* Readable when BPF wants its events read at once. Most events do not make it so. */
 int tracer__wakeup_fd(const struct tracer *tracer);
 /* Hands over the events that happened up to `until_ns`, and maybe a few more. */
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
+/* The same, but it waits for those behind one that another thread is still writing. */
+void tracer__drain_all(struct tracer *tracer, uint64_t until_ns);
 struct losses tracer__losses(const struct tracer *tracer);
 /* Whether the thread's latest event was lost. */
 bool tracer__has_gap(const struct tracer *tracer, uint32_t tid);

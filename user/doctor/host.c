@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "presets/cuda.h"
 #include "target/program.h"
-#include "x86/machine.h"
+#include "base/machine.h"
 
 void doctor__say(const struct doctor *doctor, enum verdict verdict, const char *subject,
 		 const char *format, ...)
@@ -73,7 +73,7 @@ static void check_following(const struct doctor *doctor)
 static void check_probes(const struct doctor *doctor, const char *release)
 {
 	struct execprof_error error;
-	struct tracer *tracer = tracer__load(NULL, TRACER_USUAL, &error);
+	struct tracer *tracer = tracer__load(TRACER_USUAL, &error);
 	const struct costs *costs;
 	struct links links;
 

@@ -8,7 +8,7 @@
 #include "cpython/heap.h"
 #include "inspect/inspector.h"
 #include "session/python.h"
-#include "x86/machine.h"
+#include "base/machine.h"
 
 #define DOCUMENT_VERSION 1
 #define TEXT_BYTES_MAX (256 << 20)

@@ -30,3 +30,17 @@ int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_fo
 {
 	return report__write(s, (struct report_style){ format, unit }, out);
 }
+
+char *execprof_snapshot__format(const struct execprof_snapshot *s, enum execprof_format format,
+				enum execprof_unit unit)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	const bool written = out && !execprof_snapshot__write(s, format, unit, out);
+
+	if (out && !fclose(out) && written)
+		return text;
+	free(text);
+	return NULL;
+}

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "x86/machine.h"
+#include "base/machine.h"
 
 /* --- One session --- */
 

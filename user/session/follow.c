@@ -93,7 +93,7 @@ void session__catch_up(struct execprof *session)
 {
 	if (!session->started || !session->tracer || session->stop_ns != UINT64_MAX)
 		return;
-	tracer__drain(session->tracer, clock__now());
+	tracer__drain_all(session->tracer, clock__now());
 	native__look(&session->native, clock__now(), true);
 	audit__running_calls(&session->python.watch);
 }

@@ -54,6 +54,7 @@ static void read_events(struct execprof *session)
 
 	/* Its work grows with the target's hits, so a fair share may not be enough. */
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+	tracer__ignore_this_thread(session->tracer);
 	do {
 		uint64_t now_ns;
 

@@ -104,12 +104,18 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 	return snapshot;
 }
 
-struct execprof_snapshot *execprof__snapshot(struct execprof *session)
+struct execprof_snapshot *session__explained_snapshot(struct execprof *session,
+						      struct period period)
 {
-	struct execprof_snapshot *snapshot = session__snapshot(session, (struct period){ 0 });
+	struct execprof_snapshot *snapshot = session__snapshot(session, period);
 
 	if (!snapshot || sessions__explain_absence((struct sessions){ &session, 1 }, snapshot))
 		return snapshot;
 	execprof_snapshot__free(snapshot);
 	return NULL;
+}
+
+struct execprof_snapshot *execprof__snapshot(struct execprof *session)
+{
+	return session__explained_snapshot(session, (struct period){ 0 });
 }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "attach/kernel.h"
@@ -10,7 +11,9 @@
 #include "base/error.h"
 #include "target/program.h"
 #include "native/cuda_calls.h"
-#include "x86/machine.h"
+#include "base/machine.h"
+
+#define OPTIONS_BYTES_MAX 4096
 
 static void offer_module(const struct module *module, void *context)
 {
@@ -128,21 +131,40 @@ struct execprof *session__open(const struct execprof_options *options, struct ki
 	return NULL;
 }
 
+static bool is_zero(const char *bytes, size_t size)
+{
+	while (size && !bytes[size - 1])
+		size--;
+	return !size;
+}
+
+int session__read_options(struct execprof_options *whole, const struct execprof_options *given,
+			  struct execprof_error *error)
+{
+	const size_t known = MIN(given->size, sizeof(*whole));
+
+	if (given->size < offsetof(struct execprof_options, engine) ||
+	    given->size > OPTIONS_BYTES_MAX || given->size % sizeof(void *))
+		return error__usage(error, "execprof_options.size must be its sizeof");
+	if (!is_zero((const char *)given + known, given->size - known))
+		return error__usage(
+			error,
+			"execprof_options has a member set that libexecprof " EXECPROF_VERSION
+			" lacks; install a later one");
+	*whole = (struct execprof_options){ 0 };
+	memcpy(whole, given, known);
+	whole->size = sizeof(*whole);
+	return 0;
+}
+
 struct execprof *execprof__open(const struct execprof_options *options,
 				struct execprof_error *error)
 {
-	struct execprof_options whole = { 0 };
+	struct execprof_options whole;
 	struct execprof *session;
 
-	/* A caller that was built against an earlier header has fewer members. */
-	if (options->size != sizeof(whole) &&
-	    options->size != offsetof(struct execprof_options, engine) &&
-	    options->size != offsetof(struct execprof_options, cuda) &&
-	    options->size != offsetof(struct execprof_options, tensor_ops)) {
-		error__usage(error, "execprof_options.size is not that of this library");
+	if (session__read_options(&whole, options, error))
 		return NULL;
-	}
-	memcpy(&whole, options, options->size);
 	session = session__open(&whole, NULL, whole.pid, error);
 	if (!session || (!session__discover(session, whole.program, error) &&
 			 !sessions__check_plan((struct sessions){ &session, 1 }, false, error)))
@@ -168,7 +190,7 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 			return error__no_memory(error);
 	}
 	session->tracer =
-		kin ? spares__take(&kin->spares, error) : tracer__load(NULL, TRACER_USUAL, error);
+		kin ? spares__take(&kin->spares, error) : tracer__load(TRACER_USUAL, error);
 	if (!session->tracer)
 		return -1;
 	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,

@@ -66,6 +66,9 @@ struct execprof {
 
 /* --- session.c --- */
 
+/* Those of a caller that was built against an earlier header, or a later. */
+int session__read_options(struct execprof_options *whole, const struct execprof_options *given,
+			  struct execprof_error *error);
 /* One that has yet to look at its process. It takes that over, even if it fails. */
 struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
 			      struct process *process, struct execprof_error *error);
@@ -125,6 +128,8 @@ void session__notice_reset(struct execprof *session);
 void session__reset(struct execprof *session);
 /* It lacks the notes of sessions__explain_absence(). */
 struct execprof_snapshot *session__snapshot(struct execprof *session, struct period period);
+struct execprof_snapshot *session__explained_snapshot(struct execprof *session,
+						      struct period period);
 
 /* --- explain.c: why there is nothing, or less than was asked for. Most take the locks. --- */
 

@@ -182,6 +182,31 @@ const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot
 	return &s->tables[table].items[index].row;
 }
 
+const struct execprof_row *execprof_snapshot__find(const struct execprof_snapshot *s,
+						   enum execprof_table table, const char *name,
+						   const char *pipeline)
+{
+	const struct execprof_row *row;
+
+	for (size_t i = 0; (row = execprof_snapshot__row(s, table, i)); i++) {
+		if (!text__compare(row->name, name) &&
+		    (!pipeline || !text__compare(row->pipeline, pipeline)))
+			break;
+	}
+	return row;
+}
+
+/* A branch comes before those under it. */
+const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_snapshot *s,
+						       const char *name)
+{
+	array__for_each(branch, &s->tree) {
+		if (name && !text__compare(branch->row.pipeline, name))
+			return execprof_snapshot__find(s, EXECPROF_METHODS, branch->row.name, name);
+	}
+	return execprof_snapshot__find(s, EXECPROF_METHODS, name, NULL);
+}
+
 const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
 						       size_t index)
 {

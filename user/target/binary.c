@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "x86/machine.h"
+#include "base/machine.h"
 
 #define PAGE_BYTES 4096
 #define HEADERS_MAX 4096

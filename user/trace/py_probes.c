@@ -21,7 +21,7 @@ int py_probes__place(struct py_probes *probes, const struct py_interpreter *inte
 	*probes =
 		(struct py_probes){ .binary = binary,
 				    .watch_misses_raises = interpreter->layout.probe.minor == 11 };
-	placed = place__in_python(decoder, interpreter, generators, probes->groups);
+	placed = py_places__find(decoder, interpreter, generators, probes->groups);
 	x86_decoder__free(decoder);
 	if (placed)
 		return 0;

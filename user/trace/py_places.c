@@ -1,4 +1,4 @@
-#include "x86/python.h"
+#include "trace/py_places.h"
 
 #include <string.h>
 
@@ -260,8 +260,8 @@ static void place_in_evaluation(struct placer *placer)
 	placer->failed |= !placer->groups[PY_PROBES_EVALUATED].count;
 }
 
-bool place__in_python(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
-		      bool generators, struct py_probe_list groups[PY_PROBE_GROUPS])
+bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
+		     bool generators, struct py_probe_list groups[PY_PROBE_GROUPS])
 {
 	struct placer placer = { groups, decoder, interpreter, &interpreter->layout.probe };
 

@@ -27,5 +27,5 @@ struct py_probe_list {
 };
 
 /* Fills empty groups. With `generators`, for their calls too. False if one cannot be found. */
-bool place__in_python(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
-		      bool generators, struct py_probe_list groups[PY_PROBE_GROUPS]);
+bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
+		     bool generators, struct py_probe_list groups[PY_PROBE_GROUPS]);

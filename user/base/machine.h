@@ -1,6 +1,6 @@
 /*
- * What the rest of the code must know of the processor, apart from its instructions. This folder,
- * bpf/x86.bpf.h and the registers in vmlinux/ are all that a port would write again.
+ * What the rest of the code must know of the processor, apart from its instructions. This,
+ * x86/, bpf/x86.bpf.h and the registers in vmlinux/ are all that a port would write again.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "x86/machine.h"
+#include "base/machine.h"
 
 #include <string.h>
 #include <sys/utsname.h>

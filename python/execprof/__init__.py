@@ -1,0 +1,12 @@
+"""Statistics of an inference pipeline, from code.
+
+with execprof.Scope() as scope:  # this process, or Scope(pid)
+    pipeline(prompt)
+print(scope.stats().component("component/unet").total_ns)
+"""
+
+from ._library import Error, UsageError
+from ._scope import Scope
+from ._stats import Row, Settled, Stats, Summary, SyncSite
+
+__all__ = ["Error", "Row", "Scope", "Settled", "Stats", "Summary", "SyncSite", "UsageError"]
