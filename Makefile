@@ -32,9 +32,7 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -Iuser -Ibpf -isy
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Ivmlinux -idirafter /usr/include/x86_64-linux-gnu
 PIC = -fPIC -fno-semantic-interposition
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
-DEPENDENCIES = -lbpf -lcapstone -ljansson -liberty
-SYSTEM_LIBS = -lelf -lz -lm -pthread
-LIB_LIBS = $(DEPENDENCIES) $(SYSTEM_LIBS)
+LIB_LIBS = -lbpf -lelf -lcapstone -ljansson -liberty -lz -lm -pthread
 SHARED = -shared -Wl,-soname,$(SONAME),--version-script,user/execprof.map,-z,defs,--gc-sections
 LIBS = $(LIB_LIBS) -lncursesw -ltinfo
 
@@ -102,13 +100,6 @@ $(BUILD)/$(SONAME): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) user/execprof.map
 
 $(LIBRARY): $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
-
-# The wheel's. Distributions' libelf.a cannot go into a shared library.
-$(BUILD)/static/$(SONAME): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) user/execprof.map
-	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(LDFLAGS) $(SHARED) $(filter %.o,$^) \
-		-Wl,-Bstatic $(DEPENDENCIES) -Wl,-Bdynamic $(SYSTEM_LIBS) -o $@
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/obj/tests/unit/%.o $(BUILD)/sanitized/libexecprof.a
 	$(call say,LINK,$@)

@@ -7,7 +7,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 COMMAND = "build/static/execprof-bpf"
-LIBRARY = "build/static/libexecprof.so.0"
+LIBRARY = "build/libexecprof.so.0"
 
 
 class Make(BuildHookInterface[Any]):

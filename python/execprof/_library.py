@@ -55,7 +55,10 @@ def load() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(bundled) if bundled.exists() else SONAME)
     except OSError as cause:
-        raise Error(f"{cause}; install the wheel, or run make install and ldconfig") from None
+        remedy = (
+            "libbpf, libelf, Capstone and Jansson" if bundled.exists() else "it with make install"
+        )
+        raise Error(f"cannot load {SONAME}: {cause}; install {remedy}") from None
     for name, (result, *parameters) in _PROTOTYPES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters
