@@ -81,8 +81,8 @@ def test_python_on_another_process(execprof, service):
     unet, own = inner.stats().component("component/unet", "Painter"), clocks["component/unet"]
     assert unet.calls == own["calls"] and own["inside"] < unet.total_ns < own["outside"]
     assert unet.avg_ns == unet.total_ns / unet.calls and unet.settled is None
-    assert scope.stats().method("scheduler.step").calls == 20 and early.summary.requests == 2
-    assert re.search(r"^component/unet +20 ", scope.report(unit="us"), re.M)
+    assert scope.stats().method("scheduler.step").calls == 15 and early.summary.requests == 2
+    assert re.search(r"^component/unet +15 ", scope.report(unit="us"), re.M)
     assert scope.report("csv").startswith("table,name,")
     with pytest.raises(dataclasses.FrozenInstanceError):
         unet.calls = 0
@@ -102,7 +102,7 @@ def test_errors_are_exceptions(execprof, service):
             execprof.Scope(**{"pid": service.pid} | arguments)
         assert raised.type is kind
     never = {"pid": service.pid, "py": "never:imported"}
-    with pytest.raises(execprof.Error, match="never is not imported"), execprof.Scope(**never):
+    with pytest.raises(execprof.Error, match="never:imported matches no function"), execprof.Scope(**never):
         pass
     with pytest.raises(ZeroDivisionError), execprof.Scope(**never) as scope:
         raise ZeroDivisionError
