@@ -102,7 +102,10 @@ def test_errors_are_exceptions(execprof, service):
             execprof.Scope(**{"pid": service.pid} | arguments)
         assert raised.type is kind
     never = {"pid": service.pid, "py": "never:imported"}
-    with pytest.raises(execprof.Error, match="never:imported matches no function"), execprof.Scope(**never):
+    with (
+        pytest.raises(execprof.Error, match="never:imported matches no function"),
+        execprof.Scope(**never),
+    ):
         pass
     with pytest.raises(ZeroDivisionError), execprof.Scope(**never) as scope:
         raise ZeroDivisionError

@@ -16,7 +16,7 @@ struct fake_tracer fake_tracer;
 static ARRAY(struct record) ring;
 static size_t delivered;
 
-struct tracer *fake_tracer__start(tracer_event_fn *on_event, void *context)
+struct tracer *fake_tracer__start(ring_event_fn *on_event, void *context)
 {
 	require(!ring.count);
 	memset(&fake_tracer.shared, 0, offsetof(struct py_shared, verdicts));

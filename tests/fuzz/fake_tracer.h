@@ -4,7 +4,7 @@
 #include "attach/tracer.h"
 
 struct fake_tracer {
-	tracer_event_fn *on_event;
+	ring_event_fn *on_event;
 	void *context;
 	struct py_shared shared;
 	struct tally tally;
@@ -17,6 +17,6 @@ struct fake_tracer {
 extern struct fake_tracer fake_tracer;
 
 /* Starts afresh. The ring must be empty. */
-struct tracer *fake_tracer__start(tracer_event_fn *on_event, void *context);
+struct tracer *fake_tracer__start(ring_event_fn *on_event, void *context);
 /* The record is `size` bytes, and a reader that goes further is caught. */
 void fake_tracer__send(const struct event *event, size_t size);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "trace/py_probes.h"
+#include "python/py_probes.h"
 #include "x86/body.h"
 #include "x86/flow.h"
 

@@ -2,10 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,8 +12,6 @@
 #include "execprof.skel.h"
 
 #define LEAN_PARTS 8
-#define PAUSE_US 100
-#define PAUSES_MAX 5000
 #define DUMP_BYTES ((size_t)DUMP_PAGES * DUMP_PAGE_BYTES)
 
 struct tracer {
@@ -28,23 +24,8 @@ struct tracer {
 	struct process *process;
 	struct costs costs;
 	void *dump_pages;
-
-	struct ring_buffer *ring;
-	int wakeups;
-	tracer_event_fn *on_event;
-	void *context;
-	uint64_t until_ns;
+	struct ring ring;
 };
-
-static int deliver(void *context, void *record, size_t size)
-{
-	const struct tracer *tracer = context;
-	const struct event *event = record;
-
-	tracer->on_event(event, size, tracer->context);
-	/* libbpf reads for as long as there is more, which under a storm is for ever. */
-	return event->time_ns > tracer->until_ns ? -EAGAIN : 0;
-}
 
 static void size_maps(struct execprof_bpf *bpf, enum tracer_size size)
 {
@@ -93,19 +74,6 @@ static int load_programs(struct tracer *tracer, enum tracer_size size, struct ex
 	return 0;
 }
 
-/* The ring's own descriptor is readable whenever it holds anything; an edge is a real wake-up. */
-static int open_ring(struct tracer *tracer, struct execprof_error *error)
-{
-	struct epoll_event edges = { .events = EPOLLIN | EPOLLET };
-	const int ring = bpf_map__fd(tracer->bpf->maps.ring);
-
-	tracer->ring = ring_buffer__new(ring, deliver, tracer, NULL);
-	tracer->wakeups = tracer->ring ? epoll_create1(EPOLL_CLOEXEC) : -1;
-	if (tracer->wakeups < 0 || epoll_ctl(tracer->wakeups, EPOLL_CTL_ADD, ring, &edges))
-		return error__set(error, "cannot open the ring buffer: %s", strerror(errno));
-	return 0;
-}
-
 static int map_dump(struct tracer *tracer, struct execprof_error *error)
 {
 	void *pages = mmap(NULL, DUMP_BYTES, PROT_READ, MAP_SHARED,
@@ -132,10 +100,6 @@ static int explain_attach_failure(int cause, const char *path, struct execprof_e
 			  remedy);
 }
 
-static void ignore(const struct event *event, size_t size, void *context)
-{
-}
-
 static int calibrate(struct tracer *tracer, struct execprof_error *error)
 {
 	struct execprof_bpf__bss *shared = tracer->bpf->bss;
@@ -149,7 +113,6 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 	const int status = costs__measure(&tracer->costs, &trial);
 	const bool fired = tracer__tally(tracer).hits;
 
-	tracer->on_event = ignore;
 	tracer__drain(tracer, UINT64_MAX);
 	memset(shared->tallies, 0, sizeof(shared->tallies));
 	shared->py.watch_hits = 0;
@@ -187,8 +150,8 @@ struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
 		error__no_memory(error);
 		return NULL;
 	}
-	tracer->wakeups = -1;
-	if (!load_programs(tracer, size, error) && !open_ring(tracer, error) &&
+	if (!load_programs(tracer, size, error) &&
+	    !ring__open(&tracer->ring, bpf_map__fd(tracer->bpf->maps.ring), error) &&
 	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) && !learn_costs(tracer, error))
 		return tracer;
 	tracer__free(tracer);
@@ -196,13 +159,13 @@ struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
 }
 
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
-		 tracer_event_fn *on_event, void *context)
+		 ring_event_fn *on_event, void *context)
 {
 	struct control *control = &tracer->bpf->bss->control;
 
 	tracer->process = process;
-	tracer->on_event = on_event;
-	tracer->context = context;
+	tracer->ring.on_event = on_event;
+	tracer->ring.context = context;
 	*control = kernel__control_for(process);
 	control->await_exec = await_exec;
 	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
@@ -313,42 +276,26 @@ void tracer__free(struct tracer *tracer)
 		links__take(tracer->links, &tracer->links[batch]);
 	links__close(tracer->links);
 	await_removal(tracer);
-	if (tracer->wakeups >= 0)
-		close(tracer->wakeups);
 	if (tracer->dump_pages)
 		munmap(tracer->dump_pages, DUMP_BYTES);
-	ring_buffer__free(tracer->ring);
+	ring__close(&tracer->ring);
 	execprof_bpf__destroy(tracer->bpf);
 	free(tracer);
 }
 
 int tracer__wakeup_fd(const struct tracer *tracer)
 {
-	return tracer->wakeups;
-}
-
-/* Returns whether it has met an event from after that time. */
-static bool drain(struct tracer *tracer, uint64_t until_ns)
-{
-	struct epoll_event edge;
-
-	epoll_wait(tracer->wakeups, &edge, 1, 0);
-	tracer->until_ns = until_ns;
-	return ring_buffer__consume(tracer->ring) < 0;
+	return tracer->ring.wakeups;
 }
 
 void tracer__drain(struct tracer *tracer, uint64_t until_ns)
 {
-	drain(tracer, until_ns);
+	ring__drain(&tracer->ring, until_ns);
 }
 
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns)
 {
-	struct pollfd ring = { bpf_map__fd(tracer->bpf->maps.ring), POLLIN };
-
-	for (int pauses = 0;
-	     pauses < PAUSES_MAX && !drain(tracer, until_ns) && poll(&ring, 1, 0) > 0; pauses++)
-		usleep(PAUSE_US);
+	ring__drain_all(&tracer->ring, until_ns);
 }
 
 struct losses tracer__losses(const struct tracer *tracer)

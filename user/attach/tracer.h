@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/cost.h"
+#include "attach/ring.h"
 #include "target/process.h"
 
 #define TRACER_BATCHES 4
@@ -23,9 +24,6 @@ enum tracer_program {
 	TRACER_PROGRAMS,
 };
 
-/* `size` is the record's, which may be less than its structure's. */
-typedef void tracer_event_fn(const struct event *event, size_t size, void *context);
-
 struct tracer;
 
 enum tracer_size {
@@ -40,7 +38,7 @@ enum tracer_size {
 struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error);
 /* Once. With `await_exec`, what the process does before its next exec is ignored. */
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
-		 tracer_event_fn *on_event, void *context);
+		 ring_event_fn *on_event, void *context);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);
 /* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
@@ -55,11 +53,9 @@ void tracer__enable(struct tracer *tracer, bool enabled);
 void tracer__ignore_this_thread(struct tracer *tracer);
 void tracer__free(struct tracer *tracer);
 
-/* Readable when BPF wants its events read at once. Most events do not make it so. */
+/* These three are the ring's. */
 int tracer__wakeup_fd(const struct tracer *tracer);
-/* Hands over the events that happened up to `until_ns`, and maybe a few more. */
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
-/* The same, but it waits for those behind one that another thread is still writing. */
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns);
 struct losses tracer__losses(const struct tracer *tracer);
 /* Whether the thread's latest event was lost. */

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cpython/code.h"
 #include "cpython/heap.h"
 #include "cpython/lines.h"
@@ -134,9 +135,9 @@ static json_t *describe_graphs(struct survey *survey, const struct cache_entry *
 		if (!inspector__may_go_on(survey->inspector) ||
 		    !py_str__read(py, *str, name, sizeof(name)))
 			continue;
-		if (begins(py, *str, RESUME_PREFIX))
+		if (text__begins(name, RESUME_PREFIX))
 			take_resume(py, find_global(py, globals, name), function);
-		if (!begins(py, *str, GRAPH_PREFIX))
+		if (!text__begins(name, GRAPH_PREFIX))
 			continue;
 		graph = graph__describe(survey->inspector, find_global(py, globals, name), backend);
 		json__put(graph, "name", inspector__lines(survey->inspector, name));

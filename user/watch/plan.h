@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "trace/py_calls.h"
+#include "python/py_calls.h"
 #include "watch/reach.h"
 #include "watch/registers.h"
 

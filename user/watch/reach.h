@@ -1,7 +1,7 @@
 /* What a pipeline's code shows before it runs: where to watch, and what it may call from where. */
 #pragma once
 
-#include "trace/stages.h"
+#include "python/stages.h"
 
 /* How a call of a pipeline begins. */
 struct way_in {

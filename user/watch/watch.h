@@ -16,7 +16,7 @@
 
 #include "x86/insn.h"
 #include "base/clock.h"
-#include "trace/py_probes.h"
+#include "python/py_probes.h"
 #include "watch/plan.h"
 
 #define WATCH_WINDOW_NS (250 * NS_PER_MS)

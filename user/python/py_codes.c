@@ -1,4 +1,4 @@
-#include "trace/py_codes.h"
+#include "python/py_codes.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "trace/pipelines.h"
+#include "python/pipelines.h"
 
 struct stages {
 	struct ledger *ledger;
@@ -25,8 +25,6 @@ bool stages__name(struct stages *stages, const struct thread *thread, const stru
 /* For a direct callee that is no stage: the attribute that it goes by, or NULL. */
 const char *stages__name_callee(struct stages *stages, const struct thread *thread,
 				const struct receiver *self);
-/* The label that groups the rows of a class. NULL if there is no room. */
-struct label *stages__group(struct stages *stages, const struct pipeline_class *class);
 
 /* A stage that a pipeline has a function for. */
 struct stage_place {

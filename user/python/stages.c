@@ -1,4 +1,4 @@
-#include "trace/stages.h"
+#include "python/stages.h"
 
 #include <string.h>
 
@@ -163,7 +163,8 @@ static const struct part *find_owner(struct stages *stages, const struct thread 
 	return owner;
 }
 
-struct label *stages__group(struct stages *stages, const struct pipeline_class *class)
+/* The label that groups the rows of a class. NULL if there is no room. */
+static struct label *group_of(struct stages *stages, const struct pipeline_class *class)
 {
 	struct label *group = ledger__label(stages->ledger, LABEL_PIPELINE, class->name);
 
@@ -178,7 +179,7 @@ static void name_request(struct stages *stages, const struct thread *thread,
 {
 	if (is_repeat(thread, NULL, self->object)) /* a decorator, or super().__call__ */
 		return;
-	span->pipeline = stages__group(stages, class);
+	span->pipeline = group_of(stages, class);
 	span->label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
 	span->subject = self->object;
 	pipelines__called(&stages->pipelines, self, span->begin_ns);
@@ -324,7 +325,7 @@ static void add_empty_row(const struct stage_place *place, void *group)
 static void declare(struct stages *stages, const struct receiver *self)
 {
 	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, self);
-	struct label *group = class ? stages__group(stages, class) : NULL;
+	struct label *group = class ? group_of(stages, class) : NULL;
 
 	if (!group)
 		return;

@@ -1,4 +1,4 @@
-#include "trace/pipelines.h"
+#include "python/pipelines.h"
 
 #include <string.h>
 

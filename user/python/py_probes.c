@@ -1,4 +1,4 @@
-#include "trace/py_probes.h"
+#include "python/py_probes.h"
 
 #include "base/error.h"
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "trace/classes.h"
+#include "python/classes.h"
 
 #define PIPELINES_MAX 64
 

@@ -1,4 +1,4 @@
-#include "trace/compiler.h"
+#include "python/compiler.h"
 
 #include <string.h>
 

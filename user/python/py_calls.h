@@ -3,9 +3,9 @@
 
 #include "attach/tracer.h"
 #include "cpython/stacks.h"
-#include "trace/compiler.h"
-#include "trace/py_codes.h"
-#include "trace/stages.h"
+#include "python/compiler.h"
+#include "python/py_codes.h"
+#include "python/stages.h"
 
 /* The start of a call, or a call that is under way. See py_event. */
 struct py_entry {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/tracer.h"
-#include "trace/py_places.h"
+#include "python/py_places.h"
 
 /* For tracer__detach(). */
 enum py_batch {

@@ -1,4 +1,4 @@
-#include "trace/classes.h"
+#include "python/classes.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "trace/py_calls.h"
+#include "python/py_calls.h"
 
 #include <string.h>
 #include <sys/param.h>

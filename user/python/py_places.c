@@ -1,4 +1,4 @@
-#include "trace/py_places.h"
+#include "python/py_places.h"
 
 #include <string.h>
 
