@@ -100,7 +100,7 @@ int executorch_site(struct pt_regs *ctx)
 		bpf_map_update_elem(&methods, &head.tid, &self, BPF_ANY);
 		if (cookie.native.entries) /* the user has named this function too */
 			send_hit(&head, ctx, &cookie, 0);
-		return 0;
+		break;
 	case READ_METHOD:
 		send_name(&head, ctx, &cookie, self, 0, false);
 		dump_begin(head.tid, self, stack_pointer(ctx));
@@ -113,7 +113,7 @@ int executorch_site(struct pt_regs *ctx)
 	default:
 		send_hit(&head, ctx, &cookie, return_value(ctx));
 		if (!is_dumping(head.tid))
-			return 0;
+			break;
 		if (cookie.native.reading == READ_OPERATOR_END)
 			dump_operator(stack_pointer(ctx));
 		else

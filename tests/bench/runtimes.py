@@ -64,9 +64,17 @@ def taxes(target, profiled):
     )
 
 
+def elements_a_millisecond(trial=200_000):
+    with tempfile.TemporaryDirectory() as directory, start_model(directory, trial) as model:
+        model.run("load", "heavy")
+        ns = median(model.run("run", "heavy", 1) for _ in range(60)) / OPERATORS
+    return round(trial * 1e6 / ns)
+
+
 def executorch():
     """A model of forty operators, with large and with small tensors."""
-    for elements, limit in [(360_000, 1.03), (18_000, None)]:
+    large = elements_a_millisecond()
+    for elements, limit in [(large, 1.03), (large // 8, None)]:
         with (
             tempfile.TemporaryDirectory() as first,
             tempfile.TemporaryDirectory() as second,
@@ -82,3 +90,4 @@ def executorch():
         show("  tax with the probes left in", raw, "%")
         show(f"  tax as reported, +/- {uncertainty:.3f}", tax, "%")
         show("  tax by ExecuTorch's own profiler", own, "%")
+        show("  their difference, in uncertainties", abs(tax - own) / uncertainty, "", at_most=1)

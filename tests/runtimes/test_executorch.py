@@ -62,7 +62,7 @@ def test_operator_counts_are_the_programs_own(server, kind):
     assert summary["requests"] == 25 and whole_ns < own_ns
     assert summary["total_ns"] + summary["probes_ns"] == whole_ns
     assert summary["ops_ns"] + summary["other_ns"] == summary["total_ns"]
-    assert 0 < summary["uncertainty_ns"] < summary["probes_ns"]
+    assert 0 < summary["uncertainty_ns"] < 2 * summary["probes_ns"]
 
 
 def test_branches_and_operators_without_symbols(server):

@@ -204,6 +204,29 @@ static void the_cost_of_hits_goes_to_the_calls_around_them_once(void **state)
 	assert_int_equal(row("short", "").overhead_ns, 5);
 }
 
+/* Of a request of 2,000 ns, whose probes cost 100 outside its one operator. */
+static void expect_uncertainty(uint64_t raw_other_ns, uint64_t other_ns, uint64_t uncertainty_ns)
+{
+	collector__free(&collector);
+	set_up(NULL);
+	ledger__label(&collector.ledger, LABEL_PIPELINE, "Net")->net_of_probes = true;
+	enter(1, "Net", 1, 2000);
+	thread(1)->cost_ns = 100;
+	call("aten/add", 2000 + raw_other_ns, 4000);
+	leave(1, 1, 4000);
+	assert_int_equal(look(5000)->ops_ns, 2000 - raw_other_ns);
+	assert_int_equal(snapshot->other_ns, other_ns);
+	assert_int_equal(snapshot->uncertainty_ns, uncertainty_ns);
+}
+
+static void the_uncertainty_allows_for_cheap_and_for_cold_hits(void **state)
+{
+	expect_uncertainty(80, 0, 50);
+	expect_uncertainty(120, 20, 50);
+	expect_uncertainty(250, 150, 150);
+	expect_uncertainty(1000, 900, 200);
+}
+
 static void there_is_no_tax_under_cuda(void **state)
 {
 	enter(1, "Pipe", 1, 2000);
@@ -294,6 +317,7 @@ int main(void)
 		TEST(nested_pipelines_and_components_count_once_in_the_summary),
 		TEST(a_small_callee_gives_its_time_back_to_the_request),
 		TEST(the_cost_of_hits_goes_to_the_calls_around_them_once),
+		TEST(the_uncertainty_allows_for_cheap_and_for_cold_hits),
 		TEST(there_is_no_tax_under_cuda),
 		TEST(a_missing_exit_is_marked_and_not_timed),
 		TEST(a_generator_is_one_call_across_threads),

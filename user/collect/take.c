@@ -263,7 +263,10 @@ static bool visit_label(void *value, void *take)
 	return true;
 }
 
-/* The cost is an estimate, and may exceed the time that it is part of. */
+/*
+ * The cost is an estimate, and may exceed the time that it is part of. A hit takes from half of it
+ * to three times as much, which is after an operator that has emptied the caches.
+ */
 static void take_out_probes(struct execprof_snapshot *snapshot, const struct totals *totals)
 {
 	struct execprof_overview *overview = &snapshot->overview;
@@ -272,7 +275,8 @@ static void take_out_probes(struct execprof_snapshot *snapshot, const struct tot
 	const uint64_t in_ops_ns = MIN(totals->ops_overhead_ns, overview->ops_ns);
 
 	snapshot->probes_ns = in_ops_ns + MIN(in_other_ns, other_ns);
-	snapshot->uncertainty_ns = in_other_ns / 2;
+	snapshot->uncertainty_ns =
+		MAX(in_other_ns / 2, MIN(2 * in_other_ns, since(in_other_ns, other_ns)));
 	overview->total_ns = since(snapshot->probes_ns, overview->total_ns);
 	overview->ops_ns -= in_ops_ns;
 }
