@@ -222,6 +222,9 @@ SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES)) $(filter %.bash,$(
 GENERATOR = user/cpython/layouts/generate.c
 PYTHON_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 CUDA_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13/include
+EXECUTORCH_HEADERS = $(lastword $(subst =, ,$(shell scripts/find-runtimes $(PYTHON) executorch)))/executorch/include
+CXX_FLAGS = -std=c++17 $(WARNINGS) -DC10_USING_CUSTOM_GENERATED_MACROS \
+	$(addprefix -isystem $(EXECUTORCH_HEADERS),/ /executorch/runtime/core/portable_type/c10)
 TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(1)' tidy
 
 lint: $(SKELETONS)
@@ -229,7 +232,7 @@ lint: $(SKELETONS)
 	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \
 		$(call TIDY,$(USER_FLAGS) -isystem $(PYTHON_HEADERS))
-	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,-std=c++17 $(WARNINGS))
+	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,$(CXX_FLAGS))
 	$(Q)echo $(filter %.cu,$(C_FILES)) | \
 		$(call TIDY,-x c++ -std=c++17 $(WARNINGS) -isystem $(CUDA_HEADERS) -Dclock64=clock)
 	$(Q)scripts/check-folders > /dev/null

@@ -6,8 +6,9 @@ The pipeline calls CUDA's runtime itself, to be brief. PyTorch's .item() and .cp
 import ctypes
 import os
 
-import execprof
 import pytest
+
+import execprof
 
 cudart = ctypes.CDLL(os.environ.get("CUDART", "libcudart.so"))
 STEPS = 4

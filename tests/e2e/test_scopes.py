@@ -117,6 +117,10 @@ def test_python_on_itself(python):
     assert ours == {"reads": list(range(1, 51)), "inner": 1, "requests": 3, "steps": 12}
 
 
+def test_python_forks_while_another_thread_attaches():
+    assert run(sys.executable, WORKLOADS / "scoped_fork.py").partition("\n")[0] == "2"
+
+
 def test_the_example_fails_a_stage_that_syncs_too_often(stand_in):
     example = ROOT / "examples/test_sync_budget.py"
     argv = [sys.executable, "-m", "pytest", "-c", os.devnull, "-p", "no:cacheprovider", example]

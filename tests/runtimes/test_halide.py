@@ -60,7 +60,7 @@ def add(figures, runs, ms, allocations, peak):
 
 
 def assert_profile(report, target):
-    """It prints a Func's time of one run, cut to a microsecond; and Funcs of its own when it likes."""
+    """It prints a Func's time of one run, cut to a microsecond; and at times Funcs of its own."""
     ours = {(each["pipeline"], each["func"]): each for each in report["halide_profile"]}
     theirs = target.profile()
     assert theirs and {name for name, _ in ours} == {name for name, _ in theirs}

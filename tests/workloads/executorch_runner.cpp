@@ -4,6 +4,8 @@
 
 #include <string>
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // stepping is experimental
+
 using executorch::runtime::Error;
 
 static Error step_through(executorch::runtime::Method &method)

@@ -72,6 +72,12 @@ static void run(const std::string &name, int rows)
 	(name == "serial" ? serial : name == "parallel" ? parallel : imaging::mangled)(1, &out);
 }
 
+static void repeat(const std::string &word, int times)
+{
+	while (times--)
+		run(word == "fail" ? "serial" : word, word == "fail" ? 1 : 400);
+}
+
 static void obey(const std::string &word, int times)
 {
 	if (word == "count") {
@@ -82,13 +88,12 @@ static void obey(const std::string &word, int times)
 		halide_profiler_report(nullptr);
 		halide_profiler_reset();
 	} else if (word == "both") {
-		std::thread other(obey, "serial", times);
+		std::thread other(repeat, "serial", times);
 
-		obey("parallel", times);
+		repeat("parallel", times);
 		other.join();
 	} else {
-		while (times--)
-			run(word == "fail" ? "serial" : word, word == "fail" ? 1 : 400);
+		repeat(word, times);
 	}
 }
 

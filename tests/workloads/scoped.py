@@ -1,8 +1,8 @@
 """Uses scopes on itself, and says what they have counted."""
 
-import execprof
 from pipeline_shapes import DiffusionPipeline
 
+import execprof
 from serving import say
 
 

@@ -9,6 +9,7 @@
 
 #include "attach/kernel.h"
 #include "base/error.h"
+#include "base/mutex.h"
 #include "execprof.skel.h"
 
 #define LEAN_PARTS 8
@@ -125,20 +126,21 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
+PROCESS_MUTEX(costs_lock);
+
 /* Once, or a tracer of our own process would take the next one's trials for calls. */
 static int learn_costs(struct tracer *tracer, struct execprof_error *error)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static struct costs costs;
 	static bool known;
 	int status;
 
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&costs_lock);
 	tracer->costs = costs;
 	status = known ? 0 : calibrate(tracer, error);
 	costs = tracer->costs;
 	known = !status;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&costs_lock);
 	return status;
 }
 

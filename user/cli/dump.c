@@ -182,8 +182,9 @@ int dump_directory__write(struct dump_directory *directory, const struct tensors
 
 void dump_directory__close(struct dump_directory *directory)
 {
-	if (directory->path)
-		close(directory->fd);
+	if (!directory->path)
+		return;
+	close(directory->fd);
 	if (directory->created)
 		rmdir(directory->path);
 }

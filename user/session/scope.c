@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/mutex.h"
 
 /* One session, and how many scopes hold it. */
 struct attachment {
@@ -22,7 +23,7 @@ struct execprof_scope {
 	struct baseline opening; /* zeros for the one that attached */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_MUTEX(lock);
 static struct attachment *attachments;
 
 static void spell_list(const char *name, const char *const *texts, FILE *out)
@@ -71,8 +72,9 @@ static struct attachment *attach(const struct execprof_options *options, const c
 	struct attachment *added = malloc(sizeof(*added));
 	char *copy = strdup(terms);
 
-	if (session &&
-	    !(added && copy ? execprof__start(session, error) : error__no_memory(error))) {
+	if (!added || !copy) {
+		error__no_memory(error);
+	} else if (session && !execprof__start(session, error)) {
 		*added = (struct attachment){ attachments, session, copy, .owner = getpid() };
 		return attachments = added;
 	}

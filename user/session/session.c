@@ -160,7 +160,7 @@ int session__read_options(struct execprof_options *whole, const struct execprof_
 struct execprof *execprof__open(const struct execprof_options *options,
 				struct execprof_error *error)
 {
-	struct execprof_options whole;
+	struct execprof_options whole = { 0 };
 	struct execprof *session;
 
 	if (session__read_options(&whole, options, error))
