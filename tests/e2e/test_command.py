@@ -143,7 +143,11 @@ def test_the_json_schema(any_target):
         "skipped",
         "note",
         "straggler",
+        "probes_ns",
+        "uncertainty_ns",
+        "tax_uncertainty",
     ]
+    assert (report["summary"]["probes_ns"], report["summary"]["tax_uncertainty"]) == (0, None)
     health = report["health"]
     assert (health["engine"], health["lost_events"], health["incomplete_calls"]) == ("uprobe", 0, 0)
     assert 2000 <= health["probe_hits"] < 2200
@@ -168,11 +172,20 @@ def test_the_text_report(any_target, unit, ns):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, None])
 def test_a_report_comes_on_a_signal_or_the_targets_exit(any_target, ending):
-    with Tracer(any_target.pid, *NOTHING) as tracer:
+    with Tracer(any_target.pid, *NOTHING, prefix=["env", "--default-signal"]) as tracer:
         any_target.run("call_nothing", 4)
         if not ending:
             any_target.finish()
         assert tracer.report(send=ending).calls() == {"nothing": 4}
+
+
+def test_it_outlasts_a_hangup_under_nohup(any_target):
+    with Tracer(any_target.pid, *NOTHING, prefix=["nohup"]) as tracer:
+        tracer.process.send_signal(signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            tracer.process.wait(0.3)
+        any_target.run("call_nothing", 4)
+        assert tracer.report().calls() == {"nothing": 4}
 
 
 def test_a_name_from_the_target_stays_text(any_target):
