@@ -1,0 +1,10 @@
+/* Adds a span that has just left its thread's stack to its row, its node and the requests. */
+#pragma once
+
+#include "collect/collector.h"
+
+/* It has ended. If its beginning is outside the statistics, it counts as an open call. */
+void tally__call(struct collector *collector, struct thread *thread, struct span *span,
+		 uint64_t now_ns);
+/* It will not be counted, but the recursive calls in it were: tells the call around it. */
+void tally__hand_up(struct thread *thread, const struct span *span);
