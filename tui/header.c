@@ -56,7 +56,7 @@ static void draw_summary(const struct view *view, int y)
 {
 	char line[SUMMARY_MAX];
 
-	summary__format(view->snapshot, view->unit, line);
+	summary__fit(view->snapshot, view->unit, COLS, line);
 	screen__print(y, 0, STYLE_PLAIN, "%s", line);
 }
 

@@ -175,6 +175,16 @@ def test_the_header_bars_and_sparklines(painter, service):
     assert abs(len(bar) - 8 * float(share) / 100) <= 1
 
 
+def test_a_narrow_summary_loses_whole_clauses(painter):
+    for columns, rest in [
+        (65, r", components [\d.]+, framework tax [\d.]+%"),
+        (45, r", framework tax [\d.]+%"),
+        (30, ""),
+    ]:
+        painter.resize(columns, 24)
+        painter.expect(rf"^total [\d.]+ ms{rest}$")
+
+
 def test_tab_goes_round_the_screens(painter):
     for pattern in [
         r"\[2 Components\].*^component/unet +18 (?!.*^Methods)",
@@ -303,7 +313,8 @@ def test_without_colour_and_without_utf_8(terminal, service):
     service.run("generate", 3)
     terminal.expect(r"^E2E execute +3 .* 100.0%  \|{8} +[-_.,=+*#]{3}$")
     terminal.type("t")
-    terminal.expect(r"^\|  `- component/text_encoder")
+    terminal.expect(r"^\|- .*^`- ")
+    terminal.expect(r"^[| ]  `- component/text_encoder")
     assert terminal.screen().isascii()
     assert not any(style.colour or style.background for *_, style in terminal.runs())
     assert terminal.style_of("E2E execute").reverse, "the cursor"

@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "base/text.h"
@@ -8,8 +9,16 @@
 
 #define PIPELINES_NAMED 4
 
-void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
-		     char out[SUMMARY_MAX])
+/* Each adds a clause to the one before. */
+enum detail {
+	WITH_TAX,
+	WITH_OPS,
+	WITH_OTHER,
+	WITH_PROBES
+};
+
+static void format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+		   enum detail detail, char out[SUMMARY_MAX])
 {
 	const struct execprof_overview *overview = &snapshot->overview;
 
@@ -19,9 +28,14 @@ void summary__format(const struct execprof_snapshot *snapshot, enum execprof_uni
 		text__append(out, SUMMARY_MAX, " in traced calls");
 		return;
 	}
-	text__append(out, SUMMARY_MAX, ", %s %s, other %s, framework tax ",
-		     snapshot->probes_ns ? "in operators" : "components",
-		     unit__format(unit, overview->ops_ns), unit__format(unit, snapshot->other_ns));
+	if (detail >= WITH_OPS)
+		text__append(out, SUMMARY_MAX, ", %s %s",
+			     snapshot->probes_ns ? "in operators" : "components",
+			     unit__format(unit, overview->ops_ns));
+	if (detail >= WITH_OTHER)
+		text__append(out, SUMMARY_MAX, ", other %s",
+			     unit__format(unit, snapshot->other_ns));
+	text__append(out, SUMMARY_MAX, ", framework tax ");
 	if (overview->framework_tax < 0)
 		text__append(out, SUMMARY_MAX, "n/a");
 	else
@@ -29,9 +43,26 @@ void summary__format(const struct execprof_snapshot *snapshot, enum execprof_uni
 	if (snapshot->tax_uncertainty >= 0)
 		text__append(out, SUMMARY_MAX, " +/- %.1f",
 			     ceil(1000 * snapshot->tax_uncertainty) / 10);
-	if (snapshot->probes_ns)
+	if (detail >= WITH_PROBES && snapshot->probes_ns)
 		text__append(out, SUMMARY_MAX, ", without ~%s of probes",
 			     unit__format(unit, snapshot->probes_ns));
+}
+
+void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+		     char out[SUMMARY_MAX])
+{
+	format(snapshot, unit, WITH_PROBES, out);
+}
+
+void summary__fit(const struct execprof_snapshot *snapshot, enum execprof_unit unit, int columns,
+		  char out[SUMMARY_MAX])
+{
+	for (int detail = WITH_PROBES; detail >= WITH_TAX; detail--) {
+		format(snapshot, unit, detail, out);
+		if (text__width(out) <= columns)
+			return;
+	}
+	*strchrnul(out, ',') = '\0';
 }
 
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX])

@@ -8,6 +8,9 @@
 /* Where the time went. */
 void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
 		     char out[SUMMARY_MAX]);
+/* The same, less the clauses for which there is no room. The total always stays. */
+void summary__fit(const struct execprof_snapshot *snapshot, enum execprof_unit unit, int columns,
+		  char out[SUMMARY_MAX]);
 /* The classes of its pipelines, with commas between; or nothing. */
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX]);
 /* What tracing has cost, as a percentage of the time traced. */
