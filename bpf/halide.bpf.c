@@ -5,6 +5,17 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/*
+ * The event that a thread is filling in. The stack has no room for it, and a thread that sleeps for
+ * a page may wake on another CPU.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, __u32);
+	__type(value, struct profile_event);
+} drafts SEC(".maps");
+
 struct profile_reader;
 
 static __always_inline bool profile_read(struct profile_reader *reader, void *out, __u32 size,
@@ -49,24 +60,38 @@ VERIFIED_ONCE __u64 send_pipeline(struct profile_event *event, __u64 pipeline, _
 	return good ? links.next : 0;
 }
 
+/* False if some figures could not be sent. */
+static __always_inline bool send_pipelines(struct profile_event *event, __u64 pipeline,
+					   __u32 layout)
+{
+	for (int i = 0; i < PROFILE_PIPELINES_MAX && pipeline; i++)
+		pipeline = send_pipeline(event, pipeline, layout);
+	return !pipeline && event->record.pipeline[0];
+}
+
 static __noinline void send_profile(const struct event *head, __u64 state)
 {
+	static const struct profile_event blank;
 	const __u32 layout = state ? profile_layout(NULL, state) : PROFILE_UNKNOWN;
-	__u64 pipeline = layout ? profile_list(NULL, state, layout) : 0;
-	struct profile_event event;
+	const __u64 first = layout ? profile_list(NULL, state, layout) : 0;
+	struct profile_event *event;
 
-	if (layout && !pipeline)
+	if (layout && !first)
 		return;
-	__builtin_memset(&event, 0, sizeof(event));
-	event.head = *head;
-	event.head.type = EVENT_PROFILE;
-	for (int i = 0; i < PROFILE_PIPELINES_MAX && pipeline; i++)
-		pipeline = send_pipeline(&event, pipeline, layout);
-	if (!pipeline && event.record.pipeline[0])
-		return;
-	event.record.pipeline[0] = '\0';
-	if (!send_record(&event))
+	bpf_map_update_elem(&drafts, &head->tid, &blank, BPF_ANY);
+	event = bpf_map_lookup_elem(&drafts, &head->tid);
+	if (!event) {
 		lose_event(head);
+		return;
+	}
+	event->head = *head;
+	event->head.type = EVENT_PROFILE;
+	if (!send_pipelines(event, first, layout)) {
+		event->record.pipeline[0] = '\0';
+		if (!send_record(event))
+			lose_event(head);
+	}
+	bpf_map_delete_elem(&drafts, &head->tid);
 }
 
 /* Orders a std::string of libstdc++ against the name of one of two functions, as strcmp does. */
