@@ -142,11 +142,14 @@ def test_nested_stages_take_turns_when_registers_are_too_few(staged):
     with watching(staged, first=("in_fresh_threads", 1, 0, "Image")) as tracer:
         staged.run("in_fresh_threads", 4, 0, "Image")
         staged.run("requests", 4, "Image")
+        for _ in range(6):  # on a busy machine, all of those may pass in one turn
+            time.sleep(0.1)
+            staged.run("requests", 1, "Image")
         report = tracer.report()
     check(staged, report, may_be_marked=NESTED)
     for name in NESTED:
         row = report.row(name, pipeline="Image")
-        assert row["coverage"] == "sampled" and 1 < row["calls"] < 9
+        assert row["coverage"] == "sampled" and 1 < row["calls"] < 15
     assert any("--engine uprobe" in note for note in report["notes"])
 
 
