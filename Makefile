@@ -225,7 +225,10 @@ CUDA_HEADERS = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path(
 EXECUTORCH_HEADERS = $(lastword $(subst =, ,$(shell scripts/find-runtimes $(PYTHON) executorch)))/executorch/include
 CXX_FLAGS = -std=c++17 $(WARNINGS) -DC10_USING_CUSTOM_GENERATED_MACROS \
 	$(addprefix -isystem $(EXECUTORCH_HEADERS),/ /executorch/runtime/core/portable_type/c10)
-TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(1)' tidy
+# How far the static analyzer follows each function's paths, which is most of lint's time.
+ANALYZER_NODES ?= 225000
+ANALYZER = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
+TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(ANALYZER) $(1)' tidy
 
 lint: $(SKELETONS)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)

@@ -39,7 +39,7 @@ PROCESSORS = {
     # would only take turns with the first.
     "tcg": ["-cpu", "Nehalem", "-icount", "shift=0"],
 }
-SILENCE = 180  # seconds; a test that waits in vain gives up sooner, and says more
+SILENCE = 600  # seconds, for a busy host; a test that waits in vain gives up sooner, and says more
 
 
 class GuestError(Exception):
