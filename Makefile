@@ -46,7 +46,8 @@ SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all packages setup install uninstall demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-runtimes test-gpu test-fresh static stress bench lint format layout picture clean
+.PHONY: test-driver test-runtimes test-gpu test-fresh static stress bench
+.PHONY: lint lint-c lint-rest format layout picture clean
 
 all: $(COMMAND) $(LIBRARY)
 
@@ -230,11 +231,16 @@ ANALYZER_NODES ?= 225000
 ANALYZER = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(ANALYZER) $(1)' tidy
 
-lint: $(SKELETONS)
+lint: lint-c lint-rest
+
+# Needs only the headers of $(PYTHON), and none of its packages.
+lint-c: $(SKELETONS)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \
 		$(call TIDY,$(USER_FLAGS) -isystem $(PYTHON_HEADERS))
+
+lint-rest:
 	$(Q)echo $(filter %.cpp,$(C_FILES)) | $(call TIDY,$(CXX_FLAGS))
 	$(Q)echo $(filter %.cu,$(C_FILES)) | \
 		$(call TIDY,-x c++ -std=c++17 $(WARNINGS) -isystem $(CUDA_HEADERS) -Dclock64=clock)
