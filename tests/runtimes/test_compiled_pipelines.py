@@ -29,7 +29,7 @@ def test_after_the_attach_and_before_it(server, engine, way):
         server.run(way, "eager")
         after = server.run("generate", 2)
         report = tracer.report()
-    if (engine, way) == ("watch", "offload_and_compile"):  # a move, with no time for it
+    if engine == "watch" and way.startswith("offload"):  # its move can fall within a call
         report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
     else:
         assert_counts(report, before, after)
@@ -42,6 +42,18 @@ def test_after_the_attach_and_before_it(server, engine, way):
     assert_counts(report, made)
     assert (report["health"]["engine"], report["compiles"]) == (engine, [])
     assert report.row("component/text_encoder", pipeline=SD)["coverage"] == "exact"
+
+
+def test_a_hook_that_is_noticed_within_a_call(server, engine):
+    server.run("build")
+    with Tracer(server.pid) as tracer:
+        before = server.run("generate", 6)
+        server.run("hook_to_wake", tracer.pid)
+        with tracer.stopped():
+            after = server.run("generate", 2)
+        report = tracer.report()
+    report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
+    assert report["health"]["engine"] == engine
 
 
 def test_a_new_shape_stalls_one_request(server, backend):

@@ -1,5 +1,9 @@
 """A real diffusers pipeline, small enough to compile quickly, and the ways to compile it."""
 
+import os
+import signal
+import time
+
 import accelerate
 import diffusers
 import torch
@@ -54,6 +58,24 @@ def offload(_):
 def offload_and_compile(backend):
     offload(backend)
     in_place(backend)
+
+
+class Waking(accelerate.hooks.ModelHook):
+    """Continues a stopped process in the second request, between the hook and its function."""
+
+    def __init__(self, pid):
+        self.pid, self.calls = pid, 0
+
+    def pre_forward(self, module, *args, **kwargs):
+        self.calls += 1
+        if self.calls == 3:
+            os.kill(self.pid, signal.SIGCONT)
+            time.sleep(1)
+        return args, kwargs
+
+
+def hook_to_wake(pid):
+    accelerate.hooks.add_hook_to_module(pipeline.text_encoder, Waking(pid))
 
 
 def generate(times, size=8):

@@ -56,6 +56,16 @@ static bool find_unwatched(void *value, void *context)
 	return true;
 }
 
+/* A stage whose register has moved within a request can have begun a call in between. */
+static bool note_moves(void *value, void *plan)
+{
+	const struct watch_thread *own = value;
+
+	if (own->cast)
+		plan__note_lack(plan, own->cast, own->request_ns);
+	return true;
+}
+
 /* Returns whether the registers are as the plan wants them. */
 static bool apply_plan(struct watch *watch)
 {
@@ -63,7 +73,10 @@ static bool apply_plan(struct watch *watch)
 
 	/* Where there is a pipeline, the slot needs one. */
 	watch->plan.registers.count = WATCH_REGISTERS - (map__count(&watch->plan.shapes) != 0);
-	status = watch->plan.stale ? plan__apply(&watch->plan, is_running, watch) : 0;
+	if (!watch->plan.stale)
+		return true;
+	status = plan__apply(&watch->plan, is_running, watch);
+	map__filter(&watch->threads, note_moves, &watch->plan);
 	if (status && status != -EAGAIN)
 		watch__give_up_for(watch, status);
 	return !status;
