@@ -31,7 +31,8 @@ def test_after_the_attach_and_before_it(server, engine, way):
         report = tracer.report()
     if engine == "watch" and way.startswith("offload"):  # its move can fall within a call
         report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
-    else:
+        del before["component/text_encoder"]  # the one that moves
+    if (engine, way) != ("watch", "offload_and_compile"):
         assert_counts(report, before, after)
         assert all(each["stage"].startswith("component/") for each in report["compiles"])
     report.assert_compiles(server.run("records"))
