@@ -100,6 +100,7 @@ enum execprof_table {
 	EXECPROF_COMPONENTS,
 	EXECPROF_METHODS,
 	EXECPROF_CUDA,
+	EXECPROF_MODULES,
 };
 
 /* How far a row's calls pushed back the end of all work, the GPU's included. */

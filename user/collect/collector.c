@@ -355,6 +355,7 @@ void collector__free(struct collector *collector)
 	map__clear(&collector->tree, free);
 	requests__clear(&collector->requests);
 	compiles__free(&collector->compiles);
+	profile__free(&collector->profile);
 	map__clear(&collector->sites, free);
 	map__clear(&collector->funcs, free);
 	ledger__free(&collector->ledger);

@@ -10,6 +10,7 @@
 #include "collect/compiles.h"
 #include "collect/funcs.h"
 #include "collect/journal.h"
+#include "collect/profile.h"
 #include "collect/requests.h"
 
 #define COLLECTOR_DEPTH_MAX 16384
@@ -28,6 +29,7 @@ struct collector {
 	struct map tree; /* of node */
 	struct requests requests;
 	struct compiles compiles;
+	struct profile profile;
 	struct gpu gpu;
 	struct map sites;	 /* of sync_site */
 	struct map funcs;	 /* of func */

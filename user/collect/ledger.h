@@ -29,6 +29,7 @@ enum label_kind {
 	LABEL_COMPONENT = EXECPROF_COMPONENTS,
 	LABEL_METHOD = EXECPROF_METHODS,
 	LABEL_CUDA = EXECPROF_CUDA,
+	LABEL_MODULE = EXECPROF_MODULES,
 	LABEL_CALLEE,	/* a method that nobody asked for, shown if it takes long enough */
 	LABEL_PIPELINE, /* a pipeline's class: it groups rows and has none of its own */
 };
@@ -48,6 +49,9 @@ struct counts {
 	uint64_t lent_ns;    /* of a callee: its self time within requests that were counted */
 	uint64_t open_calls; /* those that were under way at the start and have ended */
 	uint64_t open_ns;
+	uint64_t children_ns;  /* of a module: the part of total_ns in the modules that it called */
+	uint64_t suspended_ns; /* of a generator: the part of total_ns between its yields */
+	uint64_t sampled_ns;   /* an estimate of the time in calls that were missed; not in total_ns */
 	struct gpu_usage cuda;
 };
 

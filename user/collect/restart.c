@@ -50,6 +50,7 @@ void collector__reset(struct collector *collector, uint64_t now_ns)
 	map__clear(&collector->sites, free);
 	tree__reset(&collector->tree);
 	compiles__reset(&collector->compiles);
+	profile__reset(&collector->profile);
 	funcs__reset(&collector->funcs);
 	collector->heap_was_lent = collector->heap_is_partial = false;
 	requests__clear(&collector->requests);

@@ -143,6 +143,7 @@ void thread__free(void *value)
 	struct thread *thread = value;
 
 	array__free(&thread->stack);
+	array__free(&thread->modules);
 	array__free(&thread->loans);
 	free(thread);
 }

@@ -68,6 +68,22 @@ struct loan {
 	uint64_t ns;
 };
 
+/*
+ * An open call of a torch.nn.Module. These are many and brief, so they have a lighter stack of
+ * their own, and take nothing from the self time of the spans around them.
+ */
+struct module_call {
+	struct row *row;
+	uint64_t key;
+	uint64_t subject; /* the instance */
+	uint64_t begin_ns;
+	uint64_t children_ns;
+	uint64_t cost_ns; /* the thread's, at begin_ns */
+	uint64_t wait_ns; /* likewise */
+	bool underway;	  /* it began at some time before begin_ns */
+	bool has_span;	  /* it is a request, so a span with its key counts it in the same row */
+};
+
 struct thread {
 	uint32_t tid;
 	uint64_t serial; /* no other thread has it, before or after */
@@ -81,6 +97,7 @@ struct thread {
 		uint64_t wait_ns;
 	} counts;
 	ARRAY(struct span) stack;
+	ARRAY(struct module_call) modules;
 	ARRAY(struct loan) loans;
 	size_t journaled; /* how many of its spans have begun in the journal */
 	uint64_t journaled_ns;
