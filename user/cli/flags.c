@@ -20,7 +20,7 @@ const struct flag flags[FLAGS_MAX] = {
 	{ FLAG_INSTRUCTIONS, "instructions", NULL, "ExecuTorch: a row for each instruction", TRACING },
 	{ FLAG_DUMP_TENSORS, "dump-tensors", "DIR", "ExecuTorch: save one execution's tensors", TRACING },
 	{ FLAG_DUMP_LIMIT, "dump-limit", "BYTES", "of each tensor; 16M unless given", TRACING },
-	{ FLAG_ENGINE, "engine", "auto|uprobe|watch", "how Python is traced", TRACING },
+	{ FLAG_ENGINE, "engine", "auto|uprobe|watch|sample", "how Python is traced", TRACING },
 	{ FLAG_CUDA, "cuda", "all|waits", "CUDA calls to trace; waits costs less", TRACING },
 	{ FLAG_BLOCKING, "blocking", NULL, "run COMMAND with CUDA_LAUNCH_BLOCKING=1", TRACING },
 	{ FLAG_SKIP, "skip", "N", "leave out N pipeline calls as warm-up", TRACING },
@@ -67,7 +67,7 @@ void flags__print_help(FILE *out)
 		if (flag->key <= UCHAR_MAX)
 			snprintf(letter, sizeof(letter), "-%c,", flag->key);
 		snprintf(spelling, sizeof(spelling), "--%s %s", flag->name, flag->argument ?: "");
-		fprintf(out, "  %-3s %-30s %s\n", letter, spelling, flag->help);
+		fprintf(out, "  %-3s %-33s %s\n", letter, spelling, flag->help);
 	}
 	fputs("\nExamples:\n"
 	      "  sudo " PROGRAM " -p 4242                # a diffusers pipeline, live\n"
