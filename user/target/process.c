@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/command_line.h"
 #include "base/error.h"
 #include "target/procfs.h"
 
@@ -99,16 +101,26 @@ bool process__has_ended(const struct process *process)
 	return process->pidfd < 0 || poll(&ended, 1, 0) > 0;
 }
 
+/* A first argument with a space in it is a title that the process has set, unless it is a file. */
+static bool is_title(const struct process *process, const char *first)
+{
+	char path[PATH_MAX];
+
+	if (!strpbrk(first, " \t\n"))
+		return false;
+	snprintf(path, sizeof(path), "%s/%.4000s", first[0] == '/' ? "root" : "cwd", first);
+	return faccessat(process->directory, path, F_OK, 0) != 0;
+}
+
 void process__command(const struct process *process, char *out, size_t size)
 {
-	size_t length = procfs__read(process, "cmdline", out, size);
+	char line[COMMAND_LINE_BYTES_MAX];
+	const size_t length = procfs__read(process, "cmdline", line, sizeof(line));
 
-	while (length && !out[length - 1])
-		length--;
-	for (size_t i = 0; i < length; i++) {
-		if (!out[i] || out[i] == '\n')
-			out[i] = ' ';
-	}
+	if (is_title(process, line))
+		command_line__redact_text(out, size, line);
+	else
+		command_line__redact(out, size, line, length);
 }
 
 char process__variable(const struct process *process, const char *name)

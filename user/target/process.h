@@ -29,7 +29,7 @@ bool process__has_ended(const struct process *process);
 
 /* Opens a file under /proc/PID for reading, or returns NULL. */
 FILE *process__fopen(const struct process *process, const char *name);
-/* Its arguments, joined by spaces. */
+/* Its command line without values or arguments: see base/command_line.h. */
 void process__command(const struct process *process, char *out, size_t size);
 /* The first character of a variable in the environment that it was started with, or 0. */
 char process__variable(const struct process *process, const char *name);
