@@ -1,6 +1,9 @@
 /* What is left of a command line. */
 #include "unit.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "base/command_line.h"
 
 /* `line` has a | between arguments. */
