@@ -114,6 +114,17 @@ def test_probing_the_functions_that_handle_stacks_themselves(patterns, tmp_path)
         assert traced == [target.run(request, 6)["sum"] for request in requests]
 
 
+def test_a_cuda_call_is_unwound_by_an_exception_or_a_cancellation(tmp_path):
+    flags = ["-O2", "-fexceptions", "-shared", "-fPIC"]
+    driver = compile_workload("cc", "cuda_forms.c", tmp_path / "libcuda.so.1", *flags)
+    program = compile_workload("g++", "cuda_unwinds.cpp", tmp_path / "unwinds", "-pthread", driver)
+    with Target(program) as target:
+        freed, report = trace(target, [], "again")
+    assert freed == target.hello == 9
+    assert report.calls() == {"cuCtxSynchronize": 1, "cuLaunchKernel": 1, "cuModuleLoad": 1}
+    assert all(row["total_ns"] >= 1_000_000 for row in report["cuda"])  # the sleep is inside
+
+
 def test_all_of_many_classic_probes_are_removed(any_target, monkeypatch):
     monkeypatch.setenv("EXECPROF_CLASSIC_UPROBES", "1")
     pristine = code_of(any_target.pid)

@@ -176,7 +176,7 @@ static void check_site(struct program *program, const struct site *site)
 
 static void check_body(struct program *program, uint64_t start, struct input *input)
 {
-	const enum body_returns returns = (input__byte(input) + 1) % (BODY_RETURN_TRUSTED + 1);
+	const enum body_returns returns = (input__byte(input) + 1) % (BODY_RETURN_FORWARDED + 1);
 	const enum place_keeping keeping = input__choice(input, PLACE_WITH_ARGUMENTS + 1);
 	const uint64_t size = input__rarely(input, 4) ? input__number(input) : 0;
 	struct body body;
@@ -186,12 +186,15 @@ static void check_body(struct program *program, uint64_t start, struct input *in
 		require(body.entry.address >= start);
 		require(!body.entry.stack_growth ||
 			(!body.use_uretprobe && keeping == PLACE_ANYHOW));
-		require(!body.use_uretprobe || (returns != BODY_RETURN_NEVER && !body.exits.count));
+		require(!body.use_uretprobe ||
+			(returns == BODY_RETURN_IF_SAFE && !body.exits.count));
 		array__for_each(exit, &body.exits) {
 			const struct insn insn =
 				require_probeable(program, exit->address, exit->hit_kind);
+			const bool is_forwarded = returns == BODY_RETURN_FORWARDED &&
+						  insn.flow == X86_BRANCH && !exit->tail_call;
 
-			require(exit->tail_call == (insn.flow != X86_RETURN));
+			require(is_forwarded || exit->tail_call == (insn.flow != X86_RETURN));
 		}
 	}
 	body__free(&body);

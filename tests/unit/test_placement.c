@@ -70,6 +70,16 @@ CODE(approached, "jz 2f; jl 1f; call leaf; mov %eax, %ecx; 1: mov %rbx, %rdi; ca
 		 "2: xor %ecx, %ecx; jmp 1b");
 CODE(in_a_switch, "jmp *%rax; .p2align 4; mov %rbx, %rdi; call *8(%rax); ret");
 
+/* The entry points of CUDA's driver in releases 595, 575 and 570, and two that only look alike. */
+CODE(forwards, "test %edi, %edi; jz 2f; push %rbp; push 16(%rsp); call *%rsi; add $8, %rsp;"
+	       "test %eax, %eax; jnz 1f; pop %rbp; ret; 1: call leaf; pop %rbp; ret; 2: ret");
+CODE(forwards_and_joins, "push %rbx; call *%rsi; mov %eax, %ebx; test %eax, %eax; jz 1f;"
+			 "call leaf; 1: mov %ebx, %eax; pop %rbx; ret");
+CODE(forwards_by_jump, "test %edi, %edi; jz 1f; jmp *2f(%rip); 1: ret;"
+		       ".pushsection .data; .p2align 3; 2: .quad cold_part; .popsection");
+CODE(works_on, "push %rbx; call *%rsi; test %eax, %eax; jnz 1f; call leaf; 1: pop %rbx; ret");
+CODE(retries, "push %rbx; 1: call *%rsi; test %eax, %eax; jnz 1b; pop %rbx; ret");
+
 static struct binary *binary;
 static struct x86_decoder *decoder;
 static struct body body;
@@ -147,11 +157,38 @@ static void without_a_uretprobe_the_entry_may_follow_the_locals(void **state)
 	assert_int_equal(body.entry.stack_growth, 24);
 }
 
+static void a_forwarded_call_ends_where_its_status_is_tested(void **state)
+{
+	static const struct {
+		const char *code;
+		size_t exits;
+		enum hit_kind hit_kind; /* of the last */
+		int stack_growth;
+	} cases[] = {
+		{ forwards, 2, HIT_EMULATED, 8 },	 { forwards_and_joins, 1, HIT_EMULATED, 8 },
+		{ forwards_by_jump, 2, HIT_STEPPED, 0 }, { works_on, 1, HIT_STEPPED, 0 },
+		{ retries, 1, HIT_STEPPED, 0 },		 { leaf, 1, HIT_STEPPED, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct body_exit *last;
+
+		assert_null(analyse(cases[i].code, BODY_RETURN_FORWARDED));
+		assert_false(body.use_uretprobe);
+		assert_int_equal(body.exits.count, cases[i].exits);
+		last = &body.exits.items[body.exits.count - 1];
+		assert_int_equal(last->hit_kind, cases[i].hit_kind);
+		assert_int_equal(last->stack_growth, cases[i].stack_growth);
+		array__for_each(exit, &body.exits)
+			assert_false(exit->tail_call);
+	}
+}
+
 static void code_that_does_not_decode_cleanly_is_refused(void **state)
 {
-	assert_non_null(analyse(jumps_into_an_instruction, BODY_RETURN_TRUSTED));
-	assert_non_null(analyse(leaf + 1, BODY_RETURN_TRUSTED));
-	assert_non_null(analyse((const char *)&body, BODY_RETURN_TRUSTED));
+	assert_non_null(analyse(jumps_into_an_instruction, BODY_RETURN_FORWARDED));
+	assert_non_null(analyse(leaf + 1, BODY_RETURN_FORWARDED));
+	assert_non_null(analyse((const char *)&body, BODY_RETURN_FORWARDED));
 }
 
 static void a_value_is_followed_to_the_probe(void **state)
@@ -314,6 +351,7 @@ int main(void)
 		cmocka_unit_test(entries_and_exits),
 		cmocka_unit_test(an_entry_comes_before_the_arguments_change),
 		cmocka_unit_test(without_a_uretprobe_the_entry_may_follow_the_locals),
+		cmocka_unit_test(a_forwarded_call_ends_where_its_status_is_tested),
 		cmocka_unit_test(code_that_does_not_decode_cleanly_is_refused),
 		cmocka_unit_test(a_value_is_followed_to_the_probe),
 		cmocka_unit_test(the_structure_is_found_without_its_store),

@@ -71,12 +71,15 @@ static void ask_kernel(void)
 	kernel_filters_call = status != 0;
 }
 
-bool seccomp__trips_uretprobes(const struct process *process)
+bool seccomp__filters_uretprobes(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (!process__has_seccomp_filter(process))
-		return false;
 	pthread_once(&once, ask_kernel);
 	return kernel_filters_call;
+}
+
+bool seccomp__trips_uretprobes(const struct process *process)
+{
+	return process__has_seccomp_filter(process) && seccomp__filters_uretprobes();
 }

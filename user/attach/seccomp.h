@@ -7,5 +7,8 @@
 
 #include "target/process.h"
 
-/* Whether a uretprobe could get this process killed by its filter. */
+/* Whether this kernel is one of those. A target may install a filter at any time, so then none gets
+ * a uretprobe. */
+bool seccomp__filters_uretprobes(void);
+/* Whether a uretprobe would get this process killed by the filter that it has now. */
 bool seccomp__trips_uretprobes(const struct process *process);

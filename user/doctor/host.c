@@ -7,6 +7,7 @@
 
 #include "attach/births.h"
 #include "attach/kernel.h"
+#include "attach/seccomp.h"
 #include "attach/tracer.h"
 #include "base/text.h"
 #include "presets/cuda.h"
@@ -92,6 +93,10 @@ static void check_probes(const struct doctor *doctor, const char *release)
 		links.multi
 			? "they go in and out in batches"
 			: "each takes about 0.1 s to remove; name tens of native functions and not thousands, or use Linux 6.6 or later");
+	if (seccomp__filters_uretprobes())
+		doctor__say(
+			doctor, VERDICT_WARNING, "seccomp",
+			"on this kernel a filter would not let a return probe through, so slower probes are used; Linux 6.14 mends that");
 	if (!kernel__uprobes_may_sleep())
 		doctor__say(
 			doctor, VERDICT_WARNING, "paging",

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "attach/seccomp.h"
 #include "base/text.h"
 #include "session/session.h"
 
@@ -95,10 +94,6 @@ void doctor__examine_process(const struct doctor *doctor, pid_t pid)
 		return;
 	}
 	doctor__say(doctor, VERDICT_OK, "process", "%d: %s", pid, session->command);
-	if (seccomp__trips_uretprobes(&session->process))
-		doctor__say(
-			doctor, VERDICT_WARNING, "seccomp",
-			"on this kernel its filter would not let a return probe through, so slower ones are used; Linux 6.14 mends that");
 	check_interpreter(doctor, session);
 	check_cuda(doctor, session);
 	check_frameworks(doctor, session);

@@ -178,8 +178,6 @@ void native_calls__handle(struct native_calls *calls, const struct native_event 
 	/* The step comes after the event, and so belongs to what follows. */
 	if (event->site < calls->sites.count && calls->sites.items[event->site].is_stepped)
 		thread->cost_ns = since(calls->step_ns, thread->cost_ns);
-	if (event->site == NATIVE_SITE_RETURN && calls->on_return.hook)
-		apply(calls, thread, &calls->on_return, event);
 	if (event->site == NATIVE_SITE_RETURN)
 		apply(calls, thread, &native_site_return, event);
 	for (size_t index = event->site; index < calls->sites.count; index++) {

@@ -58,8 +58,7 @@ extern const struct native_site native_site_return;
 struct native_calls {
 	struct collector *collector;
 	ARRAY(struct native_site) sites;
-	struct native_site on_return; /* a hook for the hits of return probes, or zeros */
-	uint64_t step_ns;	      /* what a single step adds to a hit */
+	uint64_t step_ns; /* what a single step adds to a hit */
 	struct callers callers;
 	uint64_t driver_ns; /* from then on CUDA's driver sees what its runtime does; or 0 */
 	bool lossy;	    /* events were lost, so an exit may lack its entry for that reason */

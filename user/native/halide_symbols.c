@@ -65,18 +65,14 @@ static void plan_hook(struct search *search, const struct symbol *symbol, const 
 	}
 }
 
-/* It calls only malloc, so unlike a program's own allocator it can bear a return probe. */
+/* halide_malloc jumps to it through a pointer, so the block is seen only as this returns. */
 static void plan_allocator(struct search *search, const struct symbol *symbol)
 {
 	const struct native_site exit = { NATIVE_HOOK, .hook = halide__take_block,
-					  .context = &search->native->halide,
-					  .key_offset = native_site_return.key_offset,
-					  .condition = X86_ALWAYS };
+					  .context = &search->native->halide };
 
-	search->native->calls.on_return = exit;
-	search__record(
-		search, NULL, symbol->name,
-		native_plan__add_return(&search->plan, symbol, exit, search->avoid_uretprobes));
+	search__record(search, NULL, symbol->name,
+		       native_plan__add_return(&search->plan, symbol, exit));
 }
 
 static void add_profiler(struct search *search, const struct symbol *symbol)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "attach/seccomp.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "native/search.h"
@@ -55,11 +54,6 @@ void native__expect_libraries(struct native *native, struct modules *modules)
 	}
 }
 
-static bool is_go(const struct binary *binary)
-{
-	return binary__section(binary, ".go.buildinfo") || binary__section(binary, ".gopclntab");
-}
-
 static void keep_plan(struct native_plans *plans, struct native_plan *plan)
 {
 	struct native_plan *slot = plan->sites.count ? array__add(plans) : NULL;
@@ -83,9 +77,6 @@ static void search_file(struct native *native, const struct module *module,
 		/* The driver sees every call, whichever copy of cudart or other library makes it.
 		 */
 		.wants_cudart = !modules__has_name(modules, cuda__is_driver_file),
-		/* Go moves its stacks, and reads the return addresses on them. */
-		.avoid_uretprobes =
-			is_go(module->binary) || seccomp__trips_uretprobes(native->process),
 	};
 
 	search__run(&search, modules->memo);

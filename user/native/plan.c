@@ -1,5 +1,6 @@
 #include "native/plan.h"
 
+#include "attach/seccomp.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "native/cuda_calls.h"
@@ -52,6 +53,7 @@ static bool add_body(struct native_plan *plan, struct native_site entry, const s
 		const struct native_site site = {
 			.action = exit->tail_call ? NATIVE_TAIL_CALL : NATIVE_EXIT,
 			.label = exit->own ? entry.label : NULL,
+			.key_offset = exit->stack_growth,
 			.condition = exit->condition,
 		};
 
@@ -70,14 +72,27 @@ static const char *analyse(struct native_plan *plan, const struct symbol *symbol
 	return body__analyse(body, plan->decoder, symbol->address, symbol->size, returns, keeping);
 }
 
+/* Go moves its stacks, and reads the return addresses on them. */
+static bool is_go(const struct binary *binary)
+{
+	return binary__section(binary, ".go.buildinfo") || binary__section(binary, ".gopclntab");
+}
+
+static enum body_returns choose_returns(const struct native_plan *plan, bool is_cuda)
+{
+	if (is_cuda)
+		return BODY_RETURN_FORWARDED;
+	if (is_go(plan->binary) || seccomp__filters_uretprobes())
+		return BODY_RETURN_NEVER;
+	return BODY_RETURN_IF_SAFE;
+}
+
 const char *native_plan__add_function(struct native_plan *plan, struct label *label,
-				      const struct symbol *symbol, bool avoid_uretprobes)
+				      const struct symbol *symbol)
 {
 	struct native_site entry = { NATIVE_ENTER, label, .key_offset = 0 };
 	const struct cuda_entry *cuda = cuda__find(symbol->name, &entry.per_thread);
-	const enum body_returns returns = avoid_uretprobes ? BODY_RETURN_NEVER
-					  : cuda	   ? BODY_RETURN_TRUSTED
-							   : BODY_RETURN_IF_SAFE;
+	const enum body_returns returns = choose_returns(plan, cuda);
 	const char *obstacle;
 	struct body body;
 
@@ -121,17 +136,13 @@ const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol
 }
 
 const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
-				    struct native_site exit, bool avoid_uretprobes)
+				    struct native_site exit)
 {
 	struct body body;
-	const char *obstacle =
-		analyse(plan, symbol, avoid_uretprobes ? BODY_RETURN_NEVER : BODY_RETURN_TRUSTED,
-			PLACE_ANYHOW, &body);
+	const char *obstacle = analyse(plan, symbol, BODY_RETURN_NEVER, PLACE_ANYHOW, &body);
 
 	exit.returns_only = true;
-	if (!obstacle &&
-	    !(body.use_uretprobe ? add(plan, body.entry.address, HIT_RETURN, native_site_return)
-				 : add_exit_hooks(plan, &body, exit)))
+	if (!obstacle && !add_exit_hooks(plan, &body, exit))
 		obstacle = NO_MEMORY;
 	body__free(&body);
 	return obstacle;

@@ -19,13 +19,13 @@ struct native_plan {
 
 /* Returns NULL, or why the function cannot be traced. */
 const char *native_plan__add_function(struct native_plan *plan, struct label *label,
-				      const struct symbol *symbol, bool avoid_uretprobes);
+				      const struct symbol *symbol);
 /* The same, with hooks in place of a span. `entry` gets the arguments, and `exit` may be NULL. */
 const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
 				   struct native_site entry, const struct native_site *exit);
-/* For one that never unwinds: a return probe, or where that is to be avoided, this hook. */
+/* A hook at each of its rets, and none at its entry. */
 const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
-				    struct native_site exit, bool avoid_uretprobes);
+				    struct native_site exit);
 /* Hooks before and after one call that a function makes. They have the callee's key. */
 const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
 				  struct native_site before, struct native_site after);

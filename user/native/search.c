@@ -71,8 +71,7 @@ bool search__trace(struct search *search, const struct symbol *symbol, struct la
 		obstacle =
 			"it only chooses an implementation when the program starts; name that one";
 	else if (label)
-		obstacle = native_plan__add_function(&search->plan, label, symbol,
-						     search->avoid_uretprobes);
+		obstacle = native_plan__add_function(&search->plan, label, symbol);
 	return search__record(search, label, name, obstacle);
 }
 

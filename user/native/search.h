@@ -17,7 +17,6 @@ struct search {
 	struct native_plan plan;
 	struct native_plan unwinders;
 	bool wants_cudart;
-	bool avoid_uretprobes;
 
 	struct binary *symbols; /* the file itself, or its debug file */
 	enum symbol_scope scope;

@@ -2,10 +2,11 @@
 
 #include <sys/param.h>
 
-#include "x86/reach.h"
+#include "x86/forwarder.h"
 
 #define CALLEES_MAX 16 /* examined in all, to prove one function safe */
 #define DEPTH_UNKNOWN INT64_MIN
+#define NO_MEMORY "out of memory"
 
 /* The forms that gcc and clang give the jump of a switch. */
 static bool is_switch(const struct region *region, const struct insn *jump)
@@ -100,30 +101,49 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 	return closed;
 }
 
+static bool add_exit(struct body *body, const struct insn *insn, struct body_exit exit)
+{
+	struct body_exit *slot = array__add(&body->exits);
+
+	exit.address = insn->address;
+	exit.hit_kind = insn->emulated ? HIT_EMULATED : HIT_STEPPED;
+	if (slot)
+		*slot = exit;
+	return slot;
+}
+
 static const char *find_exits(struct body *body, const struct reach *reach)
 {
 	reach__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
-			const bool tail_call = is_tail_call(reach, region, insn);
-			struct body_exit *exit;
+			const struct body_exit exit = {
+				.condition = insn->condition,
+				.tail_call = is_tail_call(reach, region, insn),
+				.own = region == reach->regions,
+			};
 
-			if (insn->flow != X86_RETURN && !tail_call)
+			if (insn->flow != X86_RETURN && !exit.tail_call)
 				continue;
 			if (!insn->probeable || (insn->flow == X86_BRANCH && !insn->emulated))
 				return "it ends in an instruction that the kernel cannot probe";
-			exit = array__add(&body->exits);
-			if (!exit)
-				return "out of memory";
-			*exit = (struct body_exit){
-				.address = insn->address,
-				.hit_kind = insn->emulated ? HIT_EMULATED : HIT_STEPPED,
-				.condition = insn->condition,
-				.tail_call = tail_call,
-				.own = region == reach->regions,
-			};
+			if (!add_exit(body, insn, exit))
+				return NO_MEMORY;
 		}
 	}
 	return NULL;
+}
+
+/* A call may pass the branch and then a refusal's ret. Only the first of those counts. */
+static const char *add_forwarder_exits(struct body *body, const struct forwarder *forwarder)
+{
+	struct body_exit exit = { .condition = X86_ALWAYS };
+
+	for (size_t i = 0; i < forwarder->refusal_count; i++) {
+		if (!add_exit(body, forwarder->refusals[i], exit))
+			return NO_MEMORY;
+	}
+	exit.stack_growth = forwarder->stack_growth;
+	return add_exit(body, forwarder->branch, exit) ? NULL : NO_MEMORY;
 }
 
 /* Returns the first address after the entry that a jump leads to. */
@@ -150,16 +170,18 @@ static const char *plan(struct body *body, const struct reach *reach, enum body_
 			enum place_keeping keeping)
 {
 	const uint64_t start = reach->regions[0].start, limit = survey_jumps(body, reach);
+	struct forwarder forwarder;
 	int budget = CALLEES_MAX;
 
-	if (!body->loops && (returns == BODY_RETURN_TRUSTED ||
-			     (returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))))
+	if (!body->loops && returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))
 		body->use_uretprobe = place__entry(reach->decoder, start, limit,
 						   MAX(keeping, PLACE_WITH_STACK), &body->entry);
 	if (body->use_uretprobe)
 		return NULL;
 	if (!place__entry(reach->decoder, start, limit, keeping, &body->entry))
 		return "it begins with instructions that the kernel cannot probe";
+	if (returns == BODY_RETURN_FORWARDED && forwarder__match(&forwarder, reach->regions))
+		return add_forwarder_exits(body, &forwarder);
 	return find_exits(body, reach);
 }
 
@@ -167,7 +189,7 @@ const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64
 			  uint64_t size, enum body_returns returns, enum place_keeping keeping)
 {
 	const char *obstacle = REACH_UNDECODED;
-	struct reach reach = { .decoder = decoder };
+	struct reach reach = { decoder, .follows_pointers = returns == BODY_RETURN_FORWARDED };
 
 	*body = (struct body){ .loops = false };
 	if (reach__explore(&reach, address, size))

@@ -1,10 +1,11 @@
 /*
  * Where to probe a native function so as to see each call begin and end, without harming it.
  *
- * A uretprobe is cheap, but it swaps the return address on the stack, and a process dies if an
- * exception is thrown through it or its stack is switched. It is used only when the code shows that
- * neither can happen. Otherwise every way out gets a probe of its own: in the function, in the cold
- * parts split off from it, and in the functions of the same file that it jumps to.
+ * A uretprobe is cheap, but it swaps the return address on the stack, where unwinding then stops.
+ * An exception kills the process, and a cancelled thread keeps its locks. So a uretprobe is used
+ * only when the code shows that the call makes no system call, runs no unknown code and switches no
+ * stack. Otherwise every way out gets a probe of its own: in the function, in the cold parts split
+ * off from it, and in the functions of the same file that it jumps to.
  */
 #pragma once
 
@@ -13,15 +14,20 @@
 enum body_returns {
 	BODY_RETURN_NEVER, /* a uretprobe would harm this process */
 	BODY_RETURN_IF_SAFE,
-	BODY_RETURN_TRUSTED, /* a C interface that is known not to unwind */
+	/*
+	 * No uretprobe, for an entry point of CUDA's. Those pass their calls on through a table of
+	 * pointers that does not change, by a jump or as x86/forwarder.h describes.
+	 */
+	BODY_RETURN_FORWARDED,
 };
 
 struct body_exit {
 	uint64_t address;
 	enum hit_kind hit_kind;
 	int condition;
-	bool tail_call; /* a jump to code that cannot be followed */
-	bool own;	/* no call of another function passes here */
+	int stack_growth; /* since the function's start */
+	bool tail_call;	  /* a jump to code that cannot be followed */
+	bool own;	  /* no call of another function passes here */
 };
 
 struct body {

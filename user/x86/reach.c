@@ -14,7 +14,7 @@ static int by_address(const void *address, const void *insn)
 	return COMPARE(*(const uint64_t *)address, ((const struct insn *)insn)->address);
 }
 
-static const struct insn *insn_at(const struct region *region, uint64_t address)
+const struct insn *region__insn_at(const struct region *region, uint64_t address)
 {
 	return bsearch(&address, region->insns.items, region->insns.count, sizeof(struct insn),
 		       by_address);
@@ -28,7 +28,7 @@ static bool contains(const struct region *region, uint64_t address)
 bool reach__has(const struct reach *reach, uint64_t address)
 {
 	reach__for_each(region, reach) {
-		if (insn_at(region, address))
+		if (region__insn_at(region, address))
 			return true;
 	}
 	return false;
@@ -50,10 +50,57 @@ static bool decode_region(struct region *region, struct x86_decoder *decoder)
 		address = insn->next;
 	}
 	array__for_each(insn, &region->insns) {
-		if (contains(region, insn->target) && !insn_at(region, insn->target))
+		if (contains(region, insn->target) && !region__insn_at(region, insn->target))
 			return false;
 	}
 	return address == region->end;
+}
+
+static bool is_in_plt(const struct binary *binary, uint64_t address)
+{
+	const struct section *section = binary__section_at(binary, address);
+
+	return section && strstr(section->name, "plt");
+}
+
+/* The address of the pointer in `jmp *pointer(%rip)`, or 0 for any other instruction. */
+static uint64_t pointer_of(const struct insn *jump)
+{
+	const struct x86_operand *via = &jump->to;
+
+	if (jump->flow != X86_JUMP || via->kind != X86_MEMORY || via->reg != X86_NO_REGISTER ||
+	    via->indexed)
+		return 0;
+	return jump->next + via->offset;
+}
+
+/* The same for a stub in the PLT, whose jump may come after an endbr64. */
+static uint64_t pointer_of_stub(struct x86_decoder *decoder, uint64_t address)
+{
+	struct insn insn;
+
+	if (!x86__decode(decoder, address, &insn) ||
+	    (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)))
+		return 0;
+	return pointer_of(&insn);
+}
+
+/* If the jump goes through a pointer that the loader aims at this file's code, sets its target. */
+static void resolve_jump(struct x86_decoder *decoder, struct insn *jump)
+{
+	const struct binary *binary = x86_decoder__binary(decoder);
+	const uint64_t pointer = is_in_plt(binary, jump->target)
+					 ? pointer_of_stub(decoder, jump->target)
+					 : pointer_of(jump);
+	uint64_t target = 0;
+
+	if (!pointer)
+		return;
+	if (!binary__read_pointers(binary, pointer, &target, 1) || !target ||
+	    is_in_plt(binary, target))
+		target = binary__import_at(binary, pointer);
+	if (target && binary__is_code(binary, target))
+		jump->target = target;
 }
 
 static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
@@ -62,6 +109,10 @@ static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
 
 	if (reach->count < REGIONS_MAX && size && size <= REGION_BYTES_MAX &&
 	    decode_region(&region, reach->decoder) && region.insns.count) {
+		array__for_each(insn, &region.insns) {
+			if (reach->follows_pointers && insn__is_jump(insn))
+				resolve_jump(reach->decoder, insn);
+		}
 		reach->regions[reach->count++] = region;
 		return true;
 	}
@@ -73,9 +124,8 @@ static bool function_at(const struct reach *reach, uint64_t address, uint64_t *s
 			uint64_t *size)
 {
 	const struct binary *binary = x86_decoder__binary(reach->decoder);
-	const struct section *section = binary__section_at(binary, address);
 
-	if (section && strstr(section->name, "plt")) /* a stub that leads to another file */
+	if (is_in_plt(binary, address)) /* a stub that leads to another file */
 		return false;
 	return binary__function_at(binary, address, start, size);
 }

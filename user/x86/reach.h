@@ -16,6 +16,7 @@ struct region {
 /* All the code that a call can run before it returns, callees aside. Its own region is first. */
 struct reach {
 	struct x86_decoder *decoder;
+	bool follows_pointers; /* takes a jump through a pointer to lead where the loader aims it */
 	struct region regions[REGIONS_MAX];
 	size_t count;
 };
@@ -29,4 +30,6 @@ bool reach__explore(struct reach *reach, uint64_t address, uint64_t size);
 /* Whether an instruction of it begins here. */
 bool reach__has(const struct reach *reach, uint64_t address);
 void reach__free(struct reach *reach);
+/* NULL if no instruction of the region begins here. */
+const struct insn *region__insn_at(const struct region *region, uint64_t address);
 bool insn__is_jump(const struct insn *insn);

@@ -297,18 +297,45 @@ int cuEventQuery(event_t event)
 	return now() < event->done_ns ? NOT_READY : 0;
 }
 
-/* As in the real one, this begins with a comparison and a branch, which decides a probe's cost. */
+static int launch_kernel(const void *kernel, stream_t stream)
+{
+	return launch(kernel, stream, kernel_ns());
+}
+
+static int (*volatile launcher)(const void *kernel, stream_t stream) = launch_kernel;
+
+__attribute__((noinline)) static int log_failure(int status)
+{
+	static volatile int latest;
+
+	return latest = status;
+}
+
+/*
+ * The form of the machine code decides what the probes cost. As in the real driver, a launch checks
+ * for a shutdown, calls through a pointer, and logs a status other than 0.
+ */
+__attribute__((always_inline)) static inline int forward(const void *kernel, stream_t stream)
+{
+	int status;
+
+	if (__builtin_expect(state == SHUT_DOWN, 0))
+		return DEINITIALISED;
+	status = launcher(kernel, stream);
+	return __builtin_expect(status, 0) ? log_failure(status) : status;
+}
+
 int cuLaunchKernel(void *kernel, unsigned int gx, unsigned int gy, unsigned int gz, unsigned int bx,
 		   unsigned int by, unsigned int bz, unsigned int shared, stream_t stream,
 		   void **arguments, void **extra)
 {
-	return state == SHUT_DOWN ? DEINITIALISED : launch(kernel, stream, kernel_ns());
+	return forward(kernel, stream);
 }
 
 int cuLaunchKernelEx(const struct launch_config *config, void *kernel, void **arguments,
 		     void **extra)
 {
-	return state == SHUT_DOWN ? DEINITIALISED : launch(kernel, config->stream, kernel_ns());
+	return forward(kernel, config->stream);
 }
 
 int cuGraphLaunch(graph_t graph, stream_t stream)
