@@ -48,7 +48,8 @@ static int draw_guides(int y, const struct line *line, enum style style)
 {
 	const struct screen_glyphs *glyphs = screen__glyphs();
 	const int depth = line->grid->rows.items[line->row].depth;
-	const int room = line->grid->columns.items->width * 2 / 3 / GRID_INDENT;
+	const int thirds = line->grid->has_long_names ? 1 : 2;
+	const int room = line->grid->columns.items->width * thirds / 3 / GRID_INDENT;
 	int x = 0;
 
 	for (int level = MAX(depth - room, 0) + 1; level <= depth; level++) {

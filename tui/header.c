@@ -34,15 +34,17 @@ static void draw_health(const struct view *view, int y)
 	const struct execprof_snapshot *snapshot = view->snapshot;
 	const struct execprof_overview *overview = &snapshot->overview;
 	const unsigned long long seconds = snapshot->elapsed_ns / NS_PER_S;
-	const double rate = NS_PER_S * ratio(snapshot->requests, overview->duration_ns);
+	const bool sampled = summary__is_only_sampled(snapshot);
+	const double rate = NS_PER_S * ratio(sampled ? overview->samples : snapshot->requests,
+					     overview->duration_ns);
 	int x = screen__print(y, 0, STYLE_PLAIN, "%llu:%02llu:%02llu  ", seconds / 3600,
 			      seconds / 60 % 60, seconds % 60);
 
-	x = screen__print(y, x, STYLE_TITLE, "%.*f calls/s",
+	x = screen__print(y, x, STYLE_TITLE, "%.*f %s/s",
 			  rate && rate < 0.1 ? 4
 			  : rate < 100	     ? 2
 					     : 0,
-			  rate);
+			  rate, sampled ? "samples" : "calls");
 	x = screen__print(y, x, STYLE_PLAIN, "  engine %s  overhead ~%.1f%%  ", overview->engine,
 			  summary__overhead(snapshot));
 	x = screen__print(y, x, overview->lost_events ? STYLE_ALARM : STYLE_PLAIN,
@@ -112,6 +114,11 @@ static void draw_running(const struct view *view, int y)
 	char text[CELL_MAX], more[32] = "";
 	size_t depth;
 
+	if (summary__is_only_sampled(view->snapshot) && view->snapshot->functions.count) {
+		screen__print(y, screen__print(y, 0, STYLE_TITLE, "Hottest: "), STYLE_RUNNING, "%s",
+			      view->snapshot->functions.items->name);
+		return;
+	}
 	if (!thread) {
 		screen__print(y, screen__print(y, 0, STYLE_TITLE, "Running: "), STYLE_PLAIN,
 			      "nothing");
@@ -136,29 +143,46 @@ static void draw_running(const struct view *view, int y)
 	}
 }
 
+typedef const char *title_fn(enum screen_id screen);
+
+/* The chosen one always has its whole title. */
+static int width_of_tabs(const struct view *view, title_fn *title_of)
+{
+	int width = 0;
+
+	for (enum screen_id tab = 0; tab < TABS; tab++)
+		width += text__width(tab == view->tab ? screen__title(tab) : title_of(tab)) +
+			 (int)strlen("[1 ]");
+	return width;
+}
+
 /* The chosen tab has brackets too, for a terminal that shows no style. */
 static void draw_tabs(const struct view *view, int y)
 {
 	const struct execprof_snapshot *snapshot = view->snapshot;
 	char state[CELL_MAX] = "";
+	title_fn *title_of = NULL;
 	int x = 0, room;
 
 	if (view->filter[0])
 		text__append(state, sizeof(state), "/%s", view->filter);
+	if (view->grouped)
+		text__append(state, sizeof(state), "%sgrouped", state[0] ? "  " : "");
 	if (snapshot->interval)
 		text__append(state, sizeof(state), "%slast %.0f s", state[0] ? "  " : "",
 			     (double)snapshot->overview.duration_ns / 1e9);
 	if (view->paused)
 		text__append(state, sizeof(state), "%sPAUSED", state[0] ? "  " : "");
 	room = COLS - text__width(state);
-	for (enum screen_id tab = 0; tab < TABS; tab++)
-		room -= text__width(screen__title(tab)) + (int)strlen("[1 ]");
+	if (width_of_tabs(view, screen__title) <= room)
+		title_of = screen__title;
+	else if (width_of_tabs(view, screen__short_title) <= room)
+		title_of = screen__short_title;
 	for (enum screen_id tab = 0; tab < TABS; tab++) {
 		if (tab == view->tab)
 			x = screen__print(y, x, STYLE_KEY, "[%d %s]", tab + 1, screen__title(tab));
-		else if (room >= 0)
-			x = screen__print(y, x, STYLE_PLAIN, " %d %s ", tab + 1,
-					  screen__title(tab));
+		else if (title_of)
+			x = screen__print(y, x, STYLE_PLAIN, " %d %s ", tab + 1, title_of(tab));
 		else
 			x = screen__print(y, x, STYLE_PLAIN, " %d ", tab + 1);
 	}

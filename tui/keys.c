@@ -2,6 +2,7 @@
 #include <curses.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "tui/state.h"
 
 #define KEY_ESCAPE 27
@@ -13,8 +14,7 @@ static struct place *place_of(struct view *view)
 	return &view->places[view__screen(view)];
 }
 
-/* The row that the cursor is on, or NULL. */
-static const struct grid_row *chosen_row(const struct view *view)
+const struct grid_row *keys__chosen_row(const struct view *view)
 {
 	const struct line *line = layout__cursor(view);
 
@@ -65,7 +65,7 @@ static void go_back(struct view *view, int key)
 static void open_detail(struct view *view, int key)
 {
 	const struct line *line = layout__cursor(view);
-	const struct grid_row *row = chosen_row(view);
+	const struct grid_row *row = keys__chosen_row(view);
 	const struct snapshot_row *subject = row ? row->subject : NULL;
 
 	if (view__screen(view) >= TABS && !subject) {
@@ -84,6 +84,10 @@ static void open_detail(struct view *view, int key)
 		grid__spell_out(line->grid, line->row, 0, view->detail.text,
 				sizeof(view->detail.text));
 	}
+	if (row->function && row->function->file)
+		text__append(view->detail.text, sizeof(view->detail.text),
+			     ". It is defined in %s. On its row, x times it exactly.",
+			     row->function->file);
 	view->in_detail = true;
 	view->places[SCREEN_DETAIL] = (struct place){ 0 };
 }
@@ -127,7 +131,7 @@ static void fold_all(struct view *view)
 
 static void fold(struct view *view, int key)
 {
-	const struct grid_row *row = chosen_row(view);
+	const struct grid_row *row = keys__chosen_row(view);
 
 	if (key == '*')
 		fold_all(view);
@@ -138,7 +142,7 @@ static void fold(struct view *view, int key)
 /* Among the columns of the grid that the cursor is in, or else of the first. */
 static void move_sort(struct view *view, int key)
 {
-	const struct line *line = chosen_row(view) ? layout__cursor(view) : view->lines.items;
+	const struct line *line = keys__chosen_row(view) ? layout__cursor(view) : view->lines.items;
 	const struct grid *grid = view->lines.count ? line->grid : NULL;
 	const int step = key == '<' || key == ',' ? -1 : 1;
 
@@ -204,6 +208,20 @@ static void toggle_recent(struct view *view, int key)
 	view->wish = VIEW_REFRESH;
 }
 
+static void toggle_groups(struct view *view, int key)
+{
+	view->grouped = !view->grouped;
+}
+
+static void time_function(struct view *view, int key)
+{
+	if (view__chosen_function(view))
+		view->wish = VIEW_TIME_FUNCTION;
+	else
+		snprintf(view->message, sizeof(view->message),
+			 "Move to a sampled function first; 9 shows them all");
+}
+
 static void reset(struct view *view, int key)
 {
 	view->paused = false;
@@ -225,8 +243,8 @@ const struct binding bindings[] = {
 	{ { 'q', KEY_F(10) }, "q", "report", "stop tracing and print the report", quit },
 	{ { '?', 'h', KEY_F(1) }, "?", "help", "show or hide this help", toggle_help },
 	{ { '\t', KEY_BTAB }, "Tab", "screen", "the next screen; with Shift, the one before", next_tab },
-	{ { '1', '2', '3', '4', '5', '6', '7' }, "1..7", NULL, "a screen by its number", choose_tab },
-	{ { '\n', '\r', KEY_ENTER }, "Enter", "detail", "a row's histogram, callers, callees and source", open_detail },
+	{ { '1', '2', '3', '4', '5', '6', '7', '8', '9' }, "1..9", NULL, "a screen by its number", choose_tab },
+	{ { '\n', '\r', KEY_ENTER }, "Enter", "detail", "a row's slow layers, histogram, callers, callees and source", open_detail },
 	{ { KEY_ESCAPE, KEY_BACKSPACE }, "Esc", NULL, "go back, or clear the filter", go_back },
 	{ { '/', KEY_F(4) }, "/", "filter", "show only the rows that hold some text", begin_filter },
 	{ { '<', '>', ',', '.' }, "< >", "sort", "sort by the column to the left or right", move_sort },
@@ -235,6 +253,8 @@ const struct binding bindings[] = {
 	{ { 'w' }, "w", "window", "the last 10 seconds, or all since the start", toggle_recent },
 	{ { 'r' }, "r", "reset", "start the statistics afresh, the report's too", reset },
 	{ { 's' }, "s", "save", "save what is shown as a JSON report", save },
+	{ { 'a' }, "a", NULL, "group the modules that are alike, as blocks.*.conv", toggle_groups },
+	{ { 'x' }, "x", NULL, "time the chosen function exactly, from now on", time_function },
 	{ { 't', KEY_F(5) }, "t", "tree", "the call tree, and back", toggle_tree },
 	{ { 'j', 'k', KEY_DOWN, KEY_UP }, "j k", NULL, "move down or up (also the arrows)", move_cursor },
 	{ { KEY_NPAGE, KEY_PPAGE, KEY_HOME, KEY_END, 'g', 'G' }, "PgDn PgUp", NULL, "move a page (Home and End: all the way)", move_cursor },

@@ -8,6 +8,7 @@
 
 #define FIRST_WIDTH_MIN 22
 #define FIRST_PERCENT_MIN 28 /* of a wide terminal */
+#define LONG_FIRST_PERCENT_MIN 45
 #define TEXT_WIDTH_MIN 16
 #define BODY_LINES_MIN 3 /* which the header gives way to */
 
@@ -16,7 +17,8 @@
 static int least_width(const struct grid *grid, const struct grid_column *column)
 {
 	const int indent = column == grid->columns.items ? GRID_INDENT * MIN(grid->depth, 2) : 0;
-	const int first_width = MAX(FIRST_WIDTH_MIN, COLS * FIRST_PERCENT_MIN / 100);
+	const int percent = grid->has_long_names ? LONG_FIRST_PERCENT_MIN : FIRST_PERCENT_MIN;
+	const int first_width = MAX(FIRST_WIDTH_MIN, COLS * percent / 100);
 
 	if (column->kind != AS_TEXT)
 		return column->width;
@@ -205,6 +207,10 @@ void layout__arrange(struct view *view)
 	screens__fill(view);
 	make_room_for_titles(&view->page);
 	add_lines(view);
+	if (!place->moved && view->page.focus) {
+		place->cursor_id = view->page.focus;
+		place->moved = true;
+	}
 	array__for_each(line, &view->lines) {
 		if (place->cursor_id && id_of(line) == place->cursor_id)
 			place->cursor = (int)(line - view->lines.items);

@@ -40,18 +40,26 @@ static void sheet__help(struct page *page)
 
 static const struct {
 	const char *title;
+	const char *short_title;
 	sheet_fn *fill;
 	const char *if_empty;
 } screens[SCREENS] = {
-	[SCREEN_OVERVIEW] = { "All", sheet__overview, "Nothing is traced yet." },
-	[SCREEN_COMPONENTS] = { "Components", sheet__components, "No pipeline has been found." },
-	[SCREEN_METHODS] = { "Methods", sheet__methods, "No method is traced." },
-	[SCREEN_TREE] = { "Tree", sheet__tree, "No call has been seen." },
-	[SCREEN_CUDA] = { "CUDA", sheet__cuda, "CUDA has not been called." },
-	[SCREEN_THREADS] = { "Threads", sheet__workers, "No thread has made a traced call." },
-	[SCREEN_SLOWEST] = { "Slowest", sheet__slowest, "No call has both begun and ended." },
-	[SCREEN_DETAIL] = { "Detail", NULL, "This row is no longer shown." },
-	[SCREEN_HELP] = { "Help", sheet__help },
+	[SCREEN_OVERVIEW] = { "All", "All", sheet__overview, "Nothing is traced yet." },
+	[SCREEN_COMPONENTS] = { "Components", "Comp", sheet__components,
+				"No pipeline has been found." },
+	[SCREEN_METHODS] = { "Methods", "Meth", sheet__methods, "No method is traced." },
+	[SCREEN_TREE] = { "Tree", "Tree", sheet__tree, "No call has been seen." },
+	[SCREEN_CUDA] = { "CUDA", "CUDA", sheet__cuda, "CUDA has not been called." },
+	[SCREEN_THREADS] = { "Threads", "Thr", sheet__workers,
+			     "No thread has made a traced call." },
+	[SCREEN_SLOWEST] = { "Slowest", "Slow", sheet__slowest,
+			     "No call has both begun and ended." },
+	[SCREEN_MODULES] = { "Modules", "Mod", sheet__modules,
+			     "No torch.nn.Module has been called." },
+	[SCREEN_FUNCTIONS] = { "Functions", "Func", sheet__functions,
+			       "No sample has found Python running." },
+	[SCREEN_DETAIL] = { "Detail", NULL, NULL, "This row is no longer shown." },
+	[SCREEN_HELP] = { "Help", NULL, sheet__help },
 };
 
 const char *screen__title(enum screen_id screen)
@@ -59,12 +67,18 @@ const char *screen__title(enum screen_id screen)
 	return screens[screen].title;
 }
 
+const char *screen__short_title(enum screen_id screen)
+{
+	return screens[screen].short_title;
+}
+
 static void fill_detail(struct view *view)
 {
 	const char *pipeline = view->detail.pipeline;
-	const struct snapshot_row *entry = snapshot__find(
-		view->snapshot, (struct row_name){ view->detail.text, *pipeline ? pipeline : NULL,
-						   view->detail.table });
+	const struct row_name name = { view->detail.text, *pipeline ? pipeline : NULL,
+				       view->detail.table };
+	const struct snapshot_row *entry =
+		snapshot__find(view->snapshot, name) ?: snapshot__find(view->page.modules, name);
 
 	if (!view->detail.is_row)
 		page__paragraph(&view->page, TONE_PLAIN, "%s", view->detail.text);
@@ -80,6 +94,12 @@ void screens__fill(struct view *view)
 	page__free(page);
 	page__init(page, view->snapshot, view->unit, &screen__glyphs()->pictures,
 		   view->filter[0] ? SIZE_MAX : ROWS_MAX);
+	if (view->filter[0] && screen < TABS)
+		page->filter = view->filter;
+	if (view->grouped && !view->groups)
+		view->groups = snapshot__group_siblings(view->snapshot);
+	if (view->grouped && view->groups)
+		page->modules = view->groups;
 	if (screen == SCREEN_DETAIL)
 		fill_detail(view);
 	else

@@ -17,6 +17,8 @@ enum screen_id {
 	SCREEN_CUDA,
 	SCREEN_THREADS,
 	SCREEN_SLOWEST,
+	SCREEN_MODULES,
+	SCREEN_FUNCTIONS,
 	SCREEN_DETAIL,
 	SCREEN_HELP,
 	SCREENS,
@@ -56,6 +58,7 @@ struct line {
 
 struct view {
 	struct execprof_snapshot *snapshot;
+	struct execprof_snapshot *groups; /* its modules with siblings grouped, once needed */
 	enum execprof_unit unit;
 	enum screen_id tab;
 	enum screen_id tab_before_tree;
@@ -63,6 +66,7 @@ struct view {
 	bool in_help;
 	struct place places[SCREENS];
 	struct map folded; /* rows, by id */
+	bool grouped;	   /* siblings among the modules */
 	bool paused;
 	bool recent; /* it asks for the last seconds, and not for all since the start */
 	enum view_wish wish;
@@ -104,11 +108,15 @@ struct binding {
 /* Ends in one with no action. */
 extern const struct binding bindings[];
 
+/* The row that the cursor is on, or NULL. */
+const struct grid_row *keys__chosen_row(const struct view *view);
 void keys__apply(struct view *view, int key);
 
 /* --- screens.c --- */
 
 const char *screen__title(enum screen_id screen);
+/* For where the title has no room. */
+const char *screen__short_title(enum screen_id screen);
 /* Makes the page of the present screen. */
 void screens__fill(struct view *view);
 

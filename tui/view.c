@@ -29,16 +29,37 @@ static void draw(const struct view *view)
 		draw__screen(view);
 }
 
+bool view__wants_snapshot(const struct view *view)
+{
+	return !view->paused || !view->snapshot;
+}
+
+void view__drop_snapshot(struct view *view)
+{
+	view->lines.count = 0;
+	page__free(&view->page);
+	execprof_snapshot__free(view->groups);
+	execprof_snapshot__free(view->snapshot);
+	view->snapshot = view->groups = NULL;
+}
+
 void view__show(struct view *view, struct execprof_snapshot *snapshot)
 {
-	if (snapshot && !(view->paused && view->snapshot)) {
-		execprof_snapshot__free(view->snapshot);
+	if (snapshot && view__wants_snapshot(view)) {
+		view__drop_snapshot(view);
 		view->snapshot = snapshot;
 		layout__arrange(view);
 	} else {
 		execprof_snapshot__free(snapshot);
 	}
 	draw(view);
+}
+
+const struct execprof_function *view__chosen_function(const struct view *view)
+{
+	const struct grid_row *row = keys__chosen_row(view);
+
+	return row ? row->function : NULL;
 }
 
 const struct execprof_snapshot *view__snapshot(const struct view *view)
@@ -79,9 +100,8 @@ void view__close(struct view *view)
 	if (!view)
 		return;
 	screen__close();
-	page__free(&view->page);
+	view__drop_snapshot(view);
 	array__free(&view->lines);
 	map__clear(&view->folded, NULL);
-	execprof_snapshot__free(view->snapshot);
 	free(view);
 }

@@ -12,6 +12,7 @@ enum view_wish {
 	VIEW_REFRESH,
 	VIEW_RESET,
 	VIEW_SAVE,
+	VIEW_TIME_FUNCTION, /* view__chosen_function() */
 };
 
 struct view;
@@ -20,10 +21,16 @@ struct view;
 struct view *view__open(enum execprof_unit unit);
 /* Whether its next snapshot should be of the last VIEW_RECENT_S seconds. */
 bool view__wants_recent(const struct view *view);
+/* Whether it would show a new snapshot, which it does not while it is paused. */
+bool view__wants_snapshot(const struct view *view);
+/* Frees the snapshot, so that two need not be in memory at once. The screen stays as it is. */
+void view__drop_snapshot(struct view *view);
 /* Takes over the snapshot, which may be NULL, and redraws. */
 void view__show(struct view *view, struct execprof_snapshot *snapshot);
 /* The one that is on the screen, or NULL. */
 const struct execprof_snapshot *view__snapshot(const struct view *view);
+/* The function that the cursor is on, or NULL. It is part of that snapshot. */
+const struct execprof_function *view__chosen_function(const struct view *view);
 /* Acts on the keys typed so far, up to the first that is a wish, which it returns. */
 enum view_wish view__take_keys(struct view *view);
 /* Shows the text in the bottom bar, until the next key. */

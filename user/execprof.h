@@ -139,6 +139,21 @@ struct execprof_row {
 	uint64_t bytes_allocated;
 	const char *bound_by; /* "host", "gpu" or "unknown"; NULL without CUDA */
 	struct execprof_settled settled;
+
+	uint64_t suspended_ns; /* of a generator: the part of total_ns between its yields */
+	uint64_t sampled_ns;   /* the part of total_ns that is an estimate, for calls not counted */
+};
+
+/* A function that sampling has found on a stack. Its times are estimates. */
+struct execprof_function {
+	const char *name;   /* qualified */
+	const char *module; /* NULL if unknown, like the file */
+	const char *file;
+	uint32_t line;
+	uint64_t samples; /* that had it anywhere on the stack */
+	uint64_t total_ns;
+	uint64_t self_ns;  /* while it was the innermost */
+	uint64_t error_ns; /* of total_ns, either way, at 95% */
 };
 
 /* A place that waits for the GPU. What is not known is NULL. */
@@ -188,6 +203,9 @@ struct execprof_overview {
 	uint64_t overhead_ns; /* an estimate */
 	bool launch_blocking; /* it runs with CUDA_LAUNCH_BLOCKING=1 */
 	uint64_t lost_calls;  /* that went with the lost events */
+	const char *coverage; /* the worst of the rows that total_ns and the tax rest on */
+	uint64_t samples;     /* of stacks, over all threads */
+	uint64_t sampled_ns;  /* the time that those stand for */
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);
@@ -201,10 +219,13 @@ const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_sna
 						       const char *name);
 /*
  * These return NULL past the last item. Rows come by total, or under CUDA by settled time; calls by
- * thread and depth; sites and groups by time; and a group's members by launches.
+ * thread and depth; functions by self time; sites and groups by time; and a group's members by
+ * launches.
  */
 const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot *s,
 						  enum execprof_table table, size_t index);
+const struct execprof_function *execprof_snapshot__function(const struct execprof_snapshot *s,
+							    size_t index);
 const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
 						       size_t index);
 const struct execprof_site *execprof_snapshot__site(const struct execprof_snapshot *s,

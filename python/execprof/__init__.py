@@ -7,6 +7,16 @@ print(scope.stats().component("component/unet").total_ns)
 
 from ._library import Error, UsageError
 from ._scope import Scope
-from ._stats import Row, Settled, Stats, Summary, SyncSite
+from ._stats import Function, Row, Settled, Stats, Summary, SyncSite
 
-__all__ = ["Error", "Row", "Scope", "Settled", "Stats", "Summary", "SyncSite", "UsageError"]
+__all__ = [
+    "Error",
+    "Function",
+    "Row",
+    "Scope",
+    "Settled",
+    "Stats",
+    "Summary",
+    "SyncSite",
+    "UsageError",
+]

@@ -1,11 +1,12 @@
 """A report as dataclasses. Their members are those of its JSON, which docs/report.md defines."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-_Record = TypeVar("_Record", "Settled", "Row", "SyncSite", "Summary")
+_NAMES_LISTED = 40
+_Record = TypeVar("_Record", "Settled", "Row", "Function", "SyncSite", "Summary")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +35,30 @@ class Row:
     open_ns: int
     overhead_ns: int
     cuda_wait_ns: int
-    launches: int
-    bytes_to_device: int
-    bytes_to_host: int
+    launches: int | None  # like the next two, None for a module below a root, under CUDA
+    bytes_to_device: int | None
+    bytes_to_host: int | None
     settled: Settled | None
+    suspended_ns: int
+    sampled_ns: int
 
     @property
     def avg_ns(self) -> float:
-        return self.total_ns / self.calls if self.calls else 0.0
+        return (self.total_ns - self.sampled_ns) / self.calls if self.calls else 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function:
+    """A function that sampling has found. Its total is right to within error_ns, at 95%."""
+
+    name: str
+    module: str | None
+    file: str | None
+    line: int | None
+    samples: int
+    total_ns: int
+    self_ns: int
+    error_ns: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +82,9 @@ class Summary:
     framework_tax: float | None
     tax_uncertainty: float | None
     requests: int
+    coverage: str
+    samples: int
+    sampled_ns: int
 
 
 def _build(kind: type[_Record], members: Mapping[str, Any]) -> _Record:
@@ -78,11 +98,17 @@ def _rows(table: list[dict[str, Any]]) -> tuple[Row, ...]:
     )
 
 
+def _list_names(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - _NAMES_LISTED} more" if len(unique) > _NAMES_LISTED else ""
+    return (", ".join(unique[:_NAMES_LISTED]) or "none") + more
+
+
 def _find(rows: tuple[Row, ...], name: str, pipeline: str | None) -> Row:
     for row in rows:
         if row.name == name and pipeline in (None, row.pipeline):
             return row
-    names = ", ".join(dict.fromkeys(row.name for row in rows)) or "none"
+    names = _list_names(row.name for row in rows)
     raise KeyError(f"no row {name}{f' in {pipeline}' if pipeline else ''}; there are: {names}")
 
 
@@ -94,6 +120,8 @@ class Stats:
     components: tuple[Row, ...]
     methods: tuple[Row, ...]
     cuda: tuple[Row, ...]
+    modules: tuple[Row, ...]
+    functions: tuple[Function, ...]
     sync_sites: tuple[SyncSite, ...]
     summary: Summary
     notes: tuple[str, ...]
@@ -106,6 +134,8 @@ class Stats:
             components=_rows(report["components"]),
             methods=_rows(report["methods"]),
             cuda=_rows(report["cuda"]),
+            modules=_rows(report["modules"]),
+            functions=tuple(_build(Function, each) for each in report["functions"]),
             sync_sites=tuple(_build(SyncSite, site) for site in report["sync_sites"]),
             summary=_build(Summary, report["summary"]),
             notes=tuple(report["notes"]),
@@ -119,6 +149,20 @@ class Stats:
     def method(self, name: str, pipeline: str | None = None) -> Row:
         """Likewise."""
         return _find(self.methods, name, pipeline)
+
+    def module(self, path: str, pipeline: str | None = None) -> Row:
+        """Likewise, by its path, such as unet.mid_block."""
+        return _find(self.modules, path, pipeline)
+
+    def function(self, name: str, module: str | None = None) -> Function:
+        """By its qualified name. Without a module, the hottest of that name."""
+        for function in self.functions:
+            if function.name == name and module in (None, function.module):
+                return function
+        names = _list_names(function.name for function in self.functions)
+        raise KeyError(
+            f"no sample of {name}{f' in {module}' if module else ''}; there are: {names}"
+        )
 
     def pipeline(self, name: str) -> Row:
         """The row of its requests. A Halide pipeline is a method of that name."""

@@ -91,8 +91,9 @@ def test_the_manual_lists_every_metric(stand_in, any_python, tmp_path):
     assert values(text, "launches_total", stage=unet["name"]) == [10]
     high_s = pytest.approx(unet["settled"]["high_ns"] / 1e9)
     assert values(text, "settled_high_seconds", stage=unet["name"]) == [high_s]
-    assert set(re.findall(r"^# TYPE (\w+)", text, re.M)) == set(
-        re.findall(r"`(execprof_\w+)`", MANUAL)
+    plain = r"execprof_(?!module_|function_)\w+"
+    assert set(re.findall(rf"^# TYPE ({plain})", text, re.M)) == set(
+        re.findall(rf"`({plain})`", MANUAL)
     )
 
 

@@ -109,11 +109,14 @@ def holds(whole, part):
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
-def test_a_report_of_an_earlier_release_opens_whole(path, saved):
-    assert holds(as_json("report", path), json.loads(path.read_text()))
-    assert "component/unet" in printed("report", path)
-    assert "component/unet" in printed("diff", path, saved["usual"])
-    assert "component/unet" in printed("report", path, saved["usual"])
+def test_a_report_of_the_last_release_opens_whole(path, saved):
+    original, again = Report.load(path), as_json("report", path)
+    assert holds(again, original)
+    assert (again["modules"], again["functions"], again["summary"]["samples"]) == (None,) * 3
+    name = original.rows[0]["name"]
+    assert name in printed("report", path)
+    assert name in printed("diff", path, saved["usual"])
+    assert name in printed("report", path, saved["usual"])
 
 
 def reals(value):
@@ -274,8 +277,6 @@ def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda):
 def test_a_mark_in_one_report_marks_the_sum(saved, tmp_path):
     lossy = edited(saved["usual"], tmp_path, lambda r: r["components"][0].update(coverage="lossy"))
     assert as_json("report", saved["again"], lossy).marked() == {"component/unet": "lossy"}
-    notes = as_json("report", saved["again"], RELEASED[0])["notes"]
-    assert any("no histograms" in note for note in notes)
 
 
 # --- diff A B ---

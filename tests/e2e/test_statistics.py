@@ -262,6 +262,12 @@ def test_a_full_disk_ends_the_intervals_and_loses_nothing(any_target):
     assert "\nTraced for " in result.stdout and "\nnothing " in result.stdout
 
 
+def as_cell(value):
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def test_csv_has_the_numbers_of_json(service, tmp_path):
     note, path = 'see "https://example.org/?a=1,2"', tmp_path / "report.json"
     with Tracer(service.pid, *EXACTLY, "--note", note) as tracer:
@@ -276,7 +282,7 @@ def test_csv_has_the_numbers_of_json(service, tmp_path):
             nested = ("settled", "histogram", "by_process", "stalled", "steady")
             plain = {key: value for key, value in row.items() if key not in nested}
             assert {key: line[key] for key in plain} == {
-                key: "" if value is None else str(value) for key, value in plain.items()
+                key: as_cell(value) for key, value in plain.items()
             }
     summary = {line["name"]: line["total_ns"] for line in lines if line["table"] == "summary"}
     assert summary == {n: str(report["summary"][f"{n}_ns"]) for n in ("total", "ops", "other")}

@@ -193,12 +193,14 @@ def test_tab_goes_round_the_screens(painter):
         r"\[5 CUDA\].*^CUDA has not been called",
         r"\[6 Threads\].*^\d+ python\S* +- +- +\d+ ",
         r"\[7 Slowest\].*^Slowest calls",
+        r"\[8 Modules\].*^No torch.nn.Module has been called",
+        r"\[9 Functions\]",
         r"\[1 All\].*^Components.*^Methods",
     ]:
         painter.type("Tab")
         painter.expect(pattern)
     painter.type("BTab")
-    painter.expect(r"\[7 Slowest\]")
+    painter.expect(r"\[9 Functions\]")
 
 
 def test_the_tree_folds(painter):
@@ -296,7 +298,7 @@ def test_reset_and_save(painter, service, tmp_path):
 
 def test_any_key_at_any_size(painter, service):
     rng = random.Random(3)
-    keys = [*"jk<>I-+*t?w467/e", "Tab", "BTab", "Enter", "Escape", "End", "PageDown", "Space"]
+    keys = [*"jk<>I-+*t?w46789ax/e", "Tab", "BTab", "Enter", "Escape", "End", "PageDown", "Space"]
     for _ in range(25):
         painter.resize(rng.choice([1, 9, 30, 44, 79, 200]), rng.choice([1, 2, 5, 9, 60]))
         painter.type(*rng.choices(keys, k=8))

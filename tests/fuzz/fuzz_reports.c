@@ -14,21 +14,11 @@
 #define LIST_MAX 4
 
 static const char *const texts[] = {
-	"exact",
-	"step",
-	"Painter",
-	"E2E execute",
-	"component/unet",
-	"late",
-	"bounded",
-	"unresolved",
-	"gpu",
-	"uprobe",
-	"",
-	"\"a\",\\\n\x1b[2J",
-	"=模型\xcc\x81",
-	"%s%n",
-	NULL,
+	"exact",	  "step",    "Painter",		  "E2E execute",
+	"component/unet", "unet",    "unet.blocks.5",	  "unet.blocks.5.conv",
+	"late",		  "bounded", "unresolved",	  "gpu",
+	"uprobe",	  "",	     "\"a\",\\\n\x1b[2J", "=模型\xcc\x81",
+	"%s%n",		  NULL,
 };
 
 /* The objects that are still to be filled in wait here, the outermost first. */
@@ -123,11 +113,14 @@ static json_t *new_fault(struct input *input)
 static json_t *new_value(struct writer *writer, const struct pending *record,
 			 const struct field *field)
 {
+	const json_int_t calls =
+		json_integer_value(json_object_get(record->object, "calls")) & INT64_MAX;
 	struct input *input = writer->input;
 
 	if (writer->faulty && input__rarely(input, 32))
 		return new_fault(input);
-	if (field->traits & (OR_NULL | NULL_IF | NULL_UNLESS) && input__rarely(input, 3))
+	if (field->traits & (OR_NULL | NULL_IF | NULL_UNLESS) &&
+	    !(field->type == FIELD_HISTOGRAM && calls) && input__rarely(input, 3))
 		return json_null();
 	switch (field->type) {
 	case FIELD_NUMBER:
@@ -143,9 +136,7 @@ static json_t *new_value(struct writer *writer, const struct pending *record,
 	case FIELD_FRACTION:
 		return json_real((double)(int64_t)input__number(input) / 64);
 	case FIELD_HISTOGRAM:
-		return new_histogram(input,
-				     json_integer_value(json_object_get(record->object, "calls")) &
-					     INT64_MAX);
+		return new_histogram(input, calls);
 	case FIELD_OBJECT:
 		return new_record(writer, field->members, 0);
 	default:

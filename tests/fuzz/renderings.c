@@ -76,8 +76,9 @@ static void check_sheets(const struct execprof_snapshot *snapshot, enum execprof
 {
 	static const struct glyphs glyphs = { { "1", "2", "3", "4", "5", "6", "7", "█" },
 					      { "▁", "b", "c", "d", "e", "f", "g", "h" } };
-	static sheet_fn *const sheets[] = { sheet__overview, sheet__memory,  sheet__tree,
-					    sheet__threads,  sheet__slowest, sheet__stragglers };
+	static sheet_fn *const sheets[] = { sheet__overview, sheet__memory,   sheet__tree,
+					    sheet__threads,  sheet__slowest,  sheet__stragglers,
+					    sheet__modules,  sheet__functions };
 	struct capture capture;
 	struct page page;
 

@@ -4,23 +4,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define HISTOGRAM_BITS 6
-#define HISTOGRAM_BUCKETS (1U << HISTOGRAM_BITS) /* in each octave */
-#define HISTOGRAM_OCTAVES (64 - HISTOGRAM_BITS + 1)
-
-/* A zeroed histogram is empty. */
+/* A zeroed histogram is empty. Only buckets that are not empty take memory: see histogram.c. */
 struct histogram {
 	uint64_t count;
 	uint64_t sum;
 	uint64_t min;
 	uint64_t max;
-	uint64_t *octaves[HISTOGRAM_OCTAVES]; /* allocated when first used */
+	uint32_t *words;
+	uint32_t used;
+	uint32_t capacity;
 };
 
 struct bucket {
 	uint64_t low, high; /* both are in it */
 	uint64_t count;
-	unsigned int next; /* its own number, plus 1 */
+	unsigned int number; /* buckets are numbered from 0, in the order of their values */
+	unsigned int next;   /* where histogram__next() goes on */
 };
 
 /* These three return false when out of memory. */
@@ -32,8 +31,12 @@ bool histogram__merge(struct histogram *histogram, const struct histogram *other
 void histogram__remove(struct histogram *histogram, uint64_t value);
 /* The same for many. */
 void histogram__subtract(struct histogram *histogram, const struct histogram *part);
+/* Takes up to `count` values out of a bucket. Leaves the sum, min and max to the caller. */
+void histogram__drain(struct histogram *histogram, unsigned int number, uint64_t count);
 /* Once values have been taken out: moves min and max to the outermost buckets that are left. */
 void histogram__narrow(struct histogram *histogram);
+/* And gives back the memory of the buckets that are empty now. */
+void histogram__trim(struct histogram *histogram);
 
 /* The bounds of the bucket with this number. */
 struct bucket bucket__at(unsigned int number);

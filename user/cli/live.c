@@ -9,9 +9,9 @@
 #include "cli/invoker.h"
 #include "report/report.h"
 
-#define EARLY_NS (50 * NS_PER_MS) /* by which a refresh may seem to come too soon */
-#define COUNTERS_A_SECOND 10000	  /* larger markers are recorded less often, to bound memory */
-#define REST_TO_EFFORT 9
+#define EARLY_NS (50 * NS_PER_MS)	  /* by which a refresh may seem to come too soon */
+#define REST_TO_EFFORT 39		  /* so that it takes at most a fortieth of a processor */
+#define MARKER_BYTES_A_SECOND (200 << 10) /* larger markers are recorded less often */
 #define SAVES_A_SECOND_MAX 100
 
 static bool is_older(const struct marker *marker, size_t seconds, uint64_t now_ns)
@@ -19,34 +19,57 @@ static bool is_older(const struct marker *marker, size_t seconds, uint64_t now_n
 	return now_ns + EARLY_NS >= marker->time_ns + seconds * NS_PER_S;
 }
 
+static size_t seconds_between_markers(const struct live *live)
+{
+	return MIN(1 + live->marker_bytes / MARKER_BYTES_A_SECOND, VIEW_RECENT_S);
+}
+
+/* Markers as large as those of thousands of modules are kept only while the window is on. */
+static bool are_markers_kept(const struct live *live)
+{
+	return view__wants_recent(live->view) ||
+	       live->marker_bytes < (size_t)VIEW_RECENT_S / 2 * MARKER_BYTES_A_SECOND;
+}
+
 static bool is_marker_due(const struct live *live, uint64_t now_ns)
 {
-	const struct marker *latest = &live->past[live->kept ? live->kept - 1 : 0];
-	const size_t seconds = 1 + marker__size(latest) / COUNTERS_A_SECOND;
+	if (!are_markers_kept(live) || live->kept == ARRAY_SIZE(live->past))
+		return false;
+	return !live->kept ||
+	       is_older(&live->past[live->kept - 1], seconds_between_markers(live), now_ns);
+}
 
-	return live->kept < ARRAY_SIZE(live->past) &&
-	       is_older(latest, MIN(seconds, VIEW_RECENT_S), now_ns);
+static void drop_oldest_marker(struct live *live)
+{
+	marker__free(live->past);
+	memmove(live->past, live->past + 1, --live->kept * sizeof(*live->past));
+	live->past[live->kept] = (struct marker){ 0 };
 }
 
 uint64_t live__refresh(struct live *live)
 {
 	const uint64_t now_ns = clock__now(), effort_ns = clock__effort();
-	struct execprof_snapshot *snapshot;
+	struct execprof_snapshot *snapshot = NULL;
 	struct marker *to = NULL;
 
-	while (live->kept > 1 && is_older(&live->past[1], VIEW_RECENT_S, now_ns)) {
-		marker__free(live->past);
-		memmove(live->past, live->past + 1, --live->kept * sizeof(*live->past));
-		live->past[live->kept] = (struct marker){ 0 };
-	}
+	while (live->kept && !are_markers_kept(live))
+		drop_oldest_marker(live);
+	while (live->kept > 1 && is_older(&live->past[1], VIEW_RECENT_S, now_ns))
+		drop_oldest_marker(live);
 	if (is_marker_due(live, now_ns))
 		to = &live->past[live->kept];
-	snapshot = family__snapshot(live->family,
-				    view__wants_recent(live->view) ? live->past : NULL, to);
-	if (to && snapshot)
+	if (view__wants_snapshot(live->view))
+		view__drop_snapshot(live->view);
+	if (to || view__wants_snapshot(live->view))
+		snapshot = family__snapshot(
+			live->family,
+			view__wants_recent(live->view) && live->kept ? live->past : NULL, to);
+	if (to && snapshot) {
+		live->marker_bytes = marker__size(to);
 		live->kept++;
-	else if (to)
+	} else if (to) {
 		marker__free(to);
+	}
 	view__show(live->view, snapshot);
 	return REST_TO_EFFORT * (clock__effort() - effort_ns);
 }

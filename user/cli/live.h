@@ -10,6 +10,7 @@ struct live {
 	struct family *family;
 	struct marker past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
 	size_t kept;
+	size_t marker_bytes; /* of the latest that was recorded */
 };
 
 /* Returns how long to leave it alone for, so that many rows cannot take much of a processor. */

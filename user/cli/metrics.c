@@ -11,12 +11,14 @@
 #include "base/error.h"
 #include "cli/invoker.h"
 #include "cli/output.h"
+#include "report/series.h"
 
 #define READABLE_BY_ALL 0644	 /* node_exporter runs as a user of its own */
 #define KEPT_NS (300 * NS_PER_S) /* the series of a process that has ended, for a last scrape */
 
 struct written {
 	uint64_t resets, total_ns, ops_ns;
+	struct map functions; /* that have series */
 };
 
 /* Its name does not end in .prom, so node_exporter passes it over. */
@@ -57,7 +59,7 @@ static void keep_rising(struct written *last, struct execprof_snapshot *snapshot
 	struct execprof_overview *overview = &snapshot->overview;
 
 	if (snapshot->resets != last->resets)
-		*last = (struct written){ snapshot->resets };
+		*last = (struct written){ snapshot->resets, .functions = last->functions };
 	overview->total_ns = last->total_ns = MAX(last->total_ns, overview->total_ns);
 	overview->ops_ns = last->ops_ns = MAX(last->ops_ns, overview->ops_ns);
 }
@@ -83,6 +85,7 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 		if (copy) {
 			*copy = *part;
 			keep_rising(&metrics->written.items[i], copy);
+			series__keep_hot_functions(&metrics->written.items[i].functions, copy);
 		}
 	}
 	whole = whole && !report__metrics(shown.items, shown.count, tracing, file);
@@ -118,5 +121,7 @@ int metrics__write(struct metrics *metrics, struct family *family, bool tracing)
 
 void metrics__close(struct metrics *metrics)
 {
+	array__for_each(written, &metrics->written)
+		map__clear(&written->functions, NULL);
 	array__free(&metrics->written);
 }

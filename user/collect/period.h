@@ -7,13 +7,19 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/array.h"
+#include "base/histogram.h"
 
 /* A zeroed one stands for the start. */
 struct baseline {
-	struct map counters; /* by the address or number that tells whose they are */
 	uint64_t time_ns;
 	uint64_t resets; /* one from before a reset stands for the start too */
+	ARRAY(struct baseline_record {
+		uint64_t id;   /* the address or number that tells whose counters they are */
+		size_t offset; /* in `bytes` */
+	})
+	records;
+	ARRAY(uint8_t) bytes; /* the counters, as varints: most are small or 0 */
 };
 
 struct period {
@@ -22,9 +28,20 @@ struct period {
 	bool incomplete;	     /* memory ran out */
 };
 
-/* Records a value. Returns what it was at the start of the period, or NULL. */
-const void *period__recall(struct period *period, uint64_t id, const void *value, size_t size);
+/*
+ * Records a value whose size is a multiple of 8, and gives in `earlier` what it was at the start of
+ * the period. False if it was not recorded then.
+ */
+bool period__recall(struct period *period, uint64_t id, const void *value, void *earlier,
+		    size_t size);
 /* Records a run of uint64_t, then takes from each what it was at the start of the period. */
 void period__clip(struct period *period, uint64_t id, void *counters, size_t size);
+/* The same for a histogram. */
+void period__clip_histogram(struct period *period, uint64_t id, struct histogram *histogram);
+/* Once all is recorded: makes the new baseline ready to be read. */
+void period__finish(struct period *period);
+
+/* The memory that it takes, in bytes. */
+size_t baseline__size(const struct baseline *baseline);
 /* Leaves it zeroed. */
 void baseline__free(struct baseline *baseline);

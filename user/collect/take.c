@@ -41,27 +41,9 @@ const struct execprof_row *take__copy_of(const struct take *take, const struct r
 	return index ? &take->snapshot->tables[row__name(row).table].items[*index].row : NULL;
 }
 
-uint64_t take__counts(struct take *take, const void *owner, const struct counts *all,
-		      struct counts *counts)
-{
-	const struct open_calls *open =
-		map__get_id(&take->open, (uintptr_t)owner) ?: &(struct open_calls){ 0 };
-	struct {
-		struct counts counts;
-		uint64_t seen_ns;
-	} part = { *all, all->total_ns + all->open_ns + open->ns };
-
-	if (all->calls || all->open_calls || open->count)
-		period__clip(&take->period, (uintptr_t)all, &part, sizeof(part));
-	*counts = part.counts;
-	counts->open_calls += open->count;
-	counts->open_ns += open->ns;
-	return since(part.seen_ns, counts->total_ns + counts->open_ns);
-}
-
 static bool is_used(const struct take *take, const struct row *row)
 {
-	return row->durations.count || row->counts.open_calls ||
+	return row->durations.count || row->counts.open_calls || row->counts.sampled_ns ||
 	       map__get_id(&take->open, (uintptr_t)row);
 }
 
@@ -69,7 +51,8 @@ static uint64_t time_seen(const struct take *take, const struct row *row)
 {
 	const struct open_calls *open = map__get_id(&take->open, (uintptr_t)row);
 
-	return row->counts.total_ns + row->counts.open_ns + (open ? open->ns : 0);
+	return row->counts.total_ns + row->counts.sampled_ns + row->counts.open_ns +
+	       (open ? open->ns : 0);
 }
 
 static struct pipeline_times *times_of(const struct take *take, const struct row *row)
@@ -82,6 +65,8 @@ static bool find_pipelines(void *value, void *context)
 	struct take *take = context;
 	const struct label *label = value;
 
+	if (label->kind == LABEL_MODULE)
+		return true;
 	for (const struct row *row = label->rows; row; row = row->next) {
 		struct pipeline_times *times = times_of(take, row);
 
@@ -101,23 +86,19 @@ static bool find_pipelines(void *value, void *context)
 	return true;
 }
 
-static uint64_t rank_of(const struct take *take, const struct row *row)
-{
-	return gpu__is_followed(&take->collector->gpu) && row->label->kind != LABEL_CUDA
-		       ? settled__rank(&row->settled)
-		       : row->counts.total_ns;
-}
-
 /*
  * A row with no calls stands in until its pipeline, or else its function, has been seen to run; and
  * for good if calls may have been missed.
  */
 static bool is_shown(const struct take *take, const struct label *label, const struct row *row)
 {
-	const struct pipeline_times *times = times_of(take, row);
+	const struct pipeline_times *times;
 
+	if (label->kind == LABEL_MODULE)
+		return is_used(take, row);
+	times = times_of(take, row);
 	if (label->kind == LABEL_CALLEE)
-		return times && 100 * MAX(time_seen(take, row), rank_of(take, row)) >
+		return times && 100 * MAX(time_seen(take, row), take__rank(take, row)) >
 					CALLEE_PERCENT_MIN * times->request_ns;
 	if (is_used(take, row) || row->coverage != COVERAGE_EXACT)
 		return true;
@@ -130,100 +111,30 @@ static bool is_shown(const struct take *take, const struct label *label, const s
 	return true;
 }
 
-/* The period's part of some durations, for the snapshot to own. NULL if there are none. */
-static struct histogram *clip_durations(struct take *take, const struct histogram *all)
-{
-	struct histogram *part = snapshot__add_durations(take->snapshot, NULL, all);
-	uint64_t sums[] = { all->count, all->sum };
-
-	if (!part)
-		return NULL;
-	for (int octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
-		if (part->octaves[octave])
-			period__clip(&take->period, (uintptr_t)all->octaves[octave],
-				     part->octaves[octave], HISTOGRAM_BUCKETS * sizeof(uint64_t));
-	}
-	period__clip(&take->period, (uintptr_t)all, sums, sizeof(sums));
-	part->count = sums[0];
-	part->sum = sums[1];
-	if (!part->count) {
-		histogram__delete(part);
-		return NULL;
-	}
-	if (part->count < all->count)
-		histogram__narrow(part);
-	return part;
-}
-
-static void copy_stalls(struct take *take, const struct row *row, struct stalled_calls *copy)
-{
-	struct histogram *part = clip_durations(take, &row->stalled);
-	uint64_t compile_ns = row->compile_ns;
-
-	period__clip(&take->period, (uintptr_t)&row->compile_ns, &compile_ns, sizeof(compile_ns));
-	if (part)
-		*copy = (struct stalled_calls){ part, part->count, part->sum, compile_ns };
-}
-
-static void copy_durations(struct take *take, const struct row *row, struct snapshot_row *copy)
-{
-	const uint64_t count = row->durations.count;
-	struct histogram *part = copy->durations = clip_durations(take, &row->durations);
-
-	if (part) {
-		copy->row.min_ns = part->min;
-		copy->row.p50_ns = histogram__percentile(part, 50);
-		copy->row.p99_ns = histogram__percentile(part, 99);
-		copy->row.max_ns = part->max;
-		copy->first_ns = part->count == count ? row->first_ns : 0;
-	}
-	if (row->stalled.count)
-		copy_stalls(take, row, &copy->stalled);
-	for (uint64_t call = count - MIN(count, ROW_RECENT); call < count; call++) {
-		uint64_t *ns = snapshot__add(take->snapshot, &copy->recent_ns);
-
-		if (ns)
-			*ns = row->recent_ns[call % ROW_RECENT];
-	}
-}
-
-/* Returns the self time that the row has lent to requests. */
-static uint64_t copy_numbers(struct take *take, const struct row *row, struct snapshot_row *copy)
-{
-	struct counts counts;
-
-	copy->earlier_ns = take__counts(take, row, &row->counts, &counts);
-	copy->rank_ns = rank_of(take, row);
-	copy->row = (struct execprof_row){
-		.calls = counts.calls,
-		.total_ns = counts.total_ns,
-		.self_ns = counts.self_ns,
-		.open_calls = counts.open_calls,
-		.open_ns = counts.open_ns,
-		.overhead_ns = counts.overhead_ns,
-	};
-	take__cuda_of_row(take, row, &counts.cuda, &copy->row);
-	if (row->durations.count) {
-		period__clip(&take->period, (uintptr_t)row, &copy->rank_ns, sizeof(copy->rank_ns));
-		copy_durations(take, row, copy);
-	}
-	return counts.lent_ns;
-}
-
 /* All of its numbers are read, since a later period may show the row and need their baseline. */
 static bool find_hidden_time(void *value, void *take)
 {
 	const struct label *label = value;
 
+	if (label->kind != LABEL_CALLEE)
+		return true;
 	for (const struct row *row = label->rows; row; row = row->next) {
 		struct pipeline_times *times = times_of(take, row);
 		struct snapshot_row unseen = { 0 };
 
 		if (times && !is_shown(take, label, row))
-			times->hidden_ns += copy_numbers(take, row, &unseen);
+			times->hidden_ns += take__numbers(take, row, &unseen);
 		snapshot_row__free(&unseen);
 	}
 	return true;
+}
+
+static void remember_copy(struct take *take, const struct row *row, size_t index)
+{
+	size_t *slot = map__add_id(&take->shown, (uintptr_t)row, sizeof(*slot));
+
+	if (snapshot__check(take->snapshot, slot))
+		*slot = index;
 }
 
 static void copy_row(struct take *take, const struct row *row)
@@ -232,21 +143,23 @@ static void copy_row(struct take *take, const struct row *row)
 	const struct row_name name = snapshot__keep_name(snapshot, row__name(row));
 	const struct pipeline_times *times = row->label->request ? times_of(take, row) : NULL;
 	struct snapshot_row *copy = snapshot__add(snapshot, &snapshot->tables[name.table]);
-	size_t *index = copy ? map__add_id(&take->shown, (uintptr_t)row, sizeof(*index)) : NULL;
 
-	if (!snapshot__check(snapshot, index))
+	if (!copy)
 		return;
-	*index = copy - snapshot->tables[name.table].items;
-	copy_numbers(take, row, copy);
+	take__numbers(take, row, copy);
 	copy->row.name = name.name;
 	copy->row.pipeline = name.pipeline;
 	copy->row.coverage = take__coverage(take, row);
 	copy->row.self_ns += times ? times->hidden_ns : 0;
 	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
 	copy->line = row->line;
+	copy->callee = row->label->kind == LABEL_CALLEE;
 	if (row->label->position && row->pipeline)
 		copy->rank_ns = FIRST_RANK - (row->pipeline->position << 32) - row->label->position;
-	snapshot->overview.incomplete_calls += copy->row.open_calls;
+	if (row__has_spans(row)) {
+		remember_copy(take, row, copy - snapshot->tables[name.table].items);
+		snapshot->overview.incomplete_calls += copy->row.open_calls;
+	}
 	if (name.table == EXECPROF_COMPONENTS && row->pipeline &&
 	    row->pipeline->components_are_methods)
 		snapshot__add_echo(snapshot, copy);
@@ -261,6 +174,41 @@ static bool visit_label(void *value, void *take)
 			copy_row(take, row);
 	}
 	return true;
+}
+
+static bool copy_function(void *value, void *context)
+{
+	const struct profile_function *function = value;
+	struct take *take = context;
+	struct execprof_snapshot *snapshot = take->snapshot;
+	struct profile_counts part = function->counts;
+	struct execprof_function *copy;
+
+	period__clip(&take->period, (uintptr_t)function, &part, sizeof(part));
+	copy = part.samples ? snapshot__add(snapshot, &snapshot->functions) : NULL;
+	if (copy)
+		*copy = (struct execprof_function){
+			.name = snapshot__keep(snapshot, function->name),
+			.module = snapshot__keep(snapshot,
+						 *function->module ? function->module : NULL),
+			.file = snapshot__keep(snapshot, *function->file ? function->file : NULL),
+			.line = function->line,
+			.samples = part.samples,
+			.total_ns = part.total_ns,
+			.self_ns = part.self_ns,
+		};
+	return true;
+}
+
+static void copy_profile(struct take *take)
+{
+	struct profile *profile = &take->collector->profile;
+	struct profile_counts part = profile->all;
+
+	period__clip(&take->period, (uintptr_t)&profile->all, &part, sizeof(part));
+	take->snapshot->overview.samples = part.samples;
+	take->snapshot->overview.sampled_ns = part.total_ns;
+	map__filter(&profile->functions, copy_function, take);
 }
 
 /*
@@ -374,6 +322,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	map__filter(labels, find_pipelines, &take);
 	map__filter(labels, find_hidden_time, &take);
 	map__filter(labels, visit_label, &take);
+	copy_profile(&take);
 	take__tree(&take);
 	take__slowest(&take);
 	take__compiles(&take);
@@ -384,6 +333,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	map__clear(&take.open, free);
 	map__clear(&take.pipelines, free);
 	map__clear(&take.shown, free);
+	period__finish(&take.period);
 	snapshot->incomplete |= take.period.incomplete;
 	return snapshot__finish(snapshot);
 }

@@ -38,8 +38,16 @@ struct take {
 /* With the collector's texts, not the snapshot's. */
 struct row_name row__name(const struct row *row);
 const char *take__coverage(struct take *take, const struct row *row);
-/* Its copy in the tables, or NULL. */
+/* The copy in the tables of a row that has spans, or NULL. */
 const struct execprof_row *take__copy_of(const struct take *take, const struct row *row);
+
+/* take_row.c */
+/* False for a module that is called only inside a request, whose calls are module_calls. */
+bool row__has_spans(const struct row *row);
+/* What the row is sorted by, over the whole run. */
+uint64_t take__rank(const struct take *take, const struct row *row);
+/* Fills in all but the copy's texts. Returns the self time that the row has lent to requests. */
+uint64_t take__numbers(struct take *take, const struct row *row, struct snapshot_row *copy);
 /*
  * The period's part of a row's or node's counts, with its calls that have not ended among the open
  * ones. Returns how much of the time in them lies before the period.

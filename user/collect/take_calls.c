@@ -14,7 +14,7 @@
 
 /* --- Threads --- */
 
-static void count_open(struct take *take, const void *owner, const struct span *span,
+static void count_open(struct take *take, const void *owner, uint64_t begin_ns,
 		       const struct thread *thread)
 {
 	struct open_calls *open =
@@ -25,15 +25,15 @@ static void count_open(struct take *take, const void *owner, const struct span *
 		return;
 	open->count++;
 	if (!thread || open->thread != thread)
-		open->ns += since(MAX(span->begin_ns, take->collector->start_ns), take->now_ns);
+		open->ns += since(MAX(begin_ns, take->collector->start_ns), take->now_ns);
 	open->thread = thread;
 }
 
 static void count_span(struct take *take, const struct span *span, const struct thread *thread)
 {
-	count_open(take, span->row, span, thread);
+	count_open(take, span->row, span->begin_ns, thread);
 	if (span->node)
-		count_open(take, span->node, span, thread);
+		count_open(take, span->node, span->begin_ns, thread);
 }
 
 static bool visit_suspended(void *span, void *take)
@@ -68,6 +68,10 @@ static bool visit_thread(void *value, void *context)
 	const uint64_t before_ns = take->totals.traced_ns;
 	struct snapshot_thread *copy;
 
+	array__for_each(call, &thread->modules) {
+		if (call->row && !call->has_span)
+			count_open(take, call->row, call->begin_ns, thread);
+	}
 	thread__add_open_time(thread, take->now_ns, &take->totals);
 	part.traced_ns += take->totals.traced_ns - before_ns;
 	period__clip(&take->period, thread->serial, &part, sizeof(part));
@@ -129,6 +133,7 @@ static bool graft(void *value, void *context)
 		branch->open_calls += counts.open_calls;
 		branch->open_ns += counts.open_ns;
 		branch->earlier_ns += earlier_ns;
+		branch->suspended_ns += counts.suspended_ns;
 	}
 	if (!branch)
 		return true;

@@ -36,7 +36,8 @@ void take__cuda_of_row(struct take *take, const struct row *row, const struct gp
 	struct execprof_row whole = { .calls = row->counts.calls,
 				      .total_ns = row->counts.total_ns,
 				      .cuda_wait_ns = row->counts.cuda.wait_ns };
-	const struct execprof_settled *earlier;
+	struct execprof_settled earlier;
+	bool has_earlier;
 
 	copy->cuda_wait_ns = usage->wait_ns;
 	copy->launches = usage->launches;
@@ -46,19 +47,18 @@ void take__cuda_of_row(struct take *take, const struct row *row, const struct gp
 	copy->bytes_undirected = usage->copied[GPU_UNDIRECTED];
 	copy->allocations = usage->allocations;
 	copy->bytes_allocated = usage->allocated;
-	if (row->label->kind == LABEL_CUDA)
+	if (row->label->kind == LABEL_CUDA || !row__has_spans(row))
 		return;
 	settled__report(&row->settled, row->counts.cuda.stall_ns, take->lossy || gpu->out_of_memory,
 			&whole);
-	earlier = whole.calls ? period__recall(&take->period, (uintptr_t)&row->settled,
-					       &whole.settled, sizeof(whole.settled))
-			      : NULL;
+	has_earlier = whole.calls && period__recall(&take->period, (uintptr_t)&row->settled,
+						    &whole.settled, &earlier, sizeof(earlier));
 	if (!gpu__is_followed(gpu))
 		return;
 	copy->settled = whole.settled;
 	copy->bound_by = whole.bound_by;
-	if (earlier)
-		clip_settled(copy, earlier);
+	if (has_earlier)
+		clip_settled(copy, &earlier);
 }
 
 static bool copy_site(void *value, void *context)
@@ -144,7 +144,7 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 {
 	bool unresolved = false;
 
-	for (int table = 0; table < EXECPROF_CUDA; table++) {
+	for (int table = 0; table < TABLES; table++) {
 		array__for_each(entry, &snapshot->tables[table])
 			unresolved |= is_unresolved(&entry->row);
 	}

@@ -66,7 +66,7 @@ void parts__free(struct parts *parts)
 /* A launcher, or a helper that runs none of what is traced, would only lengthen the list. */
 static bool has_rows(const struct execprof_snapshot *part)
 {
-	size_t rows = 0;
+	size_t rows = part ? part->functions.count : 0;
 
 	for (int table = 0; part && table < TABLES; table++)
 		rows += part->tables[table].count;
@@ -118,19 +118,15 @@ static struct execprof_snapshot *merge(struct family *family, const struct parts
 	return sum;
 }
 
-/* Returns whether any row has that coverage now. */
-static bool mark_rows(struct execprof_snapshot *sum, enum coverage coverage)
+static bool has_late_rows(const struct execprof_snapshot *sum)
 {
-	bool any = false;
-
 	for (int table = 0; table < TABLES; table++) {
 		array__for_each(entry, &sum->tables[table]) {
-			if (coverage__is_exact(entry->row.coverage))
-				entry->row.coverage = coverage__word(coverage);
-			any |= !strcmp(entry->row.coverage, coverage__word(COVERAGE_LATE));
+			if (!strcmp(entry->row.coverage, coverage__word(COVERAGE_LATE)))
+				return true;
 		}
 	}
-	return any;
+	return false;
 }
 
 /* What went on beside the sessions. */
@@ -142,10 +138,11 @@ static void add_gaps(struct kin *kin, struct execprof_snapshot *sum, uint64_t si
 	pthread_mutex_lock(&kin->lock);
 	coverage = kin->marked_ns >= since_ns ? kin->coverage : COVERAGE_EXACT;
 	if (coverage != COVERAGE_EXACT) {
+		snapshot__mark(sum, coverage__word(coverage));
 		coverage__explain(coverage, note, sizeof(note));
 		snapshot__add_note(sum, note);
 	}
-	if (mark_rows(sum, coverage) && kin->blind_ns) {
+	if (kin->blind_ns && has_late_rows(sum)) {
 		snprintf(note, sizeof(note),
 			 "processes that started while tracing ran unseen for up to %llu ms",
 			 kin->blind_ns / NS_PER_MS + 1);
@@ -214,11 +211,11 @@ void family__reset(struct family *family)
 
 size_t marker__size(const struct marker *marker)
 {
-	size_t counters = 0;
+	size_t bytes = 0;
 
 	array__for_each(baseline, &marker->baselines)
-		counters += map__count(&baseline->counters);
-	return counters;
+		bytes += baseline__size(baseline);
+	return bytes;
 }
 
 void marker__free(struct marker *marker)

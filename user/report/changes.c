@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 #include "report/summary.h"
+#include "report/tables.h"
+
+#define LAYERS_MAX 15
+#define FUNCTIONS_MAX 15
 
 static void add_average(const struct page *page, struct grid *grid, const struct change *change,
 			const struct side *side)
@@ -24,8 +28,25 @@ static void add_percent(struct grid *grid, bool known, const char *sign, double 
 		grid__text(grid, NULL);
 }
 
-static void add_table(struct page *page, const struct diff *diff, enum execprof_table table,
-		      const char *title)
+static void add_calls(struct grid *grid, const struct side *side)
+{
+	if (side->counted)
+		grid__count(grid, side->calls);
+	else
+		grid__text(grid, NULL);
+}
+
+/* The cells from the averages to the verdict. */
+static void add_comparison(const struct page *page, struct grid *grid, const struct change *change)
+{
+	add_average(page, grid, change, &change->a);
+	add_average(page, grid, change, &change->b);
+	add_percent(grid, change->compared, change->change < 0 ? "" : "+", change->change);
+	add_percent(grid, change->spread >= 0, "+-", change->spread);
+	grid__cell(grid, 0, "%s%s", change->verdict, change->fails ? ", FAILS" : "");
+}
+
+static struct grid *add_grid(struct page *page, enum execprof_table table)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT },
@@ -36,31 +57,100 @@ static void add_table(struct page *page, const struct diff *diff, enum execprof_
 		{ "change" },
 		{ "spread" },
 		{ "verdict", AS_TEXT },
+		{ "self change", .optional = true },
 		{ "pipeline", AS_TEXT, .optional = true },
 		{ "coverage", AS_TEXT, .optional = true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "%s (%s)", title, unit__name(page->unit));
-	bool pipelines_differ = false;
+
+	return page__grid(page, columns, "%s (%s)", table__title(table), unit__name(page->unit));
+}
+
+static void add_change(const struct page *page, struct grid *grid, const struct change *change)
+{
+	grid__row_about(grid, GRID_NO_PARENT, change->row);
+	grid__text(grid, change->row.name);
+	add_calls(grid, &change->a);
+	add_calls(grid, &change->b);
+	add_comparison(page, grid, change);
+	if (change->row.table == EXECPROF_MODULES && change->compared)
+		grid__cell(grid, 0, "%s%s", change->self_change_ns < 0 ? "" : "+",
+			   unit__format(page->unit, change->self_change_ns));
+	else
+		grid__text(grid, NULL);
+	grid__text(grid, page->pipelines_differ ? change->row.pipeline : NULL);
+	grid__coverage(grid, change->coverage);
+}
+
+static void add_table(struct page *page, const struct diff *diff, enum execprof_table table)
+{
+	struct grid *grid = add_grid(page, table);
 
 	grid->aligned = true;
-	array__for_each(change, &diff->changes)
-		pipelines_differ |=
-			text__compare(change->row.pipeline, diff->changes.items->row.pipeline) != 0;
 	array__for_each(change, &diff->changes) {
-		if (change->row.table != table)
+		if (change->row.table == table)
+			add_change(page, grid, change);
+	}
+}
+
+/* The roots, and then those whose self time has changed the most. */
+static void add_modules(struct page *page, const struct diff *diff)
+{
+	struct grid *grid = add_grid(page, EXECPROF_MODULES);
+	ARRAY(struct change) layers = { 0 };
+
+	grid->has_long_names = true;
+	grid->why = " modules, which JSON and CSV have";
+	array__for_each(change, &diff->changes) {
+		struct change *layer;
+
+		if (change->row.table != EXECPROF_MODULES)
+			continue;
+		if (row_name__is_root_module(change->row)) {
+			add_change(page, grid, change);
+			continue;
+		}
+		layer = array__add(&layers);
+		grid->incomplete |= !layer;
+		if (layer)
+			*layer = *change;
+	}
+	array__sort(&layers, change__by_self_change);
+	array__for_each(layer, &layers) {
+		if (layer - layers.items < LAYERS_MAX)
+			add_change(page, grid, layer);
+		else
+			grid->left_out++;
+	}
+	array__free(&layers);
+}
+
+static void add_functions(struct page *page, const struct diff *diff)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT },
+		{ "self A" },
+		{ "self B" },
+		{ "change" },
+		{ "spread" },
+		{ "verdict", AS_TEXT },
+		{ "module", AS_TEXT, .optional = true },
+		{ NULL },
+	};
+	struct grid *grid;
+
+	if (!diff->functions.count)
+		return;
+	grid = page__grid(page, columns, "Functions, sampled (%s per %s)", unit__name(page->unit),
+			  diff->functions.items->measure);
+	grid->why = " functions, which JSON and CSV have";
+	array__for_each(change, &diff->functions) {
+		if (!page__has_room(page, grid))
 			continue;
 		grid__row_about(grid, GRID_NO_PARENT, change->row);
 		grid__text(grid, change->row.name);
-		grid__count(grid, change->a.calls);
-		grid__count(grid, change->b.calls);
-		add_average(page, grid, change, &change->a);
-		add_average(page, grid, change, &change->b);
-		add_percent(grid, change->compared, change->change < 0 ? "" : "+", change->change);
-		add_percent(grid, change->spread >= 0, "+-", change->spread);
-		grid__cell(grid, 0, "%s%s", change->verdict, change->fails ? ", FAILS" : "");
-		grid__text(grid, pipelines_differ ? change->row.pipeline : NULL);
-		grid__coverage(grid, change->coverage);
+		add_comparison(page, grid, change);
+		grid__text(grid, change->module);
 	}
 }
 
@@ -82,10 +172,15 @@ static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *o
 	struct page page;
 
 	fprintf(out, "A: %s\nB: %s\n", a->command, b->command);
-	page__init(&page, NULL, unit, NULL, 0);
-	add_table(&page, diff, EXECPROF_COMPONENTS, "Components");
-	add_table(&page, diff, EXECPROF_METHODS, "Methods");
-	add_table(&page, diff, EXECPROF_CUDA, "CUDA");
+	page__init(&page, NULL, unit, NULL, FUNCTIONS_MAX);
+	array__for_each(change, &diff->changes)
+		page.pipelines_differ |=
+			text__compare(change->row.pipeline, diff->changes.items->row.pipeline) != 0;
+	add_table(&page, diff, EXECPROF_COMPONENTS);
+	add_table(&page, diff, EXECPROF_METHODS);
+	add_modules(&page, diff);
+	add_table(&page, diff, EXECPROF_CUDA);
+	add_functions(&page, diff);
 	whole = report__page(&page, out);
 	fputc('\n', out);
 	print_side('A', diff->a, unit, out);
@@ -108,11 +203,13 @@ int report__diff(const struct diff *diff, struct report_style style, FILE *out)
 {
 	bool whole = true;
 
-	if (style.format == EXECPROF_TEXT)
+	if (style.format == EXECPROF_TEXT) {
 		whole = print_diff(diff, style.unit, out);
-	else if (style.format == EXECPROF_JSON)
+	} else if (style.format == EXECPROF_JSON) {
 		whole = report__json(schema_diff, diff, false, out);
-	else
-		report__csv_list(schema_diff, diff, out);
+	} else {
+		report__csv_list(&schema_diff[0], diff, true, out);
+		report__csv_list(&schema_diff[1], diff, false, out);
+	}
 	return report__flush(whole, out);
 }

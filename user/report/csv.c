@@ -3,26 +3,50 @@
 
 #include <string.h>
 
+#define RECORD struct execprof_snapshot
 /* What each line says of the whole report, so that the lines of several can be put together. */
 static const struct field context[] = {
-	{ "started", FIELD_TEXT, offsetof(struct execprof_snapshot, started), OR_NULL },
-	{ "duration_ns", FIELD_NUMBER, offsetof(struct execprof_snapshot, overview.duration_ns) },
-	{ "interval", FIELD_FLAG, offsetof(struct execprof_snapshot, interval) },
-	{ "framework_tax", FIELD_FRACTION,
-	  offsetof(struct execprof_snapshot, overview.framework_tax), OR_NULL },
-	{ "note", FIELD_TEXT, offsetof(struct execprof_snapshot, note), OR_NULL },
+	{ "started", FIELD_TEXT, AT(started), OR_NULL },
+	{ "duration_ns", FIELD_NUMBER, AT(overview.duration_ns) },
+	{ "interval", FIELD_FLAG, AT(interval) },
+	{ "summary_coverage", FIELD_TEXT, AT(overview.coverage) },
+	{ "summary_sampled_ns", FIELD_NUMBER, AT(overview.sampled_ns), NULL_IF,
+	  .flag = AT(lacks_samples) },
+	{ "framework_tax", FIELD_FRACTION, AT(overview.framework_tax), OR_NULL },
+	{ "note", FIELD_TEXT, AT(note), OR_NULL },
 	{ NULL },
+};
+#undef RECORD
+
+/* A line of the summary, or a note. */
+struct remark {
+	const char *name;
+	const char *coverage;
+	uint64_t total_ns;
+};
+
+#define RECORD struct remark
+static const struct field summary_fields[] = {
+	{ "name", FIELD_TEXT, AT(name) },
+	{ "coverage", FIELD_TEXT, AT(coverage) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ NULL },
+};
+
+static const struct field note_fields[] = { { "name", FIELD_TEXT, AT(name) }, { NULL } };
+#undef RECORD
+
+/* The columns that only functions fill in. */
+static const struct field function_columns[] = {
+	{ "module" }, { "samples" }, { "error_ns" }, { NULL }
 };
 
 struct line {
 	FILE *out;
-	enum {
-		LINE_HEADER,
-		LINE_WHOLE,
-		LINE_TIME, /* only a name and a total */
-		LINE_NAME,
-	} kind;
 	bool begun;
+	/* A line has a value in each column for which these have a field of the same name. */
+	const struct field *fields; /* NULL for the header */
+	const void *record;
 };
 
 /* A spreadsheet takes text that begins like a formula for one, unless an apostrophe comes first. */
@@ -39,89 +63,100 @@ static void write_text(const char *text, FILE *out)
 	fputc('"', out);
 }
 
-static bool is_left_empty(const struct line *line, const struct field *field)
+static const struct field *find_field(const struct field *fields, const char *name)
 {
-	if (line->kind == LINE_WHOLE || !strcmp(field->name, "name"))
-		return false;
-	return line->kind == LINE_NAME || strcmp(field->name, "total_ns") != 0;
+	while (fields->name && strcmp(fields->name, name) != 0)
+		fields++;
+	return fields->name ? fields : NULL;
 }
 
-/* `outer` is the object that the field is a member of, or NULL. */
-static void write_cell(struct line *line, const struct field *outer, const struct field *field,
-		       const void *record)
+/* `outer` is the object that the column is a member of, or NULL. A field of NULL is left empty. */
+static void write_cell(struct line *line, const struct field *outer, const struct field *column,
+		       const struct field *field)
 {
 	char number[FIELD_NUMBER_MAX];
 
-	if (field->type == FIELD_LIST || field->type == FIELD_HISTOGRAM)
+	if (column->type == FIELD_LIST || column->type == FIELD_HISTOGRAM)
 		return;
 	fputs(line->begun ? "," : "", line->out);
 	line->begun = true;
-	if (line->kind == LINE_HEADER)
+	if (!line->fields)
 		fprintf(line->out, "%s%s%s", outer ? outer->name : "", outer ? "_" : "",
-			field->name);
-	else if (is_left_empty(line, field) || (outer && field__is_null(outer, record)) ||
-		 field__is_null(field, record))
+			column->name);
+	else if (!field || field__is_null(field, line->record))
 		return;
 	else if (field__is_text(field))
-		write_text(field__spell(field, record, number), line->out);
+		write_text(field__spell(field, line->record, number), line->out);
 	else
-		fputs(field__spell(field, record, number), line->out);
+		fputs(field__spell(field, line->record, number), line->out);
 }
 
-static void write_cells(struct line *line, const struct field *fields, const void *record)
+static void write_cells(struct line *line, const struct field *columns)
 {
-	for (const struct field *field = fields; field->name; field++) {
-		if (field->type != FIELD_OBJECT) {
-			write_cell(line, NULL, field, record);
+	for (const struct field *column = columns; column->name; column++) {
+		const struct field *field = column;
+		bool has_object;
+
+		if (line->fields != columns)
+			field = line->fields ? find_field(line->fields, column->name) : NULL;
+		if (column->type != FIELD_OBJECT) {
+			write_cell(line, NULL, column, field);
 			continue;
 		}
-		for (const struct field *member = field->members; member->name; member++)
-			write_cell(line, field, member, record);
+		has_object = field && !field__is_null(field, line->record);
+		for (const struct field *member = column->members; member->name; member++)
+			write_cell(line, column, member, has_object ? member : NULL);
 	}
 }
 
-static void write_line(struct line line, const char *table, const struct snapshot_row *entry,
-		       const struct execprof_snapshot *snapshot)
+static void write_line(const struct execprof_snapshot *snapshot, const char *table,
+		       const struct field *fields, const void *record, FILE *out)
 {
-	fputs(table, line.out);
-	line.begun = true;
-	write_cells(&line, schema_row, entry);
-	line.kind = line.kind == LINE_HEADER ? LINE_HEADER : LINE_WHOLE;
-	write_cells(&line, context, snapshot);
-	fputc('\n', line.out);
+	struct line line = { out, true, fields, record };
+
+	fputs(table, out);
+	write_cells(&line, schema_row);
+	write_cells(&line, function_columns);
+	write_cells(&(struct line){ out, true, fields ? context : NULL, snapshot }, context);
+	fputc('\n', out);
 }
 
 void report__csv(const struct execprof_snapshot *snapshot, bool with_header, FILE *out)
 {
-	const struct snapshot_row summary[] = {
-		{ { "total", .total_ns = snapshot->overview.total_ns } },
-		{ { "ops", .total_ns = snapshot->overview.ops_ns } },
-		{ { "other", .total_ns = snapshot->other_ns } },
+	const struct execprof_overview *overview = &snapshot->overview;
+	const struct remark summary[] = {
+		{ "total", overview->coverage, overview->total_ns },
+		{ "ops", overview->coverage, overview->ops_ns },
+		{ "other", overview->coverage, snapshot->other_ns },
 	};
 
 	if (with_header)
-		write_line((struct line){ out, LINE_HEADER }, "table", summary, snapshot);
+		write_line(snapshot, "table", NULL, NULL, out);
 	for (int table = 0; table < TABLES; table++) {
 		array__for_each(entry, &snapshot->tables[table])
-			write_line((struct line){ out, LINE_WHOLE }, schema_tables[table], entry,
-				   snapshot);
+			write_line(snapshot, schema_tables[table], schema_row, entry, out);
 	}
+	array__for_each(function, &snapshot->functions)
+		write_line(snapshot, schema_tables[TABLE_FUNCTIONS], schema_function, function,
+			   out);
 	for (size_t i = 0; i < ARRAY_SIZE(summary); i++)
-		write_line((struct line){ out, LINE_TIME }, "summary", &summary[i], snapshot);
+		write_line(snapshot, "summary", summary_fields, &summary[i], out);
 	array__for_each(note, &snapshot->notes)
-		write_line((struct line){ out, LINE_NAME }, "notes",
-			   &(struct snapshot_row){ { *note } }, snapshot);
+		write_line(snapshot, "notes", note_fields, &(struct remark){ *note }, out);
 }
 
-void report__csv_list(const struct field *list, const void *record, FILE *out)
+void report__csv_list(const struct field *list, const void *record, bool with_header, FILE *out)
 {
 	const struct records *records = field__in(list, record);
 
-	write_cells(&(struct line){ out, LINE_HEADER }, list->members, NULL);
-	fputc('\n', out);
+	if (with_header) {
+		write_cells(&(struct line){ out }, list->members);
+		fputc('\n', out);
+	}
 	for (size_t i = 0; i < records->count; i++) {
-		write_cells(&(struct line){ out, LINE_WHOLE }, list->members,
-			    records->items + i * list->size);
+		write_cells(&(struct line){ out, false, list->members,
+					    records->items + i * list->size },
+			    list->members);
 		fputc('\n', out);
 	}
 }

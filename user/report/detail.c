@@ -76,12 +76,14 @@ static void add_histogram(struct page *page, const struct histogram *durations)
 	struct bucket bucket = { 0 };
 
 	while (histogram__next(durations, &bucket))
-		first = first ?: bucket.next;
-	last = bucket.next;
+		first = first ?: bucket.number + 1;
+	last = bucket.number + 1;
 	step = (last - first) / HISTOGRAM_LINES + 1;
 	for (bucket.next = 0; histogram__next(durations, &bucket);) {
-		counts[(bucket.next - first) / step] += bucket.count;
-		most = MAX(most, counts[(bucket.next - first) / step]);
+		uint64_t *count = &counts[(bucket.number + 1 - first) / step];
+
+		*count += bucket.count;
+		most = MAX(most, *count);
 	}
 	for (unsigned int line = 0; first && first + line * step <= last; line++) {
 		const unsigned int number = first - 1 + line * step;
@@ -183,6 +185,7 @@ void sheet__detail(struct page *page, const struct snapshot_row *entry)
 		page__paragraph(page, TONE_PLAIN, "%s:%u", entry->file, entry->line);
 	else if (entry->file)
 		page__paragraph(page, TONE_PLAIN, "%s", entry->file);
+	sheet__modules_of(page, entry);
 	if (entry->durations) {
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);

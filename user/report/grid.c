@@ -59,6 +59,15 @@ size_t grid__row_about(struct grid *grid, size_t parent, struct row_name name)
 	return grid__row(grid, parent, name.name, mix(name.table, name.pipeline));
 }
 
+void grid__row_of_function(struct grid *grid, const struct execprof_function *function)
+{
+	const size_t row = grid__row(grid, GRID_NO_PARENT, function->name,
+				     mix(function->line, function->file));
+
+	if (!grid->incomplete)
+		grid->rows.items[row].function = function;
+}
+
 void grid__describe(struct grid *grid, const struct snapshot_row *subject, enum tone tone)
 {
 	if (grid->incomplete)

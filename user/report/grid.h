@@ -42,19 +42,21 @@ struct grid_row {
 	size_t parent; /* an earlier row */
 	int depth;
 	enum tone tone;
-	const struct snapshot_row *subject; /* what it is about, or NULL */
-	uint64_t id;			    /* the same from one snapshot to the next */
+	const struct snapshot_row *subject;	  /* what it is about, or NULL */
+	const struct execprof_function *function; /* likewise */
+	uint64_t id;				  /* the same from one snapshot to the next */
 };
 
 /* One without columns is a paragraph: its title alone. */
 struct grid {
 	char *title;
-	enum tone tone;	   /* of a paragraph */
-	const char *order; /* the title of the column that it is sorted by, or NULL */
-	bool aligned;	   /* with the others on its page that are */
-	int depth;	   /* of its deepest row */
-	size_t left_out;   /* rows */
-	const char *why;   /* such as " with no calls" */
+	enum tone tone;	     /* of a paragraph */
+	const char *order;   /* the title of the column that it is sorted by, or NULL */
+	bool aligned;	     /* with the others on its page that are */
+	bool has_long_names; /* which get more room than usual */
+	int depth;	     /* of its deepest row */
+	size_t left_out;     /* rows */
+	const char *why;     /* such as " with no calls" */
 	ARRAY(struct grid_column) columns;
 	ARRAY(struct grid_row) rows;
 	ARRAY(struct cell) cells; /* row by row */
@@ -69,6 +71,7 @@ void grid__add_columns(struct grid *grid, const struct grid_column *columns);
  */
 size_t grid__row(struct grid *grid, size_t parent, const char *key, uint64_t number);
 size_t grid__row_about(struct grid *grid, size_t parent, struct row_name name);
+void grid__row_of_function(struct grid *grid, const struct execprof_function *function);
 /* Of the latest row. */
 void grid__describe(struct grid *grid, const struct snapshot_row *subject, enum tone tone);
 __attribute__((format(printf, 3, 4))) void grid__cell(struct grid *grid, double value,

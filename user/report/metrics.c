@@ -6,15 +6,16 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "report/series.h"
 
 #define PREFIX "execprof_"
-#define ROWS_MAX 200 /* in each table */
 
 /* Two buckets to a power of two, from 66 us to 9 minutes. They end where the histogram's own do. */
 #define FIRST_POWER 16
 #define LAST_POWER 39
 
 #define OF_ROW(member) offsetof(struct snapshot_row, member)
+#define OF_FUNCTION(member) offsetof(struct execprof_function, member)
 #define OF_SNAPSHOT(member) offsetof(struct execprof_snapshot, member)
 
 struct writer;
@@ -22,7 +23,8 @@ struct writer;
 /* `entry` is NULL for a metric of the whole process. */
 typedef void sample_fn(struct writer *writer, const struct snapshot_row *entry);
 
-static sample_fn write_info, write_tracing, write_left_out, write_exact, write_histogram;
+static sample_fn write_info, write_tracing, write_left_out, write_exact, write_summary_exact,
+	write_histogram;
 
 struct metric {
 	const char *name; /* its ending tells a counter from a gauge, and a time from a count */
@@ -30,6 +32,8 @@ struct metric {
 	const char *help;
 	enum {
 		OF_PROCESS,
+		OF_EACH_FUNCTION,
+		OF_EACH_MODULE,
 		OF_EACH_ROW,
 		UNDER_CUDA,
 		IF_SETTLED,
@@ -49,6 +53,11 @@ static const struct metric metrics[] = {
 	{ "busy_seconds_total", OF_SNAPSHOT(overview.total_ns),
 	  "Time in pipeline calls, open ones too." },
 	{ "ops_seconds_total", OF_SNAPSHOT(overview.ops_ns), "The part of it in components." },
+	{ "busy_exact", 0, "1 if the requests and components behind those two are exact.",
+	  OF_PROCESS, write_summary_exact },
+	{ "samples_total", OF_SNAPSHOT(overview.samples), "Samples of busy threads' stacks." },
+	{ "sampled_seconds_total", OF_SNAPSHOT(overview.sampled_ns),
+	  "The time that they stand for." },
 	{ "lost_events_total", OF_SNAPSHOT(overview.lost_events), "Events that were dropped." },
 	{ "lost_calls_total", OF_SNAPSHOT(overview.lost_calls), "Calls that went with them." },
 	{ "overhead_seconds_total", OF_SNAPSHOT(overview.overhead_ns),
@@ -68,6 +77,17 @@ static const struct metric metrics[] = {
 	  "Settled time so far, estimated.", IF_ESTIMATED },
 	{ "stage_exact", 0, "1 if every call was counted and timed.", OF_EACH_ROW, write_exact },
 	{ "call_duration_seconds", 0, "Host time of each call.", OF_EACH_ROW, write_histogram },
+	{ "module_calls_total", OF_ROW(row.calls), "Calls of modules that are alike.",
+	  OF_EACH_MODULE },
+	{ "module_seconds_total", OF_ROW(row.total_ns), "Host time in them.", OF_EACH_MODULE },
+	{ "module_self_seconds_total", OF_ROW(row.self_ns),
+	  "The part of it outside the modules that they call.", OF_EACH_MODULE },
+	{ "module_exact", 0, "1 if every call was counted and timed.", OF_EACH_MODULE,
+	  write_exact },
+	{ "function_seconds_total", OF_FUNCTION(total_ns), "Sampled time with it on the stack.",
+	  OF_EACH_FUNCTION },
+	{ "function_self_seconds_total", OF_FUNCTION(self_ns), "Sampled time with it innermost.",
+	  OF_EACH_FUNCTION },
 	{ NULL },
 };
 
@@ -76,7 +96,8 @@ struct writer {
 	bool tracing;
 	const struct metric *metric;
 	bool declared; /* that one, which is done once and only if it has a sample */
-	const struct execprof_snapshot *snapshot;
+	const struct series *series;
+	const struct execprof_snapshot *snapshot; /* its stages */
 	pid_t pid;
 };
 
@@ -112,9 +133,11 @@ static void begin_sample(struct writer *writer, const char *suffix,
 	fprintf(writer->out, PREFIX "%s%s{pid=\"%d\"", writer->metric->name, suffix, writer->pid);
 	if (!entry)
 		return;
-	add_label(writer, "table", schema_tables[entry->table]);
+	if (writer->metric->when != OF_EACH_MODULE)
+		add_label(writer, "table", schema_tables[entry->table]);
 	add_label(writer, "pipeline", entry->row.pipeline);
-	add_label(writer, "stage", entry->row.name);
+	add_label(writer, writer->metric->when == OF_EACH_MODULE ? "module" : "stage",
+		  entry->row.name);
 }
 
 static void write_seconds(const struct writer *writer, uint64_t ns)
@@ -132,13 +155,26 @@ static void end_sample(const struct writer *writer, uint64_t value, bool is_time
 	fputc('\n', writer->out);
 }
 
+static void end_with_member(const struct writer *writer, const void *record)
+{
+	end_sample(writer, *(const uint64_t *)((const char *)record + writer->metric->member),
+		   strstr(writer->metric->name, "_seconds"));
+}
+
 static void write_member(struct writer *writer, const struct snapshot_row *entry)
 {
-	const char *record = entry ? (const char *)entry : (const char *)writer->snapshot;
-
 	begin_sample(writer, "", entry);
-	end_sample(writer, *(const uint64_t *)(record + writer->metric->member),
-		   strstr(writer->metric->name, "_seconds"));
+	end_with_member(writer, entry ? (const void *)entry : writer->snapshot);
+}
+
+static void write_function(struct writer *writer, const struct execprof_function *function)
+{
+	begin_sample(writer, "", NULL);
+	add_label(writer, "function", function->name);
+	add_label(writer, "module", function->module);
+	add_label(writer, "file", function->file);
+	fprintf(writer->out, ",line=\"%u\"", function->line);
+	end_with_member(writer, function);
 }
 
 static void write_info(struct writer *writer, const struct snapshot_row *entry)
@@ -162,7 +198,7 @@ static void write_left_out(struct writer *writer, const struct snapshot_row *ent
 	size_t left_out = 0;
 
 	for (int table = 0; table < TABLES; table++)
-		left_out += since(ROWS_MAX, writer->snapshot->tables[table].count);
+		left_out += since(SERIES_STAGES_MAX, writer->snapshot->tables[table].count);
 	begin_sample(writer, "", NULL);
 	end_sample(writer, left_out, false);
 }
@@ -171,6 +207,12 @@ static void write_exact(struct writer *writer, const struct snapshot_row *entry)
 {
 	begin_sample(writer, "", entry);
 	end_sample(writer, coverage__is_exact(entry->row.coverage), false);
+}
+
+static void write_summary_exact(struct writer *writer, const struct snapshot_row *entry)
+{
+	begin_sample(writer, "", NULL);
+	end_sample(writer, coverage__is_exact(writer->snapshot->overview.coverage), false);
 }
 
 static void write_histogram(struct writer *writer, const struct snapshot_row *entry)
@@ -209,49 +251,60 @@ static bool applies(const struct writer *writer, const struct snapshot_row *entr
 	return conditions[writer->metric->when];
 }
 
-/* Of one metric and one process. */
-static void write_samples(struct writer *writer)
+static void write_stages(struct writer *writer, sample_fn *write)
 {
-	sample_fn *write = writer->metric->write ?: write_member;
-
-	if (writer->metric->when == OF_PROCESS) {
-		write(writer, NULL);
-		return;
-	}
 	for (int table = 0; table < TABLES; table++) {
 		const typeof(writer->snapshot->tables[0]) *rows = &writer->snapshot->tables[table];
 
-		for (size_t i = 0; i < MIN(rows->count, ROWS_MAX); i++) {
+		for (size_t i = 0; i < MIN(rows->count, SERIES_STAGES_MAX); i++) {
 			if (applies(writer, &rows->items[i]))
 				write(writer, &rows->items[i]);
 		}
 	}
 }
 
+/* Of one metric and one process. */
+static void write_samples(struct writer *writer)
+{
+	sample_fn *write = writer->metric->write ?: write_member;
+
+	switch (writer->metric->when) {
+	case OF_PROCESS:
+		write(writer, NULL);
+		break;
+	case OF_EACH_FUNCTION:
+		array__for_each(function, &writer->snapshot->functions)
+			write_function(writer, function);
+		break;
+	case OF_EACH_MODULE:
+		array__for_each(entry, &writer->series->modules)
+			write(writer, *entry);
+		break;
+	default:
+		write_stages(writer, write);
+	}
+}
+
 int report__metrics(const struct execprof_snapshot *snapshots, size_t count, bool tracing,
 		    FILE *out)
 {
-	struct execprof_snapshot **joined = calloc(count + 1, sizeof(*joined));
-	bool whole = joined;
+	struct series *series = calloc(count + 1, sizeof(*series));
+	bool whole = series;
 
-	/* Merging joins rows of one name, of which a single series twice would spoil the file. */
-	for (size_t i = 0; whole && i < count; i++) {
-		const struct execprof_snapshot *snapshot = &snapshots[i];
-
-		joined[i] = snapshot__merge(&snapshot, NULL, 1);
-		whole = joined[i];
-	}
+	for (size_t i = 0; whole && i < count; i++)
+		whole = series__choose(&series[i], &snapshots[i]);
 	for (const struct metric *metric = metrics; whole && metric->name; metric++) {
 		struct writer writer = { out, tracing, metric };
 
 		for (size_t i = 0; i < count; i++) {
-			writer.snapshot = joined[i];
+			writer.series = &series[i];
+			writer.snapshot = series[i].stages;
 			writer.pid = snapshots[i].overview.pid;
 			write_samples(&writer);
 		}
 	}
-	for (size_t i = 0; joined && i < count; i++)
-		execprof_snapshot__free(joined[i]);
-	free(joined);
+	for (size_t i = 0; series && i < count; i++)
+		series__free(&series[i]);
+	free(series);
 	return report__flush(whole, out);
 }

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
+#define PATH_PARTS_SHOWN 2
 #define SHARE_BAR_WIDTH 8
 #define SPARKLINE_HEADROOM 2.3 /* so that steady calls make a low, even line */
 
@@ -35,7 +36,7 @@ static bool do_pipelines_differ(const struct execprof_snapshot *snapshot)
 void page__init(struct page *page, const struct execprof_snapshot *snapshot,
 		enum execprof_unit unit, const struct glyphs *glyphs, size_t rows_max)
 {
-	*page = (struct page){ snapshot, unit, glyphs, rows_max };
+	*page = (struct page){ snapshot, unit, glyphs, rows_max, snapshot };
 	page->has_pipelines = snapshot && snapshot__has_pipelines(snapshot);
 	page->pipelines_differ = snapshot && do_pipelines_differ(snapshot);
 }
@@ -165,13 +166,24 @@ void page__bar(const struct page *page, struct grid *grid, double share, int wid
 	grid__cell(grid, share, "%s", text);
 }
 
-void page__share(const struct page *page, struct grid *grid, double share)
+static void add_share(const struct page *page, struct grid *grid, double share, const char *sign)
 {
 	if (share < 0)
 		grid__cell(grid, share, "%s", "");
 	else
-		grid__cell(grid, share, "%.1f%%", 100 * MIN(share, 1));
+		grid__cell(grid, share, "%s%.1f%%", sign, 100 * MIN(share, 1));
 	page__bar(page, grid, share, SHARE_BAR_WIDTH);
+}
+
+void page__share(const struct page *page, struct grid *grid, double share)
+{
+	add_share(page, grid, share, "");
+}
+
+void page__share_of_total(const struct page *page, struct grid *grid, double share)
+{
+	add_share(page, grid, share,
+		  coverage__is_exact(page->snapshot->overview.coverage) ? "" : "~");
 }
 
 void page__sparkline(const struct page *page, struct grid *grid, const struct snapshot_row *entry,
@@ -202,6 +214,17 @@ double page__share_of(const struct page *page, const char *pipeline, double ns)
 	return whole_ns && (pipeline || !page->has_pipelines) ? MAX(ns, 0) / (double)whole_ns : -1;
 }
 
+const char *page__end_of_path(const char *path)
+{
+	const char *start = path + strlen(path);
+
+	for (int parts = 0; start > path; start--) {
+		if (start[-1] == '/' && ++parts == PATH_PARTS_SHOWN)
+			break;
+	}
+	return start;
+}
+
 enum tone snapshot_row__tone(const struct snapshot_row *entry)
 {
 	if (!entry)
@@ -215,6 +238,7 @@ void sheet__overview(struct page *page)
 {
 	sheet__components(page);
 	sheet__methods(page);
+	sheet__hot_modules(page);
 	sheet__runtimes(page);
 	sheet__compiles(page);
 	sheet__stalls(page);
@@ -222,4 +246,5 @@ void sheet__overview(struct page *page)
 	sheet__sites(page);
 	sheet__cuda_calls(page);
 	sheet__memory(page);
+	sheet__hot_functions(page);
 }

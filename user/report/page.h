@@ -14,7 +14,10 @@ struct page {
 	enum execprof_unit unit;
 	const struct glyphs *glyphs; /* NULL for no pictures */
 	size_t rows_max;	     /* of rows without calls, and of the lists beside the tables */
+	const struct execprof_snapshot *modules; /* the same, or its siblings grouped */
+	const char *filter; /* NULL, or the text that the view wants rows to hold */
 
+	uint64_t focus;	       /* the id of the row that a cursor should start on, or 0 */
 	bool has_pipelines;    /* then a row outside them has no share */
 	bool pipelines_differ; /* between rows, which must then say theirs */
 	ARRAY(struct grid *) grids;
@@ -51,12 +54,16 @@ void page__time(const struct page *page, struct grid *grid, double ns);
 void page__time_if_any(const struct page *page, struct grid *grid, double ns);
 /* Two cells: a percentage, and its bar. Both are empty if the share is negative. */
 void page__share(const struct page *page, struct grid *grid, double share);
+/* The same for a share of the summary's total. It has a ~ if that total rests on a marked row. */
+void page__share_of_total(const struct page *page, struct grid *grid, double share);
 void page__bar(const struct page *page, struct grid *grid, double share, int width);
 /* Of the row's latest calls, on a scale from 0. */
 void page__sparkline(const struct page *page, struct grid *grid, const struct snapshot_row *entry,
 		     size_t width);
 /* Of the time seen in the pipeline; negative if there is none to give. */
 double page__share_of(const struct page *page, const char *pipeline, double ns);
+/* The file, and the directory that it is in. */
+const char *page__end_of_path(const char *path);
 /* The tone of a row, which may be NULL. */
 enum tone snapshot_row__tone(const struct snapshot_row *entry);
 
@@ -68,6 +75,12 @@ sheet_fn sheet__overview;
 sheet_fn sheet__components, sheet__methods, sheet__cuda_calls;
 /* Every column of one row, as a paragraph. */
 void sheet__row(struct page *page, const struct snapshot_row *entry);
+/* sheets_modules.c: the hot paths, or as many as a screen can be scrolled through. */
+sheet_fn sheet__hot_modules, sheet__modules;
+/* Those that a component or a module is made of. It puts the page's focus on the slow layer. */
+void sheet__modules_of(struct page *page, const struct snapshot_row *entry);
+/* sheets_functions.c */
+sheet_fn sheet__hot_functions, sheet__functions;
 /* sheets_compiles.c */
 sheet_fn sheet__compiles, sheet__stalls;
 /* Those that the row is, or was stalled by. */

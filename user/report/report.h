@@ -14,7 +14,10 @@ struct report_style {
 /* These write and flush. On failure, they return -1 and set errno. */
 int report__write(const struct execprof_snapshot *snapshot, struct report_style style, FILE *out);
 int report__diff(const struct diff *diff, struct report_style style, FILE *out);
-/* Prometheus' text format, of processes whose PIDs differ. `tracing` is false for the last one. */
+/*
+ * Prometheus' text format, of processes whose PIDs differ. `tracing` is false for the last one.
+ * Every function gets series, so the caller chooses them first: see series.h.
+ */
 int report__metrics(const struct execprof_snapshot *snapshots, size_t count, bool tracing,
 		    FILE *out);
 /* `whole` is false if memory ran out. */
@@ -31,5 +34,5 @@ bool report__json(const struct field *fields, const void *record, bool one_line,
 bool report__json_string(const char *text, FILE *out);
 
 void report__csv(const struct execprof_snapshot *snapshot, bool with_header, FILE *out);
-/* A header and a line for each record. */
-void report__csv_list(const struct field *list, const void *record, FILE *out);
+/* A line for each record. */
+void report__csv_list(const struct field *list, const void *record, bool with_header, FILE *out);

@@ -18,8 +18,8 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	const struct snapshot_row *entry = snapshot__find(snapshot, branch->row);
 	const char *outer =
 		branch->nested ? snapshot->tree.items[branch->parent].row.pipeline : NULL;
-	const double seen_ns =
-		(double)branch->total_ns + (double)branch->open_ns - (double)branch->earlier_ns;
+	const double seen_ns = (double)branch->total_ns + (double)branch->open_ns -
+			       (double)branch->earlier_ns - (double)branch->suspended_ns;
 
 	grid__row_about(grid, branch->nested ? branch->parent : GRID_NO_PARENT, branch->row);
 	grid__describe(grid, entry, snapshot_row__tone(entry));
@@ -31,7 +31,7 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	page__time(page, grid, (double)branch->total_ns);
 	page__time(page, grid, (double)branch->self_ns);
 	page__time_if_any(page, grid, ratio(branch->total_ns, branch->calls));
-	page__share(page, grid, page__share_of(page, branch->row.pipeline, seen_ns));
+	page__share_of_total(page, grid, page__share_of(page, branch->row.pipeline, seen_ns));
 	page__time_if_any(page, grid, (double)branch->cuda_wait_ns);
 	page__time_if_any(page, grid, (double)branch->open_ns);
 	grid__coverage(grid, entry ? entry->row.coverage : "exact");
@@ -208,6 +208,7 @@ void sheet__slowest_in_brief(struct page *page)
 {
 	const struct execprof_snapshot *snapshot = page->snapshot;
 
-	if (page->has_pipelines && !snapshot->interval && snapshot->requests > BRIEF_REQUESTS)
+	if ((page->has_pipelines || snapshot->tables[EXECPROF_MODULES].count) &&
+	    !snapshot->interval && snapshot->requests > BRIEF_REQUESTS)
 		add_slowest(page, BRIEF_REQUESTS, BRIEF_SHARE_MIN);
 }

@@ -7,8 +7,6 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-#define PATH_PARTS_SHOWN 2
-
 void sheet__groups(struct page *page)
 {
 	static const struct grid_column columns[] = {
@@ -39,17 +37,6 @@ void sheet__groups(struct page *page)
 	}
 }
 
-static const char *end_of_path(const char *path)
-{
-	const char *start = path + strlen(path);
-
-	for (int parts = 0; start > path; start--) {
-		if (start[-1] == '/' && ++parts == PATH_PARTS_SHOWN)
-			break;
-	}
-	return start;
-}
-
 void sheet__sites(struct page *page)
 {
 	static const struct grid_column columns[] = {
@@ -73,9 +60,10 @@ void sheet__sites(struct page *page)
 			     site->function ?: "");
 		grid__row(grid, GRID_NO_PARENT, key, site->line);
 		if (site->line)
-			grid__cell(grid, 0, "%s:%u", end_of_path(site->file ?: "?"), site->line);
+			grid__cell(grid, 0, "%s:%u", page__end_of_path(site->file ?: "?"),
+				   site->line);
 		else
-			grid__text(grid, end_of_path(site->file ?: "?"));
+			grid__text(grid, page__end_of_path(site->file ?: "?"));
 		grid__count(grid, site->calls);
 		page__time(page, grid, (double)site->wait_ns);
 		grid__text(grid, site->function ?: "?");

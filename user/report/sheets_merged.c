@@ -35,10 +35,7 @@ void sheet__processes(struct page *page)
 		grid__text(grid, process->file ? process->host : NULL);
 		grid__count(grid, (uint32_t)process->pid);
 		grid__text(grid, unit__format(EXECPROF_S, process->duration_ns));
-		if (process->requests) /* or else the report may be too old to say */
-			grid__count(grid, process->requests);
-		else
-			grid__text(grid, NULL);
+		grid__count(grid, process->requests);
 		page__time(page, grid, (double)process->total_ns);
 		page__time_if_any(page, grid, (double)process->ops_ns);
 		page__time(page, grid, (double)since(process->ops_ns, process->total_ns));
@@ -75,7 +72,7 @@ static void add_portion(const struct page *page, struct grid *grid, const struct
 {
 	grid__count(grid, portion->calls);
 	page__time(page, grid, (double)portion->total_ns);
-	page__time(page, grid, ratio(portion->total_ns, portion->calls));
+	page__time(page, grid, ratio(portion__counted_ns(portion), portion->calls));
 	page__share(page, grid, share);
 	if (portion->estimated)
 		grid__cell(grid, (double)portion->estimate_ns, "~%s",
@@ -105,14 +102,15 @@ void sheet__by_process(struct page *page)
 {
 	struct grid *grid = add_split(page);
 
-	for (int table = 0; table < EXECPROF_CUDA && page->snapshot->processes.count > 1; table++) {
+	for (int table = 0; table < TABLES && page->snapshot->processes.count > 1; table++) {
 		size_t shown = 0;
 
 		array__for_each(entry, &page->snapshot->tables[table]) {
 			const struct execprof_row *row = &entry->row;
 			size_t parent;
 
-			if (snapshot__is_echo(page->snapshot, entry))
+			if (!snapshot_row__is_stage(entry) ||
+			    snapshot__is_echo(page->snapshot, entry))
 				continue;
 			if (!row->calls || shown++ >= SPLIT_ROWS_MAX) {
 				grid->left_out += row->calls != 0;
@@ -124,7 +122,10 @@ void sheet__by_process(struct page *page)
 				grid__cell(grid, 0, "%s (%s)", row->name, row->pipeline);
 			else
 				grid__text(grid, row->name);
-			add_portion(page, grid, &(struct portion){ row->calls, row->total_ns }, -1);
+			add_portion(page, grid,
+				    &(struct portion){ row->calls, row->total_ns,
+						       .sampled_ns = row->sampled_ns },
+				    -1);
 			add_portions(page, grid, parent, entry);
 		}
 	}
@@ -144,9 +145,11 @@ void sheet__stragglers(struct page *page)
 	const struct execprof_snapshot *snapshot = page->snapshot;
 	struct grid *grid = page__grid(page, columns, "Stragglers (%s)", unit__name(page->unit));
 
-	for (int table = 0; table < EXECPROF_CUDA; table++) {
+	for (int table = 0; table < TABLES && snapshot->processes.count > 1; table++) {
 		array__for_each(entry, &snapshot->tables[table]) {
-			const struct lag lag = snapshot__find_lag(snapshot, entry);
+			const struct lag lag = snapshot_row__is_stage(entry)
+						       ? snapshot__find_lag(snapshot, entry)
+						       : (struct lag){ 0 };
 
 			if (!lag.row.name)
 				continue;

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -17,15 +18,33 @@ enum detail {
 	WITH_PROBES
 };
 
+bool summary__is_only_sampled(const struct execprof_snapshot *snapshot)
+{
+	return snapshot->overview.samples && !snapshot__has_timed_calls(snapshot);
+}
+
+static void add_mark(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX])
+{
+	if (!coverage__is_exact(snapshot->overview.coverage))
+		text__append(out, SUMMARY_MAX, " [%s]", snapshot->overview.coverage);
+}
+
 static void format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
 		   enum detail detail, char out[SUMMARY_MAX])
 {
 	const struct execprof_overview *overview = &snapshot->overview;
 
+	if (summary__is_only_sampled(snapshot)) {
+		snprintf(out, SUMMARY_MAX, "sampled %s %s in busy threads, %" PRIu64 " samples",
+			 unit__format(unit, overview->sampled_ns), unit__name(unit),
+			 overview->samples);
+		return;
+	}
 	snprintf(out, SUMMARY_MAX, "total %s %s", unit__format(unit, overview->total_ns),
 		 unit__name(unit));
 	if (!snapshot__has_pipelines(snapshot)) {
 		text__append(out, SUMMARY_MAX, " in traced calls");
+		add_mark(snapshot, out);
 		return;
 	}
 	if (detail >= WITH_OPS)
@@ -43,6 +62,7 @@ static void format(const struct execprof_snapshot *snapshot, enum execprof_unit 
 	if (snapshot->tax_uncertainty >= 0)
 		text__append(out, SUMMARY_MAX, " +/- %.1f",
 			     ceil(1000 * snapshot->tax_uncertainty) / 10);
+	add_mark(snapshot, out);
 	if (detail >= WITH_PROBES && snapshot->probes_ns)
 		text__append(out, SUMMARY_MAX, ", without ~%s of probes",
 			     unit__format(unit, snapshot->probes_ns));

@@ -5,6 +5,8 @@
 
 #define SUMMARY_MAX 2048
 
+/* Whether the sampled functions are all that it has to show. */
+bool summary__is_only_sampled(const struct execprof_snapshot *snapshot);
 /* Where the time went. */
 void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
 		     char out[SUMMARY_MAX]);

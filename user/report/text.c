@@ -9,17 +9,19 @@
 
 #define GAP 2
 #define FIRST_WIDTH_MAX 60 /* a longer name pushes its own line out, and no other */
+#define LONG_FIRST_WIDTH_MAX 100
 #define ROWS_MAX 40
 #define HEADING SIZE_MAX
 
 static void print_line(const struct grid *grid, size_t row, FILE *out)
 {
+	const int first_max = grid->has_long_names ? LONG_FIRST_WIDTH_MAX : FIRST_WIDTH_MAX;
 	int gap = row == HEADING ? 0 : GRID_INDENT * grid->rows.items[row].depth;
 
 	for (size_t index = 0; index < grid->columns.count; index++) {
 		const struct grid_column *column = &grid->columns.items[index];
 		const char *text = row == HEADING ? column->title : grid__shown(grid, row, index);
-		const int width = index ? column->width : MIN(column->width, FIRST_WIDTH_MAX) - gap;
+		const int width = index ? column->width : MIN(column->width, first_max) - gap;
 		const int padding = MAX(width - text__width(text), 0);
 
 		if (!column->width)
@@ -116,6 +118,15 @@ static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
 	if (settled)
 		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, and + a high bound that may yet rise\n",
 		      out);
+	if (!coverage__is_exact(snapshot->overview.coverage))
+		fprintf(out,
+			"Note: the summary and the shares marked ~ rest on rows that are [%s]\n",
+			snapshot->overview.coverage);
+	if (snapshot->functions.count)
+		fprintf(out,
+			"Note: the functions' times are wall time, estimated from %" PRIu64
+			" samples of busy threads; error is that of ~total, at 95%%\n",
+			snapshot->overview.samples);
 	if (snapshot->overview.lost_calls)
 		fprintf(out,
 			"Note: %" PRIu64

@@ -13,14 +13,15 @@ static const struct field change_fields[] = {
 	NAME_OF_ROW,
 	{ "coverage", FIELD_TEXT, AT(coverage) },
 	{ "measure", FIELD_TEXT, AT(measure) },
-	{ "a_calls", FIELD_NUMBER, AT(a.calls) },
-	{ "b_calls", FIELD_NUMBER, AT(b.calls) },
+	{ "a_calls", FIELD_NUMBER, AT(a.calls), NULL_UNLESS, .flag = AT(a.counted) },
+	{ "b_calls", FIELD_NUMBER, AT(b.calls), NULL_UNLESS, .flag = AT(b.counted) },
 	{ "a_avg_ns", FIELD_NUMBER, AT(a.avg_ns), NULL_UNLESS, .flag = AT(a.timed) },
 	{ "b_avg_ns", FIELD_NUMBER, AT(b.avg_ns), NULL_UNLESS, .flag = AT(b.timed) },
 	{ "change", FIELD_FRACTION, AT(change), NULL_UNLESS, .flag = AT(compared) },
 	{ "spread", FIELD_FRACTION, AT(spread), OR_NULL },
 	{ "verdict", FIELD_TEXT, AT(verdict) },
 	{ "fails", FIELD_FLAG, AT(fails) },
+	{ "module", FIELD_TEXT, AT(module), OR_NULL },
 	{ NULL },
 };
 #undef RECORD
@@ -28,6 +29,7 @@ static const struct field change_fields[] = {
 #define RECORD struct diff
 const struct field schema_diff[] = {
 	{ "changes", LIST(changes, 0, change_fields) },
+	{ "functions", LIST(functions, 0, change_fields) },
 	{ "fail_above", FIELD_FRACTION, AT(limit), OR_NULL },
 	{ "failures", FIELD_NUMBER, AT(failures) },
 	{ NULL },
@@ -41,7 +43,7 @@ static double student(double freedom)
 
 	if (freedom < 4)
 		return few[(int)MAX(freedom, 1) - 1];
-	return 1.96 + 2.372 / freedom + 2.823 / (freedom * freedom);
+	return NORMAL_95 + 2.372 / freedom + 2.823 / (freedom * freedom);
 }
 
 /* Of the row's average; negative if unknown. Under recursion that is below the histogram's mean. */
@@ -52,7 +54,7 @@ static double variance_of(const struct snapshot_row *entry)
 
 	if (!durations || durations->count < 2)
 		return -1;
-	scale = ratio(entry->row.total_ns, durations->sum);
+	scale = ratio(row__counted_ns(&entry->row), durations->sum);
 	return scale * scale * histogram__variance(durations) / (double)durations->count;
 }
 
@@ -83,14 +85,31 @@ static double doubt_ns(const struct execprof_row *row)
 
 static uint64_t time_of(const struct snapshot_row *entry, bool settled)
 {
-	return settled ? entry->row.settled.estimate_ns : entry->row.total_ns;
+	return settled ? entry->row.settled.estimate_ns : row__counted_ns(&entry->row);
 }
 
-static struct side side_of(const struct snapshot_row *entry, bool settled)
+static struct side side_of(const struct snapshot_row *entry, bool settled, bool counted)
 {
 	const uint64_t calls = entry ? entry->row.calls : 0;
 
-	return (struct side){ calls, calls ? time_of(entry, settled) / calls : 0, calls };
+	return (struct side){ calls, calls ? time_of(entry, settled) / calls : 0, calls, counted };
+}
+
+const char *change__verdict(const struct change *change)
+{
+	if (change->spread < 0)
+		return "unsure";
+	if (fabs(change->change) <= change->spread)
+		return "same";
+	return change->change > 0 ? "slower" : "faster";
+}
+
+int change__by_self_change(const void *first, const void *second)
+{
+	const struct change *a = first, *b = second;
+
+	return COMPARE(fabs(b->self_change_ns), fabs(a->self_change_ns))
+		       ?: strcmp(a->row.name, b->row.name);
 }
 
 static void judge(const struct diff *diff, struct change *change, const struct snapshot_row *a,
@@ -103,15 +122,27 @@ static void judge(const struct diff *diff, struct change *change, const struct s
 		spread_ns += hypot(doubt_ns(&a->row), doubt_ns(&b->row));
 	change->change = MAX(ratio(time_of(b, settled), b->row.calls), 1) / before_ns - 1;
 	change->spread = spread_ns < 0 ? -1 : spread_ns / before_ns;
-	if (spread_ns < 0)
-		change->verdict = "unsure";
-	else if (fabs(change->change) <= change->spread)
-		change->verdict = "same";
-	else
-		change->verdict = change->change > 0 ? "slower" : "faster";
+	change->verdict = change__verdict(change);
 	change->fails = diff->limit >= 0 && change->change > MAX(diff->limit, change->spread) &&
-			change->row.table != EXECPROF_CUDA &&
+			snapshot_row__is_stage(b) &&
 			ratio(time_of(b, settled), diff->b->overview.total_ns) >= GATED_SHARE_MIN;
+}
+
+/* Over as many calls as `b` has. Either row may be NULL. */
+static double self_change_of(const struct snapshot_row *a, const struct snapshot_row *b)
+{
+	const double before_ns = a ? (double)a->row.self_ns : 0;
+
+	if (a && b && a->row.calls && b->row.calls)
+		return (double)b->row.self_ns - before_ns * ratio(b->row.calls, a->row.calls);
+	return (b ? (double)b->row.self_ns : 0) - before_ns;
+}
+
+static const char *verdict_of_one_side(const struct change *change)
+{
+	if (change->a.timed)
+		return change->b.counted ? "gone" : NOT_LISTED_IN_B;
+	return change->a.counted ? "new" : NOT_LISTED_IN_A;
 }
 
 /* Either row may be NULL. */
@@ -131,16 +162,18 @@ static bool add_change(struct diff *diff, const struct snapshot_row *a,
 		return false;
 	*change = (struct change){
 		.row = snapshot_row__name(any),
-		.coverage = (a && coverage__is_exact(any->row.coverage) ? a : any)->row.coverage,
+		.coverage = coverage__worse(a ? a->row.coverage : NULL, any->row.coverage),
 		.measure = settled ? "settled" : "host",
-		.a = side_of(a, settled),
-		.b = side_of(b, settled),
+		.a = side_of(a, settled, a || !snapshot__may_omit(diff->a, any)),
+		.b = side_of(b, settled, b || !snapshot__may_omit(diff->b, any)),
 		.compared = in_a && in_b,
 		.spread = -1,
-		.verdict = in_a ? "gone" : "new",
+		.self_change_ns = self_change_of(a, b),
 	};
 	if (in_a && in_b)
 		judge(diff, change, a, b, settled);
+	else
+		change->verdict = verdict_of_one_side(change);
 	diff->compared += change->compared;
 	diff->failures += change->fails;
 	return true;
@@ -159,10 +192,11 @@ bool diff__compare(struct diff *diff)
 				return false;
 		}
 	}
-	return true;
+	return diff__compare_functions(diff);
 }
 
 void diff__free(struct diff *diff)
 {
 	array__free(&diff->changes);
+	array__free(&diff->functions);
 }

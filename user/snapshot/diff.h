@@ -5,21 +5,26 @@
 #include "snapshot/snapshot.h"
 
 #define DIFF_NO_LIMIT (-1.0)
+#define NOT_LISTED_IN_A "not listed in A"
+#define NOT_LISTED_IN_B "not listed in B"
 
 struct change {
 	struct row_name row;
+	const char *module;   /* of a function; else NULL */
 	const char *coverage; /* the worse of the two */
-	const char *measure;  /* "host" or "settled" */
+	const char *measure;  /* "host" or "settled"; of a function, "request" or "second" */
 	struct side {
 		uint64_t calls;
 		uint64_t avg_ns;
-		bool timed; /* it has calls */
+		bool timed;   /* it has calls, or samples */
+		bool counted; /* `calls` is known */
 	} a, b;
 	bool compared; /* both have */
 	double change; /* of the average, as a fraction of a's */
 	double spread; /* the change that chance could explain, likewise; negative if unknown */
 	const char *verdict;
 	bool fails;
+	double self_change_ns; /* what modules and functions are ordered by */
 };
 
 /* Its texts belong to the snapshots. */
@@ -27,12 +32,20 @@ struct diff {
 	const struct execprof_snapshot *a, *b;
 	double limit; /* a fraction, or DIFF_NO_LIMIT */
 	ARRAY(struct change) changes;
+	ARRAY(struct change) functions;
 	uint64_t compared;
 	uint64_t failures;
 };
 
-extern const struct field schema_diff[]; /* the first is the list of changes */
+extern const struct field schema_diff[]; /* the first two are its lists */
+
+/* For one that has its change and spread. */
+const char *change__verdict(const struct change *change);
+/* For qsort(): the largest first, up or down. */
+int change__by_self_change(const void *first, const void *second);
 
 /* Fills in a diff that has its snapshots and limit. False when out of memory. */
 bool diff__compare(struct diff *diff);
+/* diff_functions.c: the part of that for sampled functions. */
+bool diff__compare_functions(struct diff *diff);
 void diff__free(struct diff *diff);

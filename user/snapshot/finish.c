@@ -1,6 +1,7 @@
 /* The last step in making a snapshot, wherever its numbers came from: order, and what follows. */
 #include "snapshot/snapshot.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/numbers.h"
@@ -19,6 +20,25 @@ static int by_rank(const void *first, const void *second)
 	if (!order)
 		order = text__compare(a->pipeline, b->pipeline);
 	return order ? order : text__compare(a->name, b->name);
+}
+
+static int by_definition(const void *first, const void *second)
+{
+	const struct execprof_function *a = first, *b = second;
+	int order = text__compare(a->name, b->name);
+
+	if (!order)
+		order = text__compare(a->module, b->module);
+	if (!order)
+		order = text__compare(a->file, b->file);
+	return order ? order : COMPARE(a->line, b->line);
+}
+
+static int by_self_time(const void *first, const void *second)
+{
+	const struct execprof_function *a = first, *b = second;
+
+	return COMPARE(b->self_ns, a->self_ns) ?: COMPARE(b->total_ns, a->total_ns) ?: by_definition(a, b);
 }
 
 static int by_place(const void *first, const void *second)
@@ -154,6 +174,7 @@ static void join(struct execprof_snapshot *snapshot, size_t offset,
 /* Several instructions, several ways to one, and several processes make one line. */
 static void join_lists(struct execprof_snapshot *snapshot)
 {
+	join(snapshot, offsetof(struct execprof_snapshot, functions), by_definition);
 	join(snapshot, offsetof(struct execprof_snapshot, sites), by_place);
 	join(snapshot, offsetof(struct execprof_snapshot, compiles), by_cause);
 	join(snapshot, offsetof(struct execprof_snapshot, heaps), by_row);
@@ -163,6 +184,7 @@ static void join_lists(struct execprof_snapshot *snapshot)
 
 static void sort_lists(struct execprof_snapshot *snapshot)
 {
+	array__sort(&snapshot->functions, by_self_time);
 	array__sort(&snapshot->sites, by_wait);
 	array__sort(&snapshot->compiles, by_compile_time);
 	array__sort(&snapshot->funcs, by_func_time);
@@ -212,12 +234,64 @@ static void index_table(struct execprof_snapshot *snapshot, enum execprof_table 
 		const struct row_name key = { entry->row.name, entry->row.pipeline, table };
 
 		entry->table = table;
+		if (entry->durations && !entry->row.p99_ns) {
+			entry->row.p50_ns = histogram__percentile(entry->durations, 50);
+			entry->row.p99_ns = histogram__percentile(entry->durations, 99);
+		}
 		if (entry->stalled.durations)
 			find_steady_state(snapshot, entry);
 		if (!map__get(&snapshot->rows, &key, sizeof(key)))
 			snapshot->incomplete |=
 				!map__put(&snapshot->rows, &key, sizeof(key), entry);
 	}
+}
+
+/* The number of samples that hit a function scatters by its square root. */
+static void find_errors(struct execprof_snapshot *snapshot)
+{
+	array__for_each(function, &snapshot->functions) {
+		const double error_ns = NORMAL_95 * (double)function->total_ns /
+					sqrt((double)MAX(function->samples, 1));
+
+		function->error_ns = (uint64_t)MIN(error_ns, 0x1p62);
+	}
+}
+
+/* A pipeline call that is inside no other; or without pipelines, any outermost call. */
+static bool is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
+		       bool has_pipelines)
+{
+	if (!has_pipelines)
+		return !branch->nested;
+	return branch->row.pipeline &&
+	       !(branch->nested && snapshot->tree.items[branch->parent].row.pipeline);
+}
+
+/* The summary's total is the time of the requests, and the tax also rests on the components. */
+static void find_coverage(struct execprof_snapshot *snapshot)
+{
+	const bool has_pipelines = snapshot__has_pipelines(snapshot);
+	const char *worst = "exact";
+
+	array__for_each(entry, &snapshot->tables[EXECPROF_COMPONENTS])
+		worst = coverage__worse(worst, entry->row.coverage);
+	array__for_each(branch, &snapshot->tree) {
+		const struct snapshot_row *entry =
+			map__get(&snapshot->rows, &branch->row, sizeof(branch->row));
+
+		if (entry && is_request(snapshot, branch, has_pipelines))
+			worst = coverage__worse(worst, entry->row.coverage);
+	}
+	snapshot->overview.coverage = worst;
+}
+
+void snapshot__mark(struct execprof_snapshot *snapshot, const char *coverage)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table])
+			entry->row.coverage = coverage__worse(entry->row.coverage, coverage);
+	}
+	find_coverage(snapshot);
 }
 
 struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
@@ -233,6 +307,8 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	join_lists(snapshot);
 	sort_lists(snapshot);
 	complete_running_calls(snapshot);
+	find_errors(snapshot);
+	find_coverage(snapshot);
 	snapshot->straggler = snapshot__find_straggler(snapshot);
 	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);
 	snapshot->other_ns = overview->total_ns - overview->ops_ns;

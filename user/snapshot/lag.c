@@ -36,7 +36,8 @@ struct lag snapshot__find_lag(const struct execprof_snapshot *snapshot,
 
 		if (!avg_ns)
 			continue;
-		*avg_ns = (settled ? portion->estimate_ns : portion->total_ns) / portion->calls;
+		*avg_ns = (settled ? portion->estimate_ns : portion__counted_ns(portion)) /
+			  portion->calls;
 		if (*avg_ns > lag.avg_ns) {
 			lag.avg_ns = *avg_ns;
 			lag.process = portion - entry->by_process.items;
@@ -66,10 +67,14 @@ struct lag snapshot__find_straggler(const struct execprof_snapshot *snapshot)
 	struct lag worst = { 0 };
 	double worst_ns = 0;
 
-	for (int table = 0; table < EXECPROF_CUDA && !worst.row.name; table++) {
+	for (int table = 0; table < TABLES && snapshot->processes.count && !worst.row.name;
+	     table++) {
 		array__for_each(entry, &snapshot->tables[table]) {
-			const struct lag lag = snapshot__find_lag(snapshot, entry);
+			struct lag lag;
 
+			if (!snapshot_row__is_stage(entry))
+				continue;
+			lag = snapshot__find_lag(snapshot, entry);
 			if (lag.row.name && time_lost(entry, &lag) > worst_ns) {
 				worst_ns = time_lost(entry, &lag);
 				worst = lag;

@@ -74,7 +74,7 @@ static bool read_table(struct reader *reader, const json_t *json, uint64_t *tabl
 		if (!text__compare(json_string_value(json), schema_tables[*table]))
 			return true;
 	}
-	return refuse(reader, "components, methods or cuda");
+	return refuse(reader, "components, methods, cuda or modules");
 }
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the schema */
@@ -136,14 +136,14 @@ static bool read_value(struct reader *reader, const struct field *field, const j
 static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
 		       void *record)
 {
-	const bool null = json_is_null(json);
+	const bool lacking = !json && field->traits & ADDED;
+	const bool null = lacking || json_is_null(json);
 
 	if (field->traits & (NULL_IF | NULL_UNLESS))
 		*((bool *)record + field->flag) = null == !!(field->traits & NULL_IF);
 	if (null && field->type == FIELD_FRACTION)
 		*(double *)field__in(field, record) = -1;
-	if (null ? field->traits & (OR_NULL | NULL_IF | NULL_UNLESS)
-		 : !json && field->traits & ADDED)
+	if (lacking || (null && field->traits & (OR_NULL | NULL_IF | NULL_UNLESS)))
 		return true;
 	return read_value(reader, field, json, record);
 }
@@ -186,7 +186,7 @@ static bool complete_table(struct reader *reader, enum execprof_table table)
 		entry->rank_ns = rank_ns;
 		if (entry->by_process.count != snapshot->processes.count)
 			return refuse(reader, "a by_process with an entry for each process");
-		if (entry->durations && entry->durations->count != row->calls)
+		if ((entry->durations ? entry->durations->count : 0) != row->calls)
 			return refuse(reader, "a histogram of as many calls as the row has");
 		if (entry->durations) {
 			entry->durations->min = row->min_ns;

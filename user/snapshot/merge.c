@@ -8,9 +8,6 @@
 #include "base/text.h"
 #include "snapshot/schema.h"
 
-#define NO_HISTOGRAMS                                                                              \
-	"some reports have no histograms, so p50 and p99 are the highest of any process, and not those of all calls"
-
 struct merger {
 	struct execprof_snapshot *sum;
 	const struct execprof_snapshot *part;
@@ -18,7 +15,6 @@ struct merger {
 	struct map rows;      /* their indexes, by row_name */
 	struct map branches;
 	struct map groups; /* their indexes, by their members */
-	bool lacks_histograms;
 };
 
 /* --- Rows --- */
@@ -37,61 +33,6 @@ static struct snapshot_row *find_row(struct merger *merger, const struct snapsho
 	return entry;
 }
 
-static bool is_resolved(const struct execprof_settled *settled)
-{
-	return settled->status && strcmp(settled->status, "unresolved") != 0;
-}
-
-/* Before the numbers are added. Calls without a settled time leave the sum without a bound. */
-static void merge_settled(struct execprof_snapshot *snapshot, struct execprof_row *sum,
-			  const struct execprof_row *part)
-{
-	struct execprof_settled *a = &sum->settled;
-	const struct execprof_settled *b = &part->settled;
-
-	if (!sum->calls && (part->calls || !a->status)) {
-		*a = (struct execprof_settled){ snapshot__keep(snapshot, b->status),
-						.estimated = b->estimated,
-						.unbounded = b->unbounded, .pending = b->pending };
-		sum->bound_by = snapshot__keep(snapshot, part->bound_by);
-	} else if (part->calls && (a->status || b->status)) {
-		a->pending = (a->pending || b->pending) && (a->pending || is_resolved(a)) &&
-			     (b->pending || is_resolved(b));
-		a->unbounded |= b->unbounded || !a->status || !b->status;
-		a->estimated &= b->estimated;
-		if (text__compare(a->status, b->status))
-			a->status = is_resolved(a) && is_resolved(b) ? "bounded" : "unresolved";
-		if (text__compare(sum->bound_by, part->bound_by))
-			sum->bound_by = "unknown";
-	}
-}
-
-/* Without a histogram from each, percentiles can only be the worst of the parts'. */
-static void merge_durations(struct merger *merger, struct snapshot_row *sum,
-			    const struct snapshot_row *part)
-{
-	struct execprof_row *row = &sum->row;
-
-	if (!part->row.calls)
-		return;
-	if (!row->calls || sum->durations)
-		sum->durations =
-			snapshot__add_durations(merger->sum, sum->durations, part->durations);
-	row->min_ns = row->calls ? MIN(row->min_ns, part->row.min_ns) : part->row.min_ns;
-	row->max_ns = MAX(row->max_ns, part->row.max_ns);
-	sum->first_ns = MAX(sum->first_ns, part->first_ns);
-	if (sum->durations && part->durations) {
-		row->p50_ns = histogram__percentile(sum->durations, 50);
-		row->p99_ns = histogram__percentile(sum->durations, 99);
-		return;
-	}
-	histogram__delete(sum->durations);
-	sum->durations = NULL;
-	row->p50_ns = MAX(row->p50_ns, part->row.p50_ns);
-	row->p99_ns = MAX(row->p99_ns, part->row.p99_ns);
-	merger->lacks_histograms |= row->calls > 0;
-}
-
 static bool make_portions(struct execprof_snapshot *snapshot, struct snapshot_row *entry)
 {
 	while (entry->by_process.count < snapshot->processes.count) {
@@ -107,6 +48,8 @@ static void add_portion(struct portion *sum, const struct portion *part)
 	add_to(&sum->calls, part->calls);
 	add_to(&sum->total_ns, part->total_ns);
 	add_to(&sum->estimate_ns, part->estimate_ns);
+	add_to(&sum->sampled_ns, part->sampled_ns);
+	sum->unknown |= part->unknown;
 }
 
 static void merge_row(struct merger *merger, const struct snapshot_row *part)
@@ -117,25 +60,15 @@ static void merge_row(struct merger *merger, const struct snapshot_row *part)
 
 	if (!sum || !make_portions(merger->sum, sum))
 		return;
-	if (!sum->row.coverage || coverage__is_exact(sum->row.coverage))
-		sum->row.coverage = snapshot__keep(merger->sum, row->coverage);
-	if (!sum->file) {
-		sum->file = snapshot__keep(merger->sum, part->file);
-		sum->line = part->line;
-	}
-	merge_settled(merger->sum, &sum->row, row);
-	merge_durations(merger, sum, part);
-	sum->stalled.durations = snapshot__add_durations(merger->sum, sum->stalled.durations,
-							 part->stalled.durations);
-	schema__add(schema_row, sum, part);
-	add_to(&sum->rank_ns, part->rank_ns);
+	snapshot__add_row(merger->sum, sum, part);
 	portions = &sum->by_process.items[merger->first_process];
 	array__for_each(portion, &part->by_process)
 		add_portion(portions++, portion);
 	if (!part->by_process.count)
 		add_portion(portions,
 			    &(struct portion){ row->calls, row->total_ns, row->settled.estimate_ns,
-					       row->settled.estimated });
+					       row->settled.estimated,
+					       .sampled_ns = row->sampled_ns });
 }
 
 /* --- The other lists --- */
@@ -234,6 +167,7 @@ static void merge_lists(struct merger *merger)
 	struct execprof_snapshot *sum = merger->sum;
 	const size_t requests = sum->slowest.count, threads = sum->threads.count;
 
+	append(merger, offsetof(struct execprof_snapshot, functions));
 	append(merger, offsetof(struct execprof_snapshot, sites));
 	append(merger, offsetof(struct execprof_snapshot, compiles));
 	append(merger, offsetof(struct execprof_snapshot, heaps));
@@ -310,6 +244,8 @@ static void merge_overview(struct merger *merger)
 	a->launch_blocking = (first || a->launch_blocking) && b->launch_blocking;
 	a->duration_ns = MAX(a->duration_ns, b->duration_ns);
 	sum->interval |= part->interval;
+	sum->lacks_modules = (first || sum->lacks_modules) && part->lacks_modules;
+	sum->lacks_functions = (first || sum->lacks_functions) && part->lacks_functions;
 	schema__add(schema, sum, part);
 }
 
@@ -336,8 +272,6 @@ struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const 
 		array__for_each(entry, &sum->tables[table])
 			make_portions(sum, entry);
 	}
-	if (merger.lacks_histograms)
-		snapshot__add_note(sum, NO_HISTOGRAMS);
 	map__clear(&merger.rows, free);
 	map__clear(&merger.branches, free);
 	map__clear(&merger.groups, free);

@@ -7,17 +7,20 @@
 #include "base/numbers.h"
 #include "snapshot/snapshot.h"
 
-const char *const schema_tables[TABLES] = {
+const char *const schema_tables[TABLES + 1] = {
 	[EXECPROF_COMPONENTS] = "components",
 	[EXECPROF_METHODS] = "methods",
 	[EXECPROF_CUDA] = "cuda",
+	[EXECPROF_MODULES] = "modules",
+	[TABLE_FUNCTIONS] = "functions",
 };
 
 #define RECORD struct portion
 static const struct field portion[] = {
-	{ "calls", FIELD_NUMBER, AT(calls) },
-	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "calls", FIELD_NUMBER, AT(calls), NULL_IF, .flag = AT(unknown) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns), NULL_IF, .flag = AT(unknown) },
 	{ "estimate_ns", FIELD_NUMBER, AT(estimate_ns), NULL_UNLESS, .flag = AT(estimated) },
+	{ "sampled_ns", FIELD_NUMBER, AT(sampled_ns), ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -65,24 +68,48 @@ const struct field schema_row[] = {
 	{ "cuda_wait_ns", FIELD_NUMBER, AT(row.cuda_wait_ns), SUM },
 	{ "open_calls", FIELD_NUMBER, AT(row.open_calls), SUM },
 	{ "open_ns", FIELD_NUMBER, AT(row.open_ns), SUM },
-	{ "overhead_ns", FIELD_NUMBER, AT(row.overhead_ns), SUM | ADDED },
-	{ "launches", FIELD_NUMBER, AT(row.launches), SUM | ADDED },
-	{ "bytes_to_device", FIELD_NUMBER, AT(row.bytes_to_device), SUM | ADDED },
-	{ "bytes_to_host", FIELD_NUMBER, AT(row.bytes_to_host), SUM | ADDED },
-	{ "bytes_on_device", FIELD_NUMBER, AT(row.bytes_on_device), SUM | ADDED },
-	{ "bytes_undirected", FIELD_NUMBER, AT(row.bytes_undirected), SUM | ADDED },
-	{ "allocations", FIELD_NUMBER, AT(row.allocations), SUM | ADDED },
-	{ "bytes_allocated", FIELD_NUMBER, AT(row.bytes_allocated), SUM | ADDED },
-	{ "settled", FIELD_OBJECT, AT(row.settled.status), OR_NULL | ADDED, settled },
-	{ "bound_by", FIELD_TEXT, AT(row.bound_by), OR_NULL | ADDED },
-	{ "first_ns", FIELD_NUMBER, AT(first_ns), OR_NULL | ADDED },
-	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM | ADDED },
-	{ "file", FIELD_TEXT, AT(file), OR_NULL | ADDED },
-	{ "line", FIELD_ID, AT(line), OR_NULL | ADDED },
-	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL | ADDED },
-	{ "by_process", LIST(by_process, ADDED, portion) },
-	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED, stalled },
-	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL | ADDED, steady },
+	{ "overhead_ns", FIELD_NUMBER, AT(row.overhead_ns), SUM },
+	{ "launches", FIELD_NUMBER, AT(row.launches), SUM | NULL_IF, .flag = AT(lacks_gpu_work) },
+	{ "bytes_to_device", FIELD_NUMBER, AT(row.bytes_to_device), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "bytes_to_host", FIELD_NUMBER, AT(row.bytes_to_host), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "bytes_on_device", FIELD_NUMBER, AT(row.bytes_on_device), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "bytes_undirected", FIELD_NUMBER, AT(row.bytes_undirected), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "allocations", FIELD_NUMBER, AT(row.allocations), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "bytes_allocated", FIELD_NUMBER, AT(row.bytes_allocated), SUM | NULL_IF,
+	  .flag = AT(lacks_gpu_work) },
+	{ "settled", FIELD_OBJECT, AT(row.settled.status), OR_NULL, settled },
+	{ "bound_by", FIELD_TEXT, AT(row.bound_by), OR_NULL },
+	{ "first_ns", FIELD_NUMBER, AT(first_ns), OR_NULL },
+	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },
+	{ "line", FIELD_ID, AT(line), OR_NULL },
+	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL },
+	{ "by_process", LIST(by_process, 0, portion) },
+	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL, stalled },
+	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL, steady },
+	{ "suspended_ns", FIELD_NUMBER, AT(row.suspended_ns), SUM | ADDED | NULL_IF,
+	  .flag = AT(lacks_suspended) },
+	{ "sampled_ns", FIELD_NUMBER, AT(row.sampled_ns), SUM | ADDED },
+	{ "callee", FIELD_FLAG, AT(callee), MOST | ADDED | NULL_IF, .flag = AT(lacks_callee) },
+	{ NULL },
+};
+#undef RECORD
+
+#define RECORD struct execprof_function
+const struct field schema_function[] = {
+	{ "name", FIELD_TEXT, AT(name) },
+	{ "module", FIELD_TEXT, AT(module), OR_NULL },
+	{ "file", FIELD_TEXT, AT(file), OR_NULL },
+	{ "line", FIELD_ID, AT(line), OR_NULL },
+	{ "samples", FIELD_NUMBER, AT(samples), SUM },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns), SUM },
+	{ "self_ns", FIELD_NUMBER, AT(self_ns), SUM },
+	{ "error_ns", FIELD_NUMBER, AT(error_ns), ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -177,6 +204,8 @@ const struct field schema_branch[] = {
 	{ "open_calls", FIELD_NUMBER, AT(open_calls), SUM },
 	{ "open_ns", FIELD_NUMBER, AT(open_ns), SUM },
 	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM },
+	{ "suspended_ns", FIELD_NUMBER, AT(suspended_ns), SUM | ADDED | NULL_IF,
+	  .flag = AT(lacks_suspended) },
 	{ NULL },
 };
 #undef RECORD
@@ -254,8 +283,8 @@ static const struct field target[] = {
 	{ "pid", FIELD_ID, AT(overview.pid), OR_NULL },
 	{ "command", FIELD_TEXT, AT(overview.command) },
 	{ "python", FIELD_TEXT, AT(overview.python), OR_NULL },
-	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking), ADDED },
-	{ "host", FIELD_TEXT, AT(host), OR_NULL | ADDED },
+	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking) },
+	{ "host", FIELD_TEXT, AT(host), OR_NULL },
 	{ NULL },
 };
 
@@ -273,13 +302,18 @@ static const struct field summary[] = {
 	{ "ops_ns", FIELD_NUMBER, AT(overview.ops_ns), SUM },
 	{ "other_ns", FIELD_NUMBER, AT(other_ns) },
 	{ "framework_tax", FIELD_FRACTION, AT(overview.framework_tax), OR_NULL },
-	{ "requests", FIELD_NUMBER, AT(requests), SUM | ADDED },
-	{ "skipped", FIELD_NUMBER, AT(skipped), SUM | ADDED },
-	{ "note", FIELD_TEXT, AT(note), OR_NULL | ADDED },
-	{ "straggler", FIELD_OBJECT, AT(straggler.row.name), OR_NULL | ADDED, straggler },
-	{ "probes_ns", FIELD_NUMBER, AT(probes_ns), SUM | ADDED },
-	{ "uncertainty_ns", FIELD_NUMBER, AT(uncertainty_ns), SUM | ADDED },
-	{ "tax_uncertainty", FIELD_FRACTION, AT(tax_uncertainty), OR_NULL | ADDED },
+	{ "requests", FIELD_NUMBER, AT(requests), SUM },
+	{ "skipped", FIELD_NUMBER, AT(skipped), SUM },
+	{ "note", FIELD_TEXT, AT(note), OR_NULL },
+	{ "straggler", FIELD_OBJECT, AT(straggler.row.name), OR_NULL, straggler },
+	{ "probes_ns", FIELD_NUMBER, AT(probes_ns), SUM },
+	{ "uncertainty_ns", FIELD_NUMBER, AT(uncertainty_ns), SUM },
+	{ "tax_uncertainty", FIELD_FRACTION, AT(tax_uncertainty), OR_NULL },
+	{ "coverage", FIELD_TEXT, AT(overview.coverage), ADDED },
+	{ "samples", FIELD_NUMBER, AT(overview.samples), SUM | ADDED | NULL_IF,
+	  .flag = AT(lacks_samples) },
+	{ "sampled_ns", FIELD_NUMBER, AT(overview.sampled_ns), SUM | ADDED | NULL_IF,
+	  .flag = AT(lacks_samples) },
 	{ NULL },
 };
 
@@ -289,28 +323,31 @@ static const struct field health[] = {
 	{ "incomplete_calls", FIELD_NUMBER, AT(overview.incomplete_calls), SUM },
 	{ "probe_hits", FIELD_NUMBER, AT(overview.probe_hits), SUM },
 	{ "overhead_ns", FIELD_NUMBER, AT(overview.overhead_ns), SUM },
-	{ "lost_calls", FIELD_NUMBER, AT(overview.lost_calls), SUM | ADDED },
+	{ "lost_calls", FIELD_NUMBER, AT(overview.lost_calls), SUM },
 	{ NULL },
 };
 
 const struct field schema[] = {
 	{ "target", FIELD_OBJECT, .members = target },
-	{ "started", FIELD_TEXT, AT(started), OR_NULL | ADDED },
+	{ "started", FIELD_TEXT, AT(started), OR_NULL },
 	{ "duration_ns", FIELD_NUMBER, AT(overview.duration_ns) },
-	{ "interval", FIELD_FLAG, AT(interval), ADDED },
+	{ "interval", FIELD_FLAG, AT(interval) },
 	{ "methods", LIST(tables[EXECPROF_METHODS], 0, schema_row) },
 	{ "components", LIST(tables[EXECPROF_COMPONENTS], 0, schema_row) },
 	{ "cuda", LIST(tables[EXECPROF_CUDA], 0, schema_row) },
-	{ "groups", LIST(groups, ADDED, group) },
-	{ "sync_sites", LIST(sites, ADDED, site) },
-	{ "compiles", LIST(compiles, ADDED, compile) },
-	{ "programs", LIST(programs, ADDED, program) },
-	{ "heaps", LIST(heaps, ADDED, heap) },
-	{ "halide_profile", LIST(funcs, ADDED, func) },
-	{ "tree", LIST(tree, ADDED, schema_branch) },
-	{ "slowest", LIST(slowest, ADDED, request) },
-	{ "threads", LIST(threads, ADDED, thread) },
-	{ "processes", LIST(processes, ADDED, process) },
+	{ "modules", LIST(tables[EXECPROF_MODULES], ADDED | NULL_IF, schema_row),
+	  AT(lacks_modules) },
+	{ "functions", LIST(functions, ADDED | NULL_IF, schema_function), AT(lacks_functions) },
+	{ "groups", LIST(groups, 0, group) },
+	{ "sync_sites", LIST(sites, 0, site) },
+	{ "compiles", LIST(compiles, 0, compile) },
+	{ "programs", LIST(programs, 0, program) },
+	{ "heaps", LIST(heaps, 0, heap) },
+	{ "halide_profile", LIST(funcs, 0, func) },
+	{ "tree", LIST(tree, 0, schema_branch) },
+	{ "slowest", LIST(slowest, 0, request) },
+	{ "threads", LIST(threads, 0, thread) },
+	{ "processes", LIST(processes, 0, process) },
 	{ "summary", FIELD_OBJECT, .members = summary },
 	{ "health", FIELD_OBJECT, .members = health },
 	{ "notes", LIST(notes, 0, note) },
@@ -370,13 +407,13 @@ const struct field *schema__list(size_t offset)
 
 static void keep_most(const struct field *field, void *sum, const void *part)
 {
-	const size_t flag = field->type == FIELD_FLAG ? field->offset : field->flag;
-	uint64_t *number = field__in(field, sum);
+	void *most = field__in(field, sum);
+	const void *value = field__in(field, part);
 
-	if (field->type == FIELD_NUMBER)
-		*number = MAX(*number, *(const uint64_t *)field__in(field, part));
-	if (field->type == FIELD_FLAG || field->traits & NULL_IF)
-		*((bool *)sum + flag) |= *((const bool *)part + flag);
+	if (field->type == FIELD_FLAG)
+		*(bool *)most |= *(const bool *)value;
+	else
+		*(uint64_t *)most = MAX(*(uint64_t *)most, *(const uint64_t *)value);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
@@ -389,5 +426,7 @@ void schema__add(const struct field *fields, void *sum, const void *part)
 			add_to(field__in(field, sum), *(const uint64_t *)field__in(field, part));
 		else if (field->traits & MOST)
 			keep_most(field, sum, part);
+		if (field->traits & (SUM | MOST) && field->traits & NULL_IF)
+			*((bool *)sum + field->flag) |= *((const bool *)part + field->flag);
 	}
 }

@@ -24,10 +24,10 @@ enum field_type {
 };
 
 enum field_trait {
-	OR_NULL = 1,	  /* null stands for 0 or NULL; an object is null if its pointer is */
-	ADDED = 2,	  /* it is missing from some released reports, and then 0 */
-	SUM = 4,	  /* merging adds it up */
-	NULL_IF = 8,	  /* null stands for its flag being set */
+	OR_NULL = 1, /* null stands for 0 or NULL; an object is null if its pointer is */
+	ADDED = 2,   /* some released reports lack it: it is then null if it can be, or else 0 */
+	SUM = 4,     /* merging adds it up */
+	NULL_IF = 8, /* null stands for its flag being set; a sum with a null in it is null */
 	NULL_UNLESS = 16, /* or not set */
 	MOST = 32,	  /* merging keeps the largest number, or any flag that is set */
 };
@@ -54,10 +54,11 @@ struct field {
 	{ "table", FIELD_TABLE, AT(row.table) }
 /* clang-format on */
 
-extern const struct field schema[];	   /* of an execprof_snapshot */
-extern const struct field schema_row[];	   /* of a snapshot_row */
-extern const struct field schema_branch[]; /* of a branch */
-extern const char *const schema_tables[];  /* their names */
+extern const struct field schema[];	     /* of an execprof_snapshot */
+extern const struct field schema_row[];	     /* of a snapshot_row */
+extern const struct field schema_function[]; /* of an execprof_function */
+extern const struct field schema_branch[];   /* of a branch */
+extern const char *const schema_tables[];    /* their names */
 
 static inline void *field__in(const struct field *field, const void *record)
 {

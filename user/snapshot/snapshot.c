@@ -147,11 +147,41 @@ bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct sn
 							   EXECPROF_COMPONENTS });
 }
 
+static bool has_run(const struct execprof_snapshot *snapshot, const char *pipeline)
+{
+	const char *own = find_text(snapshot, pipeline);
+
+	array__for_each(entry, &snapshot->tables[EXECPROF_METHODS]) {
+		if (!own || (entry->row.pipeline == own && row__has_run(&entry->row)))
+			return own;
+	}
+	return false;
+}
+
+bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry)
+{
+	if (entry->table == EXECPROF_MODULES)
+		return snapshot->lacks_modules;
+	return entry->table == EXECPROF_METHODS && (entry->callee || entry->lacks_callee) &&
+	       has_run(snapshot, entry->row.pipeline);
+}
+
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
 {
 	for (int table = 0; table < TABLES; table++) {
 		array__for_each(entry, &snapshot->tables[table]) {
-			if (entry->row.pipeline && (entry->row.calls || entry->row.open_calls))
+			if (entry->row.pipeline && row__has_run(&entry->row))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table]) {
+			if (row__has_run(&entry->row))
 				return true;
 		}
 	}
@@ -160,13 +190,7 @@ bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
 
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot)
 {
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			if (entry->row.calls || entry->row.open_calls)
-				return true;
-		}
-	}
-	return false;
+	return snapshot->overview.samples || snapshot__has_timed_calls(snapshot);
 }
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s)
@@ -205,6 +229,12 @@ const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_sna
 			return execprof_snapshot__find(s, EXECPROF_METHODS, branch->row.name, name);
 	}
 	return execprof_snapshot__find(s, EXECPROF_METHODS, name, NULL);
+}
+
+const struct execprof_function *execprof_snapshot__function(const struct execprof_snapshot *s,
+							    size_t index)
+{
+	return index < s->functions.count ? &s->functions.items[index] : NULL;
 }
 
 const struct execprof_call *execprof_snapshot__running(const struct execprof_snapshot *s,
@@ -257,6 +287,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 		array__free(&request->stages);
 	array__for_each(thread, &s->threads)
 		array__free(&thread->running);
+	array__free(&s->functions);
 	array__free(&s->sites);
 	array__free(&s->groups);
 	array__free(&s->compiles);

@@ -11,8 +11,11 @@
 #include "base/histogram.h"
 #include "base/map.h"
 #include "execprof.h"
+#include "snapshot/coverage.h"
 
-#define TABLES (EXECPROF_CUDA + 1)
+#define TABLES (EXECPROF_MODULES + 1)
+#define TABLE_FUNCTIONS TABLES /* where a diff or CSV names a table; it holds no rows */
+#define NORMAL_95 1.96	       /* standard deviations on either side of the mean that hold 95% */
 #define SNAPSHOT_TEXT_MAX 1024
 #define PROCESS_NAME_MAX 24
 #define SNAPSHOT_SLOWEST_MAX 10
@@ -31,6 +34,8 @@ struct portion {
 	uint64_t total_ns;
 	uint64_t estimate_ns; /* of its settled time */
 	bool estimated;
+	bool unknown; /* the process's report does not list the row, which may still have run */
+	uint64_t sampled_ns;
 };
 
 /* The process in which a row's calls take the longest, against the median of the others. */
@@ -65,12 +70,16 @@ struct snapshot_row {
 	uint64_t first_ns;	     /* 0 if unknown */
 	const char *file;	     /* NULL if unknown */
 	uint32_t line;		     /* 0 in native code */
-	struct histogram *durations; /* NULL without calls, and from a report that had none */
+	struct histogram *durations; /* NULL without calls */
 	ARRAY(uint64_t) recent_ns;   /* its latest calls, the oldest first; not saved */
 	ARRAY(struct portion) by_process;
 	struct stalled_calls stalled;
 	struct steady_calls steady;
 	uint64_t overdue_ns; /* the age of its oldest call that is, by snapshot__finish() */
+	bool lacks_gpu_work; /* its launches, copies and allocations are not known */
+	bool lacks_suspended;
+	bool callee; /* it is listed only because it takes over 1% of its pipeline's time */
+	bool lacks_callee;
 };
 
 /* A node of the call tree. */
@@ -85,6 +94,8 @@ struct branch {
 	uint64_t open_calls;
 	uint64_t open_ns;
 	uint64_t earlier_ns;
+	uint64_t suspended_ns;
+	bool lacks_suspended;
 };
 
 /* One stage's part of a slow request. */
@@ -197,8 +208,11 @@ struct execprof_snapshot {
 	uint64_t skipped;   /* requests, as warm-up */
 	uint64_t probes_ns; /* what has been taken out of the overview's times, as the probes' */
 	uint64_t uncertainty_ns; /* which leaves other_ns right to within this */
+	/* From a saved report that has no such members. */
+	bool lacks_modules, lacks_functions, lacks_samples;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
+	ARRAY(struct execprof_function) functions;
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
 	ARRAY(struct snapshot_compile) compiles;
@@ -259,6 +273,11 @@ void snapshot_row__free(struct snapshot_row *entry);
 /* Joins equal items of lists, sorts everything and fills in what follows from it. Frees it on
  * failure. */
 struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
+/* Gives this mark to every row of a finished snapshot that has no worse one. */
+void snapshot__mark(struct execprof_snapshot *snapshot, const char *coverage);
+/* row_sum.c: adds `part`, which may be another snapshot's, to a row that has at least its name. */
+void snapshot__add_row(struct execprof_snapshot *snapshot, struct snapshot_row *sum,
+		       const struct snapshot_row *part);
 
 /* --- Reading one --- */
 
@@ -267,9 +286,33 @@ static inline struct row_name snapshot_row__name(const struct snapshot_row *entr
 	return (struct row_name){ entry->row.name, entry->row.pipeline, entry->table };
 }
 
-static inline bool coverage__is_exact(const char *coverage)
+static inline bool row__has_run(const struct execprof_row *row)
 {
-	return !strcmp(coverage, "exact");
+	return row->calls || row->open_calls || row->sampled_ns;
+}
+
+/* The time of the calls that were counted, which is what an average is made of. */
+static inline uint64_t row__counted_ns(const struct execprof_row *row)
+{
+	return row->total_ns > row->sampled_ns ? row->total_ns - row->sampled_ns : 0;
+}
+
+static inline uint64_t portion__counted_ns(const struct portion *portion)
+{
+	return portion->total_ns > portion->sampled_ns ? portion->total_ns - portion->sampled_ns
+						       : 0;
+}
+
+/* Whether it is a module that is no part of another, nor of a pipeline. Its calls are requests. */
+static inline bool row_name__is_root_module(struct row_name row)
+{
+	return row.table == EXECPROF_MODULES && !row.pipeline && !strchr(row.name, '.');
+}
+
+/* A component, a method or a root module: what is compared between processes and between runs. */
+static inline bool snapshot_row__is_stage(const struct snapshot_row *entry)
+{
+	return entry->table < EXECPROF_CUDA || row_name__is_root_module(snapshot_row__name(entry));
 }
 
 bool row_name__equals(struct row_name a, struct row_name b);
@@ -283,13 +326,22 @@ const char *snapshot__name_process(const struct execprof_snapshot *snapshot, siz
 				   char out[PROCESS_NAME_MAX]);
 /* Whether it is a component's row among the methods. */
 bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
+/* Whether this row of another snapshot may have run here too, though it is not listed here. */
+bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
+bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);
+/* The same, or else whether a sample has found one. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
 
 /* merge.c: one snapshot of all that these hold. `files`, or NULL, names them. NULL when out of
  * memory. */
 struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
 					  const char *const *files, size_t count);
+/*
+ * siblings.c: a snapshot of only the modules, in which those whose paths differ only in indexes are
+ * one row, such as Net.blocks.*.conv. NULL when out of memory.
+ */
+struct execprof_snapshot *snapshot__group_siblings(const struct execprof_snapshot *snapshot);
 /* load.c: reads a saved report; "-" is standard input. */
 struct execprof_snapshot *snapshot__load(const char *path, struct execprof_error *error);

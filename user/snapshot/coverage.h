@@ -1,0 +1,13 @@
+/* A row's coverage, as the word that reports have. docs/report.md says what each means. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool coverage__is_exact(const char *coverage)
+{
+	return !strcmp(coverage, "exact");
+}
+
+/* Returns one of the two, and the same in either order. NULL is better than any word. */
+const char *coverage__worse(const char *a, const char *b);
