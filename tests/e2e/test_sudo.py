@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import NOBODY, Report, compile_workload, execprof
+from harness import NOBODY, Report, as_user, compile_workload, execprof
 
 WHO = "import os; print([*os.getresuid(), *os.getresgid(), *os.getgroups()], os.environ['HOME'])"
 
@@ -41,8 +41,7 @@ def test_the_users_groups_and_a_user_without_an_account(tmp_path):
 
 def test_a_file_that_exists_keeps_its_owner(tmp_path):
     (tmp_path / "roots").touch()
-    (tmp_path / "link").symlink_to(tmp_path / "roots")
-    execprof("-o", tmp_path / "link", "--", "true", env=sudo(NOBODY))
+    execprof("-o", tmp_path / "roots", "--", "true", env=sudo(NOBODY))
     assert (tmp_path / "roots").stat().st_size and (tmp_path / "roots").stat().st_uid == 0
 
 
@@ -64,3 +63,12 @@ def test_nothing_of_the_users_runs_as_root(public, tmp_path):
     subprocess.run(["chmod", "a+rwx", log, spy, public / "spied"], check=True)
     execprof("--list", "--", public / "spied", env=sudo(NOBODY))
     assert set(log.read_text().split()) == {str(NOBODY)}
+
+
+@pytest.mark.parametrize("uid", [NOBODY, 0])
+def test_a_command_gets_no_capability_of_ours(uid, public_command):
+    command = ["grep", "^Cap[IPEA]", "/proc/self/status"]
+    granted = as_user(uid, "bpf", "perfmon", "sys_ptrace", "dac_read_search", "sys_admin")
+    alone = subprocess.check_output([*as_user(uid), *command], text=True)
+    assert "CapAmb:\t0000000000000000" in alone
+    assert execprof("-o/dev/null", "--", *command, prefix=granted).stdout == alone

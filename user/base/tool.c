@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,11 +20,26 @@ void credentials__read_groups(struct credentials *credentials, const char *text)
 	}
 }
 
+/* The kernel clears the ambient set with the inheritable. Root gets the others anew at an exec. */
+int credentials__drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (!geteuid() && syscall(SYS_capget, &header, sets))
+		return -1;
+	for (size_t i = 0; i < _LINUX_CAPABILITY_U32S_3; i++)
+		sets[i].inheritable = 0;
+	return (int)syscall(SYS_capset, &header, sets);
+}
+
 int credentials__assume(const struct credentials *credentials)
 {
-	if (credentials->uid == geteuid())
-		return 0;
-	return setgroups(credentials->group_count, credentials->groups) ?: setgid(credentials->gid) ?: setuid(credentials->uid);
+	if (credentials->uid != geteuid() &&
+	    (setgroups(credentials->group_count, credentials->groups) || setgid(credentials->gid) ||
+	     setuid(credentials->uid)))
+		return -1;
+	return credentials__drop_capabilities();
 }
 
 static _Noreturn void run(char *const *argv, const struct credentials *credentials, int output)

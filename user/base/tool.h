@@ -15,7 +15,9 @@ struct credentials {
 
 /* Sets the groups from a list of numbers. */
 void credentials__read_groups(struct credentials *credentials, const char *text);
-/* For good. Returns -1, with errno, on failure. */
+/* So that a program that we run next gets none of ours. Returns -1, with errno, on failure. */
+int credentials__drop_capabilities(void);
+/* For good, and without our capabilities. Returns -1, with errno, on failure. */
 int credentials__assume(const struct credentials *credentials);
 
 struct tool {

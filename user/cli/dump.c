@@ -11,7 +11,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/invoker.h"
-#include "cli/output.h"
+#include "cli/options.h"
+#include "cli/output_file.h"
 #include "report/npy.h"
 
 static int is_entry(const struct dirent *entry)
@@ -33,40 +34,43 @@ static bool is_empty(int directory)
 int dump_directory__open(struct dump_directory *directory, const char *path,
 			 struct execprof_error *error)
 {
-	const bool created = !mkdir(path, 0700);
-	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (created ? O_NOFOLLOW : 0);
-	const int fd = created || errno == EEXIST ? open(path, flags) : -1;
+	const struct destination *destination = &directory->destination;
 
-	if (fd < 0)
+	*directory = (struct dump_directory){ path, .fd = -1 };
+	if (destination__find(&directory->destination, path, error))
+		return -1;
+	directory->created = !mkdirat(destination->directory, destination->name, 0700);
+	if (directory->created || errno == EEXIST)
+		directory->fd = openat(destination->directory, destination->name,
+				       O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (directory->fd < 0)
 		return error__set(
 			error,
 			"cannot use %s for tensors: %s; name a new directory within one that is writable",
 			path, strerror(errno));
-	*directory = (struct dump_directory){ path, fd, created };
-	if (!is_empty(fd))
+	if (!is_empty(directory->fd))
 		return error__set(error, "%s is not empty; give --dump-tensors a new directory",
 				  path);
-	if (created)
-		invoker__give(fd);
+	if (directory->created)
+		invoker__give(directory->fd);
 	return 0;
 }
 
-static FILE *create(struct dump_directory *directory, const char *name)
+/* The file is to be finished even if this fails. */
+static bool create(struct output_file *file, struct dump_directory *directory, const char *name)
 {
-	const int fd = openat(directory->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return NULL;
-	directory->created = false;
-	invoker__give(fd);
-	return fdopen(fd, "w");
+	if (output_file__open_in(file, directory->fd, name))
+		return false;
+	file->mode = 0600;
+	return !output_file__begin(file);
 }
 
-static bool finish(FILE *file)
+static bool finish(struct output_file *file, bool is_whole)
 {
-	const bool failed = ferror(file);
+	const bool committed = is_whole && !output_file__commit(file);
 
-	return !fclose(file) && !failed;
+	output_file__close(file);
+	return committed;
 }
 
 static bool is_truncated(const struct tensor *tensor)
@@ -103,16 +107,16 @@ static bool write_tensor(struct dump_directory *directory, const struct tensor *
 	const struct dumped_tensor *header = tensor->header;
 	const int32_t flat_size = (int32_t)tensor->elements, flat_stride = 1;
 	const bool is_flat = is_truncated(tensor);
-	FILE *file = create(directory, name);
+	struct output_file file;
 
-	if (!file)
-		return false;
+	if (!create(&file, directory, name))
+		return finish(&file, false);
 	npy__write(&(struct npy_array){ tensor->type->numpy, tensor->type->bytes, tensor->data,
 					is_flat ? 1 : header->dimensions,
 					is_flat ? &flat_size : header->sizes,
 					is_flat ? &flat_stride : header->strides },
-		   file);
-	return finish(file);
+		   file.stream);
+	return finish(&file, true);
 }
 
 static json_t *describe(const struct tensor *tensor, const char *file)
@@ -137,16 +141,18 @@ static bool write_index(struct dump_directory *directory, const struct tensors *
 {
 	char method[sizeof(struct instruction_name) * 4] = "";
 	const struct instruction_name *first = &tensors->list.items->header->maker;
-	FILE *file = create(directory, "index.json");
+	struct output_file file;
 	json_t *index;
 	bool written;
 
 	text__append(method, sizeof(method), "%.*s", (int)sizeof(first->method) - 1, first->method);
 	index = json_pack("{ss sb sI so}", "method", method, "whole", tensors->is_whole, "left_out",
 			  (json_int_t)tensors->left_out, "tensors", list);
-	written = file && !json_dumpf(index, file, JSON_INDENT(2)) && fputc('\n', file) != EOF;
+	written = create(&file, directory, "index.json") &&
+		  !json_dumpf(index, file.stream, JSON_INDENT(2)) &&
+		  fputc('\n', file.stream) != EOF;
 	json_decref(index);
-	return file && finish(file) && written;
+	return finish(&file, written);
 }
 
 int dump_directory__write(struct dump_directory *directory, const struct tensors *tensors,
@@ -165,13 +171,14 @@ int dump_directory__write(struct dump_directory *directory, const struct tensors
 		name_file(tensor, name);
 		if (!write_tensor(directory, tensor, name)) {
 			json_decref(list);
-			return output__fail(directory->path, "some tensors are missing", error);
+			return output_file__fail(directory->path, "some tensors are missing",
+						 error);
 		}
 		json_array_append_new(list, describe(tensor, name));
 		truncated += is_truncated(tensor);
 	}
 	if (!write_index(directory, tensors, list))
-		return output__fail(directory->path, "the tensors have no index", error);
+		return output_file__fail(directory->path, "the tensors have no index", error);
 	fprintf(stderr,
 		PROGRAM ": wrote %zu tensors to %s, %zu of them truncated; %llu left out%s\n",
 		tensors->list.count, directory->path, truncated,
@@ -184,7 +191,10 @@ void dump_directory__close(struct dump_directory *directory)
 {
 	if (!directory->path)
 		return;
-	close(directory->fd);
-	if (directory->created)
-		rmdir(directory->path);
+	if (directory->fd >= 0)
+		close(directory->fd);
+	if (directory->created) /* it stays unless it is empty */
+		unlinkat(directory->destination.directory, directory->destination.name,
+			 AT_REMOVEDIR);
+	destination__close(&directory->destination);
 }

@@ -2,13 +2,15 @@
  */
 #pragma once
 
+#include "cli/destination.h"
 #include "native/tensors.h"
 
 /* A zeroed one is closed. */
 struct dump_directory {
 	const char *path;
+	struct destination destination;
 	int fd;
-	bool created; /* by us, and still empty */
+	bool created; /* by us */
 };
 
 /* It must be new or empty, so that no file can be another run's. */

@@ -5,42 +5,42 @@
 #include <signal.h>
 
 #include "cli/complain.h"
-#include "cli/output.h"
+#include "cli/output_file.h"
 #include "inspect/inspect.h"
 
 /* Returns -1, with errno, on failure. */
 static int write_document(const json_t *document, enum execprof_format format,
-			  struct output *output)
+			  struct output_file *output)
 {
 	bool whole = true;
 
-	if (output__begin(output))
+	if (output_file__begin(output))
 		return -1;
 	if (format == EXECPROF_JSON) {
-		whole = !json_dumpf(document, output->file, JSON_INDENT(2)) || ferror(output->file);
-		fputc('\n', output->file);
+		whole = !json_dumpf(document, output->stream, JSON_INDENT(2)) ||
+			ferror(output->stream);
+		fputc('\n', output->stream);
 	} else {
-		inspect__print(document, output->file);
+		inspect__print(document, output->stream);
 	}
-	return report__flush(whole, output->file);
+	return report__flush(whole, output->stream) ?: output_file__commit(output);
 }
 
 int action__inspect(const struct options *options)
 {
-	struct output output = { 0 };
+	struct output_file output = { 0 };
 	struct execprof_error error;
 	json_t *document = NULL;
 	bool failed;
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (!output__open(&output, options->output, &error))
+	if (!output_file__open(&output, options->output, &error))
 		document = inspect__process(options->pids.items[0], options->source, &error);
 	failed = !document;
 	if (document && write_document(document, options->style.format, &output) && errno != EPIPE)
-		failed = output__fail(output.path, "", &error);
-	output.created &= failed;
-	output__close(&output);
+		failed = output_file__fail(output.path, "", &error);
+	output_file__close(&output);
 	json_decref(document);
 	return failed ? complain(&error) : EXIT_SUCCESS;
 }

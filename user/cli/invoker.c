@@ -1,8 +1,10 @@
 #include "cli/invoker.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/tool.h"
@@ -58,7 +60,7 @@ int invoker__become(void)
 	char line[LINE_MAX_BYTES], uid[16];
 
 	if (!find(&invoker))
-		return 0;
+		return credentials__drop_capabilities();
 	snprintf(uid, sizeof(uid), "%u", invoker.uid);
 	if (ask((char *[]){ "/usr/bin/id", "-G", uid, NULL }, line))
 		credentials__read_groups(&invoker, line);
@@ -74,4 +76,46 @@ bool invoker__give(int fd)
 	struct credentials invoker;
 
 	return find(&invoker) && !fchown(fd, invoker.uid, invoker.gid);
+}
+
+uid_t invoker__uid(void)
+{
+	struct credentials invoker;
+
+	return find(&invoker) ? invoker.uid : geteuid();
+}
+
+/* In a child. The kernel judges, so that groups and access control lists count. */
+static bool could_write(int directory, const char *name)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
+	return readlink(link, path, sizeof(path) - 1) > 0 && !invoker__become() &&
+	       !access(path, X_OK) && !faccessat(directory, name, W_OK, 0);
+}
+
+/* The answer comes by a pipe, since an exit status is lost where SIGCHLD is ignored. */
+bool invoker__may_write(int directory, const char *name)
+{
+	bool answer = false;
+	int ends[2];
+	pid_t child;
+
+	if (invoker__uid() == geteuid())
+		return true;
+	if (pipe2(ends, O_CLOEXEC))
+		return false;
+	child = fork();
+	if (!child) {
+		answer = could_write(directory, name);
+		_exit(write(ends[1], &answer, sizeof(answer)) < 0);
+	}
+	close(ends[1]);
+	if (read(ends[0], &answer, sizeof(answer)) <= 0)
+		answer = false;
+	close(ends[0]);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return answer;
 }

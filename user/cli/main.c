@@ -1,12 +1,20 @@
 /* The command. */
+#include <errno.h>
 #include <locale.h>
 #include <malloc.h>
 
 #include "cli/actions.h"
 #include "cli/complain.h"
 #include "cli/flags.h"
+#include "cli/output_file.h"
 
 #define LARGE_BUFFER_BYTES (128 << 10)
+
+static bool prints_directly(const struct options *options)
+{
+	return options->action == ACTION_HELP || options->action == ACTION_VERSION ||
+	       options->action == ACTION_DOCTOR || options->action == ACTION_LIST;
+}
 
 int main(int argc, char **argv)
 {
@@ -29,6 +37,10 @@ int main(int argc, char **argv)
 		status = action__inspect(&options);
 	else
 		status = options.files ? action__on_files(&options) : action__trace(&options);
+	/* The other actions check their own output. */
+	if (prints_directly(&options) && (fflush(stdout) || ferror(stdout)) && errno != EPIPE &&
+	    output_file__fail(NULL, "", &error))
+		status = complain(&error);
 	options__free(&options);
 	return status;
 }

@@ -1,16 +1,11 @@
 #include "cli/metrics.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "cli/invoker.h"
-#include "cli/output.h"
 #include "report/series.h"
 
 #define READABLE_BY_ALL 0644	 /* node_exporter runs as a user of its own */
@@ -21,32 +16,18 @@ struct written {
 	struct map functions; /* that have series */
 };
 
-/* Its name does not end in .prom, so node_exporter passes it over. */
-static int open_draft(const char *path, char draft[PATH_MAX])
-{
-	if (snprintf(draft, PATH_MAX, "%s.XXXXXX", path) < PATH_MAX)
-		return mkostemp(draft, O_CLOEXEC);
-	errno = ENAMETOOLONG;
-	return -1;
-}
-
 int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error)
 {
-	char draft[PATH_MAX];
 	struct stat status;
-	int fd;
 
-	*metrics = (struct metrics){ path };
 	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
 		return error__set(
 			error,
 			"--metrics would replace %s, which is not a plain file; name one, such as execprof.prom in node_exporter's directory",
 			path);
-	fd = open_draft(path, draft);
-	if (fd < 0)
-		return output__fail(path, "", error);
-	close(fd);
-	unlink(draft);
+	if (output_file__open(&metrics->file, path, error))
+		return -1;
+	metrics->file.mode = READABLE_BY_ALL;
 	return 0;
 }
 
@@ -94,29 +75,21 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 	return whole;
 }
 
+/* The draft's name does not end in .prom, so node_exporter passes it over. */
 int metrics__write(struct metrics *metrics, struct family *family, bool tracing)
 {
-	const char *path = metrics->path;
-	char draft[PATH_MAX];
-	const int fd = open_draft(path, draft);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	struct output_file *file = &metrics->file;
 	struct parts parts = { 0 };
-	int cause = 0;
+	const bool failed = output_file__begin(file) ||
+			    !family__parts(family, since(KEPT_NS, clock__now()), &parts) ||
+			    !write_parts(metrics, &parts, tracing, file->stream) ||
+			    output_file__commit(file);
+	const int cause = errno;
 
-	if (fd < 0)
-		return -1;
-	invoker__give(fd);
-	if (!file || fchmod(fd, READABLE_BY_ALL) ||
-	    !family__parts(family, since(KEPT_NS, clock__now()), &parts) ||
-	    !write_parts(metrics, &parts, tracing, file))
-		cause = errno;
 	parts__free(&parts);
-	if ((file ? fclose(file) : close(fd)) || (!cause && rename(draft, path)))
-		cause = cause ?: errno;
-	if (cause)
-		unlink(draft);
+	output_file__end(file);
 	errno = cause;
-	return cause ? -1 : 0;
+	return failed ? -1 : 0;
 }
 
 void metrics__close(struct metrics *metrics)
@@ -124,4 +97,5 @@ void metrics__close(struct metrics *metrics)
 	array__for_each(written, &metrics->written)
 		map__clear(&written->functions, NULL);
 	array__free(&metrics->written);
+	output_file__close(&metrics->file);
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/output_file.h"
 #include "family/family.h"
 
 struct metrics {
-	const char *path;
+	struct output_file file;
 	ARRAY(struct written) written; /* by place on the roster */
 };
 

@@ -1,33 +1,90 @@
 #include "cli/outputs.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "cli/complain.h"
+#include "cli/report_file.h"
+
+static int check_overlaps(const struct outputs *outputs, struct execprof_error *error)
+{
+	const struct output_file *files[] = { &outputs->report, &outputs->timeline,
+					      &outputs->metrics.file };
+	const struct options *options = outputs->options;
+	const char *program = options->command ? options->command[0] : NULL;
+
+	if (program && !strchr(program, '/')) /* it is looked for along PATH */
+		program = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (output_file__spare_input(files[i], options->preset, error) ||
+		    output_file__spare_input(files[i], program, error) ||
+		    output_file__spare_output(files[i], files[(i + 1) % ARRAY_SIZE(files)], error))
+			return -1;
+	}
+	return 0;
+}
 
 int outputs__open(struct outputs *outputs, const struct options *options,
 		  struct execprof_error *error)
 {
 	outputs->options = options;
-	if (options->metrics && metrics__open(&outputs->metrics, options->metrics, error))
-		return -1;
-	if (options->trace && output__open(&outputs->timeline, options->trace, error))
-		return -1;
 	if (options->dump_tensors &&
 	    dump_directory__open(&outputs->tensors, options->dump_tensors, error))
 		return -1;
-	return output__open(&outputs->report, options->output, error);
+	if (options->metrics && metrics__open(&outputs->metrics, options->metrics, error))
+		return -1;
+	if (options->trace && output_file__open(&outputs->timeline, options->trace, error))
+		return -1;
+	if (output_file__open(&outputs->report, options->output, error))
+		return -1;
+	return check_overlaps(outputs, error);
 }
 
-int outputs__begin(struct outputs *outputs, struct family *family, struct execprof_error *error)
+/* A timeline is whole after each write. So where it replaces nothing, it has its name from the
+ * start. */
+int outputs__start(struct outputs *outputs, struct family *family, struct execprof_error *error)
 {
-	struct output *timeline = &outputs->timeline;
+	struct output_file *timeline = &outputs->timeline;
 
 	outputs->family = family;
-	if (!timeline->path)
-		return 0;
-	if (output__begin(timeline) || family__begin_timeline(family, timeline->file))
-		return output__fail(timeline->path, "", error);
-	timeline->created = false;
+	if (timeline->path &&
+	    (output_file__begin(timeline) || family__begin_timeline(family, timeline->stream)))
+		return output_file__fail(timeline->path, "", error);
+	if (family__start(family, error))
+		return -1;
+	if (timeline->path && !output_file__would_replace(timeline) &&
+	    output_file__commit(timeline))
+		return output_file__fail(timeline->path, "", error);
 	return 0;
+}
+
+static struct report_style next_style(const struct outputs *outputs)
+{
+	struct report_style style = outputs->options->style;
+
+	style.follows = outputs->has_intervals;
+	return style;
+}
+
+static bool has_rows(const struct execprof_snapshot *snapshot)
+{
+	return execprof_snapshot__row(snapshot, EXECPROF_METHODS, 0) ||
+	       execprof_snapshot__row(snapshot, EXECPROF_COMPONENTS, 0) ||
+	       execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0);
+}
+
+/* The log replaces an old one once it has a row, since the run can then no longer come to nothing.
+ */
+static int log_interval(struct outputs *outputs, const struct execprof_snapshot *snapshot)
+{
+	struct output_file *log = &outputs->report;
+
+	if (output_file__begin(log) || report__write(snapshot, next_style(outputs), log->stream))
+		return -1;
+	outputs->has_intervals = true;
+	if (output_file__would_replace(log) && !has_rows(snapshot))
+		return 0;
+	return output_file__commit(log);
 }
 
 /* The stream keeps its error, so the last report fails too, and says why. */
@@ -36,8 +93,7 @@ bool outputs__report_interval(struct outputs *outputs)
 	struct marker next = { 0 };
 	struct execprof_snapshot *snapshot =
 		family__snapshot(outputs->family, &outputs->interval, &next);
-	const bool failed =
-		snapshot && output__append(&outputs->report, snapshot, outputs->options->style);
+	const bool failed = snapshot && log_interval(outputs, snapshot);
 
 	marker__free(snapshot ? &outputs->interval : &next);
 	if (snapshot)
@@ -52,7 +108,8 @@ const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 
 	outputs->metrics_fail = metrics__write(&outputs->metrics, outputs->family, true);
 	if (outputs->metrics_fail)
-		output__fail(outputs->metrics.path, "tracing goes on", &outputs->metrics_failure);
+		output_file__fail(outputs->options->metrics, "tracing goes on",
+				  &outputs->metrics_failure);
 	return outputs->metrics_fail && !failed_before ? &outputs->metrics_failure : NULL;
 }
 
@@ -67,28 +124,57 @@ static int write_tensors(struct outputs *outputs, struct execprof_error *error)
 	return status;
 }
 
-int outputs__finish(struct outputs *outputs)
+/* Whether the old file stays, because the run has failed. It says so. */
+static bool keeps_old(const struct output_file *file, bool failed)
+{
+	if (!failed || !output_file__would_replace(file))
+		return false;
+	fprintf(stderr, PROGRAM ": nothing was traced, so %s is left as it was\n", file->path);
+	return true;
+}
+
+static int finish_report(struct outputs *outputs, struct execprof_error *error)
+{
+	struct execprof_snapshot *snapshot;
+	int status;
+
+	if (outputs->options->interval_ns) /* what is left of the last */
+		outputs__report_interval(outputs);
+	snapshot = family__snapshot(outputs->family, NULL, NULL);
+	if (!snapshot)
+		return error__no_memory(error);
+	status = report_file__finish(&outputs->report, snapshot, next_style(outputs), error);
+	execprof_snapshot__free(snapshot);
+	return status;
+}
+
+static int finish_timeline(struct outputs *outputs, bool failed, struct execprof_error *error)
+{
+	struct output_file *timeline = &outputs->timeline;
+	const char *consequence = output_file__would_replace(timeline) ? "it is left as it was"
+								       : "the timeline ends early";
+
+	if (family__end_timeline(outputs->family) ||
+	    (!keeps_old(timeline, failed) && output_file__commit(timeline)))
+		return output_file__fail(timeline->path, consequence, error);
+	return 0;
+}
+
+int outputs__finish(struct outputs *outputs, bool failed)
 {
 	const struct options *options = outputs->options;
-	struct execprof_snapshot *snapshot;
 	struct execprof_error error;
 	int status = EXIT_SUCCESS;
 
-	if (options->interval_ns) /* what is left of the last */
-		outputs__report_interval(outputs);
-	snapshot = family__snapshot(outputs->family, NULL, NULL);
-	if (snapshot ? output__finish(&outputs->report, snapshot, options->style, &error)
-		     : error__no_memory(&error))
+	if (!keeps_old(&outputs->report, failed) && finish_report(outputs, &error))
 		status = complain(&error);
 	if (options->metrics && metrics__write(&outputs->metrics, outputs->family, false) &&
-	    output__fail(options->metrics, "it holds older numbers", &error))
+	    output_file__fail(options->metrics, "it holds older numbers", &error))
 		status = complain(&error);
-	if (family__end_timeline(outputs->family) &&
-	    output__fail(options->trace, "the timeline ends early", &error))
+	if (options->trace && finish_timeline(outputs, failed, &error))
 		status = complain(&error);
 	if (options->dump_tensors && write_tensors(outputs, &error))
 		status = complain(&error);
-	execprof_snapshot__free(snapshot);
 	return status;
 }
 
@@ -96,7 +182,7 @@ void outputs__close(struct outputs *outputs)
 {
 	marker__free(&outputs->interval);
 	metrics__close(&outputs->metrics);
-	output__close(&outputs->report);
-	output__close(&outputs->timeline);
+	output_file__close(&outputs->report);
+	output_file__close(&outputs->timeline);
 	dump_directory__close(&outputs->tensors);
 }

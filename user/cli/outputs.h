@@ -4,14 +4,15 @@
 
 #include "cli/dump.h"
 #include "cli/metrics.h"
-#include "cli/output.h"
+#include "cli/output_file.h"
 
 struct outputs {
 	const struct options *options;
 	struct family *family;
-	struct output report;
-	struct output timeline;
+	struct output_file report;
+	struct output_file timeline;
 	struct dump_directory tensors;
+	bool has_intervals;	/* one has been reported */
 	struct marker interval; /* where the present one began */
 	struct metrics metrics;
 	bool metrics_fail; /* at present */
@@ -21,12 +22,15 @@ struct outputs {
 /* Before anything is traced, so that a wrong name costs nothing. */
 int outputs__open(struct outputs *outputs, const struct options *options,
 		  struct execprof_error *error);
-/* Just before tracing starts. */
-int outputs__begin(struct outputs *outputs, struct family *family, struct execprof_error *error);
+/* Starts tracing, and with it the timeline. */
+int outputs__start(struct outputs *outputs, struct family *family, struct execprof_error *error);
 /* False if the reports have nowhere to go any more, which ends tracing. */
 bool outputs__report_interval(struct outputs *outputs);
 /* Tracing goes on after a failure, since the next try may work. Returns a new one, or NULL. */
 const struct execprof_error *outputs__update_metrics(struct outputs *outputs);
-/* Once tracing has stopped. Prints each failure, and returns an exit status. */
-int outputs__finish(struct outputs *outputs);
+/*
+ * Once tracing has stopped. Prints each failure, and returns an exit status. A run that `failed`,
+ * having found nothing of what was asked for, replaces no old report or timeline.
+ */
+int outputs__finish(struct outputs *outputs, bool failed);
 void outputs__close(struct outputs *outputs);

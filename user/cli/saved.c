@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 #include "cli/complain.h"
-#include "cli/output.h"
+#include "cli/report_file.h"
 
 static int report(const struct options *options, struct execprof_snapshot **parts,
-		  struct output *output, struct execprof_error *error)
+		  struct output_file *output, struct execprof_error *error)
 {
 	struct execprof_snapshot *merged = NULL, *snapshot = parts[0];
 	int result;
@@ -22,7 +22,7 @@ static int report(const struct options *options, struct execprof_snapshot **part
 		return error__no_memory(error);
 	if (options->note)
 		snapshot->note = snapshot__keep(snapshot, options->note);
-	result = output__finish(output, snapshot, options->style, error);
+	result = report_file__finish(output, snapshot, options->style, error);
 	execprof_snapshot__free(merged);
 	return result;
 }
@@ -48,29 +48,39 @@ static int judge(const struct diff *diff, struct execprof_error *error)
 }
 
 static int diff(const struct options *options, struct execprof_snapshot **parts,
-		struct output *output, struct execprof_error *error)
+		struct output_file *output, struct execprof_error *error)
 {
 	struct diff changes = { parts[0], parts[1], options->fail_above };
 	int result;
 
 	if (!diff__compare(&changes)) {
 		result = error__no_memory(error);
-	} else if ((output__begin(output) ||
-		    report__diff(&changes, options->style, output->file)) &&
+	} else if ((output_file__begin(output) ||
+		    report__diff(&changes, options->style, output->stream) ||
+		    output_file__commit(output)) &&
 		   errno != EPIPE) {
-		result = output__fail(output->path, "", error);
+		result = output_file__fail(output->path, "", error);
 	} else {
-		output->created = false;
 		result = judge(&changes, error);
 	}
 	diff__free(&changes);
 	return result;
 }
 
+static int open_output(const struct options *options, struct output_file *output,
+		       struct execprof_error *error)
+{
+	int status = output_file__open(output, options->output, error);
+
+	for (size_t i = 0; !status && i < options->file_count; i++)
+		status = output_file__spare_input(output, options->files[i], error);
+	return status;
+}
+
 int action__on_files(const struct options *options)
 {
 	struct execprof_snapshot **parts = calloc(options->file_count, sizeof(*parts));
-	struct output output = { 0 };
+	struct output_file output = { 0 };
 	struct execprof_error error;
 	bool failed = !parts && error__no_memory(&error);
 
@@ -80,9 +90,9 @@ int action__on_files(const struct options *options)
 		parts[i] = snapshot__load(options->files[i], &error);
 		failed = !parts[i];
 	}
-	failed = failed || !parts || output__open(&output, options->output, &error) ||
+	failed = failed || !parts || open_output(options, &output, &error) ||
 		 (options->action == ACTION_DIFF ? diff : report)(options, parts, &output, &error);
-	output__close(&output);
+	output_file__close(&output);
 	for (size_t i = 0; parts && i < options->file_count; i++)
 		execprof_snapshot__free(parts[i]);
 	free(parts);

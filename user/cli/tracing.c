@@ -68,7 +68,10 @@ static int open_family(struct run *run, struct execprof_error *error)
 	return 0;
 }
 
-/* We never signal the command. Ctrl-C has reached it too, and after -d it runs on in peace. */
+/*
+ * We never signal the command. Ctrl-C has reached it too, and after -d it runs on in peace. Returns
+ * its exit status if it failed, and else ours.
+ */
 static int await_command(struct run *run, enum ending ending, int status)
 {
 	family__close(run->family);
@@ -76,7 +79,7 @@ static int await_command(struct run *run, enum ending ending, int status)
 	if (ending == ENDING_DURATION || ending == ENDING_KEYBOARD)
 		watch__wait(run->command.exit_fd, run->signals);
 	if (command__has_ended(&run->command))
-		return command__wait(&run->command);
+		return command__wait(&run->command) ?: status;
 	fprintf(stderr, PROGRAM ": the command was left running, as process %d\n",
 		run->command.pid);
 	return status;
@@ -86,9 +89,16 @@ static int start(struct run *run, struct execprof_error *error)
 {
 	if (outputs__open(&run->outputs, run->options, error) || open_family(run, error))
 		return -1;
-	if (outputs__begin(&run->outputs, run->family, error))
-		return -1;
-	return family__start(run->family, error);
+	return outputs__start(&run->outputs, run->family, error);
+}
+
+/* A command that was only looked at, with no function or framework named, need not have any. */
+static bool expects_rows(const struct options *options)
+{
+	const char *preset = options->preset ?: "auto";
+
+	return !options->command || options->py[0] || options->native[0] ||
+	       (strcmp(preset, "auto") != 0 && strcmp(preset, "none") != 0);
 }
 
 static int trace(struct run *run)
@@ -97,7 +107,7 @@ static int trace(struct run *run)
 	struct execprof_error error;
 	enum ending ending;
 	struct live live;
-	bool empty;
+	bool empty, failed;
 	int status;
 
 	if (start(run, &error))
@@ -108,9 +118,12 @@ static int trace(struct run *run)
 	ending = watch__trace(&run->outputs, &live, run->signals);
 	empty = family__stop(run->family, &error);
 	live__close(&live); /* which waits for a stopped terminal */
-	status = outputs__finish(&run->outputs);
+	failed = empty && expects_rows(options);
+	status = outputs__finish(&run->outputs, failed);
 	if (empty)
-		status = complain(&error);
+		complain(&error);
+	if (failed)
+		status = EXIT_FAILURE;
 	return options->command ? await_command(run, ending, status) : status;
 }
 
