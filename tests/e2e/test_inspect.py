@@ -66,6 +66,14 @@ def test_all_is_as_dynamo_has_it(dynamo, backend):
     assert not any("generated_source" in g for g in graphs_of(document(dynamo)["functions"]))
 
 
+def test_a_guard_does_not_quote_the_string_that_it_checks(dynamo):
+    dynamo.run("exceed_the_limit")  # with the words one and two
+    ((_, entry),) = entries_of(document(dynamo)["functions"]).values()
+    guards = {group["value"]: group["checks"] for group in entry["guards"]}
+    assert guards["L['word']"] == ["L['word'] == '...'"]
+    assert "word == '...'" in entry["failed_guards"][0] and "'one'" not in json.dumps(entry)
+
+
 def test_source_guards_and_resumes(dynamo):
     dynamo.run("run_blend", "eager", 3, 4)
     (blend,) = document(dynamo)["functions"]

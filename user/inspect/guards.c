@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/literals.h"
+
 #define NO_VALUE "global state"
 
 static bool is_name_character(char c)
@@ -79,7 +81,7 @@ static json_t *describe_checks(struct inspector *inspector, uint64_t guard_manag
 	json_t *groups = parts.count ? json_array() : NULL, *by_value = json_object(), *check;
 
 	array__for_each(part, &parts) {
-		if ((check = inspector__str(inspector, *part)))
+		if ((check = inspector__without_values(inspector, *part)))
 			add_check(groups, by_value, check);
 	}
 	json_decref(by_value);
@@ -121,6 +123,7 @@ static bool add_failures(uint64_t code, uint64_t list, void *context)
 		    strncmp(line, listing->prefix, length) != 0)
 			continue;
 		line[strcspn(line, "\n")] = '\0';
+		literals__hide(line);
 		json__add(listing->list, inspector__lines(listing->inspector, line + length));
 	}
 	array__free(&reasons);

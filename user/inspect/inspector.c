@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/literals.h"
 #include "base/text.h"
 
 #define ESCAPED_BYTES 4 /* of one byte, at most */
@@ -42,13 +43,26 @@ json_t *inspector__lines(struct inspector *inspector, const char *raw)
 	return json;
 }
 
-json_t *inspector__str(struct inspector *inspector, uint64_t str)
+static json_t *read_str(struct inspector *inspector, uint64_t str, bool hides_values)
 {
 	char *raw = inspector__may_go_on(inspector) ? py_str__copy(inspector->py, str) : NULL;
-	json_t *json = inspector__lines(inspector, raw);
+	json_t *json;
 
+	if (raw && hides_values)
+		literals__hide(raw);
+	json = inspector__lines(inspector, raw);
 	free(raw);
 	return json;
+}
+
+json_t *inspector__str(struct inspector *inspector, uint64_t str)
+{
+	return read_str(inspector, str, false);
+}
+
+json_t *inspector__without_values(struct inspector *inspector, uint64_t str)
+{
+	return read_str(inspector, str, true);
 }
 
 json_t *inspector__attribute(struct inspector *inspector, uint64_t object, const char *name)

@@ -28,6 +28,8 @@ bool inspector__may_go_on(struct inspector *inspector);
 json_t *inspector__lines(struct inspector *inspector, const char *raw);
 json_t *inspector__str(struct inspector *inspector, uint64_t str);
 /* The str that is this attribute. */
+/* The same for a text that may quote the program's strings: see base/literals.h. */
+json_t *inspector__without_values(struct inspector *inspector, uint64_t str);
 json_t *inspector__attribute(struct inspector *inspector, uint64_t object, const char *name);
 /* These take over `value`, which may be NULL. The second then adds nothing. */
 void json__put(json_t *object, const char *key, json_t *value);

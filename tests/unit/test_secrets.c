@@ -1,10 +1,12 @@
-/* What is left of a command line. */
+/* What is left of a command line, and of the texts in which PyTorch quotes values. */
 #include "unit.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/command_line.h"
+#include "base/literals.h"
 
 /* `line` has a | between arguments. */
 static void check(const char *line, const char *expected)
@@ -65,6 +67,27 @@ static void a_title_is_a_command_line(void **state)
 	assert_string_equal(out, "program");
 }
 
+static void quoted_values_go_and_quoted_names_stay(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "L['prompt'] == 'a red fox'", "L['prompt'] == '...'" },
+		{ "0/0: keys == [\"it's\", 'a\\'b c', b'xyzzy', 'S']",
+		  "0/0: keys == [\"...\", '...', b'...', '.']" },
+		{ "L['a'] == L['b'].size()[0]", "L['a'] == L['b'].size()[0]" },
+		{ "prompt == 'cut sho", "prompt == '..." },
+		{ "args in use, don't: ConstantVariable(str: 'secret')\nfor 'x'",
+		  "args in use, don't: ConstantVariable(str: '...')\nfor 'x'" },
+		{ "tensor 'x' size mismatch", "tensor 'x' size mismatch" },
+	};
+	char text[128];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		snprintf(text, sizeof(text), "%s", cases[i][0]);
+		literals__hide(text);
+		assert_string_equal(text, cases[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -72,6 +95,7 @@ int main(void)
 		cmocka_unit_test(a_value_may_begin_with_a_dash),
 		cmocka_unit_test(interpreters_keep_their_script_or_module),
 		cmocka_unit_test(a_title_is_a_command_line),
+		cmocka_unit_test(quoted_values_go_and_quoted_names_stay),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
