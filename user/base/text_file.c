@@ -1,6 +1,7 @@
 #include "base/text_file.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,35 +35,39 @@ static char *read_all(FILE *file, size_t limit, size_t *size)
 	return NULL;
 }
 
-static uint32_t unit_at(const unsigned char *bytes, size_t size, size_t at)
+/* Returns NULL, with errno, on failure. */
+static char *to_utf8(const char *encoding, char *bytes, size_t *size)
 {
-	const bool big_endian = bytes[0] == 0xfe;
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	size_t left = *size, room = 2 * *size;
+	char *text, *end;
 
-	return at + 1 < size ? bytes[at + big_endian] | bytes[at + !big_endian] << 8 : 0;
+	if ((intptr_t)converter == -1)
+		return NULL;
+	end = text = calloc(1, room + 1);
+	if (text && iconv(converter, &bytes, &left, &end, &room) != (size_t)-1) {
+		*size = end - text;
+	} else {
+		free(text);
+		text = NULL;
+	}
+	iconv_close(converter);
+	return text;
 }
 
 /*
- * PowerShell and Notepad save text that way. iconv() would load a module of the host's, which a
- * static build cannot count on. A lone surrogate makes invalid UTF-8.
+ * PowerShell and Notepad save text that way. UCS-2 is UTF-16 without the rare characters that take
+ * four bytes. It comes first because glibc has it built in, while for UTF-16 it loads a module,
+ * which a static build in a bare container lacks.
  */
-static char *convert_from_utf16(const unsigned char *bytes, size_t *size)
+static char *convert_from_utf16(char *bytes, size_t *size)
 {
-	char *converted = malloc(2 * *size + 1), *out = converted;
+	char *text = to_utf8(bytes[0] == '\xff' ? "UCS-2LE" : "UCS-2BE", bytes, size)
+			     ?: to_utf8("UTF-16", bytes, size);
 
-	if (!converted)
-		return NULL;
-	for (size_t at = 2; at + 1 < *size; at += 2) {
-		uint32_t code_point = unit_at(bytes, *size, at);
-
-		if ((code_point & 0xfc00) == 0xd800 &&
-		    (unit_at(bytes, *size, at + 2) & 0xfc00) == 0xdc00)
-			code_point = 0x10000 + ((code_point & 0x3ff) << 10) +
-				     (unit_at(bytes, *size, at += 2) & 0x3ff);
-		out += text__encode(out, code_point);
-	}
-	*out = '\0';
-	*size = out - converted;
-	return converted;
+	if (!text && errno != ENOMEM)
+		errno = EILSEQ;
+	return text;
 }
 
 char *text_file__read(FILE *file, size_t limit, size_t *size)
@@ -70,7 +75,7 @@ char *text_file__read(FILE *file, size_t limit, size_t *size)
 	char *text = read_all(file, limit, size), *bytes = text;
 
 	if (text && (text__begins(text, "\xff\xfe") || text__begins(text, "\xfe\xff"))) {
-		text = convert_from_utf16((unsigned char *)bytes, size);
+		text = convert_from_utf16(bytes, size);
 		free(bytes);
 	}
 	if (text && text__begins(text, UTF8_MARK)) {
