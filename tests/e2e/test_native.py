@@ -236,3 +236,21 @@ def test_calls_counted_and_calls_lost_are_the_calls_made(native):
         report = tracer.report()
     assert sum(report.calls().values()) + report["health"]["lost_calls"] == 90_000 + 100_001
     assert set(report.marked().values()) == {"lossy"}
+
+
+def test_rust_goes_by_its_demangled_names(tmp_path):
+    symbols = [
+        "_ZN44_$LT$app..Bpe$u20$as$u20$app..part..Tool$GT$3run17h0123456789abcdefE.llvm.7",
+        "_RNvNtCs1234_3app6models6encode",
+        "_RNvNtCs5678_4core3fmt5writeCs1234_3app",
+    ]
+    source = "".join(
+        f'void f{n}(void) __asm__("{symbol}"); void f{n}(void) {{}}\n'
+        for n, symbol in enumerate(symbols)
+    )
+    (tmp_path / "app.c").write_text(source + "int main(void) { f0(); f1(); f2(); }")
+    program = compile_workload("cc", tmp_path / "app.c", tmp_path / "app")
+    report = trace_command(tmp_path, repeated("--native", "app::models::*", "app:*app*"), program)
+    assert report.calls() == dict.fromkeys(
+        ["<app::Bpe as app::part::Tool>::run", "app::models::encode", "core::fmt::write"], 1
+    )

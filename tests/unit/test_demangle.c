@@ -1,4 +1,5 @@
-/* C++ names that refer back to themselves, and so are far longer than they look. */
+/* Rust's names, and C++ names that refer back to themselves and so are far longer than they look.
+ */
 #include "unit.h"
 
 #include <stdio.h>
@@ -37,11 +38,33 @@ static void an_endless_pack_is_no_name(void **state)
 	assert_string_equal(out, "f<int, long>(int, long)");
 }
 
+static void rust_has_two_manglings(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "_ZN10tokenizers6encode17h0123456789abcdefE", "tokenizers::encode" },
+		{ "_ZN44_$LT$app..Bpe$u20$as$u20$app..part..Tool$GT$3run17h0123456789abcdefE.llvm.7",
+		  "<app::Bpe as app::part::Tool>::run" },
+		{ "_RNvNtCs1234_10tokenizers6models6encode", "tokenizers::models::encode" },
+		{ "_RNCNvCs1234_3app4main0B3_", "app::main::{closure#0}" },
+		{ "_ZN5model5Layer7forwardEl", "model::Layer::forward" },
+	};
+	char out[SYMBOL_NAME_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_true(symbols__demangle(cases[i][0], false, out, sizeof(out)));
+		assert_string_equal(out, cases[i][1]);
+	}
+	assert_true(symbols__demangle("_RNvNtCs1234_3appu8gdel_5qa4main", false, out, 7));
+	assert_string_equal(out, "app::g");
+	assert_false(symbols__demangle("_RTLD_global", false, out, sizeof(out)));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_is_cut_where_the_room_ends),
 		cmocka_unit_test(an_endless_pack_is_no_name),
+		cmocka_unit_test(rust_has_two_manglings),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,7 +14,7 @@ const struct flag flags[FLAGS_MAX] = {
 	{ FLAG_FOLLOW, "follow", NULL, "trace their descendants too, old and new", TRACING },
 	{ 'd', "duration", "SECONDS", "stop and report after this long", TRACING },
 	{ FLAG_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable", TRACING },
-	{ FLAG_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C or C++ function; likewise", TRACING },
+	{ FLAG_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C, C++ or Rust one; likewise", TRACING },
 	{ FLAG_PRESET, "preset", "NAME", "auto (default), none, a framework, or a file", TRACING },
 	{ FLAG_TENSOR_OPS, "tensor-ops", NULL, "also time tensors' conversion and movement", TRACING },
 	{ FLAG_INSTRUCTIONS, "instructions", NULL, "ExecuTorch: a row for each instruction", TRACING },

@@ -10,7 +10,7 @@
 static const char abbreviated[] =
 	"std operator anonymous namespace allocator basic_string basic_istream basic_ostream "
 	"basic_iostream char_traits new delete const unsigned bool short int long float double void "
-	"non virtual thunk to lambda";
+	"non virtual thunk to lambda closure shim";
 
 static bool is_word_character(char c)
 {
@@ -35,6 +35,16 @@ void native_matcher__init(struct native_matcher *matcher, struct pattern *patter
 	}
 }
 
+/* The first dot that stands alone. In Rust's older names, two stand for "::". */
+static const char *find_suffix(const char *symbol)
+{
+	const char *dot = strchr(symbol, '.');
+
+	while (dot && dot[1] == '.')
+		dot = strchr(dot + 2, '.');
+	return dot;
+}
+
 /*
  * Writes the symbol without the suffix of a compiler's whole copy, as in f.constprop.0. False for
  * a piece of a function, f.cold or f.part.0, whose start is not the start of a call.
@@ -42,7 +52,7 @@ void native_matcher__init(struct native_matcher *matcher, struct pattern *patter
 static bool strip_clone(const char *symbol, char *out)
 {
 	static const char *const clones[] = { ".constprop.", ".isra.", ".llvm.", ".lto_priv." };
-	const char *suffix = strchr(symbol, '.');
+	const char *suffix = find_suffix(symbol);
 	size_t length = strlen(symbol);
 
 	if (suffix && (strstr(suffix, ".cold") || strstr(suffix, ".part.")))
@@ -70,7 +80,7 @@ static void offer_as_near_match(struct native_matcher *matcher, const char *symb
 	struct pattern *pattern = matcher->pattern;
 	int distance;
 
-	if (!strncmp(symbol, "_Z", 2)) {
+	if (!strncmp(symbol, "_Z", 2) || !strncmp(symbol, "_R", 2)) {
 		if (!matcher->near_match_tries || !shares_an_end(matcher->word, symbol))
 			return;
 		matcher->near_match_tries--;
@@ -95,7 +105,11 @@ bool native_matcher__match(struct native_matcher *matcher, const char *symbol,
 		    glob__matches(glob, spelling))
 			return true;
 		if (glob__matches(glob, plain) || !strcmp(glob, symbol)) {
-			memcpy(spelling, plain, strlen(plain) + 1);
+			/* Rust's mangled name also has the crate that holds the code, which *crate*
+			 * finds. */
+			if (strncmp(plain, "_R", 2) != 0 || !strchr(glob, '*') ||
+			    !symbols__demangle(plain, false, spelling, SYMBOL_NAME_MAX))
+				memcpy(spelling, plain, strlen(plain) + 1);
 			return true;
 		}
 	}

@@ -1,11 +1,12 @@
 /*
- * The part of target/symbols.h that reads C++ names.
+ * The part of target/symbols.h that reads the names of C++ and Rust.
  *
  * A mangled name may refer back to its own parts, and so double with every ten characters.
  * libiberty would follow such a name for years.
  */
 #include "target/symbols.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,6 +16,8 @@
 
 #define PARTS_MAX (1 << 16)
 #define DEPTH_MAX 1024
+
+typedef int demangler_fn(const char *name, int style, demangle_callbackref append, void *context);
 
 struct output {
 	char *text;
@@ -73,23 +76,32 @@ static bool is_endless(const char *name, int style)
 	return count;
 }
 
+static bool is_ascii(const char *piece, size_t length)
+{
+	while (length && isascii(piece[length - 1]))
+		length--;
+	return !length;
+}
+
 static void append(const char *piece, size_t length, void *context)
 {
 	struct output *out = context;
+	/* With a callback, libiberty has nothing on the heap but a Rust name that is not ASCII. */
+	const bool may_leave = is_ascii(piece, length);
 
 	length = MIN(length, out->size - 1 - out->used);
 	memcpy(out->text + out->used, piece, length);
 	out->used += length;
 	out->text[out->used] = '\0';
-	if (out->used == out->size - 1)
-		longjmp(out->full, 1); /* with a callback, libiberty keeps nothing on the heap */
+	if (out->used == out->size - 1 && may_leave)
+		longjmp(out->full, 1);
 }
 
-static bool print(const char *name, int style, struct output *out)
+static bool print(demangler_fn *demangle, const char *name, int style, struct output *out)
 {
 	if (setjmp(out->full))
 		return true;
-	return cplus_demangle_v3_callback(name, style, append, out);
+	return demangle(name, style, append, out);
 }
 
 /* libiberty searches all that one of these expands before it prints any of it. */
@@ -103,8 +115,12 @@ bool symbols__demangle(const char *name, bool parameters, char *out, size_t size
 	const int style = DMGL_ANSI | (parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0);
 	char *tag, *end;
 
+	/* Rust's older names are valid in C++ too, where their escapes and hash would stay. */
+	if (print(rust_demangle_callback, name, 0, &(struct output){ .text = out, .size = size }))
+		return true;
 	if (strncmp(name, "_Z", 2) != 0 || (may_expand_a_pack(name) && is_endless(name, style)) ||
-	    !print(name, style, &(struct output){ .text = out, .size = size }))
+	    !print(cplus_demangle_v3_callback, name, style,
+		   &(struct output){ .text = out, .size = size }))
 		return false;
 	/* Nobody writes f[abi:cxx11], and a glob would read it as a set of characters. */
 	while ((tag = strstr(out, "[abi:")) && (end = strchr(tag, ']')))
