@@ -252,6 +252,28 @@ def test_without_follow_it_is_said(boss):
     assert not report.calls() and "only --follow traces" in report["notes"][-1]
 
 
+def test_workers_that_are_gone_before_a_look_are_said_too(boss):
+    with Tracer(boss.pid, *WORK) as tracer:
+        boss.run("labour", 2)
+        for _ in range(3):
+            boss.run("fork_briefly", 5)
+        report = tracer.report()
+    assert report.calls() == {"work": 2}
+    assert ["--follow traces them too" in note for note in report["notes"]].count(True) == 1
+
+
+def test_a_preset_file_is_marked_for_a_missed_process_as_a_flag_is(tmp_path):
+    (preset := tmp_path / "preset").write_text("whole native libc:exit")
+    for arguments in (["--preset", preset], ["--native", "libc:exit"]):
+        with (
+            Target("sh", "-c", "echo 0; read line; /bin/true; echo 0; read line") as shell,
+            Tracer(shell.pid, "--follow", *arguments) as tracer,
+        ):
+            with tracer.stopped():
+                shell.run("go")
+            assert tracer.report().marked() == {"exit": "late"}
+
+
 def test_torchrun(follow, tmp_path):
     launcher = [TOOLS / "torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

@@ -31,11 +31,6 @@ struct family_member *members__add(struct family *family, struct execprof *sessi
 
 /* --- Births that go unseen --- */
 
-static bool has_patterns(const char *const *patterns)
-{
-	return patterns && *patterns;
-}
-
 static bool is_traced(struct family *family, uint32_t program)
 {
 	const struct sessions roster = kin__roster(&family->kin);
@@ -47,16 +42,21 @@ static bool is_traced(struct family *family, uint32_t program)
 	return false;
 }
 
-/* A fresh program takes far longer to import a framework, or to set CUDA up, than we do to look. */
+/*
+ * Every session has the same patterns, whether flags or a preset file gave them. A fresh program
+ * takes far longer to import a framework, or to set CUDA up, than we do to look.
+ */
 static bool could_matter(struct family *family, const struct birth *birth)
 {
-	const struct execprof_options *options = &family->kin.options;
+	const struct execprof *first = family->founders.items[0];
 
 	if (birth->is_fork)
 		return is_traced(family, birth->program);
-	return has_patterns(options->native) ||
-	       (has_patterns(options->py) && (is_traced(family, birth->program) ||
-					      !strncmp(birth->name, "python", strlen("python"))));
+	if (patterns__named(&first->native.patterns) || first->native.awaited)
+		return true;
+	return patterns__named(&first->python.patterns) &&
+	       (is_traced(family, birth->program) ||
+		!strncmp(birth->name, "python", strlen("python")));
 }
 
 static void miss(struct family *family, const struct birth *birth)
