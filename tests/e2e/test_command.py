@@ -19,6 +19,7 @@ from harness import (
     Tracer,
     assert_fails,
     call_named,
+    children_of,
     execprof,
     read_line,
     trace,
@@ -114,6 +115,7 @@ def test_the_json_schema(any_target):
             "components",
             "cuda",
         ),
+        *("modules", "functions"),
         *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "notes"),
@@ -131,6 +133,7 @@ def test_the_json_schema(any_target):
         "by_process",
         "stalled",
         "steady",
+        *("suspended_ns", "sampled_ns", "callee"),
     ]
     assert report.row("nothing")["settled"] is report.row("nothing")["bound_by"] is None
     assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])
@@ -146,6 +149,7 @@ def test_the_json_schema(any_target):
         "probes_ns",
         "uncertainty_ns",
         "tax_uncertainty",
+        *("coverage", "samples", "sampled_ns"),
     ]
     assert (report["summary"]["probes_ns"], report["summary"]["tax_uncertainty"]) == (0, None)
     health = report["health"]
@@ -280,6 +284,47 @@ def test_the_id_of_a_thread(any_python):
     )
     with Target(any_python, "-c", script) as target:
         assert_fails(execprof("-p", target.hello), f"use -p {target.pid}")
+
+
+def test_no_output_has_a_value_of_the_command_line(any_python, tmp_path):
+    secrets = ["--hf-token", "SECRET", "--api-key=SECRET", "-pSECRET", "https://u:SECRET@host"]
+    files = [tmp_path / name for name in ("report", "timeline", "metrics")]
+    outputs = ["-o", files[0], "--trace", files[1], "--metrics", files[2]]
+    argv = [any_python, WORKLOADS / "functions.py", *secrets]
+    with Target("sh", "-c", '"$@"; true', "SECRET", *argv) as shell:
+        (pid,) = children_of(shell.pid)
+        results = [
+            execprof("-p", pid, *NOTHING, "-d", 0.01, "--format", "json", *outputs),
+            execprof("-p", shell.pid),
+            execprof("-p", shell.pid, "--follow", "--list", *NOTHING),
+            execprof("doctor", "-p", pid),
+            execprof("inspect", "-p", pid, "--format", "json"),
+            execprof("diff", files[0], files[0]),
+        ]
+    texts = [result.stdout + result.stderr for result in results]
+    assert "SECRET" not in "".join(texts + [file.read_text() for file in files])
+    assert all(any_python in text for text in texts[1:])
+    command = json.loads(files[0].read_text())["target"]["command"]
+    assert command == f"{argv[0]} {argv[1]} --hf-token ... --api-key=... -p..."
+
+
+def test_a_title_that_a_process_has_set():
+    with Target("bash", "-c", "exec -a 'worker SECRET --key SECRET' cat <(echo 0) -") as target:
+        assert ": worker ... --key ...\n" in execprof("doctor", "-p", target.pid).stdout
+
+
+@pytest.mark.parametrize(
+    "version", ["4.4.0 #1 SMP Sun Jan 10 15:06:54 PST 2016", "5.15.0-gvisor #2 SMP"]
+)
+def test_gvisor_is_named(any_target, version, tmp_path):
+    (tmp_path / "version").write_text(f"Linux version {version}\n")
+    script = 'mount --bind "$0" /proc/version && mount -t tmpfs none /sys/kernel && exec "$@"'
+    sandbox = ["unshare", "--mount", "sh", "-c", script, tmp_path / "version"]
+    for arguments in (["-p", any_target.pid], ["doctor"]):
+        result = execprof(*arguments, prefix=sandbox)
+        text = result.stdout + result.stderr
+        assert result.returncode == 1 and "gVisor sandbox, which has no uprobes" in text
+        assert "CONFIG_" not in text
 
 
 def test_no_privileges(any_target):

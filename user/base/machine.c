@@ -24,6 +24,24 @@ void machine__copy(void *to, const void *from, size_t size)
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
+/* Its releases end in -gvisor, and all of them, the early ones too, give one date for their build.
+ */
+int machine__check_sandbox(struct execprof_error *error)
+{
+	FILE *file = fopen("/proc/version", "re");
+	char version[256];
+
+	if (!file || !fgets(version, sizeof(version), file))
+		version[0] = '\0';
+	if (file)
+		fclose(file);
+	if (!strstr(version, "-gvisor") && !strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016"))
+		return 0;
+	return error__set(
+		error,
+		"this is a gVisor sandbox, which has no uprobes, and hides its processes from those of the host; run the program under another runtime, such as runc, or in a virtual machine");
+}
+
 /* An emulator answers uname for us. The file, from Linux 6.1, has the kernel's own word. */
 int machine__check(struct execprof_error *error)
 {

@@ -19,6 +19,9 @@
 
 /* Fails unless the kernel runs on this processor too, and not under us in an emulator. */
 int machine__check(struct execprof_error *error);
+/* Fails under gVisor, which imitates Linux. No privilege and no option of the kernel helps there.
+ */
+int machine__check_sandbox(struct execprof_error *error);
 
 /* Functions to time probes on, whose first instructions no compiler has had a say in. */
 #pragma GCC visibility push(hidden)

@@ -128,8 +128,13 @@ static void check_driver(const struct doctor *doctor)
 void doctor__examine_host(const struct doctor *doctor)
 {
 	bool sound = passes(doctor, "processor", machine__check, MACHINE_NAME);
+	struct execprof_error error;
 	struct utsname system;
 
+	if (machine__check_sandbox(&error)) {
+		doctor__say(doctor, VERDICT_FAILURE, "kernel", "%s", error.message);
+		return;
+	}
 	uname(&system);
 	sound &= passes(doctor, "BTF", kernel__check_types, "the kernel describes its types");
 	sound &= check_privileges(doctor);
