@@ -4,6 +4,7 @@ import contextlib
 import copy
 import csv
 import io
+import itertools
 import json
 import os
 import random
@@ -24,10 +25,12 @@ from harness import (
     Tracer,
     assert_fails,
     execprof,
+    wait_until,
 )
 from stand_in import PYTHON, UNET, generation, script, stage
 
 RELEASED = sorted(Path(__file__).with_name("saved").glob("*.json"))
+OLD = {path.stem: path for path in RELEASED}
 
 
 def save(path, target, arguments, *request):
@@ -78,6 +81,22 @@ def edited(path, tmp_path, edit):
     return changed
 
 
+def elsewhere(path, tmp_path, edit=lambda report: None):
+    """The same numbers, as if from another host."""
+
+    def move(report):
+        for process in (report["target"], *report["processes"]):
+            process["host"] = f"host{len(list(tmp_path.iterdir()))}"
+        edit(report)
+
+    return edited(path, tmp_path, move)
+
+
+def merged_into(path, *parts):
+    printed("report", *parts, "--format", "json", "-o", path)
+    return path
+
+
 # --- report FILE ---
 
 
@@ -111,12 +130,26 @@ def holds(whole, part):
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 def test_a_report_of_the_last_release_opens_whole(path, saved):
     original, again = Report.load(path), as_json("report", path)
+    if path.stem == "cuda":  # the only one whose command has arguments
+        original["target"]["command"] = "/usr/bin/python3.11 /srv/app/gpu_pipeline.py ..."
     assert holds(again, original)
     assert (again["modules"], again["functions"], again["summary"]["samples"]) == (None,) * 3
     name = original.rows[0]["name"]
     assert name in printed("report", path)
     assert name in printed("diff", path, saved["usual"])
     assert name in printed("report", path, saved["usual"])
+
+
+def test_the_command_line_in_an_old_report_is_not_shown(tmp_path):
+    def add_secret(report):
+        for process in (report["target"], *report["processes"]):
+            process["command"] = "python serve.py --hf-token hunter2"
+
+    path = edited(OLD["merged"], tmp_path, add_secret)
+    for arguments in (["report", path], ["report", path, OLD["cuda"]], ["diff", path, path]):
+        for form in ("text", "json", "csv"):
+            assert "hunter2" not in printed(*arguments, "--format", form)
+    assert as_json("report", path)["target"]["command"] == "python serve.py --hf-token ..."
 
 
 def reals(value):
@@ -189,6 +222,49 @@ def test_files_that_cannot_be_reports(tmp_path):
     assert_fails(execprof("report", tmp_path / "none"), "No such file")
 
 
+def capped(*arguments, mebibytes, cpu_seconds):
+    return execprof(
+        *arguments, prefix=["prlimit", f"--as={mebibytes << 20}", f"--cpu={cpu_seconds}"]
+    )
+
+
+can_be_capped = pytest.mark.skipif("sanitized" in COMMAND, reason="ASan maps terabytes")
+
+
+@can_be_capped
+@pytest.mark.parametrize("item", ["{}", "[]", "0", '{"a":{"a":{}}}', '{"buckets":[{}]}'])
+def test_a_file_of_too_many_values_is_refused_before_it_is_parsed(tmp_path, item):
+    path = tmp_path / "many.json"
+    path.write_text(
+        '{"schema": 1, "methods": [' + f"{item}," * (30_000_000 // (len(item) + 1)) + "0]}"
+    )
+    result = capped("report", path, mebibytes=200, cpu_seconds=10)
+    assert_fails(result, "past the limit of 3000000 JSON values")
+
+
+@can_be_capped
+def test_the_dearest_file_within_the_limit_fits_the_stated_memory(tmp_path):
+    path, nest = tmp_path / "deep.json", '{"a":' * 999 + "0" + "}" * 999
+    path.write_text('{"a": [' + ",".join([nest] * 2999) + "]}")
+    assert_fails(capped("report", path, mebibytes=1536, cpu_seconds=60), "not a report")
+    assert_fails(capped("report", path, mebibytes=200, cpu_seconds=60), "memory")
+
+
+@can_be_capped
+def test_the_largest_real_report_opens(saved, tmp_path):
+    """As many modules as can have rows, after hours: their calls fill 200 buckets each."""
+    report, path = Report.load(saved["usual"]), tmp_path / "large.json"
+    lows = [(64 + step % 64) << (10 + step // 64) for step in range(200)]
+    histogram = {"sum_ns": 50 * sum(lows), "buckets": [[low, low, 50] for low in lows]}
+    row = json.dumps(
+        report["components"][0] | {"name": "@", "calls": 10_000, "histogram": histogram}
+    )
+    rows = ",".join(row.replace("@", f"unet.blocks.{index}") for index in range(20_000))
+    path.write_text(json.dumps(report | {"modules": "@"}).replace('"@"', f"[{rows}]"))
+    result = capped("report", path, "--format", "csv", mebibytes=768, cpu_seconds=60)
+    assert (result.returncode, result.stdout.count("\nmodules,")) == (0, 20_000)
+
+
 def leaves(value, path=()):
     yield path
     if isinstance(value, dict | list):
@@ -197,7 +273,7 @@ def leaves(value, path=()):
 
 
 def test_no_value_in_a_report_does_harm(saved_cuda, tmp_path):
-    merged = as_json("report", saved_cuda, saved_cuda)
+    merged = as_json("report", saved_cuda, elsewhere(saved_cuda, tmp_path))
     rng, path = random.Random(2), tmp_path / "odd.json"
     places = [place for place in leaves(merged) if place]
     for _ in range(60):
@@ -210,7 +286,14 @@ def test_no_value_in_a_report_does_harm(saved_cuda, tmp_path):
                 odd = {int: [0, 1, 2**63 - 1], str: ["", "\x1b[2J\n", "x" * 5000], list: [[]]}
                 holder[last] = rng.choice(odd.get(type(holder[last]), [holder[last]]))
         path.write_text(json.dumps(report))
-        command = rng.choice([("report", path), ("report", path, path), ("diff", saved_cuda, path)])
+        command = rng.choice(
+            [
+                ("report", path),
+                ("report", path, OLD["cuda"]),
+                ("report", path, path),
+                ("diff", saved_cuda, path),
+            ]
+        )
         result = execprof(*command, "--format", rng.choice(["text", "json", "csv"]))
         refused = result.returncode == 1 and result.stderr.startswith(f"execprof-bpf: {path} ")
         assert (result.returncode, result.stderr) == (0, "") or refused
@@ -226,7 +309,7 @@ def test_a_full_disk_gives_the_text_on_the_terminal(saved):
 # --- report A B ... ---
 
 
-def test_merging_adds_up_and_finds_the_straggler(saved):
+def test_merging_adds_up_and_finds_the_straggler(saved, tmp_path):
     paths = [saved[name] for name in ("usual", "slow", "again")]
     parts = [Report(json.loads(path.read_text())) for path in paths]
     merged = as_json("report", *paths)
@@ -247,7 +330,9 @@ def test_merging_adds_up_and_finds_the_straggler(saved):
     assert slowest | {"process": 0} == parts[slowest["process"]]["slowest"][0]
     assert merged["tree"][0]["calls"] == 24
     assert f"\nStraggler: {paths[1]}, where component/unet takes" in printed("report", *paths)
-    assert "\nStraggler: none stands out" in printed("report", paths[0], paths[0])
+    assert "\nStraggler: none stands out" in printed(
+        "report", paths[0], elsewhere(paths[0], tmp_path)
+    )
 
 
 def test_merging_in_steps_gives_the_same(saved, saved_cuda, tmp_path):
@@ -263,8 +348,9 @@ def test_merging_in_steps_gives_the_same(saved, saved_cuda, tmp_path):
     assert stepwise == at_once
 
 
-def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda):
-    one, two = Report(json.loads(saved_cuda.read_text())), as_json("report", saved_cuda, saved_cuda)
+def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda, tmp_path):
+    one = Report.load(saved_cuda)
+    two = as_json("report", saved_cuda, elsewhere(saved_cuda, tmp_path))
     assert [row["name"] for row in two.rows] == [row["name"] for row in one.rows]
     for single, double in zip(one["components"], two["components"], strict=True):
         doubled = {k: 2 * v if type(v) is int else v for k, v in single["settled"].items()}
@@ -274,9 +360,144 @@ def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda):
     assert one["groups"] and two["summary"]["framework_tax"] is None
 
 
-def test_a_mark_in_one_report_marks_the_sum(saved, tmp_path):
-    lossy = edited(saved["usual"], tmp_path, lambda r: r["components"][0].update(coverage="lossy"))
-    assert as_json("report", saved["again"], lossy).marked() == {"component/unet": "lossy"}
+@pytest.mark.parametrize("name", ["compiles", "halide"])
+def test_merging_adds_up_what_the_runtimes_bring(tmp_path, name):
+    one = Report.load(OLD[name])
+    two = as_json("report", OLD[name], elsewhere(OLD[name], tmp_path))
+    sums = {"compiles": "count", "heaps": "bytes", "halide_profile": "runs", "components": "calls"}
+    assert any(one[table] for table in sums)
+    for table, member in sums.items():
+        assert [each[member] for each in two[table]] == [2 * each[member] for each in one[table]]
+
+
+def test_the_worst_mark_wins_in_any_order(saved, tmp_path):
+    marks = ["exact", "tail-call", "unpaired", "late", "of-a-later-version", "lossy"]
+    paths = {
+        mark: elsewhere(
+            saved["usual"], tmp_path, lambda r, m=mark: r["components"][0].update(coverage=m)
+        )
+        for mark in marks
+    }
+    for pair in itertools.permutations(marks, 2):
+        worst, files = max(pair, key=marks.index), [paths[mark] for mark in pair]
+        merged = as_json("report", *files)
+        assert merged.marked() == {"component/unet": worst}
+        assert merged["summary"]["coverage"] == worst
+        assert changes(*files)["component/unet"]["coverage"] == worst
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [("E2E execute", "late"), ("component/unet", "late"), ("scheduler.step", "exact")],
+)
+def test_the_tax_and_shares_are_marked_with_the_rows_they_rest_on(saved, tmp_path, name, mark):
+    path = edited(saved["usual"], tmp_path, lambda r: Report(r).row(name).update(coverage="late"))
+    assert as_json("report", path)["summary"]["coverage"] == mark
+    text, marked = printed("report", path), mark != "exact"
+    assert bool(re.search(r"framework tax [\d.]+% \[late\]$", text, re.M)) == marked
+    assert bool(re.search(r"^E2E execute .* ~100.0% ", text, re.M)) == marked
+    lines = list(csv.DictReader(io.StringIO(printed("report", path, "--format", "csv"))))
+    assert {line["summary_coverage"] for line in lines} == {mark}
+    assert {line["coverage"] for line in lines if line["table"] == "summary"} == {mark}
+
+
+def requests_in(*paths):
+    report = as_json("report", *paths)
+    assert report["summary"]["requests"] == report.row("E2E execute")["calls"]
+    return report["summary"]["requests"]
+
+
+def test_the_same_calls_are_never_counted_twice(saved, tmp_path):
+    a, b, c = saved.values()
+    both = merged_into(tmp_path / "both.json", a, b)
+    copy_of_a = edited(a, tmp_path, lambda report: None)
+    assert requests_in(a, a) == requests_in(a, copy_of_a) == 8
+    for paths in itertools.permutations([a, b, both]):
+        assert requests_in(*paths) == 16
+    assert requests_in(a, both, c, c) == 24
+    report = as_json("report", a, both)
+    assert report["notes"] == [f"{a} is left out, since {both} has the same calls"]
+    assert not report.marked()
+    assert requests_in(OLD["merged"], OLD["merged"]) == 4
+
+
+def test_an_old_merged_report_is_told_from_its_part(tmp_path):
+    def forget(report):
+        for process in report["processes"]:
+            del process["started"], process["host_id"]
+
+    both = edited(merged_into(tmp_path / "both", OLD["merged"], OLD["pipeline"]), tmp_path, forget)
+    assert requests_in(both, OLD["pipeline"]) == 8
+
+
+def test_merged_reports_that_share_a_part_say_what_is_missing(saved, tmp_path):
+    a, b, c = saved.values()
+    first, second = merged_into(tmp_path / "ab", a, b), merged_into(tmp_path / "bc", b, c)
+    report = as_json("report", first, second)
+    assert (report["summary"]["requests"], report["summary"]["coverage"]) == (16, "partial")
+    assert "its other calls are missing" in report["notes"][0]
+    whole = as_json("report", first, second, a, c)
+    assert (whole["summary"]["requests"], whole["summary"]["coverage"]) == (24, "exact")
+
+
+def test_intervals_add_up_but_not_to_their_run(service, tmp_path):
+    with Tracer(service.pid, *EXACTLY, "--interval", 0.1) as tracer:
+        for count in (1, 2, 3):
+            service.run("generate", 4)
+            wait_until(lambda count=count: tracer.printed().count("\n") >= count)
+        lines = tracer.text().splitlines()
+    *intervals, whole = paths = [tmp_path / f"{index}.json" for index in range(len(lines))]
+    for path, line in zip(paths, lines, strict=True):
+        path.write_text(line)
+    assert len(as_json("report", *intervals)["processes"]) == len(intervals) > 2
+    assert requests_in(*intervals) == requests_in(*paths) == 12
+    assert len(as_json("report", *paths)["processes"]) == 1
+    assert requests_in(merged_into(tmp_path / "all", *intervals), whole) == 12
+
+
+def test_containers_may_share_a_host_name_and_a_pid(saved, tmp_path):
+    other = edited(saved["usual"], tmp_path, lambda r: r["target"].update(host_id="0" * 16))
+    assert requests_in(saved["usual"], other) == 16
+
+
+def with_layer(report):
+    report["modules"] = [report["components"][0] | {"name": "unet.mid_block"}]
+    function = {"name": "f", "module": "app", "file": None, "line": None, "samples": 50}
+    report["functions"] = [function | {"total_ns": 500_000_000, "self_ns": 500_000_000}]
+    report["summary"] |= {"samples": 50, "sampled_ns": 500_000_000}
+
+
+def test_what_one_report_lacks_is_null_in_the_sum(saved, tmp_path):
+    new = edited(saved["usual"], tmp_path, with_layer)
+    for paths in itertools.permutations([new, OLD["pipeline"]]):
+        path = merged_into(tmp_path / "sum.json", *paths)
+        merged = Report.load(path)
+        assert merged.row("component/unet")["suspended_ns"] is None
+        assert merged["summary"]["samples"] is merged["summary"]["sampled_ns"] is None
+        (layer,) = merged["modules"]
+        assert layer["coverage"] == "partial"
+        assert [part["calls"] for part in layer["by_process"]] == [
+            24 if p == new else None for p in paths
+        ]
+        assert re.search(r"^f +500.000 +100.0% ", printed("report", path), re.M)
+    assert as_json("report", OLD["pipeline"], OLD["merged"])["modules"] is None
+    assert changes(OLD["pipeline"], new)["unet.mid_block"]["verdict"] == "not listed in A"
+
+
+def test_a_row_under_the_threshold_is_not_one_without_calls(saved, tmp_path):
+    def add_callee(report):
+        report["methods"].append(report["components"][0] | {"name": "callback", "callee": True})
+
+    a, b = saved["again"], edited(saved["usual"], tmp_path, add_callee)
+    change = changes(a, b)["callback"]
+    assert (change["a_calls"], change["b_calls"]) == (None, 24)
+    assert re.search(r"^callback +- +24 .* not listed in A$", printed("diff", a, b), re.M)
+    assert changes(b, a)["callback"]["verdict"] == "not listed in B"
+    row = as_json("report", a, b).row("callback")
+    assert ([part["calls"] for part in row["by_process"]], row["coverage"]) == (
+        [None, 24],
+        "partial",
+    )
 
 
 # --- diff A B ---

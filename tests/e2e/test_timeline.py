@@ -159,6 +159,25 @@ def test_a_full_disk_ends_the_timeline_and_nothing_else(any_target, tmp_path):
         assert 10 <= len(slices_of(path.read_text())) < 5010
 
 
+def test_it_ends_whole_at_its_limit(any_target, tmp_path):
+    path, name, calls = tmp_path / "trace.json", "n" * 500, 0
+    patterns = ["--py", f"__main__:nothing={name}", "--py", "__main__:call_nothing"]
+    with Tracer(any_target.pid, *patterns, "--trace", path) as tracer:
+        while calls < 450_000:  # of over 600 bytes each
+            any_target.run("call_nothing", 10_000)
+            calls += 10_000
+            time.sleep(0.03)  # for a collector that is slowed by a sanitizer
+        report = tracer.report()
+    assert 255 << 20 < path.stat().st_size <= 256 << 20
+    *events, last = json.loads(path.read_text())
+    path.unlink()
+    phases = collections.Counter(event["ph"] for event in events)
+    assert phases["B"] == phases["E"] < calls == report.calls()[name]
+    assert events[-1]["args"] == {"end": "the timeline is full"}
+    assert last["name"] == "the timeline ends at its limit of 256 MiB"
+    assert any("timeline ended early, at its limit of 256 MiB" in note for note in report["notes"])
+
+
 def test_an_old_timeline_outlasts_a_run_that_cannot_start(any_target, tmp_path):
     (old := tmp_path / "old").write_text("[]")
     assert_fails(execprof("-p", any_target.pid, "--trace", old), "nothing recognised")

@@ -208,13 +208,21 @@ static void check_pair(const struct execprof_snapshot *a, const struct execprof_
 		       struct input *input)
 {
 	const struct execprof_snapshot *const parts[] = { a, b };
-	struct execprof_snapshot *sum = snapshot__merge(parts, (const char *[]){ "a", "b" }, 2);
+	struct execprof_snapshot *sum = snapshot__merge(parts, NULL, 2);
+	struct execprof_snapshot *of_files =
+		snapshot__merge(parts, (const char *[]){ "a", "b" }, 2);
 	uint64_t calls = calls_in(a);
 
 	renderings__check(a, input);
 	renderings__check(sum, input);
 	add_to(&calls, calls_in(b));
 	require(calls_in(sum) == calls);
+	renderings__check(of_files, input);
+	if (of_files->processes.count == sum->processes.count)
+		require(a != b && calls_in(of_files) == calls);
+	else
+		require(calls_in(of_files) == calls_in(a) || calls_in(of_files) == calls_in(b));
+	execprof_snapshot__free(of_files);
 	renderings__check_diff(a, b, input);
 	renderings__check_diff(sum, a, input);
 	execprof_snapshot__free(sum);

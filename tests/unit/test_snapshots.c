@@ -123,7 +123,6 @@ static void periods_merge_into_the_whole(void **state)
 	for (uint64_t seed = 0; seed < PROGRAMS; seed++) {
 		struct execprof_snapshot *parts[PERIODS], *merged, *whole;
 		struct baseline baselines[PERIODS + 1] = { 0 };
-		const char *files[PERIODS];
 		struct program program;
 
 		begin(&program, seed);
@@ -134,10 +133,9 @@ static void periods_merge_into_the_whole(void **state)
 			parts[i] =
 				look(&program, (struct period){ &baselines[i], &baselines[i + 1] });
 			assert_consistent(parts[i], program.ended - before);
-			files[i] = "part";
 		}
 		whole = look(&program, (struct period){ 0 });
-		merged = snapshot__merge((const struct execprof_snapshot *const *)parts, files,
+		merged = snapshot__merge((const struct execprof_snapshot *const *)parts, NULL,
 					 PERIODS);
 		assert_consistent(merged, program.ended);
 		assert_same_rows(whole, merged);
@@ -175,6 +173,48 @@ static void a_reset_forgets_all_before_it(void **state)
 		execprof_snapshot__free(snapshot);
 		baseline__free(&earlier);
 		collector__free(&program.collector);
+	}
+}
+
+/* One request of 1,000,000 ns, which spends so long in a callee. */
+static struct execprof_snapshot *with_callee(struct program *program, uint64_t callee_ns)
+{
+	struct collector *collector = &program->collector;
+	struct ledger *ledger = &collector->ledger;
+	struct thread *thread;
+
+	begin(program, 0);
+	thread = collector__thread(collector, 1);
+	collector__enter(collector, thread,
+			 &(struct span){ ledger__label(ledger, LABEL_METHOD, "request"),
+					 ledger__label(ledger, LABEL_PIPELINE, "Base"), 1, 2000 });
+	collector__enter(
+		collector, thread,
+		&(struct span){ ledger__label(ledger, LABEL_CALLEE, "callback"), NULL, 2, 2000 });
+	collector__exit(collector, thread, 2, 2000 + callee_ns);
+	collector__exit(collector, thread, 1, program->now_ns = 1002000);
+	return look(program, (struct period){ 0 });
+}
+
+static void a_callee_that_one_worker_lists_has_every_workers_calls(void **state)
+{
+	struct program programs[2];
+	struct execprof_snapshot *parts[] = { with_callee(&programs[0], 5000),
+					      with_callee(&programs[1], 300000) };
+	struct execprof_snapshot *sum =
+		snapshot__merge((const struct execprof_snapshot *const *)parts, NULL, 2);
+	const struct execprof_row *callee =
+		execprof_snapshot__find(sum, EXECPROF_METHODS, "callback", NULL);
+
+	assert_null(execprof_snapshot__find(parts[0], EXECPROF_METHODS, "callback", NULL));
+	assert_int_equal(callee->calls, 2);
+	assert_int_equal(callee->self_ns, 305000);
+	assert_string_equal(callee->coverage, "exact");
+	assert_int_equal(execprof_snapshot__pipeline(sum, "Base")->self_ns, 2000000 - 305000);
+	execprof_snapshot__free(sum);
+	for (int i = 0; i < 2; i++) {
+		execprof_snapshot__free(parts[i]);
+		collector__free(&programs[i].collector);
 	}
 }
 
@@ -223,8 +263,7 @@ static void a_saved_report_prints_the_same_in_every_format(void **state)
 		kinds[0] = look(&program, (struct period){ NULL, &earlier });
 		run(&program);
 		kinds[1] = look(&program, (struct period){ &earlier });
-		kinds[2] = snapshot__merge((const struct execprof_snapshot *const *)kinds,
-					   (const char *[]){ "whole", "interval" }, 2);
+		kinds[2] = snapshot__merge((const struct execprof_snapshot *const *)kinds, NULL, 2);
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 			assert_survives_saving(kinds[i]);
 			execprof_snapshot__free(kinds[i]);
@@ -239,6 +278,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(periods_merge_into_the_whole),
 		cmocka_unit_test(a_reset_forgets_all_before_it),
+		cmocka_unit_test(a_callee_that_one_worker_lists_has_every_workers_calls),
 		cmocka_unit_test(a_saved_report_prints_the_same_in_every_format),
 	};
 

@@ -25,10 +25,14 @@ struct row_name row__name(const struct row *row)
 }
 
 /* A lost event may have been any row's, or have changed what encloses it. */
+static enum coverage coverage_of(const struct take *take, const struct row *row)
+{
+	return take->lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
+}
+
 const char *take__coverage(struct take *take, const struct row *row)
 {
-	const enum coverage coverage =
-		take->lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
+	const enum coverage coverage = coverage_of(take, row);
 
 	take->marks |= 1U << coverage;
 	return coverage__word(coverage);
@@ -111,20 +115,40 @@ static bool is_shown(const struct take *take, const struct label *label, const s
 	return true;
 }
 
-/* All of its numbers are read, since a later period may show the row and need their baseline. */
-static bool find_hidden_time(void *value, void *take)
+static void describe_copy(struct take *take, const struct row *row, struct snapshot_row *copy)
+{
+	const struct row_name name = snapshot__keep_name(take->snapshot, row__name(row));
+
+	copy->row.name = name.name;
+	copy->row.pipeline = name.pipeline;
+	copy->table = name.table;
+	copy->file = snapshot__keep(take->snapshot, row->file ?: row->label->file);
+	copy->line = row->line;
+	copy->callee = row->label->kind == LABEL_CALLEE;
+	copy->is_request = row->label->request;
+}
+
+/* A later period may show the row and need its baseline, and a merge may show it too. */
+static bool copy_unlisted(void *value, void *context)
 {
 	const struct label *label = value;
+	struct take *take = context;
 
 	if (label->kind != LABEL_CALLEE)
 		return true;
 	for (const struct row *row = label->rows; row; row = row->next) {
 		struct pipeline_times *times = times_of(take, row);
-		struct snapshot_row unseen = { 0 };
+		struct snapshot_row *copy;
 
-		if (times && !is_shown(take, label, row))
-			times->hidden_ns += take__numbers(take, row, &unseen);
-		snapshot_row__free(&unseen);
+		if (!times || is_shown(take, label, row))
+			continue;
+		copy = snapshot__add(take->snapshot, &take->snapshot->unlisted);
+		if (!copy)
+			break;
+		copy->lent_ns = take__numbers(take, row, copy);
+		times->hidden_ns += copy->lent_ns;
+		describe_copy(take, row, copy);
+		copy->row.coverage = coverage__word(coverage_of(take, row));
 	}
 	return true;
 }
@@ -140,20 +164,16 @@ static void remember_copy(struct take *take, const struct row *row, size_t index
 static void copy_row(struct take *take, const struct row *row)
 {
 	struct execprof_snapshot *snapshot = take->snapshot;
-	const struct row_name name = snapshot__keep_name(snapshot, row__name(row));
+	const struct row_name name = row__name(row);
 	const struct pipeline_times *times = row->label->request ? times_of(take, row) : NULL;
 	struct snapshot_row *copy = snapshot__add(snapshot, &snapshot->tables[name.table]);
 
 	if (!copy)
 		return;
 	take__numbers(take, row, copy);
-	copy->row.name = name.name;
-	copy->row.pipeline = name.pipeline;
+	describe_copy(take, row, copy);
 	copy->row.coverage = take__coverage(take, row);
 	copy->row.self_ns += times ? times->hidden_ns : 0;
-	copy->file = snapshot__keep(snapshot, row->file ?: row->label->file);
-	copy->line = row->line;
-	copy->callee = row->label->kind == LABEL_CALLEE;
 	if (row->label->position && row->pipeline)
 		copy->rank_ns = FIRST_RANK - (row->pipeline->position << 32) - row->label->position;
 	if (row__has_spans(row)) {
@@ -289,6 +309,7 @@ static void begin(struct take *take, const struct execprof_overview *facts)
 	struct period *period = &take->period;
 
 	snapshot->interval = period->from;
+	snapshot->knows_unlisted = true;
 	if (period->from && (!period->from->time_ns || period->from->resets != collector->resets))
 		period->from = NULL;
 	if (period->to)
@@ -320,7 +341,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	timeline__preview(&collector->gpu.timeline);
 	take__threads(&take);
 	map__filter(labels, find_pipelines, &take);
-	map__filter(labels, find_hidden_time, &take);
+	map__filter(labels, copy_unlisted, &take);
 	map__filter(labels, visit_label, &take);
 	copy_profile(&take);
 	take__tree(&take);

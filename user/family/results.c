@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "report/trace.h"
+#include "snapshot/overlap.h"
 
 bool family__everyone(struct family *family, struct sessions *everyone)
 {
@@ -47,6 +49,7 @@ static bool take_parts(struct family *family, uint64_t since_ns, const struct ma
 		parts->items[i] = session__snapshot(session, period);
 		if (!parts->items[i])
 			return false;
+		snapshot__identify_host(parts->items[i]);
 	}
 	return parts->items;
 }
@@ -171,6 +174,22 @@ static void add_notes(struct family *family, const struct parts *parts,
 	}
 }
 
+static void note_full_timeline(const struct family *family, struct execprof_snapshot *sum)
+{
+	const struct trace *timeline = family->kin.timeline;
+	char note[SNAPSHOT_TEXT_MAX];
+
+	if (timeline && family->stopping)
+		trace__catch_up(timeline);
+	if (!timeline || !trace__is_full(timeline))
+		return;
+	snprintf(
+		note, sizeof(note),
+		"the timeline ended early, at its limit of %d MiB; the tables are whole. Trace for less time, or fewer calls",
+		TRACE_MIB_MAX);
+	snapshot__add_note(sum, note);
+}
+
 struct execprof_snapshot *family__snapshot(struct family *family, const struct marker *from,
 					   struct marker *to)
 {
@@ -190,6 +209,8 @@ struct execprof_snapshot *family__snapshot(struct family *family, const struct m
 		add_notes(family, &parts, sum);
 		add_gaps(&family->kin, sum, MAX(since_ns, family->reset_ns));
 	}
+	if (sum)
+		note_full_timeline(family, sum);
 	if (sum &&
 	    !(family__everyone(family, &everyone) && sessions__explain_absence(everyone, sum))) {
 		execprof_snapshot__free(sum);

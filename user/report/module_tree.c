@@ -32,8 +32,7 @@ static const struct snapshot_row *find_parent(const struct execprof_snapshot *sn
 	const struct snapshot_row *parent = NULL;
 	char path[SNAPSHOT_TEXT_MAX], *dot;
 
-	path[0] = '\0';
-	strncat(path, entry->row.name, sizeof(path) - 1);
+	snprintf(path, sizeof(path), "%s", entry->row.name);
 	while (!parent && (dot = strrchr(path, '.'))) {
 		*dot = '\0';
 		parent = snapshot__find(

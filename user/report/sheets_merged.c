@@ -85,10 +85,13 @@ static void add_portions(const struct page *page, struct grid *grid, size_t pare
 	array__for_each(portion, &entry->by_process) {
 		const size_t process = portion - entry->by_process.items;
 
-		if (!portion->calls)
+		if (!portion->calls && !portion->unknown)
 			continue;
 		grid__row(grid, parent, "process", process);
-		grid__text(grid, snapshot__process_name(page->snapshot, process));
+		grid__cell(grid, 0, "%s%s", snapshot__process_name(page->snapshot, process),
+			   portion->unknown ? " (not listed)" : "");
+		if (portion->unknown)
+			continue;
 		add_portion(page, grid, portion, ratio(portion->total_ns, entry->row.total_ns));
 	}
 }

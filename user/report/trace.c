@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,13 +14,24 @@
 
 #define WRITE_EVERY_NS (50 * NS_PER_MS)
 #define ENTRIES_A_WRITE 4096
+#define ENTRY_BYTES_MAX 16384	       /* with the longest names, all in escapes */
+#define END_BYTES_MAX 128	       /* of the end that a call gets when the timeline is full */
+#define CATCH_UP_NS_MAX (2 * NS_PER_S) /* for a pipe, whose reader may have stalled */
 #define ENDING "\n]\n"
+
+/* A thread's calls that have begun in the file, and not ended. */
+struct open_slices {
+	uint32_t tid;
+	size_t count;
+};
 
 struct track {
 	struct journal journal;
 	struct track *next;
 	uint32_t pid;
 	bool named;
+	struct map threads; /* of open_slices */
+	uint64_t latest_ns; /* of all that is written */
 	char command[];
 };
 
@@ -30,9 +42,12 @@ struct trace {
 	bool closing;
 	bool has_entries;
 	int fd;
-	bool is_regular; /* then each write goes over the last one's ending */
-	off_t size;	 /* without that */
-	int failure;	 /* an errno */
+	bool is_regular;    /* then each write goes over the last one's ending */
+	off_t size;	    /* without that */
+	int failure;	    /* an errno */
+	size_t open_slices; /* of all threads */
+	_Atomic bool is_full;
+	_Atomic uint64_t rounds; /* of taking and writing every journal */
 };
 
 static void add_text(const char *key, const char *raw, FILE *out)
@@ -130,7 +145,8 @@ struct batch {
 static bool begin_batch(struct trace *trace, struct batch *batch)
 {
 	*batch = (struct batch){ 0 };
-	if (!trace->failure && !(batch->out = open_memstream(&batch->text, &batch->size)))
+	if (!trace->failure && !trace->is_full &&
+	    !(batch->out = open_memstream(&batch->text, &batch->size)))
 		trace->failure = ENOMEM;
 	return batch->out;
 }
@@ -149,6 +165,76 @@ static void write_batch(struct trace *trace, struct batch *batch)
 	free(batch->text);
 }
 
+/* Room is kept to end every call that is open. */
+static bool has_room(const struct trace *trace, const struct batch *batch)
+{
+	return trace->size + ftell(batch->out) + ENTRY_BYTES_MAX +
+		       (trace->open_slices + 1) * END_BYTES_MAX <=
+	       (size_t)TRACE_MIB_MAX << 20;
+}
+
+static bool count_slice(struct trace *trace, struct track *track, const struct journal_entry *entry)
+{
+	const int change = (entry->kind == JOURNAL_BEGIN) - (entry->kind == JOURNAL_END);
+	struct open_slices *open =
+		map__get_id(&track->threads, entry->tid)
+			?: map__add_id(&track->threads, entry->tid, sizeof(*open));
+
+	if (!open)
+		return false;
+	open->tid = entry->tid;
+	open->count += change;
+	trace->open_slices += change;
+	track->latest_ns = MAX(track->latest_ns, entry->time_ns + entry->duration_ns);
+	return true;
+}
+
+struct cut {
+	const struct track *track;
+	FILE *out;
+};
+
+static bool end_slices(void *value, void *context)
+{
+	const struct open_slices *open = value;
+	const struct cut *cut = context;
+
+	for (size_t i = 0; i < open->count; i++) {
+		fprintf(cut->out, ",\n{\"ph\":\"E\",\"pid\":%u,\"tid\":%u", cut->track->pid,
+			open->tid);
+		add_time("ts", cut->track->latest_ns, cut->out);
+		fputs(",\"args\":{\"end\":\"the timeline is full\"}}", cut->out);
+	}
+	return true;
+}
+
+/* Ends every open call, and leaves an instant event that says why. */
+static void end_at_limit(struct trace *trace, const struct track *latest, FILE *out)
+{
+	for (struct track *track = trace->tracks; track; track = track->next)
+		map__filter(&track->threads, end_slices, &(struct cut){ track, out });
+	fprintf(out, ",\n{\"ph\":\"i\",\"s\":\"g\",\"pid\":%u,\"tid\":%u", latest->pid,
+		latest->pid);
+	add_time("ts", latest->latest_ns, out);
+	fprintf(out, ",\"name\":\"the timeline ends at its limit of %d MiB\"}", TRACE_MIB_MAX);
+	trace->is_full = true;
+}
+
+/* Adds a batch of the entries that were taken, from `first` on. Returns the index of the next. */
+static size_t add_entries(struct trace *trace, struct track *track, size_t first,
+			  struct batch *batch)
+{
+	const size_t end = MIN(first + ENTRIES_A_WRITE, trace->taken.count);
+
+	for (size_t i = first; i < end && !trace->is_full; i++) {
+		if (has_room(trace, batch) && count_slice(trace, track, &trace->taken.items[i]))
+			add_entry(track->pid, &trace->taken.items[i], batch->out);
+		else
+			end_at_limit(trace, track, batch->out);
+	}
+	return end;
+}
+
 static void write_track(struct trace *trace, struct track *track)
 {
 	struct batch batch;
@@ -162,9 +248,7 @@ static void write_track(struct trace *trace, struct track *track)
 	}
 	journal__take(&track->journal, &trace->taken);
 	for (size_t done = 0; done < trace->taken.count && begin_batch(trace, &batch);) {
-		do
-			add_entry(track->pid, &trace->taken.items[done], batch.out);
-		while (++done < trace->taken.count && done % ENTRIES_A_WRITE);
+		done = add_entries(trace, track, done, &batch);
 		write_batch(trace, &batch);
 	}
 	/* Or else the room of a burst, or of a process that has ended, would stay. */
@@ -176,6 +260,7 @@ static void write_entries(struct trace *trace)
 {
 	for (struct track *track = trace->tracks; track; track = track->next)
 		write_track(trace, track);
+	trace->rounds++;
 }
 
 static void *stream(void *context)
@@ -228,6 +313,20 @@ struct journal *trace__add(struct trace *trace, uint32_t pid, const char *comman
 	return &track->journal;
 }
 
+void trace__catch_up(const struct trace *trace)
+{
+	const uint64_t end_ns = trace->is_regular ? UINT64_MAX : clock__now() + CATCH_UP_NS_MAX;
+	const uint64_t wanted = trace->rounds + 2; /* the one under way may have missed some */
+
+	while (trace->rounds < wanted && !trace->is_full && clock__now() < end_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+}
+
+bool trace__is_full(const struct trace *trace)
+{
+	return trace->is_full;
+}
+
 int trace__close(struct trace *trace)
 {
 	int failure;
@@ -239,6 +338,7 @@ int trace__close(struct trace *trace)
 	for (struct track *track = trace->tracks, *next; track; track = next) {
 		next = track->next;
 		array__free(&track->journal.entries);
+		map__clear(&track->threads, free);
 		pthread_mutex_destroy(&track->journal.lock);
 		free(track);
 	}

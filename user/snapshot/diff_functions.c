@@ -23,22 +23,34 @@ struct pairs {
 	struct map known; /* their indexes, by name and module */
 };
 
+/* NULL when out of memory. */
+static struct pair *pair_of(struct pairs *pairs, const struct execprof_function *function)
+{
+	char key[2 * SNAPSHOT_TEXT_MAX];
+	const int size =
+		snprintf(key, sizeof(key), "%s\n%s", function->name, function->module ?: "");
+	size_t *index = map__get(&pairs->known, key, size);
+	struct pair *pair;
+
+	if (index)
+		return &pairs->list.items[*index];
+	pair = array__add(&pairs->list);
+	index = pair ? map__add(&pairs->known, key, size, sizeof(*index)) : NULL;
+	if (!index)
+		return NULL;
+	*index = pairs->list.count - 1;
+	pair->function = function;
+	return pair;
+}
+
 static bool add_side(struct pairs *pairs, const struct execprof_snapshot *snapshot, int side)
 {
 	array__for_each(function, &snapshot->functions) {
-		char key[2 * SNAPSHOT_TEXT_MAX];
-		const int size = snprintf(key, sizeof(key), "%s\n%s", function->name,
-					  function->module ?: "");
-		size_t *index = map__get(&pairs->known, key, size);
+		struct pair *pair = pair_of(pairs, function);
 
-		if (!index) {
-			if (!array__add(&pairs->list) ||
-			    !(index = map__add(&pairs->known, key, size, sizeof(*index))))
-				return false;
-			*index = pairs->list.count - 1;
-			pairs->list.items[*index].function = function;
-		}
-		add_to(&pairs->list.items[*index].self_ns[side], function->self_ns);
+		if (!pair)
+			return false;
+		add_to(&pair->self_ns[side], function->self_ns);
 	}
 	return true;
 }

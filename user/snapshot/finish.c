@@ -257,6 +257,19 @@ static void find_errors(struct execprof_snapshot *snapshot)
 	}
 }
 
+/* Where some merged reports had no samples, the functions' shares are of the others'. */
+static void recount_samples(struct execprof_snapshot *snapshot)
+{
+	double samples = 0;
+
+	snapshot->overview.sampled_ns = 0;
+	array__for_each(function, &snapshot->functions) {
+		add_to(&snapshot->overview.sampled_ns, function->self_ns);
+		samples += (double)function->samples * ratio(function->self_ns, function->total_ns);
+	}
+	snapshot->overview.samples = (uint64_t)MIN(round(samples), 0x1p62);
+}
+
 /* A pipeline call that is inside no other; or without pipelines, any outermost call. */
 static bool is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
 		       bool has_pipelines)
@@ -308,6 +321,8 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	sort_lists(snapshot);
 	complete_running_calls(snapshot);
 	find_errors(snapshot);
+	if (snapshot->lacks_samples)
+		recount_samples(snapshot);
 	find_coverage(snapshot);
 	snapshot->straggler = snapshot__find_straggler(snapshot);
 	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);

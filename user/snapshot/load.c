@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/command_line.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "snapshot/document.h"
@@ -44,28 +45,34 @@ static bool is_count(const json_t *json, uint64_t limit, uint64_t *count)
 	return *count <= limit;
 }
 
-static bool read_histogram(struct reader *reader, const json_t *json, struct histogram **out)
+static bool read_buckets(struct reader *reader, const json_t *buckets, struct histogram *histogram)
 {
-	const char *expected = "sum_ns and buckets of [low_ns, high_ns, calls]";
-	struct histogram *histogram = snapshot__check(reader->snapshot, calloc(1, sizeof(**out)));
-	const json_t *buckets = json_object_get(json, "buckets");
-
-	*out = histogram;
-	if (!histogram)
-		return false;
-	if (!is_count(json_object_get(json, "sum_ns"), INT64_MAX, &histogram->sum) ||
-	    !json_is_array(buckets))
-		return refuse(reader, expected);
 	for (size_t i = 0; i < json_array_size(buckets); i++) {
 		const json_t *bucket = json_array_get(buckets, i);
 		uint64_t low_ns, calls;
 
 		if (!is_count(json_array_get(bucket, 0), INT64_MAX, &low_ns) ||
 		    !is_count(json_array_get(bucket, 2), INT64_MAX, &calls))
-			return refuse(reader, expected);
+			return false;
 		reader->snapshot->incomplete |= !histogram__fill(histogram, low_ns, calls);
 	}
-	return true;
+	return json_is_array(buckets);
+}
+
+static bool read_histogram(struct reader *reader, const json_t *json, struct histogram **out)
+{
+	struct histogram *histogram = snapshot__check(reader->snapshot, calloc(1, sizeof(**out)));
+	json_t *buckets;
+	bool good;
+
+	*out = histogram;
+	if (!histogram)
+		return false;
+	buckets = document__buckets(json);
+	good = is_count(json_object_get(json, "sum_ns"), INT64_MAX, &histogram->sum) &&
+	       read_buckets(reader, buckets, histogram);
+	json_decref(buckets);
+	return good || refuse(reader, "sum_ns and buckets of [low_ns, high_ns, calls]");
 }
 
 static bool read_table(struct reader *reader, const json_t *json, uint64_t *table)
@@ -226,6 +233,26 @@ static bool check_lists(struct reader *reader)
 	return true;
 }
 
+static void redact(struct execprof_snapshot *snapshot, const char **command)
+{
+	char text[SNAPSHOT_TEXT_MAX];
+
+	if (!*command || !strcmp(*command, SEVERAL_COMMANDS))
+		return;
+	command_line__redact_text(text, sizeof(text), *command);
+	*command = snapshot__keep(snapshot, text);
+}
+
+/* The release whose reports have no modules saved whole command lines, secrets and all. */
+static void redact_commands(struct execprof_snapshot *snapshot)
+{
+	if (!snapshot->lacks_modules)
+		return;
+	redact(snapshot, &snapshot->overview.command);
+	array__for_each(process, &snapshot->processes)
+		redact(snapshot, &process->command);
+}
+
 static int read_snapshot(struct execprof_snapshot *snapshot, const json_t *document,
 			 const char *path, struct execprof_error *error)
 {
@@ -247,8 +274,10 @@ static int read_snapshot(struct execprof_snapshot *snapshot, const json_t *docum
 	good = read_record(&reader, schema, document, snapshot);
 	for (int table = 0; good && table < TABLES; table++)
 		good = complete_table(&reader, table);
-	if (good && check_lists(&reader))
+	if (good && check_lists(&reader)) {
+		redact_commands(snapshot);
 		return 0;
+	}
 	if (!reader.expected)
 		return error__no_memory(error);
 	return error__set(error, "%s is damaged at %s: expected %s; copy or save it again", path,

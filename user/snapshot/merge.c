@@ -1,4 +1,4 @@
-/* Adds up snapshots of ranks or hosts, and remembers each one's part of every row. */
+/* Adds up snapshots of ranks or hosts. merge_rows.c does their tables. */
 #include "snapshot/snapshot.h"
 
 #include <string.h>
@@ -6,70 +6,19 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "snapshot/merge_rows.h"
+#include "snapshot/overlap.h"
 #include "snapshot/schema.h"
+
+#define NOT_SAMPLED "some reports have no sampled functions, so that table is of the others alone"
 
 struct merger {
 	struct execprof_snapshot *sum;
 	const struct execprof_snapshot *part;
 	size_t first_process; /* the part's, among the sum's */
-	struct map rows;      /* their indexes, by row_name */
 	struct map branches;
 	struct map groups; /* their indexes, by their members */
 };
-
-/* --- Rows --- */
-
-static struct snapshot_row *find_row(struct merger *merger, const struct snapshot_row *like)
-{
-	struct execprof_snapshot *sum = merger->sum;
-	const struct row_name key = snapshot__keep_name(sum, snapshot_row__name(like));
-	struct snapshot_row *entry = snapshot__find_or_add(sum, &sum->tables[key.table],
-							   &merger->rows, &key, sizeof(key));
-
-	if (!entry)
-		return NULL;
-	entry->row.name = key.name;
-	entry->row.pipeline = key.pipeline;
-	return entry;
-}
-
-static bool make_portions(struct execprof_snapshot *snapshot, struct snapshot_row *entry)
-{
-	while (entry->by_process.count < snapshot->processes.count) {
-		if (!snapshot__add(snapshot, &entry->by_process))
-			return false;
-	}
-	return true;
-}
-
-static void add_portion(struct portion *sum, const struct portion *part)
-{
-	sum->estimated = (!sum->calls || sum->estimated) && part->estimated;
-	add_to(&sum->calls, part->calls);
-	add_to(&sum->total_ns, part->total_ns);
-	add_to(&sum->estimate_ns, part->estimate_ns);
-	add_to(&sum->sampled_ns, part->sampled_ns);
-	sum->unknown |= part->unknown;
-}
-
-static void merge_row(struct merger *merger, const struct snapshot_row *part)
-{
-	struct snapshot_row *sum = find_row(merger, part);
-	const struct execprof_row *row = &part->row;
-	struct portion *portions;
-
-	if (!sum || !make_portions(merger->sum, sum))
-		return;
-	snapshot__add_row(merger->sum, sum, part);
-	portions = &sum->by_process.items[merger->first_process];
-	array__for_each(portion, &part->by_process)
-		add_portion(portions++, portion);
-	if (!part->by_process.count)
-		add_portion(portions,
-			    &(struct portion){ row->calls, row->total_ns, row->settled.estimate_ns,
-					       row->settled.estimated,
-					       .sampled_ns = row->sampled_ns });
-}
 
 /* --- The other lists --- */
 
@@ -190,27 +139,14 @@ static void merge_lists(struct merger *merger)
 
 static void add_processes(struct merger *merger, const char *file)
 {
-	struct execprof_snapshot *sum = merger->sum;
-	const struct execprof_snapshot *part = merger->part;
-	const struct execprof_overview *overview = &part->overview;
-	struct snapshot_process *process;
+	const struct field *field = schema__list(offsetof(struct execprof_snapshot, processes));
+	struct snapshot_process process = snapshot__as_process(merger->part);
+	const struct records single = { (char *)&process, 1 };
 
-	merger->first_process = sum->processes.count;
-	append(merger, offsetof(struct execprof_snapshot, processes));
-	process = part->processes.count ? NULL : snapshot__add(sum, &sum->processes);
-	if (process)
-		*process = (struct snapshot_process){
-			.file = snapshot__keep(sum, file),
-			.host = snapshot__keep(sum, part->host),
-			.pid = overview->pid,
-			.command = snapshot__keep(sum, overview->command),
-			.note = snapshot__keep(sum, part->note),
-			.duration_ns = overview->duration_ns,
-			.requests = part->requests,
-			.total_ns = overview->total_ns,
-			.ops_ns = overview->ops_ns,
-			.lost_events = overview->lost_events,
-		};
+	process.file = file;
+	merger->first_process = merger->sum->processes.count;
+	append_list(merger->sum, field, field__in(field, merger->sum),
+		    merger->part->processes.count ? field__in(field, merger->part) : &single);
 }
 
 /* What all of the parts say, or else `otherwise`. */
@@ -231,10 +167,11 @@ static void merge_overview(struct merger *merger)
 	const struct execprof_overview *b = &part->overview;
 	const bool first = !merger->first_process;
 
-	agree(merger, &a->command, b->command, "several commands");
+	agree(merger, &a->command, b->command, SEVERAL_COMMANDS);
 	agree(merger, &a->python, b->python, NULL);
 	agree(merger, &a->engine, b->engine, "mixed");
 	agree(merger, &sum->host, part->host, NULL);
+	agree(merger, &sum->host_id, part->host_id, NULL);
 	agree(merger, &sum->note, part->note, NULL);
 	if (first || text__compare(part->started, sum->started) < 0)
 		sum->started = snapshot__keep(sum, part->started);
@@ -249,31 +186,66 @@ static void merge_overview(struct merger *merger)
 	schema__add(schema, sum, part);
 }
 
+static void note_overlap(struct execprof_snapshot *sum, const char *const *files, size_t index,
+			 const struct overlap *overlap)
+{
+	char note[SNAPSHOT_TEXT_MAX] = "";
+
+	if (overlap->is_lost)
+		text__append(
+			note, sizeof(note),
+			"[partial] %s is left out, since %s has some of the same calls; its other calls are missing. Merge the reports that they were made of",
+			files[index], files[overlap->other]);
+	else
+		text__append(note, sizeof(note), "%s is left out, since %s has the same calls",
+			     files[index], files[overlap->other]);
+	snapshot__add_note(sum, note);
+}
+
+static void merge_parts(struct execprof_snapshot *sum, const struct execprof_snapshot *const *parts,
+			const char *const *files, size_t count, const struct overlap *overlaps)
+{
+	const struct execprof_snapshot **kept =
+		snapshot__check(sum, calloc(count + 1, sizeof(*kept)));
+	struct merger merger = { sum };
+	size_t kept_count = 0;
+
+	for (size_t i = 0; kept && i < count && !sum->incomplete; i++) {
+		if (files && overlaps[i].left_out) {
+			note_overlap(sum, files, i, &overlaps[i]);
+			continue;
+		}
+		merger.part = kept[kept_count++] = parts[i];
+		add_processes(&merger, files ? files[i] : NULL);
+		merge_overview(&merger);
+		merge_lists(&merger);
+	}
+	snapshot__merge_rows(sum, kept, kept_count);
+	if (sum->lacks_samples && sum->functions.count)
+		snapshot__add_note(sum, NOT_SAMPLED);
+	map__clear(&merger.branches, free);
+	map__clear(&merger.groups, free);
+	free((void *)kept);
+}
+
 struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
 					  const char *const *files, size_t count)
 {
 	struct execprof_snapshot *sum = calloc(1, sizeof(*sum));
-	struct merger merger = { sum };
+	struct overlap *overlaps = calloc(count + 1, sizeof(*overlaps));
 
-	if (!sum)
-		return NULL;
-	sum->overview.framework_tax = -1;
-	for (size_t i = 0; i < count && !sum->incomplete; i++) {
-		merger.part = parts[i];
-		add_processes(&merger, files ? files[i] : NULL);
-		merge_overview(&merger);
-		merge_lists(&merger);
-		for (int table = 0; table < TABLES && !sum->incomplete; table++) {
-			array__for_each(entry, &parts[i]->tables[table])
-				merge_row(&merger, entry);
-		}
+	if (sum && overlaps && (!files || snapshot__find_overlaps(parts, count, overlaps))) {
+		sum->overview.framework_tax = -1;
+		merge_parts(sum, parts, files, count, overlaps);
+		sum = snapshot__finish(sum);
+	} else {
+		free(sum);
+		sum = NULL;
 	}
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &sum->tables[table])
-			make_portions(sum, entry);
+	for (size_t i = 0; sum && i < count; i++) {
+		if (overlaps[i].is_lost)
+			snapshot__mark(sum, "partial");
 	}
-	map__clear(&merger.rows, free);
-	map__clear(&merger.branches, free);
-	map__clear(&merger.groups, free);
-	return snapshot__finish(sum);
+	free(overlaps);
+	return sum;
 }

@@ -272,6 +272,8 @@ static const struct field process[] = {
 	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
 	{ "ops_ns", FIELD_NUMBER, AT(ops_ns) },
 	{ "lost_events", FIELD_NUMBER, AT(lost_events) },
+	{ "started", FIELD_TEXT, AT(started), OR_NULL | ADDED },
+	{ "host_id", FIELD_TEXT, AT(host_id), OR_NULL | ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -285,6 +287,7 @@ static const struct field target[] = {
 	{ "python", FIELD_TEXT, AT(overview.python), OR_NULL },
 	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking) },
 	{ "host", FIELD_TEXT, AT(host), OR_NULL },
+	{ "host_id", FIELD_TEXT, AT(host_id), OR_NULL | ADDED },
 	{ NULL },
 };
 

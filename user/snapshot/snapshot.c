@@ -287,6 +287,9 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 		array__free(&request->stages);
 	array__for_each(thread, &s->threads)
 		array__free(&thread->running);
+	array__for_each(entry, &s->unlisted)
+		snapshot_row__free(entry);
+	array__free(&s->unlisted);
 	array__free(&s->functions);
 	array__free(&s->sites);
 	array__free(&s->groups);

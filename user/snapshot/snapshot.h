@@ -17,6 +17,7 @@
 #define TABLE_FUNCTIONS TABLES /* where a diff or CSV names a table; it holds no rows */
 #define NORMAL_95 1.96	       /* standard deviations on either side of the mean that hold 95% */
 #define SNAPSHOT_TEXT_MAX 1024
+#define SEVERAL_COMMANDS "several commands" /* the command of a merge of different ones */
 #define PROCESS_NAME_MAX 24
 #define SNAPSHOT_SLOWEST_MAX 10
 #define SNAPSHOT_MEMBERS_MAX 64 /* of a group */
@@ -80,6 +81,8 @@ struct snapshot_row {
 	bool lacks_suspended;
 	bool callee; /* it is listed only because it takes over 1% of its pipeline's time */
 	bool lacks_callee;
+	bool is_request;  /* not saved */
+	uint64_t lent_ns; /* of an unlisted callee: what its requests have as their self time */
 };
 
 /* A node of the call tree. */
@@ -185,6 +188,8 @@ struct snapshot_group {
 struct snapshot_process {
 	const char *file; /* NULL for a process that was traced along with the others */
 	const char *host;
+	const char *host_id;
+	const char *started;
 	pid_t pid;
 	const char *command;
 	const char *note;
@@ -197,7 +202,8 @@ struct snapshot_process {
 
 struct execprof_snapshot {
 	struct execprof_overview overview;
-	const char *host;    /* NULL if unknown, like the next two */
+	const char *host;    /* NULL if unknown, like the next three */
+	const char *host_id; /* the same for profilers to which a PID means the same process */
 	const char *started; /* in UTC, as ISO 8601 has it */
 	const char *note;    /* the user's */
 	bool interval;	     /* it covers only the calls that ended since an earlier snapshot */
@@ -212,6 +218,9 @@ struct execprof_snapshot {
 	bool lacks_modules, lacks_functions, lacks_samples;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
+	/* The callees that are too small for a row, which a merge may need. They are not saved. */
+	ARRAY(struct snapshot_row) unlisted;
+	bool knows_unlisted;
 	ARRAY(struct execprof_function) functions;
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
@@ -334,8 +343,11 @@ bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);
 /* The same, or else whether a sample has found one. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
 
-/* merge.c: one snapshot of all that these hold. `files`, or NULL, names them. NULL when out of
- * memory. */
+/*
+ * merge.c: one snapshot of all that these hold. `files` names saved reports, of which any that
+ * repeats another's calls is left out with a note; it is NULL for live ones. NULL when out of
+ * memory.
+ */
 struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
 					  const char *const *files, size_t count);
 /*

@@ -1,0 +1,206 @@
+#include "snapshot/overlap.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/text.h"
+
+/* `started` is cut to a millisecond and read from another clock, so neighbours seem to overlap. */
+#define SLACK_S_MIN 0.002
+#define SLACK_S_MAX 0.02
+#define FNV_PRIME 0x100000001b3
+
+/* A stretch of one process's life that a report covers. */
+struct stretch {
+	struct snapshot_process process;
+	size_t part;
+	bool is_interval;
+	double begin_s; /* 0 if unknown */
+	double length_s;
+};
+
+struct stretches {
+	struct stretch *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* A report, as its stretches. */
+struct input {
+	size_t part;
+	double length_s;
+	struct stretches stretches;
+};
+
+void snapshot__identify_host(struct execprof_snapshot *snapshot)
+{
+	FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
+	struct stat namespace;
+	char text[32];
+
+	if (boot && !stat("/proc/self/ns/pid", &namespace)) {
+		uint64_t hash = namespace.st_ino;
+
+		for (int byte; (byte = fgetc(boot)) != EOF;)
+			hash = (hash ^ byte) * FNV_PRIME;
+		snprintf(text, sizeof(text), "%016" PRIx64, hash);
+		snapshot->host_id = snapshot__keep(snapshot, text);
+	}
+	if (boot)
+		fclose(boot);
+}
+
+struct snapshot_process snapshot__as_process(const struct execprof_snapshot *snapshot)
+{
+	const struct execprof_overview *overview = &snapshot->overview;
+
+	return (struct snapshot_process){
+		.host = snapshot->host,
+		.host_id = snapshot->host_id,
+		.pid = overview->pid,
+		.command = overview->command,
+		.note = snapshot->note,
+		.started = snapshot->started,
+		.duration_ns = overview->duration_ns,
+		.requests = snapshot->requests,
+		.total_ns = overview->total_ns,
+		.ops_ns = overview->ops_ns,
+		.lost_events = overview->lost_events,
+	};
+}
+
+static double seconds_of(const char *started)
+{
+	struct tm utc = { 0 };
+	const char *fraction = started ? strptime(started, "%Y-%m-%dT%H:%M:%S", &utc) : NULL;
+
+	if (!fraction)
+		return 0;
+	return (double)timegm(&utc) + (*fraction == '.' ? MIN(strtod(fraction, NULL), 1) : 0);
+}
+
+static bool add_stretch(struct input *input, const struct execprof_snapshot *report,
+			struct snapshot_process process)
+{
+	struct stretch *stretch = array__add(&input->stretches);
+
+	if (!stretch)
+		return false;
+	*stretch = (struct stretch){ process, input->part, report->interval,
+				     seconds_of(process.started ?: report->started),
+				     (double)process.duration_ns / 1e9 };
+	input->length_s += stretch->length_s;
+	return true;
+}
+
+static bool read_input(struct input *input, const struct execprof_snapshot *report)
+{
+	bool whole =
+		report->processes.count || add_stretch(input, report, snapshot__as_process(report));
+
+	array__for_each(process, &report->processes)
+		whole = whole && add_stretch(input, report, *process);
+	return whole;
+}
+
+static bool is_same_process(const struct snapshot_process *a, const struct snapshot_process *b)
+{
+	return a->pid == b->pid && !text__compare(a->host, b->host) &&
+	       (!a->host_id || !b->host_id || !strcmp(a->host_id, b->host_id));
+}
+
+/* The seconds that both cover; negative if they share no call. */
+static double shared_s(const struct stretch *a, const struct stretch *b)
+{
+	const struct stretch *shorter = a->length_s < b->length_s ? a : b;
+	const struct stretch *longer = shorter == a ? b : a;
+	const double both_s = MIN(a->begin_s + a->length_s, b->begin_s + b->length_s) -
+			      MAX(a->begin_s, b->begin_s);
+
+	if (!is_same_process(&a->process, &b->process))
+		return -1;
+	/* No two runs are equally long to the nanosecond. */
+	if (a->process.duration_ns == b->process.duration_ns &&
+	    (!a->process.started || !b->process.started || a->begin_s == b->begin_s))
+		return a->length_s;
+	if (!a->begin_s || !b->begin_s)
+		return -1;
+	/* The last interval of a run may be shorter than the slack. */
+	if (shorter->is_interval && !longer->is_interval && shorter->length_s < 2 * SLACK_S_MIN)
+		return both_s > -SLACK_S_MIN ? shorter->length_s : -1;
+	return both_s > MIN(MAX(shorter->length_s / 2, SLACK_S_MIN), SLACK_S_MAX) ? both_s : -1;
+}
+
+/* Against the stretches that are in the merge so far. */
+static struct overlap compare(const struct input *input, const struct stretches *kept)
+{
+	struct overlap overlap = { 0 };
+	bool has_more = false;
+
+	array__for_each(stretch, &input->stretches) {
+		double covered_s = -1;
+
+		array__for_each(other, kept) {
+			const double both_s = shared_s(stretch, other);
+
+			if (both_s < 0)
+				continue;
+			covered_s = MAX(covered_s, 0) + both_s + SLACK_S_MAX;
+			overlap = (struct overlap){ true, other->part };
+		}
+		has_more |= covered_s < stretch->length_s;
+	}
+	overlap.is_lost = overlap.left_out && has_more;
+	return overlap;
+}
+
+static bool keep(struct stretches *kept, const struct input *input)
+{
+	array__for_each(stretch, &input->stretches) {
+		struct stretch *copy = array__add(kept);
+
+		if (!copy)
+			return false;
+		*copy = *stretch;
+	}
+	return true;
+}
+
+static int by_length(const void *first, const void *second)
+{
+	const struct input *a = first, *b = second;
+
+	return COMPARE(b->length_s, a->length_s) ?: COMPARE(a->part, b->part);
+}
+
+bool snapshot__find_overlaps(const struct execprof_snapshot *const *parts, size_t count,
+			     struct overlap *overlaps)
+{
+	struct input *inputs = calloc(count + 1, sizeof(*inputs));
+	struct stretches kept = { 0 };
+	bool whole = true;
+
+	if (!inputs)
+		return false;
+	for (size_t i = 0; whole && i < count; i++) {
+		inputs[i].part = i;
+		whole = read_input(&inputs[i], parts[i]);
+	}
+	qsort(inputs, count, sizeof(*inputs), by_length);
+	for (struct input *input = inputs; whole && input < inputs + count; input++) {
+		overlaps[input->part] = compare(input, &kept);
+		whole = overlaps[input->part].left_out || keep(&kept, input);
+	}
+	/* A shorter report, which came later, may have brought the rest of one that was left out.
+	 */
+	for (struct input *input = inputs; input < inputs + count; input++) {
+		if (whole && overlaps[input->part].is_lost)
+			overlaps[input->part] = compare(input, &kept);
+		array__free(&input->stretches);
+	}
+	array__free(&kept);
+	free(inputs);
+	return whole;
+}
