@@ -37,10 +37,19 @@ struct {
 	__type(value, struct code);
 } codes SEC(".maps") __weak;
 
+/* For news that comes in bursts: whether it has been long enough to wake user space again. */
+static __always_inline bool may_wake(const struct event *head)
+{
+	if (head->time_ns - last_wakeup_ns <= WAKEUP_INTERVAL_NS)
+		return false;
+	last_wakeup_ns = head->time_ns;
+	return true;
+}
+
 /* An exec frees every object without a word, so an object's key changes with it. */
 static __always_inline __u64 key_of(__u64 object)
 {
-	return object ^ bpf_get_current_task_btf()->self_exec_id << 48;
+	return object ^ (bpf_get_current_task_btf()->self_exec_id + (py.epoch << 6)) << 48;
 }
 
 static __always_inline struct code *find_code(__u64 object)
@@ -112,7 +121,6 @@ static __always_inline __u64 qualname_of(const struct call *call, __u64 name)
 VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const struct call *call)
 {
 	struct py_code_event *event;
-	bool at_once;
 	__u32 flags;
 	__u64 name;
 
@@ -148,10 +156,7 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 	copy_str(event->qualname, sizeof(event->qualname), qualname_of(call, name));
 	copy_handlers(event);
 
-	at_once = head->time_ns - last_wakeup_ns > WAKEUP_INTERVAL_NS;
-	if (at_once)
-		last_wakeup_ns = head->time_ns;
-	bpf_ringbuf_submit(event, wakeup_flags(head, at_once));
+	bpf_ringbuf_submit(event, wakeup_flags(head, may_wake(head)));
 	return true;
 }
 
@@ -207,10 +212,16 @@ static __always_inline bool describe_call(struct py_event *event, const struct c
 	event->place = call->place;
 	event->callees_place = call->frame + code->frame_size;
 	event->code_address = call->code;
-	if (code->wrapper && call->function) {
-		event->function = call->function;
+	event->function = event->innermost = call->function;
+	for (int i = 0; call->function && i < PY_CLOSURE_DEPTH; i++) {
+		const __u64 wrapped = wrapped_by(event->innermost);
+
+		if (!wrapped)
+			break;
+		event->innermost = wrapped;
+	}
+	if (code->wrapper && call->function)
 		copy_str(event->alias, sizeof(event->alias),
 			 word_at(call->function + py.layout.function_name));
-	}
 	return read_self(event, code, spent);
 }

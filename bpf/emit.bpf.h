@@ -88,7 +88,8 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls)
 
 static __always_inline void lose_event(const struct event *event)
 {
-	lose_calls(event, event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH);
+	lose_calls(event, event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH ||
+				  event->type == EVENT_INSTANCE_CALL);
 }
 
 /* Waking the reader costs the target more than the hit did, so it mostly polls. */

@@ -68,7 +68,7 @@ int py_evaluate(struct pt_regs *ctx)
 	}
 	if (event.position >= 0)
 		event.head.type = EVENT_PY_RESUME;
-	if (!code || code->wrapper || (call.direct && !code->callee))
+	if (!code || event.head.type == EVENT_PY_ENTER)
 		call.function = find_function(ctx, &call);
 	caller = call.place ?: event.head.tid;
 	if (send_step(&event, code, &call))

@@ -21,7 +21,7 @@ static __always_inline bool begin_native(struct pt_regs *ctx, union cookie *cook
 {
 	if (!take_hit(ctx, cookie, false) || !begin_event(head, EVENT_NATIVE))
 		return false;
-	if (py.gil_holder)
+	if (py.is_watching)
 		name_python_caller(head);
 	return true;
 }

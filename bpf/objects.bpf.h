@@ -15,6 +15,8 @@
 #define cell_of cell_of_waiting
 #define introduce introduce_waiting
 #define identify identify_waiting
+#define wrapped_by wrapped_by_waiting
+#define follow_greenlet follow_greenlet_waiting
 #else
 #define CAN_SLEEP false
 #endif
@@ -115,6 +117,29 @@ VERIFIED_ONCE int cell_of(__u64 code, __u64 argument)
 			return (__u16)(int_at(code + py.layout.code_nlocals) + i);
 	}
 	return -1;
+}
+
+/* The first function in a function's closure, bare or in a method or a partial; or 0. */
+VERIFIED_ONCE __u64 wrapped_by(__u64 function)
+{
+	const __u64 closure = word_at(function + py.layout.function_closure);
+	const __u64 cells = closure ? word_at(closure + py.layout.object_size) : 0;
+
+	for (__u32 i = 0; i < cells && i < PY_CLOSURE_CELLS; i++) {
+		const __u64 cell = word_at(closure + py.layout.tuple_items + i * sizeof(cell));
+		const __u64 value = word_at(cell + py.layout.cell_value);
+		const __u64 type = value ? word_at(value + py.layout.object_type) : 0;
+		__u64 held;
+
+		if (type == py.function_type)
+			return value;
+		held = type && word_at(type + py.layout.type_call)
+			       ? word_at(value + py.layout.object_size)
+			       : 0;
+		if (held && word_at(held + py.layout.object_type) == py.function_type)
+			return held;
+	}
+	return 0;
 }
 
 static __always_inline __s32 position_of(__u64 instruction, __u64 code)

@@ -45,6 +45,11 @@ union cookie {
 	} py;
 	struct {
 		__u8 hit_kind;
+		__s8 condition; /* of the jump that an exit's probe is on; see x86__is_taken() */
+		__u16 depth;	/* how far the stack has grown since the entry */
+	} instance;
+	struct {
+		__u8 hit_kind;
 		__u8 cuda;    /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
 		__u8 entries; /* how many calls begin here */
 		__u8 reading; /* see runtimes.h */
@@ -105,6 +110,24 @@ struct watched_code {
 	__u64 hits;
 };
 
+/* Whether an event of an instance wakes user space, by a hash of its type. */
+enum type_urgency {
+	TYPE_UNSEEN, /* once */
+	TYPE_QUIET,
+	TYPE_URGENT, /* at each call: it is a pipeline */
+};
+
+#define TYPE_SLOTS (1 << 14)
+#define TYPE_SLOT(type) ((type)*0x9e3779b97f4a7c15ULL >> 50)
+
+/* A name that user space wants to know of, if a module or a class body binds it. */
+struct awaited_name {
+	__u64 start; /* its first bytes, with its NUL if that fits */
+	__u64 mask;
+};
+
+#define AWAITED_NAMES 8
+
 /* What the Python programs and user space tell each other, apart from events. */
 struct py_shared {
 	struct py_probe_layout layout;
@@ -117,11 +140,17 @@ struct py_shared {
 		__u16 first, next, id;
 	} threads;
 
-	__u64 gil_holder; /* where the running thread's state is named; 0 unless watching */
+	__u64 gil_holder; /* where the running thread's state is named; 0 if unknown */
 	__u64 code_type;
+	__u64 function_type;
+	__u64 epoch;	    /* a change of it has all code objects introduced again */
+	bool has_greenlets; /* else the probes on instances, which are many, do not look */
+	bool is_watching;
+	struct awaited_name awaited[AWAITED_NAMES];
 	struct watched_code watched[WATCH_REGISTERS];
 	__u64 watch_hits;
 
+	__u8 type_urgencies[TYPE_SLOTS];
 	__u64 verdicts[PY_VERDICT_SLOTS];
 };
 
@@ -156,6 +185,13 @@ enum event_type {
 
 	EVENT_PY_CODE,
 	EVENT_PY_CODE_FREED,
+	EVENT_PY_DEFINITION,
+	EVENT_PY_GREENLET,
+
+	/* What the probes on instances see. instance.bpf.c explains them. */
+	EVENT_INSTANCE_CALL,
+	EVENT_INSTANCE_RETURN,
+	EVENT_INSTANCE_CHANGE,
 
 	/* What watchpoints see. watch.bpf.c explains them. */
 	EVENT_WATCH_PUSH,
@@ -232,9 +268,42 @@ struct py_event {
 	__u64 self_type;
 	__u32 self_type_version;
 
-	/* A wrapper's function object, and the name that functools.wraps gave it. */
-	__u64 function;
-	char alias[PY_ALIAS_MAX];
+	__u64 function;	 /* 0 if unknown */
+	__u64 innermost; /* see PY_CLOSURE_DEPTH */
+
+	char alias[PY_ALIAS_MAX]; /* of a wrapper: the name that functools.wraps gave it */
+};
+
+/* The thread's events from here on are of another greenlet. */
+struct greenlet_event {
+	struct event head;
+	__u64 greenlet; /* the first chunk of its data stack */
+};
+
+/* A module or a class body binds one of the awaited names. */
+struct definition_event {
+	struct event head;
+	__u32 awaited;		    /* a bit for each that it may be */
+	char module[PY_MODULE_MAX]; /* empty if unknown */
+};
+
+/* A call of an instance, its end, or a change to it. The record of an end stops before `self`. */
+struct instance_event {
+	struct event head;
+	__u64 sp;	 /* as of the call's entry */
+	__u64 caller;	 /* the Python frame; 0 if unknown, like the next */
+	__u64 stack_top; /* of the data stack, where the call's first frame goes */
+	__u32 flags;	 /* of an end: it is one only if these meet the condition */
+	__s32 condition;
+
+	__u64 self;
+	__u64 type;
+	__u32 type_version;
+	bool is_rewired; /* of a change: the attribute is deleted, or its value is callable */
+	union {
+		__u64 caller_code; /* of a call */
+		__u64 value;	   /* of a change */
+	};
 };
 
 struct watch_event {

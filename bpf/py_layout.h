@@ -6,6 +6,8 @@
 /* Constants that hold in every version that has them; the generator asserts it. */
 #define PY_CO_OPTIMIZED 0x01 /* a function, as opposed to a module or a class body */
 #define PY_CO_VARARGS 0x04
+#define PY_CO_ASYNC_GENERATOR 0x200
+#define PY_CO_AWAITS 0x280    /* a coroutine or an asynchronous generator */
 #define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
 #define PY_LOCAL_CELL 0x40
 #define PY_KEYS_GENERAL 0
@@ -22,6 +24,14 @@
 /* Of the addresses of a code object's name and file name, and its first line. */
 #define PY_CODE_STAMP(name, file, line) ((__u32)((name) + 31 * (file) + (line)))
 
+/*
+ * A closure's address is soon reused by another with the same code. What tells them apart is the
+ * function that each wraps: follow the first function or method among its first cells, so many
+ * times at most.
+ */
+#define PY_CLOSURE_DEPTH 4
+#define PY_CLOSURE_CELLS 4
+
 /* The index of a dict's keys on 3.10: each entry is as narrow as their number allows. */
 #define PY_INDEX_BYTES(size) ((size) * ((size) <= 0xff ? 1 : (size) <= 0xffff ? 2 : 4))
 
@@ -36,16 +46,18 @@ enum py_opcode_role {
 	PY_OP_RAISE,	/* re-raises when its argument is 0, and else goes through the traceback */
 	PY_OP_DISGUISE, /* sys.monitoring wrote it over another opcode, whose handler then runs */
 	PY_OP_JIT,	/* enters compiled code, which runs no handlers */
+	PY_OP_BIND,	/* binds a name in a module or a class body, and never in a function */
 };
 
 /* Offsets in bytes, unless it says otherwise. What a version lacks is 0. */
 struct py_probe_layout {
 	__u16 minor; /* of Python 3 */
-	__u16 object_type, object_size, type_version;
+	__u16 object_type, object_size, type_version, type_call;
 	__u16 bytes_data, tuple_items, cell_value, str_state, str_ascii_data;
 	__u16 dict_keys, keys_indices;
-	__u16 function_code, function_globals, function_name, function_qualname;
+	__u16 function_code, function_globals, function_name, function_qualname, function_closure;
 	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name, code_file, code_first_line;
+	__u16 code_names;
 	__u16 frame_code, frame_previous, frame_globals, frame_instruction, frame_locals;
 	__u16 thread_frame;
 

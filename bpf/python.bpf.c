@@ -76,6 +76,7 @@ static __always_inline void report_step(__u64 frame, __u8 steps)
 			return;
 	}
 	name_call(&event, 0);
+	follow_greenlet(&event.head);
 	event.head.type = step;
 	event.position = position_of(address, call.code);
 	call.function = reference_at(frame + py.layout.frame_function);
@@ -142,6 +143,49 @@ int py_jit(struct pt_regs *ctx)
 
 	if (take_hit(ctx, &cookie, true) && begin_event(&head, 0))
 		py.jit_ran = true;
+	return 0;
+}
+
+static __always_inline __u32 awaited_bits(__u64 names, __u64 index)
+{
+	__u64 start;
+	__u32 bits = 0;
+
+	if (index >= word_at(names + py.layout.object_size))
+		return 0;
+	start = word_at(word_at(names + py.layout.tuple_items + index * sizeof(start)) +
+			py.layout.str_ascii_data);
+	for (int i = 0; i < AWAITED_NAMES; i++)
+		bits |= !((start & py.awaited[i].mask) ^ py.awaited[i].start) << i;
+	return bits;
+}
+
+/*
+ * In the handler of STORE_NAME, which ends each `def` and `class` statement outside a function.
+ * While only watchpoints see calls, this shows that a watched function has a new definition.
+ */
+SEC("uprobe")
+int py_bind(struct pt_regs *ctx)
+{
+	struct definition_event event;
+	union cookie cookie;
+	__u64 frame, names;
+	__u8 units[4]; /* the instruction, after what may be the high byte of its argument */
+
+	if (!take_hit(ctx, &cookie, false))
+		return 0;
+	frame = site_argument(ctx, &cookie);
+	names = word_at(reference_at(frame + py.layout.frame_code) + py.layout.code_names);
+	if (!READ(units, word_at(frame + py.layout.frame_instruction) - 2))
+		return 0;
+	__builtin_memset(&event, 0, sizeof(event));
+	event.awaited =
+		awaited_bits(names, units[3]) | awaited_bits(names, units[1] << 8 | units[3]);
+	if (!event.awaited || !begin_event(&event.head, EVENT_PY_DEFINITION))
+		return 0;
+	copy_str(event.module, sizeof(event.module),
+		 module_name(word_at(frame + py.layout.frame_globals)));
+	send_event(&event.head, sizeof(event), true);
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #define CAN_SLEEP may_sleep
 
-#include "unnamed.bpf.h"
+#include "greenlets.bpf.h"
 
 /* The places that pipelines' calls put their callees in. One that is stale only costs events. */
 struct {
@@ -55,7 +55,7 @@ static __always_inline bool send_step(struct py_event *event, const struct code 
 	if (step == EVENT_PY_ENTER) {
 		if (!describe_call(event, &code, call, false))
 			goto lost;
-		size = code.wrapper ? sizeof(*event) : offsetof(struct py_event, function);
+		size = code.wrapper ? sizeof(*event) : offsetof(struct py_event, alias);
 	}
 	send_event(&event->head, size, step == EVENT_PY_ENTER && code.verdict == PY_REPORT_AT_ONCE);
 	return true;

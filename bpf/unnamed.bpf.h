@@ -57,7 +57,7 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 {
 	const __u32 tid = event->head.tid;
 	const struct unnamed_call *call =
-		py.gil_holder ? bpf_map_lookup_elem(&unnamed, &tid) : NULL;
+		py.is_watching ? bpf_map_lookup_elem(&unnamed, &tid) : NULL;
 	const __u8 type = event->head.type;
 	__u64 code;
 

@@ -14,7 +14,7 @@
  *
  * Nothing here may read a slot's watched word: that would trap again, inside the kernel.
  */
-#include "unnamed.bpf.h"
+#include "greenlets.bpf.h"
 
 #define PASSED_FRAMES_MAX 32
 #define CHUNK_HEAD_MAX 32
@@ -111,6 +111,7 @@ static __always_inline int count_change(struct watched_code *watched, const stru
 static __always_inline void report_release(struct watch_event *event, __u64 code, __u64 top)
 {
 	name_call(&event->call, 0);
+	follow_greenlet(&event->call.head);
 	event->call.head.type = EVENT_WATCH_RELEASE;
 	event->call.frame = top;
 	event->call.code_address = code;
@@ -145,6 +146,7 @@ int watch_code(struct bpf_perf_event_data *ctx)
 		return 0;
 	}
 	name_call(&event.call, frame);
+	follow_greenlet(&event.call.head);
 	event.call.frame = frame;
 	event.call.code_address = code;
 	event.ip = instruction_pointer(&ctx->regs);

@@ -283,7 +283,7 @@ static uint64_t new_bytecode(struct builder *builder, const char *const *loads)
 		set(builder, code + builder->probe->object_size, units);
 		set_bytes(builder, code + builder->probe->code_bytecode, bytes, 2 * units);
 	}
-	set(builder, code + layout->code_names, new_tuple(builder, names, count));
+	set(builder, code + layout->probe.code_names, new_tuple(builder, names, count));
 	return code;
 }
 

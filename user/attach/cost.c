@@ -71,15 +71,16 @@ static void nothing(void)
 {
 }
 
+/* In processor time, which other work on the host does not add to. */
 static uint64_t round_ns(void (*sample)(void))
 {
-	const uint64_t start_ns = clock__now();
+	const uint64_t start_ns = clock__effort();
 
 	for (int call = 0; call < CALLS_A_ROUND; call++) {
 		work();
 		sample();
 	}
-	return (clock__now() - start_ns) / CALLS_A_ROUND;
+	return (clock__effort() - start_ns) / CALLS_A_ROUND;
 }
 
 static uint64_t median_call_ns(void (*sample)(void))

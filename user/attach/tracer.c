@@ -58,6 +58,10 @@ static int load_programs(struct tracer *tracer, enum tracer_size size, struct ex
 	tracer->programs[TRACER_PY_CODE_FREED] = bpf->progs.py_code_freed;
 	tracer->programs[TRACER_PY_EVALUATE] = bpf->progs.py_evaluate;
 	tracer->programs[TRACER_PY_EVALUATED] = bpf->progs.py_evaluated;
+	tracer->programs[TRACER_PY_BIND] = bpf->progs.py_bind;
+	tracer->programs[TRACER_INSTANCE_CALL] = bpf->progs.instance_call;
+	tracer->programs[TRACER_INSTANCE_RETURN] = bpf->progs.instance_return;
+	tracer->programs[TRACER_INSTANCE_CHANGE] = bpf->progs.instance_change;
 	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
 	size_maps(bpf, size);

@@ -5,7 +5,7 @@
 #include "attach/ring.h"
 #include "target/process.h"
 
-#define TRACER_BATCHES 4
+#define TRACER_BATCHES 6
 
 enum tracer_program {
 	TRACER_NATIVE,
@@ -19,6 +19,10 @@ enum tracer_program {
 	TRACER_PY_CODE_FREED,
 	TRACER_PY_EVALUATE,
 	TRACER_PY_EVALUATED,
+	TRACER_PY_BIND,
+	TRACER_INSTANCE_CALL,
+	TRACER_INSTANCE_RETURN,
+	TRACER_INSTANCE_CHANGE,
 	TRACER_WATCH_CODE,
 	TRACER_WATCH_SLOT,
 	TRACER_PROGRAMS,

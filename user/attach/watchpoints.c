@@ -114,17 +114,6 @@ int shared_watchpoint__open(struct shared_watchpoint *watchpoint, int program,
 	return spread.status;
 }
 
-int shared_watchpoint__move(struct shared_watchpoint *watchpoint, uint64_t address)
-{
-	const struct perf_event_attr attr = attributes(address, true);
-
-	array__for_each(fd, &watchpoint->threads) {
-		if (ioctl(*fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
-			return -errno;
-	}
-	return 0;
-}
-
 uint64_t shared_watchpoint__close(struct shared_watchpoint *watchpoint)
 {
 	uint64_t hits = 0;

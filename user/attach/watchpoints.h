@@ -27,6 +27,5 @@ struct shared_watchpoint {
 /* -EAGAIN if threads were starting meanwhile: there is no telling whether they inherited it. */
 int shared_watchpoint__open(struct shared_watchpoint *watchpoint, int program,
 			    const struct process *process, uint64_t address);
-int shared_watchpoint__move(struct shared_watchpoint *watchpoint, uint64_t address);
 /* Returns its hits. */
 uint64_t shared_watchpoint__close(struct shared_watchpoint *watchpoint);

@@ -1,9 +1,11 @@
 #include "collect/collector.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "collect/heap.h"
+#include "collect/modules.h"
 #include "collect/offload.h"
 #include "collect/tally.h"
 
@@ -11,7 +13,7 @@ static bool keep_if_busy(void *value, void *ledger)
 {
 	struct thread *thread = value;
 
-	if (thread->stack.count)
+	if (thread->stack.count || thread->modules.count)
 		return true;
 	if (thread->counts.calls)
 		ledger__note(
@@ -26,6 +28,7 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 {
 	struct thread *thread = collector->latest;
 
+	tid = greenlets__current(&collector->greenlets, tid);
 	if (!thread || thread->tid != tid)
 		thread = collector->latest = map__get_id(&collector->threads, tid);
 	if (thread)
@@ -42,7 +45,16 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 	}
 	thread->tid = tid;
 	thread->serial = ++collector->threads_seen;
+	if (tid >= GREENLET_FIRST_ID) {
+		strcpy(thread->name, "greenlet");
+		journal__name(collector->journal, thread);
+	}
 	return thread;
+}
+
+struct thread *collector__find_thread(const struct collector *collector, uint32_t tid)
+{
+	return map__get_id(&collector->threads, greenlets__current(&collector->greenlets, tid));
 }
 
 /* Gives the time since the stack last changed to the span on top. Call it before each change. */
@@ -61,6 +73,16 @@ static void let_go(struct collector *collector, struct span *span)
 {
 	gpu__forget(&collector->gpu, span->gpu_entry);
 	array__free(&span->laps);
+	if (!span->awaits)
+		return;
+	array__for_each(open, &collector->coroutines) {
+		if (open->key != span->key)
+			continue;
+		memmove(open, open + 1,
+			(collector->coroutines.items + --collector->coroutines.count - open) *
+				sizeof(*open));
+		break;
+	}
 }
 
 /* Returns the copy on the stack, or NULL. */
@@ -107,11 +129,33 @@ static void journal_beginning(struct collector *collector, struct thread *thread
 		journal__begin(collector->journal, thread);
 }
 
+/*
+ * A coroutine may await a component that runs as another task, or on another thread. Nothing shows
+ * which request that is for, and the totals are the same whichever it is.
+ */
+static struct label *adopter_of(const struct collector *collector, const struct span *call)
+{
+	return call->label->kind == LABEL_COMPONENT && collector->coroutines.count
+		       ? collector->coroutines.items[0].pipeline
+		       : NULL;
+}
+
+static void begin_request(struct collector *collector, struct thread *thread, struct span *span)
+{
+	struct coroutine *open = span->awaits ? array__add(&collector->coroutines) : NULL;
+
+	if (open)
+		*open = (struct coroutine){ span->key, span->pipeline };
+	span->root = thread->stack.count - 1;
+	requests__expect_pipelines(&collector->requests);
+}
+
 struct row *collector__enter(struct collector *collector, struct thread *thread,
 			     const struct span *call)
 {
 	const struct span *parent = thread__top(thread);
-	struct label *outer = parent ? parent->pipeline : NULL, *pipeline = call->pipeline ?: outer;
+	struct label *outer = parent ? parent->pipeline : NULL;
+	struct label *pipeline = call->pipeline ?: outer ?: adopter_of(collector, call);
 	struct span *span =
 		push(collector, thread, call, label__row(call->label, pipeline), call->begin_ns);
 
@@ -120,10 +164,9 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
 	span->pipeline = pipeline;
 	span->request = call->pipeline;
 	span->label->request |= span->request;
-	if (span->request && !outer) {
-		span->root = thread->stack.count - 1;
-		requests__expect_pipelines(&collector->requests);
-	}
+	span->adopted = pipeline && !span->request && !outer;
+	if (span->request && !outer)
+		begin_request(collector, thread, span);
 	if (span->begin_ns < collector->origin_ns) {
 		span->begin_ns = collector->origin_ns;
 		span->underway = true;
@@ -147,6 +190,7 @@ static struct span *pop(struct collector *collector, struct thread *thread, uint
 	struct span *span = thread__top(thread);
 	const uint64_t ran_ns = since(span->resumed_ns, now_ns);
 
+	modules__abandon(collector, thread, thread->stack.count);
 	advance(collector, thread, now_ns);
 	offload__leave(collector, thread, now_ns);
 	if (thread->journaled || now_ns >= collector->origin_ns)
@@ -227,6 +271,9 @@ void collector__lose_track(struct collector *collector, struct thread *thread, u
 {
 	array__for_each(span, &thread->stack)
 		collector->ledger.lost_calls += !span->cut;
+	array__for_each(call, &thread->modules)
+		collector->ledger.lost_calls += !call->has_span && !call->underway;
+	modules__abandon(collector, thread, 0);
 	collector__abandon(collector, thread, 0, now_ns);
 }
 
@@ -244,8 +291,10 @@ static ptrdiff_t uncover(struct collector *collector, struct thread *thread, uin
 void collector__exit(struct collector *collector, struct thread *thread, uint64_t key,
 		     uint64_t now_ns)
 {
-	const ptrdiff_t depth = uncover(collector, thread, key, now_ns);
+	ptrdiff_t depth;
 
+	modules__exit(collector, thread, key, now_ns);
+	depth = uncover(collector, thread, key, now_ns);
 	if (depth >= 0)
 		collector__unwind(collector, thread, depth, now_ns);
 }
@@ -258,6 +307,7 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 	if (uncover(collector, thread, key, now_ns) < 0)
 		return;
 	span = pop(collector, thread, now_ns, (struct journal_remark){ "suspended" });
+	span->parked_ns = now_ns;
 	collector__discard(collector, key);
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
 		parked = map__add_id(&collector->suspended, key, sizeof(*parked));
@@ -268,12 +318,18 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 }
 
 bool collector__resume(struct collector *collector, struct thread *thread, uint64_t key,
-		       uint64_t now_ns)
+		       bool awaited, uint64_t now_ns)
 {
 	struct span *parked = map__take_id(&collector->suspended, key);
+	uint64_t gap_ns;
 
 	if (!parked)
 		return false;
+	gap_ns = since(MAX(parked->parked_ns, collector->start_ns), now_ns);
+	if (awaited)
+		thread__add_time(thread, parked, gap_ns, 0, &collector->totals);
+	else
+		parked->suspended_ns += gap_ns;
 	if (push(collector, thread, parked, parked->row, now_ns))
 		journal_beginning(collector, thread, now_ns);
 	else
@@ -306,6 +362,7 @@ static bool abandon_thread(void *thread, void *context)
 {
 	const struct moment *moment = context;
 
+	modules__abandon(moment->collector, thread, 0);
 	collector__abandon(moment->collector, thread, 0, moment->now_ns);
 	return true;
 }
@@ -333,6 +390,8 @@ static bool end_in_journal(void *value, void *context)
 	const struct moment *moment = context;
 	struct thread thread = *(const struct thread *)value;
 
+	array__for_each(call, &thread.modules)
+		journal__end_module(moment->collector->journal, &thread, call, moment->now_ns);
 	for (; thread.stack.count; thread.stack.count--)
 		journal__end(moment->collector->journal, &thread, moment->now_ns,
 			     (struct journal_remark){ "still running" });
@@ -353,6 +412,8 @@ void collector__free(struct collector *collector)
 	gpu__free(&collector->gpu);
 	map__clear(&collector->threads, thread__free);
 	map__clear(&collector->tree, free);
+	array__free(&collector->coroutines);
+	greenlets__free(&collector->greenlets);
 	requests__clear(&collector->requests);
 	compiles__free(&collector->compiles);
 	profile__free(&collector->profile);

@@ -9,6 +9,7 @@
 
 #include "collect/compiles.h"
 #include "collect/funcs.h"
+#include "collect/greenlets.h"
 #include "collect/journal.h"
 #include "collect/profile.h"
 #include "collect/requests.h"
@@ -23,6 +24,12 @@ struct collector {
 	struct map threads;
 	struct thread *latest; /* of those, which the next event is likely to be from */
 	struct map suspended;  /* generators between a yield and the next resume, by key */
+	ARRAY(struct coroutine {
+		uint64_t key;
+		struct label *pipeline;
+	})
+	coroutines; /* the open requests that await, the oldest first */
+	struct greenlets greenlets;
 	size_t threads_limit;
 	uint64_t threads_seen;
 	struct totals totals;
@@ -49,10 +56,13 @@ void collector__reset(struct collector *collector, uint64_t now_ns);
 /* The thread, valid until the next call of this function. NULL, as a lost event, without memory. */
 struct thread *collector__thread(struct collector *collector, uint32_t tid);
 
+/* The same, if it has had any event; else NULL. */
+struct thread *collector__find_thread(const struct collector *collector, uint32_t tid);
+
 /* Returns the call's row, or NULL if the call is lost. */
 struct row *collector__enter(struct collector *collector, struct thread *thread,
 			     const struct span *call);
-/* The spans that bear `key`, if any, end now. */
+/* The spans and the module call that bear `key`, if any, end now. */
 void collector__exit(struct collector *collector, struct thread *thread, uint64_t key,
 		     uint64_t now_ns);
 /* The spans from `depth` up have all ended now. */
@@ -69,9 +79,12 @@ void collector__abandon_all(struct collector *collector, uint64_t now_ns);
 /* A generator leaves its thread's stack, and may come back on another's. It stays one call. */
 void collector__suspend(struct collector *collector, struct thread *thread, uint64_t key,
 			uint64_t now_ns);
-/* False if no suspended call bears `key`. */
+/*
+ * False if no suspended call bears `key`. If it has `awaited`, the time since was its own; else
+ * it was its consumer's.
+ */
 bool collector__resume(struct collector *collector, struct thread *thread, uint64_t key,
-		       uint64_t now_ns);
+		       bool awaited, uint64_t now_ns);
 /* A suspended call was destroyed, at some time unknown. */
 void collector__discard(struct collector *collector, uint64_t key);
 

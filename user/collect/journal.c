@@ -20,14 +20,14 @@ static bool add(struct journal *journal, const struct journal_entry *entry)
 }
 
 /* A call that was found late may claim a time before what is written already. */
-static struct journal_entry entry_for(struct thread *thread, const struct span *span,
+static struct journal_entry entry_for(struct thread *thread, const struct row *row,
 				      uint64_t time_ns, struct journal_remark remark)
 {
 	thread->journaled_ns = MAX(thread->journaled_ns, time_ns);
 	return (struct journal_entry){
 		.tid = thread->tid,
 		.time_ns = thread->journaled_ns,
-		.row = span->row,
+		.row = row,
 		.remark = remark,
 	};
 }
@@ -41,7 +41,7 @@ void journal__begin(struct journal *journal, struct thread *thread)
 		if (span->label->kind == LABEL_CUDA)
 			continue;
 		entry = entry_for(
-			thread, span, span->resumed_ns,
+			thread, span->row, span->resumed_ns,
 			(struct journal_remark){ span->underway ? "began earlier" : NULL });
 		entry.kind = JOURNAL_BEGIN;
 		if (!add(journal, &entry))
@@ -64,10 +64,10 @@ void journal__end(struct journal *journal, struct thread *thread, uint64_t now_n
 	}
 	thread->journaled--;
 	if (span->label->kind != LABEL_CUDA) {
-		entry = entry_for(thread, span, now_ns, remark);
+		entry = entry_for(thread, span->row, now_ns, remark);
 		entry.kind = JOURNAL_END;
 	} else if (span->cuda.wait_ns || remark.text) {
-		entry = entry_for(thread, span, span->resumed_ns, remark);
+		entry = entry_for(thread, span->row, span->resumed_ns, remark);
 		entry.kind = JOURNAL_WAIT;
 		entry.duration_ns = since(entry.time_ns, now_ns);
 		thread->journaled_ns += entry.duration_ns;
@@ -75,6 +75,31 @@ void journal__end(struct journal *journal, struct thread *thread, uint64_t now_n
 		return;
 	}
 	journal->left_out += !add(journal, &entry);
+}
+
+void journal__begin_module(struct journal *journal, struct thread *thread, struct module_call *call)
+{
+	struct journal_entry entry;
+
+	if (!journal)
+		return;
+	journal__begin(journal, thread);
+	entry = entry_for(thread, call->row, call->begin_ns, (struct journal_remark){ 0 });
+	entry.kind = JOURNAL_BEGIN;
+	call->journaled = thread->journaled == thread->stack.count && add(journal, &entry);
+	journal->left_out += !call->journaled;
+}
+
+void journal__end_module(struct journal *journal, struct thread *thread,
+			 const struct module_call *call, uint64_t now_ns)
+{
+	struct journal_entry entry;
+
+	if (!journal || !call->journaled)
+		return;
+	entry = entry_for(thread, call->row, now_ns, (struct journal_remark){ 0 });
+	entry.kind = JOURNAL_END;
+	add(journal, &entry);
 }
 
 void journal__name(struct journal *journal, const struct thread *thread)

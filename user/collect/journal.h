@@ -54,6 +54,11 @@ void journal__begin(struct journal *journal, struct thread *thread);
 /* Ends the call on top of the stack. One of CUDA's is written whole, and only if it waited. */
 void journal__end(struct journal *journal, struct thread *thread, uint64_t now_ns,
 		  struct journal_remark remark);
+/* The same two for a module's call. The first sets its `journaled`. */
+void journal__begin_module(struct journal *journal, struct thread *thread,
+			   struct module_call *call);
+void journal__end_module(struct journal *journal, struct thread *thread,
+			 const struct module_call *call, uint64_t now_ns);
 void journal__name(struct journal *journal, const struct thread *thread);
 
 /* Swaps the entries so far for an array of the caller's, which it empties. */

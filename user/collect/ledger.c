@@ -26,7 +26,7 @@ static const struct {
 	[COVERAGE_PARTIAL] = { "partial", "some of its functions or calls could not be traced" },
 	[COVERAGE_SAMPLED] = {
 		"sampled",
-		"it had no watchpoint part of the time, so calls may be missing, and their time counts as their caller's own; --engine uprobe counts them all",
+		"it had no watchpoint part of the time, so calls may be missing, and their time is estimated by sampling; --engine uprobe counts them all",
 	},
 	[COVERAGE_LATE] = {
 		"late",

@@ -51,7 +51,8 @@ struct counts {
 	uint64_t open_ns;
 	uint64_t children_ns;  /* of a module: the part of total_ns in the modules that it called */
 	uint64_t suspended_ns; /* of a generator: the part of total_ns between its yields */
-	uint64_t sampled_ns;   /* an estimate of the time in calls that were missed; not in total_ns */
+	uint64_t
+		sampled_ns; /* an estimate of the time in calls that were missed; not in total_ns */
 	struct gpu_usage cuda;
 };
 
@@ -85,6 +86,9 @@ struct row {
 	enum coverage coverage;	      /* where it is worse than its label's */
 	struct node *latest_node;
 
+	/* For the source's own use: the code that a call was last seen in, and what that wraps. */
+	uint64_t seen_code, stage_code;
+
 	bool located; /* its source was looked for */
 	char *file;   /* NULL if unknown */
 	uint32_t line;
@@ -110,6 +114,8 @@ struct label {
 	bool components_are_methods; /* of a pipeline: its components are in both tables */
 	bool net_of_probes;	     /* of a pipeline: the summary leaves out what they cost */
 	bool has_heap;
+	bool is_direct; /* without probes on all calls, it is seen where a pipeline calls it itself
+			 */
 	struct label *whole_of; /* the pipeline, if the user has said that its calls are one's */
 	uint64_t position;	/* from 1, of an instruction and its pipeline: it orders the rows */
 	struct row *rows;

@@ -34,6 +34,7 @@ static void add_counts(struct counts *counts, const struct span *span, uint64_t 
 	counts->total_ns += since(counted->total_ns, duration_ns);
 	counts->overhead_ns += since(counted->overhead_ns, span->overhead_ns);
 	counts->self_ns += span->self_ns;
+	counts->suspended_ns += span->suspended_ns;
 	gpu_usage__add(&counts->cuda, &span->cuda, 1);
 	gpu_usage__add(&counts->cuda, &counted->cuda, -1);
 }

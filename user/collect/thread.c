@@ -13,6 +13,15 @@ ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
 	return depth;
 }
 
+bool thread__has_call(const struct thread *thread, uint64_t key)
+{
+	array__for_each(call, &thread->modules) {
+		if (call->key == key)
+			return true;
+	}
+	return thread__find(thread, key) >= 0;
+}
+
 struct span *thread__request(const struct thread *thread)
 {
 	for (size_t depth = thread->stack.count; depth--;) {
@@ -67,8 +76,8 @@ static void add_request(struct totals *totals, const struct span *request, uint6
 	totals->ops_overhead_ns += request->ops_overhead_ns;
 }
 
-void thread__add_time(struct thread *thread, const struct span *span, uint64_t ran_ns,
-		      uint64_t start_ns, struct totals *totals)
+void thread__add_time(struct thread *thread, struct span *span, uint64_t ran_ns, uint64_t start_ns,
+		      struct totals *totals)
 {
 	const struct span *parent = thread__top(thread);
 	struct span *request;
@@ -81,8 +90,12 @@ void thread__add_time(struct thread *thread, const struct span *span, uint64_t r
 		thread->counts.traced_ns += since(counted_ns, ran_ns);
 		totals->traced_ns += since(counted_ns, ran_ns);
 	}
-	if (span->request && !(parent && parent->pipeline))
+	if (span->request && !(parent && parent->pipeline)) {
 		add_request(totals, span, ran_ns, span->overhead_ns);
+		span->ops_ns = span->ops_overhead_ns = 0; /* it may be resumed */
+	}
+	if (span->adopted)
+		totals->ops_ns += ran_ns;
 	if (span->label->kind == LABEL_COMPONENT && (request = request_to_charge(thread))) {
 		request->ops_ns += ran_ns;
 		request->ops_overhead_ns += span->overhead_ns;

@@ -16,6 +16,7 @@ struct span {
 	uint64_t begin_ns;
 	bool underway; /* it began at some time before begin_ns */
 	bool native;   /* the key is a stack pointer, and so falls as calls nest */
+	bool awaits;   /* it is a coroutine, and so owns the work that it waits for */
 
 	/* For the source's own use. */
 	bool unwinding;		/* an exception is in flight through it */
@@ -24,16 +25,21 @@ struct span {
 	uint64_t subject_type;	/* and what that is, however it is wrapped */
 	uint64_t code;		/* what runs */
 	uint64_t callees_place; /* of a request: see py_event */
+	uint64_t stack_base;	/* of a request: where its first frame is */
+	uint64_t caller;	/* of one that was under way: the frame that it returns to */
 
 	/* Kept by the collector. */
 	bool request;  /* it calls a pipeline */
 	bool cut;      /* it began before the statistics did, and so stays out of them */
 	bool repeats;  /* it has its caller's node */
+	bool adopted;  /* by a coroutine that is not on this stack */
 	bool stalled;  /* by a compile */
 	uint32_t root; /* the depth of the outermost request that it is in, or else 0 */
 	struct row *row;
 	struct node *node; /* NULL beyond the tree's limits */
 	uint64_t resumed_ns;
+	uint64_t parked_ns; /* when it last yielded */
+	uint64_t suspended_ns;
 	uint64_t self_ns;
 	uint64_t compile_ns;
 	uint64_t overhead_ns;
@@ -76,12 +82,15 @@ struct module_call {
 	struct row *row;
 	uint64_t key;
 	uint64_t subject; /* the instance */
+	uint64_t forward; /* its code */
 	uint64_t begin_ns;
 	uint64_t children_ns;
 	uint64_t cost_ns; /* the thread's, at begin_ns */
 	uint64_t wait_ns; /* likewise */
-	bool underway;	  /* it began at some time before begin_ns */
-	bool has_span;	  /* it is a request, so a span with its key counts it in the same row */
+	uint32_t depth;	  /* of the thread's spans, at begin_ns */
+	bool journaled;
+	bool underway; /* it began at some time before begin_ns */
+	bool has_span; /* it is a request, so a span with its key counts it in the same row */
 };
 
 struct thread {
@@ -136,15 +145,17 @@ static inline struct span *thread__top(const struct thread *thread)
 
 /* The depth of the outermost of the spans that bear `key`, or -1. */
 ptrdiff_t thread__find(const struct thread *thread, uint64_t key);
+/* Whether a span or a module call bears `key`. */
+bool thread__has_call(const struct thread *thread, uint64_t key);
 /* The innermost span that calls a pipeline of a Python framework, or NULL. */
 struct span *thread__request(const struct thread *thread);
 struct span *thread__innermost_native(const struct thread *thread);
 /* The innermost span of this row, or NULL. */
 struct span *thread__call_of(const struct thread *thread, const struct row *row);
 
-/* Adds to `totals` what a span that has just left the stack has run for. */
-void thread__add_time(struct thread *thread, const struct span *span, uint64_t ran_ns,
-		      uint64_t start_ns, struct totals *totals);
+/* Adds to `totals` what a span that is not on the stack has just run, or waited, for. */
+void thread__add_time(struct thread *thread, struct span *span, uint64_t ran_ns, uint64_t start_ns,
+		      struct totals *totals);
 /* The same for the open spans, as if they ended now. */
 void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals);
 

@@ -99,7 +99,7 @@ bool py_bytecode__names(const struct py_runtime *py, uint64_t code, int32_t last
 	if (last < 0 || py__type_of(py, code) != py->code_type)
 		return last < 0;
 	followed = read_loaded(py, code, last, loaded);
-	count = py_tuple__read(py, py__field(py, code, py->layout->code_names), 0, strings,
+	count = py_tuple__read(py, py__field(py, code, py->layout->probe.code_names), 0, strings,
 			       NAMES_MAX);
 	for (size_t i = 0; i < count; i++) {
 		if ((loaded[i] || !followed) && py_str__read(py, strings[i], name, sizeof(name)))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RESUME_AFTER_YIELD 1
 #define IMMORTAL_REFERENCES (1U << 29)
 
 void py_code__qualify(const struct py_runtime *py, uint64_t code, struct py_function_name *name)
@@ -61,6 +62,17 @@ bool py_code__counts_calls(const struct py_runtime *py, uint64_t code)
 {
 	return !(py_code__flags(py, code) & PY_CO_RESUMABLE) &&
 	       py__int(py, code, 0) < IMMORTAL_REFERENCES;
+}
+
+bool py_code__has_awaited(const struct py_runtime *py, uint64_t code, int32_t position)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint8_t unit[2];
+
+	return !py_layout__has_data_stack(py->layout) ||
+	       !process__read(py->process, code + layout->code_bytecode + position * sizeof(unit),
+			      unit, sizeof(unit)) ||
+	       layout->opcode_roles[unit[0]] != PY_OP_RESUME || (unit[1] & 3) != RESUME_AFTER_YIELD;
 }
 
 bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_bytes *handlers)

@@ -20,6 +20,9 @@ uint64_t py_code__frame_size(const struct py_runtime *py, uint64_t code);
 bool py_code__has_self(const struct py_runtime *py, uint64_t code);
 /* Whether its reference count goes up for the length of each call. */
 bool py_code__counts_calls(const struct py_runtime *py, uint64_t code);
+/* Whether a coroutine that goes on at this instruction comes from an await, and not a yield. */
+bool py_code__has_awaited(const struct py_runtime *py, uint64_t code, int32_t position);
+
 /* Copies co_exceptiontable. The caller frees the bytes. */
 bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_bytes *handlers);
 /* Whether an exception at this instruction stays in the frame. */

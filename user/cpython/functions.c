@@ -1,10 +1,12 @@
 #include "cpython/functions.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "cpython/heap.h"
 #include "cpython/stacks.h"
+#include "cpython/values.h"
 
 #define NESTING_MAX 16
 #define CONSTANTS_IN_ALL_MAX (1 << 22)
@@ -129,12 +131,12 @@ static void visit_stack(const struct py_stack *stack, void *context)
 	}
 }
 
-void py_functions__search(const struct py_runtime *py, const struct py_function_search *search)
+bool py_functions__search(const struct py_runtime *py, const struct py_function_search *search)
 {
 	struct searcher searcher = { .py = py, .search = search, .budget = CONSTANTS_IN_ALL_MAX };
 
 	py_stacks__for_each(py, visit_stack, &searcher);
-	py_heap__for_each(py, visit_object, &searcher);
+	return py_heap__for_each(py, visit_object, &searcher);
 }
 
 uint64_t py_functions__unwrap(const struct py_runtime *py, uint64_t object)
@@ -166,13 +168,82 @@ size_t py_functions__layers(const struct py_runtime *py, uint64_t callable,
 	return count;
 }
 
+bool py_function__is_named(const struct py_runtime *py, uint64_t function, const char *name)
+{
+	const uint64_t code = py_function__code(py, function);
+	char own[PY_NAME_MAX];
+
+	return py_str__read(py, py__field(py, code, py->layout->probe.code_name), own,
+			    sizeof(own)) &&
+	       !strcmp(own, name);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PY_CLOSURE_DEPTH */
+static size_t layers_to(const struct py_runtime *py, uint64_t callable, const char *name,
+			uint64_t *functions, size_t room, int depth)
+{
+	uint64_t own[PY_LAYERS_MAX];
+	const size_t count = py_functions__layers(py, callable, own);
+	struct py_objects cells;
+	size_t more = 0;
+
+	if (!count || count > room)
+		return 0;
+	memcpy(functions, own, count * sizeof(*own));
+	if (py_function__is_named(py, own[count - 1], name))
+		return count;
+	if (depth == PY_CLOSURE_DEPTH)
+		return 0;
+	cells = py_function__closure(py, own[count - 1]);
+	for (size_t i = 0; !more && i < MIN(cells.count, PY_CLOSURE_CELLS); i++)
+		more = layers_to(py, cells.items[i], name, functions + count, room - count,
+				 depth + 1);
+	array__free(&cells);
+	return more ? count + more : 0;
+}
+
+size_t py_functions__layers_of(const struct py_runtime *py, uint64_t callable, const char *name,
+			       uint64_t functions[PY_LAYERS_MAX])
+{
+	return layers_to(py, callable, name, functions, PY_LAYERS_MAX, 0)
+		       ?: py_functions__layers(py, callable, functions);
+}
+
+static uint64_t wrapped_by(const struct py_runtime *py, uint64_t function)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	struct py_objects cells = py_function__closure(py, function);
+	uint64_t wrapped = 0;
+
+	for (size_t i = 0; !wrapped && i < MIN(cells.count, PY_CLOSURE_CELLS); i++) {
+		const uint64_t type = py__type_of(py, cells.items[i]);
+
+		wrapped = cells.items[i];
+		if (type != py->function_type && py__field(py, type, layout->type_call))
+			wrapped = py__field(py, wrapped, layout->object_size);
+		if (py__type_of(py, wrapped) != py->function_type)
+			wrapped = 0;
+	}
+	array__free(&cells);
+	return wrapped;
+}
+
+uint64_t py_functions__innermost(const struct py_runtime *py, uint64_t function)
+{
+	uint64_t wrapped;
+
+	for (int i = 0; i < PY_CLOSURE_DEPTH && (wrapped = wrapped_by(py, function)); i++)
+		function = wrapped;
+	return function;
+}
+
 uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
 			       struct py_function_name *name)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
 	uint64_t object = py_dict__get(py, py_heap__modules(py), module), layers[PY_LAYERS_MAX],
 		 code;
-	char part[PY_NAME_MAX];
+	char part[PY_NAME_MAX] = "";
 	size_t count;
 
 	while (object && *path) {
@@ -182,7 +253,7 @@ uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, 
 		object = py_object__lookup(py, object, part);
 		path += length + (path[length] == '.');
 	}
-	count = py_functions__layers(py, object, layers);
+	count = py_functions__layers_of(py, object, part, layers);
 	object = count ? layers[count - 1] : 0;
 	code = py__field(py, object, layout->function_code);
 	if (!py_code__module(py, py__field(py, object, layout->function_globals), name) ||

@@ -15,7 +15,7 @@ enum direction {
 struct walk {
 	const struct py_runtime *py;
 	uint64_t heads[LISTS];
-	uint64_t deadline_ns;
+	uint64_t deadline_ns; /* in our own processor time, so a busy host only makes it later */
 	void (*visit)(uint64_t object, uint64_t type, void *context);
 	void *context;
 };
@@ -61,7 +61,7 @@ static bool walk_list(const struct walk *walk, uint64_t head, enum direction dir
 		if (is_head(walk, node))
 			return node == head;
 		if (!node || node == landmark ||
-		    (steps % 4096 == 0 && clock__now() > walk->deadline_ns))
+		    (steps % 4096 == 0 && clock__effort() > walk->deadline_ns))
 			return false;
 		if ((steps & (steps - 1)) == 0) /* Brent's way of noticing a cycle */
 			landmark = node;
@@ -81,14 +81,14 @@ static bool try_list(const struct walk *walk, uint64_t head)
 	return whole;
 }
 
-void py_heap__for_each(const struct py_runtime *py,
+bool py_heap__for_each(const struct py_runtime *py,
 		       void (*visit)(uint64_t object, uint64_t type, void *context), void *context)
 {
 	const uint64_t interpreter = py_heap__interpreter(py);
-	struct walk walk = { py, { 0 }, clock__now() + WALK_NS_MAX, visit, context };
+	struct walk walk = { py, { 0 }, clock__effort() + WALK_NS_MAX, visit, context };
 
 	if (!interpreter)
-		return;
+		return true;
 	for (uint64_t generation = 0; generation < PY_GENERATIONS; generation++)
 		walk.heads[generation] = interpreter + py->layout->interpreter_generations +
 					 generation * py->layout->generation_size;
@@ -100,4 +100,5 @@ void py_heap__for_each(const struct py_runtime *py,
 		while (!try_list(&walk, walk.heads[list]) && attempts < ATTEMPTS)
 			attempts++;
 	}
+	return clock__effort() <= walk.deadline_ns;
 }

@@ -11,7 +11,7 @@ bool py_heap__is_ending(const struct py_runtime *py);
 uint64_t py_heap__modules(const struct py_runtime *py);
 /*
  * Visits functions, classes, instances and containers, some more than once. Objects that are being
- * made or freed meanwhile may be missed, and so may the rest of a heap that takes seconds to walk.
+ * made or freed meanwhile may be missed. False if it gave up, after seconds of processor time.
  */
-void py_heap__for_each(const struct py_runtime *py,
+bool py_heap__for_each(const struct py_runtime *py,
 		       void (*visit)(uint64_t object, uint64_t type, void *context), void *context);

@@ -72,24 +72,61 @@ static bool is_dispatch_table(const uint64_t *handlers, const struct py_layout *
 	return shared < used / 4;
 }
 
-/* Returns how many dispatch tables the section holds, and keeps the last. */
+/* Returns how many dispatch tables there are among the words, and keeps the last. */
+static int find_dispatch_tables(struct py_interpreter *interpreter, const struct binary *binary,
+				const uint64_t *words, size_t count)
+{
+	int tables = 0;
+
+	for (size_t end = 1, run = 0; end <= count; end++) {
+		run = binary__is_code(binary, words[end - 1]) ? run + 1 : 0;
+		if (run < OPCODES ||
+		    !is_dispatch_table(words + end - OPCODES, &interpreter->layout))
+			continue;
+		memcpy(interpreter->handlers, words + end - OPCODES, sizeof(interpreter->handlers));
+		tables++;
+	}
+	return tables;
+}
+
+/*
+ * The interpreter has a table of the C function that goes in each slot of a type whose class
+ * defines a special method. An entry begins with the method's name, the slot's offset and that
+ * function. Returns it, or 0.
+ */
+static uint64_t find_slot_function(const struct binary *binary, const uint64_t *words, size_t count,
+				   const char *method, uint64_t offset)
+{
+	const size_t size = strlen(method) + 1;
+	char name[16];
+
+	for (size_t i = 0; i + 2 < count; i++) {
+		if (words[i + 1] == offset && binary__is_code(binary, words[i + 2]) &&
+		    binary__read(binary, words[i], name, size) == size &&
+		    !memcmp(name, method, size))
+			return words[i + 2];
+	}
+	return 0;
+}
+
+/* Returns how many dispatch tables the section holds. */
 static int scan_section(struct py_interpreter *interpreter, const struct binary *binary,
 			const Elf64_Shdr *section)
 {
+	const struct py_layout *layout = &interpreter->layout;
 	const size_t count = section->sh_size / sizeof(uint64_t);
 	uint64_t *words =
 		section->sh_size <= SECTION_BYTES_MAX ? malloc(section->sh_size + 1) : NULL;
 	int tables = 0;
 
 	if (words && binary__read_pointers(binary, section->sh_addr, words, count)) {
-		for (size_t end = 1, run = 0; end <= count; end++) {
-			run = binary__is_code(binary, words[end - 1]) ? run + 1 : 0;
-			if (run < OPCODES ||
-			    !is_dispatch_table(words + end - OPCODES, &interpreter->layout))
-				continue;
-			memcpy(interpreter->handlers, words + end - OPCODES,
-			       sizeof(interpreter->handlers));
-			tables++;
+		if (py_layout__has_data_stack(layout))
+			tables = find_dispatch_tables(interpreter, binary, words, count);
+		if (!interpreter->slot_call) {
+			interpreter->slot_call = find_slot_function(
+				binary, words, count, "__call__", layout->probe.type_call);
+			interpreter->slot_setattro = find_slot_function(
+				binary, words, count, "__setattr__", layout->type_setattro);
 		}
 	}
 	free(words);
@@ -102,7 +139,7 @@ static bool holds_data(const struct section *section)
 	return section->header.sh_type == SHT_PROGBITS && strstr(section->name, "data");
 }
 
-static bool find_dispatch_table(struct py_interpreter *interpreter, const struct binary *binary)
+static bool find_tables(struct py_interpreter *interpreter, const struct binary *binary)
 {
 	int tables = 0;
 
@@ -110,7 +147,8 @@ static bool find_dispatch_table(struct py_interpreter *interpreter, const struct
 		if (holds_data(section))
 			tables += scan_section(interpreter, binary, &section->header);
 	}
-	return tables == 1;
+	return tables == py_layout__has_data_stack(&interpreter->layout) &&
+	       interpreter->slot_call && interpreter->slot_setattro;
 }
 
 static uint64_t pointer_at(const struct binary *binary, uint64_t address)
@@ -219,8 +257,7 @@ static int examine(struct py_interpreter *interpreter, const struct binary *bina
 			interpreter->version, binary->path);
 	if (!exports->statics.runtime || !exports->statics.function_type ||
 	    !exports->traceback_here || !py_layout__fit(layout, runtime, sizeof(runtime)) ||
-	    !check_code_type(interpreter, binary) ||
-	    (py_layout__has_data_stack(layout) && !find_dispatch_table(interpreter, binary)))
+	    !check_code_type(interpreter, binary) || !find_tables(interpreter, binary))
 		return error__set(
 			why,
 			"this build of Python %s (%s) is not supported: its objects or its dispatch table are unusual; use a release build with computed gotos or tail calls",

@@ -22,6 +22,8 @@ struct py_interpreter {
 	uint64_t evaluate;
 	uint64_t traceback_here;
 	uint64_t code_dealloc;
+	uint64_t slot_call; /* slot_tp_call() and slot_tp_setattro(); 0 if not found */
+	uint64_t slot_setattro;
 	uint64_t generator_ends[PY_GENERATOR_ENDS]; /* the destructor, and close() of each kind */
 	uint64_t handlers[256];			    /* by opcode; from 3.11 */
 };

@@ -65,18 +65,18 @@ struct py_layout {
 	struct py_probe_layout probe;
 	__u16 runtime_interpreter, runtime_finalizing;
 	__u16 interpreter_threads, interpreter_sysdict, interpreter_generations, interpreter_frozen;
-	__u16 gil_holder; /* in the interpreter; on 3.11, in the runtime */
+	__u16 gil_holder; /* in the interpreter; up to 3.11, in the runtime */
 	__u16 generation_size, gc_head_size;
 	__u16 thread_next, thread_depth;
 	__u16 thread_id;  /* the kernel's; on 3.10, a pthread_t */
 	__u16 chunk_size; /* in the head of a chunk of a data stack */
-	__u16 code_size, code_consts, code_names, code_lines;
+	__u16 code_size, code_consts, code_lines;
 	__u16 code_extra;
 	__u16 code_variables, code_nfreevars; /* the free ones come last; on 3.10, they are all */
-	__u16 function_closure, method_self, descriptor_member, member_offset, list_items;
+	__u16 method_self, descriptor_member, member_offset, list_items;
 	__u16 int_digits, int_tag_bits; /* from 3.12, so many bits below the size have the sign */
 	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
-	__u16 type_dictoffset, type_mro, type_shared_keys;
+	__u16 type_dictoffset, type_setattro, type_mro, type_shared_keys;
 	__u16 str_length, str_wide_data;
 	__u16 dict_used, dict_values, keys_entries_used;
 	/*

@@ -32,6 +32,11 @@ uint64_t py__type_of(const struct py_runtime *py, uint64_t object)
 	return py__field(py, object, py->layout->probe.object_type);
 }
 
+bool py__is_alive(const struct py_runtime *py, uint64_t object, uint64_t type)
+{
+	return py__int(py, object, 0) && py__type_of(py, object) == type;
+}
+
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag)
 {
 	return py__field(py, py__type_of(py, object), py->layout->type_flags) & type_flag;
@@ -310,6 +315,19 @@ bool py__has_type(const struct py_runtime *py, uint64_t object, const char *type
 size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max)
 {
 	return py_tuple__read(py, py__field(py, type, py->layout->type_mro), 0, types, max);
+}
+
+bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base)
+{
+	uint64_t mro[PY_MRO_MAX];
+	const size_t count = py_type__mro(py, type, mro, ARRAY_SIZE(mro));
+	char name[BATCH];
+
+	for (size_t i = 0; i < count; i++) {
+		if (py_type__name(py, mro[i], name, sizeof(name)) && !strcmp(name, base))
+			return true;
+	}
+	return false;
 }
 
 uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const char *name)

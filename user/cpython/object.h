@@ -40,6 +40,8 @@ uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__reference(const struct py_runtime *py, uint64_t frame, int offset);
 uint32_t py__int(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__type_of(const struct py_runtime *py, uint64_t object);
+/* Whether it has this type, and has not been freed. Another may have taken its place. */
+bool py__is_alive(const struct py_runtime *py, uint64_t object, uint64_t type);
 /* Whether the object's type has one of the PY_TYPE_ flags. */
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);
 /* Whether its type, and not a base of that, has this short name. */
@@ -71,5 +73,7 @@ uint64_t py_object__get(const struct py_runtime *py, uint64_t object, const char
 uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const char *name);
 
 bool py_type__name(const struct py_runtime *py, uint64_t type, char *out, size_t size);
+/* Whether it or one of its bases has this short name. */
+bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base);
 /* Copies the type's method resolution order, itself first, and returns how many. */
 size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max);

@@ -10,6 +10,8 @@
 #define FRAMES_MAX 16384
 #define FRAMES_IN_ALL_MAX (1 << 20)
 #define ATTEMPTS 50
+#define FRAME_HEAD_BYTES 80
+#define WINDOW_BYTES 4096
 #define GLIBC_PTHREAD_TID 0x2d0
 
 static uint64_t reference_in(const uint8_t *copy, int offset)
@@ -41,6 +43,34 @@ static uint64_t current_frame(const struct py_runtime *py, uint64_t thread)
 	return py__field(py, thread, layout->thread_frame);
 }
 
+static struct py_frame frame_of(const struct py_runtime *py, uint32_t tid, uint64_t address,
+				const uint8_t copy[FRAME_HEAD_BYTES])
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const bool has_function = py_layout__has_data_stack(py->layout);
+
+	return (struct py_frame){
+		.tid = tid,
+		.address = address,
+		.previous = reference_in(copy, layout->frame_previous),
+		.code = reference_in(copy, layout->frame_code),
+		.function = has_function ? reference_in(copy, layout->frame_function) : 0,
+		.globals = reference_in(copy, layout->frame_globals),
+	};
+}
+
+static void reverse(struct py_stack *stack)
+{
+	const size_t count = stack->frames.count;
+
+	for (size_t i = 0; i < count / 2; i++) {
+		const struct py_frame inner = stack->frames.items[i];
+
+		stack->frames.items[i] = stack->frames.items[count - 1 - i];
+		stack->frames.items[count - 1 - i] = inner;
+	}
+}
+
 /*
  * Innermost first. False if the chain led to something that is not a frame, as it may while the
  * thread runs.
@@ -50,7 +80,7 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
 	uint64_t address = current_frame(py, thread), landmark = 0;
-	uint8_t copy[80] = { 0 };
+	uint8_t copy[FRAME_HEAD_BYTES] = { 0 };
 
 	stack->frames.count = 0;
 	for (int depth = 0; address;
@@ -72,16 +102,7 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 		frame = array__add(&stack->frames);
 		if (!frame)
 			return false;
-		*frame = (struct py_frame){
-			.tid = stack->tid,
-			.address = address,
-			.previous = reference_in(copy, layout->frame_previous),
-			.code = reference_in(copy, layout->frame_code),
-			.function = py_layout__has_data_stack(py->layout)
-					    ? reference_in(copy, layout->frame_function)
-					    : 0,
-			.globals = reference_in(copy, layout->frame_globals),
-		};
+		*frame = frame_of(py, stack->tid, address, copy);
 	}
 	return true;
 }
@@ -112,23 +133,107 @@ static void read_stack(struct py_stack *stack, const struct py_runtime *py, uint
 		stack->whole = base == previous_base;
 		previous_base = base;
 	}
-	stack->frames.count = count = stack->whole ? count : 0;
-	for (size_t i = 0; i < count / 2; i++) {
-		const struct py_frame inner = stack->frames.items[i];
-
-		stack->frames.items[i] = stack->frames.items[count - 1 - i];
-		stack->frames.items[count - 1 - i] = inner;
-	}
-}
-
-void py_stack__read(struct py_stack *stack, const struct py_runtime *py, uint64_t thread_state)
-{
-	read_stack(stack, py, thread_state, &(long){ FRAMES_IN_ALL_MAX });
+	stack->frames.count = stack->whole ? count : 0;
+	reverse(stack);
 }
 
 static uint64_t first_thread(const struct py_runtime *py)
 {
 	return py__field(py, py_heap__interpreter(py), py->layout->interpreter_threads);
+}
+
+/* The state of a thread that has yet to start may bear its creator's id, but has no frame. */
+void py_stack__read(struct py_stack *stack, const struct py_runtime *py, uint32_t tid)
+{
+	uint64_t thread = first_thread(py);
+
+	stack->frames.count = 0;
+	stack->whole = false;
+	for (int i = 0; thread && !stack->frames.count && i < THREADS_MAX; i++) {
+		if (tid_of(py, thread) == tid)
+			read_stack(stack, py, thread, &(long){ FRAMES_IN_ALL_MAX });
+		thread = py__field(py, thread, py->layout->thread_next);
+	}
+}
+
+const struct py_frame *py_stack__find(const struct py_stack *stack, uint64_t frame)
+{
+	array__for_each(each, &stack->frames) {
+		if (each->address == frame)
+			return each;
+	}
+	return NULL;
+}
+
+/* A copy of a page, and of as much of the next as a frame's head may take. */
+struct window {
+	uint64_t start, end;
+	uint8_t bytes[WINDOW_BYTES + FRAME_HEAD_BYTES];
+};
+
+/* Callers lie below their callees, so one read serves many frames. NULL if it is unreadable. */
+static const uint8_t *look_through(struct window *window, const struct py_runtime *py,
+				   uint64_t frame)
+{
+	const uint64_t end = frame + MIN(FRAME_HEAD_BYTES, py->layout->probe.frame_locals);
+
+	if (frame < window->start || end > window->end || end < frame) {
+		window->start = frame - frame % WINDOW_BYTES;
+		window->end = end;
+		if (!process__read(py->process, window->start, window->bytes, end - window->start))
+			return NULL;
+	}
+	return window->bytes + (frame - window->start);
+}
+
+static void sample_stack(struct py_stack *stack, const struct py_runtime *py, uint64_t thread)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	uint64_t address = current_frame(py, thread);
+	/* From 3.12 the chain goes back and forth between the data stack and the C stack. */
+	struct window windows[2];
+	int latest = 0;
+
+	windows[0].start = windows[0].end = windows[1].start = windows[1].end = 0;
+	stack->frames.count = 0;
+	stack->tid = address ? tid_of(py, thread) : 0;
+	for (int depth = 0; address && depth < PY_SAMPLED_FRAMES_MAX; depth++) {
+		const uint8_t *copy;
+		struct py_frame *frame;
+
+		if (address / WINDOW_BYTES != windows[latest].start / WINDOW_BYTES)
+			latest = !latest;
+		copy = look_through(&windows[latest], py, address);
+		if (!copy) {
+			stack->frames.count = 0;
+			break;
+		}
+		if ((!layout->frame_owner || copy[layout->frame_owner] < PY_FRAME_OF_C_STACK) &&
+		    (frame = array__add(&stack->frames)))
+			*frame = frame_of(py, stack->tid, address, copy);
+		address = reference_in(copy, layout->frame_previous);
+	}
+	stack->whole = !address;
+	reverse(stack);
+}
+
+bool py_stacks__sample(const struct py_runtime *py,
+		       void (*visit)(const struct py_stack *stack, void *context), void *context)
+{
+	uint64_t thread = first_thread(py), landmark = 0;
+	struct py_stack stack = { .whole = false };
+	int count = 0;
+
+	for (; thread && thread != landmark && count < PY_SAMPLED_THREADS_MAX; count++) {
+		if ((count & (count - 1)) == 0) /* Brent's way of noticing a cycle */
+			landmark = thread;
+		sample_stack(&stack, py, thread);
+		if (stack.frames.count)
+			visit(&stack, context);
+		thread = py__field(py, thread, py->layout->thread_next);
+	}
+	array__free(&stack.frames);
+	return count < PY_SAMPLED_THREADS_MAX;
 }
 
 void py_stacks__for_each(const struct py_runtime *py,
@@ -152,7 +257,7 @@ void py_stacks__for_each(const struct py_runtime *py,
 uint64_t py_stacks__gil_holder(const struct py_runtime *py)
 {
 	const uint64_t home =
-		py->layout->probe.minor == 11 ? py->address : py_heap__interpreter(py);
+		py->layout->probe.minor <= 11 ? py->address : py_heap__interpreter(py);
 	const uint64_t holder = py__field(py, home, py->layout->gil_holder);
 	uint64_t thread = first_thread(py);
 

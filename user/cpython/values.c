@@ -134,7 +134,7 @@ uint64_t py_module__get(const struct py_runtime *py, const char *module, const c
 struct py_objects py_function__closure(const struct py_runtime *py, uint64_t function)
 {
 	struct py_objects cells =
-		py_sequence__items(py, py__field(py, function, py->layout->function_closure));
+		py_sequence__items(py, py__field(py, function, py->layout->probe.function_closure));
 
 	array__for_each(cell, &cells)
 		*cell = py__field(py, *cell, py->layout->probe.cell_value);

@@ -70,6 +70,11 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 			    python->stages.framework->name);
 	else if (python->compiler.dynamo.in_use)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "torch.compile, with no pipeline");
+	else if (python->has_torch)
+		doctor__say(doctor, VERDICT_OK, "frameworks", "PyTorch, with %zu module%s",
+			    python->modules_found, python->modules_found == 1 ? "" : "s");
+	else if (python__is_sampled(python))
+		doctor__say(doctor, VERDICT_OK, "frameworks", "none; its functions are sampled");
 	else if (session->native.has_cuda)
 		doctor__say(
 			doctor, VERDICT_WARNING, "frameworks",

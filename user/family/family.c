@@ -125,6 +125,18 @@ int family__start(struct family *family, struct execprof_error *error)
 	return family->kin.several ? keeper__start(family, error) : 0;
 }
 
+int family__time_function(struct family *family, const char *module, const char *qualname,
+			  struct execprof_error *error)
+{
+	const struct sessions roster = kin__roster(&family->kin);
+
+	array__for_each(session, &roster) {
+		if (session__time_function(*session, module, qualname, error))
+			return -1;
+	}
+	return 0;
+}
+
 int family__exit_fd(const struct family *family)
 {
 	return family->kin.several ? family->ended : execprof__exit_fd(family->founders.items[0]);

@@ -38,6 +38,9 @@ void family__list(struct family *family, FILE *out);
 /* Before the start: streams a timeline to the empty file. Returns -1, with errno, on failure. */
 int family__begin_timeline(struct family *family, FILE *file);
 int family__start(struct family *family, struct execprof_error *error);
+/* Starts to time a Python function exactly, in each process that is being traced. */
+int family__time_function(struct family *family, const char *module, const char *qualname,
+			  struct execprof_error *error);
 /* Readable once all of the processes have ended. */
 int family__exit_fd(const struct family *family);
 int family__stop(struct family *family, struct execprof_error *error);

@@ -127,7 +127,7 @@ static json_t *describe_graphs(struct survey *survey, const struct cache_entry *
 	const uint64_t globals =
 		py_dict__get(py, py_object__value(py, entry->guard_manager, "global_scope"), "G");
 	struct py_objects names =
-		py_sequence__items(py, py__field(py, entry->code, py->layout->code_names));
+		py_sequence__items(py, py__field(py, entry->code, py->layout->probe.code_names));
 	json_t *graphs = json_array(), *graph;
 	char name[PY_NAME_MAX];
 

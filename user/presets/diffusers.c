@@ -21,7 +21,7 @@ static const struct rule rules[] = {
 	{ "_unpatchify_latents", RULE_PIPELINE_METHOD },
 	{ "maybe_free_model_hooks", RULE_PIPELINE_METHOD },
 
-	{ "set_timesteps", RULE_ATTRIBUTE_METHOD, "*scheduler" },
+	{ "set_timesteps", RULE_ATTRIBUTE_METHOD, "*scheduler", .is_nested = true },
 	{ "step", RULE_ATTRIBUTE_METHOD, "*scheduler" },
 	{ "preprocess", RULE_ATTRIBUTE_METHOD, "image_processor" },
 	{ "postprocess", RULE_ATTRIBUTE_METHOD, "image_processor" },
@@ -36,6 +36,7 @@ const struct preset preset_diffusers = {
 	.module = "diffusers",
 	.request_function = "__call__",
 	.base_classes = (const char *const[]){ "DiffusionPipeline", "ModularPipeline", NULL },
+	.block_classes = (const char *const[]){ "ModularPipelineBlocks", NULL },
 	.registries = (const char *const[]){ "_internal_dict", "_component_specs", NULL },
 	.not_components = (const char *const[]){ "*scheduler*", "*tokenizer*", NULL },
 	.rules = rules,

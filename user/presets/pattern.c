@@ -170,6 +170,11 @@ bool globs__match(const char *const *globs, const char *text)
 	return globs && *globs;
 }
 
+bool pattern__is_glob(const struct pattern *pattern)
+{
+	return strpbrk(pattern->name, "*?[") || (pattern->scope && strpbrk(pattern->scope, "*?["));
+}
+
 bool pattern__names_module(const struct pattern *pattern, const char *module)
 {
 	return glob__matches(pattern->scope, module) ||

@@ -67,6 +67,8 @@ size_t patterns__named(const struct patterns *patterns);
 bool patterns__have_met(const struct patterns *patterns, const struct pattern *pattern);
 void patterns__free(struct patterns *patterns);
 
+/* Whether it may match more than one name. */
+bool pattern__is_glob(const struct pattern *pattern);
 bool pattern__shares_row(const struct pattern *a, const struct pattern *b);
 /* The label, by this name, of a function that it has matched. NULL if there is no room. */
 struct label *pattern__label(const struct pattern *pattern, struct ledger *ledger,

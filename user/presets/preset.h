@@ -30,6 +30,7 @@ struct rule {
 	bool wakes;	    /* on a pipeline, it is worth reading the attributes at once */
 	bool is_named;	    /* a call that is made by this name, and not of the object itself */
 	bool only_on_parts; /* on a pipeline, it is no request */
+	bool is_nested;	    /* pipelines mostly call it through a helper, and not themselves */
 };
 
 /* The lists end in NULL or are NULL, and the rules end in one with no function. */
@@ -38,6 +39,7 @@ struct preset {
 	const char *module;	      /* imported by any process that uses the framework */
 	const char *request_function; /* the method that a request calls */
 	const char *const *base_classes;
+	const char *const *block_classes; /* the steps that some pipelines are made of */
 	/* Any class that has this and the request function is a pipeline too. It names components.
 	 */
 	const char *hallmark;

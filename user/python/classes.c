@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "presets/pattern.h"
+#include "cpython/functions.h"
 
 #define TYPES_MAX 16384
 #define DOUBTS_MAX 16
@@ -27,15 +27,19 @@ struct receiver receiver__read(const struct py_runtime *py, uint64_t object)
 
 static bool inherits(const struct py_runtime *py, uint64_t type, const char *const *bases)
 {
-	char name[PIPELINE_NAME_MAX];
-	uint64_t mro[PY_MRO_MAX];
-	const size_t count = py_type__mro(py, type, mro, ARRAY_SIZE(mro));
+	while (bases && *bases && !py_type__inherits(py, type, *bases))
+		bases++;
+	return bases && *bases;
+}
 
-	for (size_t i = 0; i < count; i++) {
-		if (py_type__name(py, mro[i], name, sizeof(name)) && globs__match(bases, name))
-			return true;
-	}
-	return false;
+static bool resumes(const struct py_runtime *py, uint64_t type, const char *method)
+{
+	uint64_t layers[PY_LAYERS_MAX];
+	const size_t count =
+		py_functions__layers_of(py, py_object__lookup(py, type, method), method, layers);
+
+	return count &&
+	       py_code__flags(py, py_function__code(py, layers[count - 1])) & PY_CO_RESUMABLE;
 }
 
 static enum claim claim_of(const struct py_runtime *py, const struct preset *preset, uint64_t type,
@@ -65,13 +69,15 @@ static struct pipeline_class *read_class(const struct classes *classes, const st
 	for (const struct preset *const *preset = classes->presets; *preset; preset++) {
 		const enum claim claim = claim_of(py, *preset, self->type, &hallmark);
 
+		best.is_block |= inherits(py, self->type, (*preset)->block_classes);
 		if (claim <= strongest)
 			continue;
 		strongest = claim;
 		best.preset = *preset;
 		best.hallmark = hallmark;
 	}
-	if (strongest && !py_type__name(py, self->type, name, sizeof(name)))
+	best.resumes = strongest && resumes(py, self->type, best.preset->request_function);
+	if ((strongest || best.is_block) && !py_type__name(py, self->type, name, sizeof(name)))
 		strcpy(name, "?");
 	best.doubts = strongest == CLAIM_POSSIBLE ? DOUBTS_MAX : 0;
 	class = malloc(sizeof(*class) + strlen(name) + 1);
@@ -90,7 +96,7 @@ static void ask_instance(const struct py_runtime *py, struct pipeline_class *cla
 		class->preset = NULL;
 }
 
-const struct pipeline_class *classes__find(struct classes *classes, const struct receiver *self)
+static struct pipeline_class *class_of(struct classes *classes, const struct receiver *self)
 {
 	struct pipeline_class *class = map__get_id(&classes->known, self->type), *fresh;
 
@@ -104,6 +110,20 @@ const struct pipeline_class *classes__find(struct classes *classes, const struct
 		if (!class)
 			free(fresh);
 	}
+	return class;
+}
+
+const char *classes__block(struct classes *classes, const struct receiver *self)
+{
+	const struct pipeline_class *class = class_of(classes, self);
+
+	return class && class->is_block ? class->name : NULL;
+}
+
+const struct pipeline_class *classes__find(struct classes *classes, const struct receiver *self)
+{
+	struct pipeline_class *class = class_of(classes, self);
+
 	if (class && class->doubts)
 		ask_instance(classes->py, class, self->object);
 	return class && class->preset && !class->doubts ? class : NULL;

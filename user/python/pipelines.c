@@ -8,6 +8,7 @@
 #include "torch/module.h"
 
 #define PARTS_MAX 256
+#define SETTLING_NS (2 * NS_PER_MS) /* the event of a change comes before the change */
 
 struct reading {
 	const struct py_runtime *py;
@@ -89,41 +90,14 @@ static void read_hallmark(struct reading *reading, uint64_t classes)
 	reading->has_registry = true;
 }
 
-struct component_reading {
-	const struct py_runtime *py;
-	struct part *part;
-	struct module_state state;
-	size_t stand_ins;
-};
-
-static bool take_attribute(const char *name, uint64_t value, void *context)
-{
-	struct component_reading *reading = context;
-	struct part *part = reading->part;
-	const struct rule *rule = preset__rule(part->preset, name);
-
-	module_state__take(&reading->state, reading->py, name, value);
-	if (rule && rule->kind == RULE_COMPONENT_METHOD &&
-	    reading->stand_ins < ARRAY_SIZE(part->stand_ins))
-		part->stand_ins[reading->stand_ins++] = value;
-	return true;
-}
-
 static void read_component(const struct py_runtime *py, struct part *part)
 {
-	struct component_reading reading = { py, part, { part->object } };
-
-	py_object__for_each(py, part->object, take_attribute, &reading);
-	part->original = reading.state.original;
+	part->original = torch_module__original(py, part->object);
 	part->original_type = py__type_of(py, part->original);
-	if (reading.state.compiled || part->original != part->object)
-		part->manner |= MANNER_COMPILED;
-	if (reading.state.forward)
-		part->manner |= MANNER_HOOKED;
 }
 
 /* Keeps the old copy if the object is no longer a whole pipeline. */
-static void read_pipeline(struct pipelines *pipelines, struct pipeline *pipeline)
+static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline)
 {
 	const struct py_runtime *py = pipelines->py;
 	const struct receiver self = receiver__read(py, pipeline->address);
@@ -148,10 +122,18 @@ static void read_pipeline(struct pipelines *pipelines, struct pipeline *pipeline
 		pipeline->parts = reading.parts;
 		pipeline->read_ns = clock__now();
 		pipeline->stale = false;
+		pipeline->is_new = pipelines->has_new = true;
 	} else {
 		array__free(&reading.parts);
 	}
 	pipeline->unreadable = pipeline->stale;
+}
+
+static void read_pipeline(struct pipelines *pipelines, struct pipeline *pipeline)
+{
+	process__begin_caching(pipelines->py->process);
+	copy_pipeline(pipelines, pipeline);
+	process__end_caching(pipelines->py->process);
 }
 
 static struct pipeline *find(struct pipelines *pipelines, uint64_t address)
@@ -186,17 +168,15 @@ static struct pipeline *sight(struct pipelines *pipelines, const struct receiver
 	}
 	pipeline->stale |= pipeline->type != self->type;
 	pipeline->type = self->type;
+	pipeline->type_version = self->type_version;
 	pipeline->preset = class ? class->preset : pipeline->preset;
 	pipeline->seen_ns = now_ns;
 	return pipeline;
 }
 
-const struct pipeline *pipelines__found(struct pipelines *pipelines, const struct receiver *self)
+void pipelines__found(struct pipelines *pipelines, const struct receiver *self)
 {
-	struct pipeline *pipeline = sight(pipelines, self, clock__now());
-
-	read_pipeline(pipelines, pipeline);
-	return pipeline;
+	read_pipeline(pipelines, sight(pipelines, self, clock__now()));
 }
 
 void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns)
@@ -217,16 +197,62 @@ void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver 
 	/* The copy that its last call went by was made after this change. */
 	pipelines->missed |= pipeline->used_ns && now_ns < pipeline->read_ns;
 	pipeline->used_ns = 0;
+	pipeline->changed_ns = now_ns;
 	pipeline->stale = true;
 	pipeline->unreadable = false;
 }
 
+void pipelines__part_changed(struct pipelines *pipelines, uint64_t object, uint64_t now_ns)
+{
+	for (size_t i = 0; i < PIPELINES_MAX; i++) {
+		struct pipeline *pipeline = &pipelines->known[i];
+
+		array__for_each(part, &pipeline->parts) {
+			if (part->object != object && part->original != object)
+				continue;
+			pipeline->stale = true;
+			pipeline->changed_ns = now_ns;
+		}
+	}
+}
+
+void pipelines__reread(struct pipelines *pipelines, uint64_t address)
+{
+	struct pipeline *pipeline = find(pipelines, address);
+
+	if (pipeline)
+		read_pipeline(pipelines, pipeline);
+}
+
+void pipelines__refresh(struct pipelines *pipelines, uint64_t now_ns)
+{
+	for (size_t i = 0; i < PIPELINES_MAX; i++) {
+		struct pipeline *pipeline = &pipelines->known[i];
+
+		if (!pipeline->changed_ns || since(pipeline->changed_ns, now_ns) < SETTLING_NS)
+			continue;
+		if (pipeline->stale || pipeline->read_ns < pipeline->changed_ns + SETTLING_NS)
+			read_pipeline(pipelines, pipeline);
+		pipeline->changed_ns = 0;
+	}
+}
+
+const struct pipeline *pipelines__take_new(struct pipelines *pipelines)
+{
+	for (size_t i = 0; pipelines->has_new && i < PIPELINES_MAX; i++) {
+		struct pipeline *pipeline = &pipelines->known[i];
+
+		if (pipeline->is_new) {
+			pipeline->is_new = false;
+			return pipeline;
+		}
+	}
+	pipelines->has_new = false;
+	return NULL;
+}
+
 static bool is_called(const struct part *part, const struct receiver *self)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(part->stand_ins) && part->stand_ins[i]; i++) {
-		if (part->stand_ins[i] == self->object || part->stand_ins[i] == self->wrapper)
-			return true;
-	}
 	return (part->object == self->object && part->type == self->type) ||
 	       (part->original == self->object && part->original_type == self->type);
 }

@@ -12,12 +12,6 @@
 
 #define PIPELINES_MAX 64
 
-/* What is between a call of a part and its own function. */
-enum manner {
-	MANNER_HOOKED = 1,
-	MANNER_COMPILED = 2,
-};
-
 struct part {
 	char name[PIPELINE_NAME_MAX];
 	const struct preset *preset;
@@ -25,40 +19,50 @@ struct part {
 	uint64_t type;
 	bool component;
 	const struct rule *method; /* of the pipeline, if it is a callable in the place of one */
-	unsigned int manner;
-	/* What a compiler left in a component's place: the module inside, and replaced methods. */
+	/* The module inside what torch.compile returned; or else the object again. */
 	uint64_t original;
 	uint64_t original_type;
-	uint64_t stand_ins[3];
 };
 
 struct pipeline {
 	uint64_t address;
 	uint64_t type;
+	uint32_t type_version;
 	const struct preset *preset; /* NULL if it could not be read */
 	ARRAY(struct part) parts;
-	bool stale;	  /* reconfigured since it was read */
-	bool unreadable;  /* and then could not be read */
-	uint64_t read_ns; /* by our clock */
-	uint64_t seen_ns; /* the time of its latest event */
-	uint64_t used_ns; /* and of its latest call */
+	bool is_new;	     /* it has been read since pipelines__take_new() last gave it */
+	bool stale;	     /* reconfigured since it was read */
+	bool unreadable;     /* and then could not be read */
+	uint64_t read_ns;    /* by our clock */
+	uint64_t seen_ns;    /* the time of its latest event */
+	uint64_t used_ns;    /* and of its latest call */
+	uint64_t changed_ns; /* and of a change that pipelines__refresh() has yet to act on */
 };
 
 struct pipelines {
 	const struct py_runtime *py;
 	struct classes classes;
 	struct pipeline known[PIPELINES_MAX];
+	bool has_new;
 	bool missed;
 };
 
 /* Reads a pipeline that was found on the heap. */
-const struct pipeline *pipelines__found(struct pipelines *pipelines, const struct receiver *self);
+void pipelines__found(struct pipelines *pipelines, const struct receiver *self);
 /* Our copy of the pipeline at `address`, or NULL. */
 const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t address);
 /* These two take in an event of a pipeline. */
 void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns);
 void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns);
+/* One of this object's attributes has changed. It may be a part. */
+void pipelines__part_changed(struct pipelines *pipelines, uint64_t object, uint64_t now_ns);
+void pipelines__reread(struct pipelines *pipelines, uint64_t address);
+/* Reads again those that have changed, once that has had time to take effect. */
+void pipelines__refresh(struct pipelines *pipelines, uint64_t now_ns);
+/* One that has been read since it was last given; or NULL. */
+const struct pipeline *pipelines__take_new(struct pipelines *pipelines);
+
 /* The attribute that a call is on, of the pipeline at `address` or, given 0, of the latest seen. */
 const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t address,
 					const struct receiver *self);

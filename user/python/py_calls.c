@@ -6,9 +6,66 @@
 #include "base/clock.h"
 #include "cpython/functions.h"
 #include "cpython/lines.h"
+#include "python/py_instances.h"
 #include "torch/module.h"
 
-static struct span span_of(const struct py_entry *entry, struct label *label)
+/* From a request's first frame to its callees', if they lie in one chunk of the data stack. */
+#define DEPTH_MAX 8192
+
+void py_calls__init(struct py_calls *calls, struct collector *collector,
+		    const struct py_runtime *py, struct patterns *patterns, struct stages *stages,
+		    struct compiler *compiler)
+{
+	const struct preset *const *presets = stages ? stages->pipelines.classes.presets : NULL;
+
+	*calls = (struct py_calls){
+		.collector = collector,
+		.compiler = compiler,
+		.stages = stages,
+		.call_rule = presets ? presets__rule(presets, MODULE_CALL) : NULL,
+		.codes = { &collector->ledger, py, patterns, presets, &calls->needs,
+			   &calls->functions.stand_in_codes },
+		.needs = { py },
+		.functions = { stages, &calls->needs, &calls->modules.tree },
+		.modules = { collector, &calls->needs, { py, &collector->ledger } },
+	};
+}
+
+void py_calls__clear(struct py_calls *calls)
+{
+	py_codes__clear(&calls->codes);
+	py_needs__clear(&calls->needs);
+	stage_functions__clear(&calls->functions);
+	module_tree__clear(&calls->modules.tree);
+}
+
+static void take_in_pipelines(struct py_calls *calls)
+{
+	stage_functions__update(&calls->functions);
+	if (calls->functions.has_new_code && calls->tracer)
+		tracer__py(calls->tracer)->epoch++;
+	calls->functions.has_new_code = false;
+}
+
+void py_calls__refresh(struct py_calls *calls)
+{
+	if (!calls->stages)
+		return;
+	pipelines__refresh(&calls->stages->pipelines, clock__now());
+	take_in_pipelines(calls);
+}
+
+void py_calls__reread(struct py_calls *calls, const struct thread *thread)
+{
+	const struct span *request = thread__request(thread);
+
+	if (!request)
+		return;
+	pipelines__reread(&calls->stages->pipelines, request->subject);
+	take_in_pipelines(calls);
+}
+
+static struct span span_of(const struct py_entry *entry, struct label *label, bool awaits)
 {
 	return (struct span){
 		.label = label,
@@ -16,7 +73,8 @@ static struct span span_of(const struct py_entry *entry, struct label *label)
 		.key = entry->frame,
 		.begin_ns = entry->begin_ns,
 		.underway = entry->underway,
-		.code = entry->code,
+		.awaits = awaits,
+		.code = entry->function.code,
 		.awaits_entry = entry->found && !entry->underway,
 	};
 }
@@ -27,14 +85,20 @@ static void sight(struct py_calls *calls, const struct thread *thread,
 {
 	const struct span *request = thread__request(thread);
 	const struct py_entry *entry = &seen->entry;
+	struct stage_call *call = &seen->call;
 
-	seen->rule = use->rule;
-	if (use->wrapper && !seen->rule)
-		seen->rule = presets__rule(calls->codes.presets, entry->alias);
+	*call = (struct stage_call){ use->rule, entry->self, use->resumable };
+	if (use->wrapper && !call->rule)
+		call->rule = presets__rule(calls->codes.presets, entry->alias);
+	stage_functions__identify(&calls->functions, thread, &entry->function, call);
 	seen->direct = request && request->callees_place == entry->place;
-	seen->stage = span_of(entry, NULL);
-	seen->on_pipeline = seen->rule && stages__name(calls->stages, thread, seen->rule,
-						       &entry->self, &seen->stage);
+	seen->stage = span_of(entry, NULL, use->awaits);
+	seen->on_pipeline = call->rule && stages__name(calls->stages, thread, call, &seen->stage);
+}
+
+static bool is_instance_rule(const struct rule *rule)
+{
+	return rule && rule->kind == RULE_CALL && !rule->is_named;
 }
 
 static struct label *callee_label(const struct py_calls *calls, const struct thread *thread,
@@ -45,19 +109,19 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 		use->wrapper && seen->entry.alias[0] ? seen->entry.alias : use->callee_name;
 	char type[PIPELINE_NAME_MAX], call[PIPELINE_NAME_MAX + sizeof(".__call__")];
 	const char *dot = name ? strrchr(name, '.') : NULL;
-	const bool is_call = seen->rule && seen->rule->kind == RULE_CALL && !seen->rule->is_named;
 	struct label *label;
 
 	if (!name)
 		return NULL;
 	/* Every torch module is called through one function, whose name says nothing. */
-	if (is_call && py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
+	if (is_instance_rule(seen->call.rule) &&
+	    py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
 		snprintf(call, sizeof(call), "%s.__call__", type);
 		name = stages__name_callee(calls->stages, thread, &seen->entry.self) ?: call;
 	}
 	label = ledger__label(&calls->collector->ledger, LABEL_CALLEE, name);
 	if (label)
-		label->interpreted = true;
+		label->interpreted = label->is_direct = true;
 	if (calls->stages->late)
 		label__mark(label, COVERAGE_LATE);
 	/* From 3.13, a call of a class that has become frequent puts another frame in between. */
@@ -66,78 +130,186 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 	return label;
 }
 
-/* What a user would call the code that runs: neither a decorator's nor a framework's way in. */
-static uint64_t own_code(const struct py_calls *calls, const struct py_sighting *seen,
-			 bool is_stage)
+/* What a user would call a stage's code: neither a decorator's nor a framework's way in. */
+static uint64_t stage_code(const struct py_calls *calls, const struct py_sighting *seen)
 {
 	const struct py_runtime *py = calls->codes.py;
-	const struct receiver *self = &seen->entry.self;
-	const uint64_t type = seen->stage.subject_type ?: self->type;
-	uint64_t function = is_stage ? self->wrapper : 0, layers[PY_LAYERS_MAX];
+	const struct rule *rule = seen->call.rule;
+	const uint64_t type = seen->stage.subject_type ?: seen->call.self.type;
+	const char *name = rule ? rule->function : "";
+	uint64_t function = seen->entry.function.address, layers[PY_LAYERS_MAX];
 	size_t count;
 
-	if (is_stage && seen->rule && seen->rule->kind == RULE_CALL)
-		function = py_object__lookup(py, type, MODULE_FORWARD)
-				   ?: py_object__lookup(py, type,
-							seen->rule->is_named ? seen->rule->function
-									     : MODULE_CALL);
-	count = py_functions__layers(py, function, layers);
-	return count ? py__field(py, layers[count - 1], py->layout->probe.function_code)
-		     : seen->entry.code;
+	if (is_instance_rule(rule))
+		name = py_object__lookup(py, type, MODULE_FORWARD) ? MODULE_FORWARD : MODULE_CALL;
+	if (rule && rule->kind == RULE_CALL)
+		function = py_object__lookup(py, type, name);
+	count = py_functions__layers_of(py, function, name, layers);
+	return count ? py_function__code(py, layers[count - 1]) : seen->entry.function.code;
 }
 
-static void open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
-		      const struct py_sighting *seen, bool is_stage)
+static void locate(const struct py_calls *calls, struct row *row, uint64_t code)
 {
 	const struct py_runtime *py = calls->codes.py;
-	struct row *row = collector__enter(calls->collector, thread, span);
 	char file[PY_NAME_MAX];
-	uint64_t code;
 
-	if (!row || row->located)
-		return;
 	row->located = true;
-	code = span->label->compiles ? seen->entry.self.object : own_code(calls, seen, is_stage);
 	if (py__type_of(py, code) == py->code_type && py_code__file(py, code, file, sizeof(file))) {
 		row->file = strdup(file);
 		row->line = py__int(py, code, py->layout->probe.code_first_line);
 	}
 }
 
-static void open_compile(struct py_calls *calls, struct thread *thread,
-			 const struct py_sighting *seen)
+/* `code` is where its row is defined; 0 has that worked out, as for a stage. */
+static struct row *open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
+			     const struct py_sighting *seen, uint64_t code)
 {
-	const struct span span =
-		span_of(&seen->entry, compiler__label(calls->compiler, seen->entry.self.object));
+	struct row *row = collector__enter(calls->collector, thread, span);
 
-	if (span.label)
-		open_span(calls, thread, &span, seen, false);
+	if (row && !row->located)
+		locate(calls, row, code ?: stage_code(calls, seen));
+	return row;
+}
+
+/* The deepest place that a class has shown holds for all of its requests, from their start. */
+void py_calls__observe_place(struct py_calls *calls, struct span *request, uint64_t place)
+{
+	struct request_function *known =
+		IS_INSTANCE_KEY(request->key)
+			? stage_functions__request(&calls->functions, request->subject_type)
+			: NULL;
+	const uint64_t depth = place - request->stack_base;
+
+	request->callees_place = place;
+	if (!known || !request->stack_base || depth > DEPTH_MAX)
+		return;
+	known->depth = known->is_observed ? MAX(known->depth, depth) : depth;
+	known->is_observed = true;
+	request->callees_place = request->stack_base + known->depth;
+}
+
+void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
+			  uint64_t stack_base)
+{
+	struct span *span = &seen->stage;
+	const struct request_function *known;
+
+	take_in_pipelines(calls);
+	if (span->pipeline) {
+		span->subject_type = seen->call.self.type;
+		span->stack_base = stack_base;
+		span->caller = seen->entry.underway ? seen->entry.caller : 0;
+		known = stage_functions__request(&calls->functions, span->subject_type);
+		if (known && IS_INSTANCE_KEY(span->key)) {
+			span->code = known->code;
+			span->callees_place = stack_base ? stack_base + known->depth : 0;
+		}
+	}
+	open_span(calls, thread, span, seen, 0);
+}
+
+struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
+				 const struct py_sighting *seen)
+{
+	const struct span *around = thread__top(thread);
+	const struct label *pipeline = seen->stage.pipeline ?: around ? around->pipeline : NULL;
+	struct py_need need = { .kind = NEED_STAGE, label__row(seen->stage.label, pipeline) };
+
+	if (!need.row)
+		return need;
+	if (seen->stage.label->is_direct)
+		need.kind = NEED_METHOD;
+	/* Reading is slow, and a row is mostly one function. */
+	if (need.row->seen_code != seen->entry.function.code) {
+		need.row->seen_code = seen->entry.function.code;
+		need.row->stage_code = stage_code(calls, seen);
+	}
+	need.code = need.row->stage_code;
+	/* Until now, only the pipeline's own calls of it may have been seen. */
+	if (!seen->direct && !py_needs__find(&calls->needs, need.code))
+		need.since_ns = calls->stages->first_request_ns ?: seen->entry.begin_ns;
+	return need;
+}
+
+/* A stage that shows itself as a frame may be called in a way that takes a watchpoint. */
+static void note_need(struct py_calls *calls, const struct thread *thread,
+		      const struct py_sighting *seen)
+{
+	const struct rule *rule = seen->call.rule;
+	struct py_need need;
+
+	/* Reading the pipeline finds a component's methods, and `execute`. */
+	if (seen->entry.underway || rule->kind == RULE_COMPONENT_METHOD || rule->is_named)
+		return;
+	if (rule->kind == RULE_CALL && !py_calls__has_seen_all(calls, seen->entry.begin_ns) &&
+	    calls->instances_ns)
+		return;
+	need = py_calls__need_of(calls, thread, seen);
+	if (!seen->direct || need.kind == NEED_STAGE) {
+		py_needs__add(&calls->needs, need);
+	} else if (need.row) {
+		stage_functions__note_direct(&calls->functions, need.row);
+		calls->latest = need;
+	}
+}
+
+static void open_module(struct py_calls *calls, struct thread *thread,
+			const struct py_sighting *seen)
+{
+	const struct py_entry *entry = &seen->entry;
+	struct module_node *node =
+		py_modules__find(&calls->modules, thread, &entry->self, entry->begin_ns);
+	const struct module_entry call = { .key = entry->frame,
+					   .begin_ns = entry->begin_ns,
+					   .code = entry->function.code,
+					   .underway = entry->underway };
+
+	if (!node || !py_modules__enter(&calls->modules, thread, node, call, true))
+		return;
+	calls->frame_calls++;
+	if (!entry->underway && py_calls__has_seen_all(calls, entry->begin_ns))
+		py_modules__need(&calls->modules, thread, node, 0);
+}
+
+bool py_calls__is_in_instance_stage(const struct thread *thread)
+{
+	const struct span *top = thread__top(thread);
+
+	return top && IS_INSTANCE_KEY(top->key) && !top->native && !top->request;
 }
 
 /* Returns whether user space should be woken for such calls. */
 static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
 		       struct py_sighting *seen)
 {
-	struct span own = span_of(&seen->entry, use->label), *request;
+	const struct py_entry *entry = &seen->entry;
+	struct span own = span_of(entry, use->label, use->awaits), *request;
 	bool calls_pipeline;
 
 	sight(calls, thread, use, seen);
-	calls_pipeline = seen->on_pipeline && seen->rule->kind == RULE_CALL;
-	if (use->compiles)
-		open_compile(calls, thread, seen);
-	else if (seen->stage.label)
-		open_span(calls, thread, &seen->stage, seen, true);
-	else if (seen->direct && !calls_pipeline && !own.label)
-		own.label = callee_label(calls, thread, use, seen);
-	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
-		open_span(calls, thread, &own, seen, !use->label);
+	calls_pipeline = seen->on_pipeline && seen->call.rule->kind == RULE_CALL;
+	calls->frame_calls += own.label || seen->direct || seen->stage.label;
+	if (use->compiles) {
+		const struct span compile =
+			span_of(entry, compiler__label(calls->compiler, entry->self.object), false);
 
+		if (compile.label)
+			open_span(calls, thread, &compile, seen, entry->self.object);
+	} else if (seen->stage.label) {
+		note_need(calls, thread, seen);
+		py_calls__open_stage(calls, thread, seen, entry->frame);
+	} else if (seen->direct && !calls_pipeline && !own.label &&
+		   !py_calls__is_in_instance_stage(thread)) {
+		own.label = callee_label(calls, thread, use, seen);
+	}
+	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
+		open_span(calls, thread, &own, seen, use->label ? entry->function.code : 0);
+	if (is_instance_rule(seen->call.rule) && calls->instances_ns && !use->resumable)
+		open_module(calls, thread, seen);
 	request = thread__request(thread);
 	if (request && calls_pipeline && use->rule)
-		request->callees_place = seen->entry.callees_place;
-	if (calls->observe)
-		calls->observe(thread, seen, calls->observer);
-	return seen->on_pipeline && seen->rule->wakes && !use->wrapper;
+		py_calls__observe_place(calls, request, entry->callees_place);
+	return seen->on_pipeline && seen->call.rule->wakes && !use->wrapper;
 }
 
 bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
@@ -162,16 +334,16 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 	*entry = (struct py_entry){
 		.frame = frame->address,
 		.place = py_layout__has_data_stack(py->layout) ? frame->address : frame->previous,
-		.code = frame->code,
+		.function = { frame->function, frame->code },
 		.begin_ns = clock__now(),
 		.underway = true,
 		.found = true,
 	};
-	if (!py_codes__classify(&calls->codes, &name, flags, wrapper, &found->use))
+	if (!py_codes__classify(&calls->codes, &name, frame->code, flags, wrapper, &found->use))
 		return true;
 	entry->callees_place = frame->address + py_code__frame_size(py, frame->code);
 	entry->self = receiver__read(py, py_frame__self(py, frame));
-	entry->self.wrapper = wrapper ? frame->function : 0;
+	entry->function.innermost = py_functions__innermost(py, frame->function);
 	if (!wrapper || !py_str__read(py, alias, entry->alias, sizeof(entry->alias)))
 		entry->alias[0] = '\0';
 	return true;
@@ -201,6 +373,7 @@ static void seed_stack(const struct py_stack *stack, void *context)
 	array__for_each(frame, &stack->frames) {
 		if (!thread || !py_calls__read_frame(calls, frame, &found))
 			continue;
+		found.entry.caller = frame > stack->frames.items ? frame[-1].address : 0;
 		py_calls__open_found(calls, thread, &found);
 		if (!py_layout__has_data_stack(calls->codes.py->layout) &&
 		    thread__find(thread, frame->address) >= 0)
@@ -243,9 +416,9 @@ static void enter(struct py_calls *calls, struct thread *thread, struct py_code_
 			.frame = event->frame,
 			.place = event->place,
 			.callees_place = event->callees_place,
-			.code = event->code_address,
+			.function = { event->function, event->code_address, event->innermost },
 			.begin_ns = event->head.time_ns,
-			.self = { event->self, event->self_type, event->self_type_version, event->function },
+			.self = { event->self, event->self_type, event->self_type_version },
 		},
 	};
 
@@ -280,10 +453,17 @@ static void wake_generator(struct py_calls *calls, struct thread *thread,
 		.begin_ns = event->head.time_ns,
 		.underway = true,
 	};
+	bool awaited = use->awaits;
 
-	if (thread__find(thread, event->frame) < 0 &&
-	    !collector__resume(calls->collector, thread, event->frame, event->head.time_ns) &&
-	    event->head.type == EVENT_PY_RESUME)
+	if (thread__find(thread, event->frame) >= 0)
+		return;
+	if (use->async_generator)
+		awaited = event->head.type == EVENT_PY_RESUME &&
+			  py_code__has_awaited(calls->codes.py, use->async_generator,
+					       event->position);
+	if (!collector__resume(calls->collector, thread, event->frame, awaited,
+			       event->head.time_ns) &&
+	    event->head.type == EVENT_PY_RESUME && use->label)
 		collector__enter(calls->collector, thread, &older);
 }
 

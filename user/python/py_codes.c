@@ -34,49 +34,63 @@ static void offer_as_near_match(struct pattern *pattern, const struct py_functio
 		suggestions__offer(&pattern->near, 10, text);
 }
 
-struct label *py_codes__label(struct py_codes *codes, const struct py_function_name *name)
+const struct pattern *py_codes__match(struct py_codes *codes, const struct py_function_name *name)
 {
-	struct ledger *ledger = codes->ledger;
-	struct label *label = NULL;
+	const struct pattern *first = NULL;
 
 	array__for_each(pattern, &codes->patterns->list) {
 		const bool in_scope = pattern__names_module(pattern, name->module);
 
 		pattern->scope_seen |= in_scope;
-		if (!in_scope || !glob__matches(pattern->name, name->qualname)) {
-			if (!pattern->matched)
-				offer_as_near_match(pattern, name, in_scope);
-			continue;
+		if (in_scope && glob__matches(pattern->name, name->qualname)) {
+			pattern->matched = true;
+			first = first ?: pattern;
+		} else if (!pattern->matched) {
+			offer_as_near_match(pattern, name, in_scope);
 		}
-		pattern->matched = true;
-		if (label)
-			continue;
-		label = pattern->label ? pattern__label(pattern, ledger, pattern->label)
-				       : label_by_name(pattern, ledger, name);
-		if (label)
-			label->interpreted = true;
-		label__add_origin(label, name->module);
-		if (codes->late)
-			label__mark(label, COVERAGE_LATE);
 	}
+	return first;
+}
+
+struct label *py_codes__label(struct py_codes *codes, const struct pattern *pattern,
+			      const struct py_function_name *name, uint64_t code)
+{
+	struct label *label = pattern->label
+				      ? pattern__label(pattern, codes->ledger, pattern->label)
+				      : label_by_name(pattern, codes->ledger, name);
+
+	if (!label)
+		return NULL;
+	label->interpreted = true;
+	label__add_origin(label, name->module);
+	if (codes->late)
+		label__mark(label, COVERAGE_LATE);
+	if (!pattern__is_glob(pattern))
+		py_needs__add(codes->needs, (struct py_need){ code, NEED_NAMED });
 	return label;
 }
 
-bool py_codes__classify(struct py_codes *codes, const struct py_function_name *name, uint32_t flags,
-			bool wrapper, struct py_code_use *use)
+bool py_codes__classify(struct py_codes *codes, const struct py_function_name *name, uint64_t code,
+			uint32_t flags, bool wrapper, struct py_code_use *use)
 {
+	const struct pattern *pattern = py_codes__match(codes, name);
 	const char *dot = strrchr(name->qualname, '.');
 
 	*use = (struct py_code_use){
-		.label = py_codes__label(codes, name),
+		.label = pattern ? py_codes__label(codes, pattern, name, code) : NULL,
 		.resumable = flags & PY_CO_RESUMABLE,
+		.awaits = flags & PY_CO_AWAITS,
+		.async_generator = flags & PY_CO_ASYNC_GENERATOR ? code : 0,
 	};
-	if (codes->presets && !use->resumable) {
+	if (codes->presets) {
 		use->rule = presets__rule(codes->presets, dot ? dot + 1 : name->qualname);
+		if (use->resumable && use->rule && use->rule->kind != RULE_CALL)
+			use->rule = NULL;
 		use->wrapper = wrapper;
+		use->stands_in = map__get_id(codes->stand_ins, code);
 		use->compiles = dynamo__is_compiler(name);
 	}
-	return use->label || use->rule || use->wrapper || use->compiles;
+	return use->label || use->rule || use->wrapper || use->stands_in || use->compiles;
 }
 
 /* What BPF could not copy is read from the process, which has had a moment to free it. */
@@ -125,8 +139,8 @@ bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event)
 	struct py_code_use *use = calloc(1, sizeof(*use));
 	struct py_function_name name;
 	bool known = use && complete_name(codes, event, &name);
-	const bool wanted =
-		known && py_codes__classify(codes, &name, event->flags, event->wrapper, use);
+	const bool wanted = known && py_codes__classify(codes, &name, event->address, event->flags,
+							event->wrapper, use);
 
 	py_codes__forget(codes, event->serial);
 	if (known && event->callee && codes->presets && !use->resumable)

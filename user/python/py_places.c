@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "x86/exits.h"
 #include "x86/flow.h"
 #include "x86/place.h"
 
@@ -11,7 +12,7 @@
 static const struct {
 	uint8_t steps;
 	enum py_probe_group group;
-} handled[PY_OP_JIT + 1] = {
+} handled[PY_OP_BIND + 1] = {
 	[PY_OP_RERAISE] = { 1 << EVENT_PY_RAISE, PY_PROBES_RERAISE },
 	[PY_OP_RAISE] = { 1 << EVENT_PY_RAISE, PY_PROBES_RAISE },
 	[PY_OP_RETURN] = { 1 << EVENT_PY_RETURN, PY_PROBES_HANDLERS },
@@ -205,16 +206,20 @@ static void place_in_error_path(struct placer *placer)
 			  X86_RDI);
 }
 
-static void place_in_bytecode_loop(struct placer *placer, bool generators)
+static void place_in_bytecode_loop(struct placer *placer)
 {
 	const uint64_t *ends = placer->interpreter->generator_ends;
 	const uint64_t jit = handler_for(placer, PY_OP_JIT);
+	struct site site;
 
 	place_in_error_path(placer);
 	place_in_handlers(placer);
+	if (place__after_store(placer->decoder, handler_for(placer, PY_OP_BIND), placer->store,
+			       &site))
+		add_probe(placer, PY_PROBES_BIND, &site, 0);
 	if (jit)
 		add_with_register(placer, PY_PROBES_JIT, jit, X86_RSP);
-	for (size_t i = 0; generators && i < PY_GENERATOR_ENDS; i++) {
+	for (size_t i = 0; i < PY_GENERATOR_ENDS; i++) {
 		if (ends[i])
 			add_with_register(placer, PY_PROBES_CLOSE, ends[i], X86_RDI);
 	}
@@ -260,15 +265,68 @@ static void place_in_evaluation(struct placer *placer)
 	placer->failed |= !placer->groups[PY_PROBES_EVALUATED].count;
 }
 
+static void add_instance_probe(struct placer *placer, enum py_probe_group group,
+			       const struct exit_site *site)
+{
+	struct py_probe_list *list = &placer->groups[group];
+
+	if (list->count == PY_GROUP_PROBES_MAX)
+		placer->failed = true;
+	else
+		list->items[list->count++] = (struct probe){
+			.address = site->address,
+			.cookie.instance = { site->hit_kind, (int8_t)site->condition, site->depth },
+		};
+}
+
+static void place_at_entry(struct placer *placer, enum py_probe_group group, uint64_t function)
+{
+	struct site site;
+
+	if (place__entry(placer->decoder, function, UINT64_MAX, PLACE_WITH_ARGUMENTS, &site))
+		add_instance_probe(placer, group,
+				   &(struct exit_site){ site.address, site.hit_kind, X86_ALWAYS });
+	else
+		placer->failed = true;
+}
+
+static bool find_branch(const struct insn *insn, void *address)
+{
+	*(uint64_t *)address = insn->address;
+	return insn->flow != X86_BRANCH;
+}
+
+/*
+ * The first branch of slot_tp_call is for a class that turns out to have no __call__, which no
+ * module's does. Where that leads straight out, a probe on it would only cost every call a hit.
+ */
+static void place_on_instances(struct placer *placer)
+{
+	struct exit_sites exits = { 0 };
+	uint64_t first_branch = 0;
+
+	place_at_entry(placer, PY_PROBES_INSTANCE_CHANGE, placer->interpreter->slot_setattro);
+	place_at_entry(placer, PY_PROBES_INSTANCE_CALL, placer->interpreter->slot_call);
+	placer->failed |=
+		!exit_sites__find(&exits, placer->decoder, placer->interpreter->slot_call);
+	flow__for_each(placer->decoder, placer->interpreter->slot_call, find_branch, &first_branch);
+	array__for_each(site, &exits) {
+		if (site->address != first_branch || exits.count == 1)
+			add_instance_probe(placer, PY_PROBES_INSTANCE_RETURN, site);
+	}
+	array__free(&exits);
+}
+
 bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
-		     bool generators, struct py_probe_list groups[PY_PROBE_GROUPS])
+		     struct py_probe_list groups[PY_PROBE_GROUPS])
 {
 	struct placer placer = { groups, decoder, interpreter, &interpreter->layout.probe };
 
 	if (py_layout__has_data_stack(&interpreter->layout))
-		place_in_bytecode_loop(&placer, generators);
+		place_in_bytecode_loop(&placer);
 	else
 		place_in_evaluation(&placer);
 	add_with_register(&placer, PY_PROBES_CODE_FREED, interpreter->code_dealloc, X86_RDI);
+	place_on_instances(&placer);
 	return !placer.failed;
 }

@@ -1,4 +1,4 @@
-/* The places in an interpreter's machine code that every call of a Python function passes. */
+/* The places in an interpreter's machine code that all calls of functions or instances pass. */
 #pragma once
 
 #include "attach/links.h"
@@ -9,6 +9,10 @@
 
 /* In the order of attaching: by the time a call's start can be seen, so can its end. */
 enum py_probe_group {
+	PY_PROBES_INSTANCE_CHANGE,
+	PY_PROBES_INSTANCE_RETURN,
+	PY_PROBES_INSTANCE_CALL,
+	PY_PROBES_BIND, /* may be empty */
 	PY_PROBES_CODE_FREED,
 	PY_PROBES_JIT,
 	PY_PROBES_CLOSE,
@@ -26,6 +30,6 @@ struct py_probe_list {
 	size_t count;
 };
 
-/* Fills empty groups. With `generators`, for their calls too. False if one cannot be found. */
+/* Fills empty groups. False if one cannot be found. */
 bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
-		     bool generators, struct py_probe_list groups[PY_PROBE_GROUPS]);
+		     struct py_probe_list groups[PY_PROBE_GROUPS]);

@@ -1,4 +1,4 @@
-/* The probes of the uprobe engine for one interpreter, and attaching them. */
+/* The probes for one interpreter, and attaching them. */
 #pragma once
 
 #include "attach/tracer.h"
@@ -8,10 +8,10 @@
 enum py_batch {
 	PY_BATCH_LASTING,
 	PY_BATCH_RAISES, /* watchpoints can stand in for these, but then time some calls too long */
-	PY_BATCH_CALLS,	 /* watchpoints can stand in for these */
+	PY_BATCH_CALLS,	 /* those that every call of a function passes */
+	PY_BATCH_INSTANCES,
+	PY_BATCH_BINDINGS,
 };
-
-#define PY_ALL_BATCHES (~0U)
 
 struct py_probes {
 	struct py_probe_list groups[PY_PROBE_GROUPS];
@@ -20,9 +20,9 @@ struct py_probes {
 	bool watch_misses_raises; /* on 3.11 a traceback takes a frame's reference to its code */
 };
 
-/* With `generators`, for their calls too. `binary` must outlive the probes. */
+/* `binary` must outlive the probes. */
 int py_probes__place(struct py_probes *probes, const struct py_interpreter *interpreter,
-		     struct binary *binary, bool generators, struct execprof_error *error);
+		     struct binary *binary, struct execprof_error *error);
 /* Attaches those whose batch is among the bits of `batches`. */
 int py_probes__attach(const struct py_probes *probes, struct tracer *tracer, unsigned int batches,
 		      struct execprof_error *error);

@@ -18,7 +18,8 @@ static bool wants_python(const struct execprof *session)
 static bool has_work(const struct execprof *session)
 {
 	return (session->python.finding == PY_FOUND && wants_python(session)) ||
-	       session->native.has_cuda || session->native.functions || session->native.awaited ||
+	       python__is_sampled(&session->python) || session->native.has_cuda ||
+	       session->native.functions || session->native.awaited ||
 	       patterns__named(&session->native.patterns);
 }
 
@@ -80,27 +81,21 @@ int session__check_files(const struct execprof *session, struct execprof_error *
 static int explain_nothing(const struct execprof *session, struct execprof_error *error)
 {
 	const struct python *python = &session->python;
-	const char *framework = "";
 
 	if (python->finding == PY_REFUSED)
 		return error__set(error, "%s", python->refusal.message);
 	if (session__check_files(session, error))
 		return -1;
-	if (python->presets)
-		framework = python->finding ? "diffusers, MAX, torch.compile, "
-					    : "CPython with diffusers, MAX or torch.compile, ";
-	if (wants_python(session))
+	if (wants_python(session) || (python->engine && !py_engine__can_probe(python->engine)))
 		error__set(error, "process %d does not run CPython; name C functions with --native",
 			   session->process.pid);
 	else
 		error__set(
 			error,
-			"nothing recognised in process %d: looked for %s%sthe CUDA libraries; name a function with --py MODULE:QUALNAME or --native [LIB:]SYMBOL%s",
-			session->process.pid, framework,
+			"nothing recognised in process %d: looked for %s%sthe CUDA libraries; name a function with %s--native [LIB:]SYMBOL",
+			session->process.pid, python->presets ? "CPython, " : "",
 			session->native.wants[RUNTIME_HALIDE] ? "ExecuTorch, Halide and " : "",
-			python->presets && python->finding
-				? ", or wait for the import with --preset diffusers or --preset max"
-				: "");
+			python->finding ? "--py MODULE:QUALNAME or " : "");
 	if (!python->finding && session->native.stripped[0])
 		text__append(error->message, sizeof(error->message), ". Also, %s",
 			     session->native.stripped);
@@ -124,6 +119,7 @@ struct tour {
 	char stripped[sizeof(((struct native *)NULL)->stripped)];
 	bool runtime, work, interpreter, pipelines, compiler, functions, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
+	bool modules, samples;
 	bool wants_tensor_ops, tensor_ops;
 	struct requests warming; /* of the one that is furthest along */
 };
@@ -132,15 +128,17 @@ static bool find_rows(void *value, void *found)
 {
 	const struct label *label = value;
 
-	*(bool *)found |= label->rows != NULL;
+	*(bool *)found |= label->rows && label->kind != LABEL_MODULE;
 	return true;
 }
 
 static void find_tensor_ops(const struct patterns *patterns, struct tour *tour)
 {
 	array__for_each(pattern, &patterns->list) {
-		tour->wants_tensor_ops |= pattern->need == PATTERN_OFFERED;
-		tour->tensor_ops |= pattern->need == PATTERN_OFFERED && pattern->matched;
+		const bool is_tensor_op = pattern->need == PATTERN_OFFERED && pattern->label;
+
+		tour->wants_tensor_ops |= is_tensor_op;
+		tour->tensor_ops |= is_tensor_op && pattern->matched;
 	}
 }
 
@@ -157,6 +155,8 @@ static struct tour tour_of(struct sessions sessions)
 		tour.work |= has_work(session);
 		tour.interpreter |= python->finding != PY_ABSENT;
 		tour.pipelines |= python->pipelines_found != 0;
+		tour.modules |= python->modules_found != 0;
+		tour.samples |= python__is_sampled(python);
 		if (python->preset_wanted && python->attached)
 			tour.awaited = python->stages.framework;
 		tour.awaited_runtime = session->native.awaited;
@@ -252,7 +252,9 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 	    session__check_files(first, error))
 		return -1;
 	for (size_t index = 0; pattern_of(first, index); index++) {
+		/* Python may yet define a function, as a notebook's later cell does. */
 		if (pattern_of(first, index)->need == PATTERN_REQUIRED &&
+		    pattern_of(first, index)->kind == PATTERN_NATIVE &&
 		    judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
 			return session__check_files(first, error) ?: -1;
 	}
@@ -275,6 +277,9 @@ static void explain_no_calls(const struct tour *tour, struct execprof_error *why
 		cause = "none of the named functions has run";
 	else if (tour->compiler)
 		cause = "torch.compile has compiled nothing; inspect shows what it compiled before, and --py times a function";
+	else if (tour->samples)
+		cause = tour->modules ? "no module has run, and all threads have been idle"
+				      : "all threads have been idle";
 	if (tour->awaited_runtime && !tour->runtime)
 		error__set(why, "no call seen: none of %s's symbols were found%s%s%s",
 			   tour->awaited_runtime, tour->stripped[0] ? "; " : "", tour->stripped,
@@ -326,12 +331,17 @@ int sessions__check_outcome(struct sessions sessions, struct execprof_error *err
 {
 	const struct tour tour = tour_of(sessions);
 
-	if (tour.rows)
-		return 0;
-	if (!tour.work)
+	if (!tour.rows && !tour.work)
 		return session__explain_nothing(sessions.items[0], error);
 	for (size_t index = 0; pattern_of(sessions.items[0], index); index++) {
-		if (judge_pattern(sessions, index, true, error) == MATCHED)
+		const enum nearness nearness = judge_pattern(sessions, index, true, error);
+		/* Its module is there, so it is misspelt, whatever else the report has. */
+		const bool is_wrong =
+			nearness == SCOPE_SEEN &&
+			pattern_of(sessions.items[0], index)->need == PATTERN_REQUIRED &&
+			pattern_of(sessions.items[0], index)->kind == PATTERN_PY;
+
+		if (nearness == MATCHED || (tour.rows && !is_wrong))
 			continue;
 		if (tour.children)
 			text__append(error->message, sizeof(error->message),

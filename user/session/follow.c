@@ -86,7 +86,7 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	if (event->type >= EVENT_NATIVE)
 		native__handle(&session->native, event);
 	else
-		watch__handle(&session->python.watch, event, size);
+		py_engine__handle(session->python.engine, event, size);
 }
 
 void session__catch_up(struct execprof *session)
@@ -95,7 +95,7 @@ void session__catch_up(struct execprof *session)
 		return;
 	tracer__drain_all(session->tracer, clock__now());
 	native__look(&session->native, clock__now(), true);
-	audit__running_calls(&session->python.watch);
+	py_engine__catch_up(session->python.engine);
 }
 
 static bool has_called_exec(struct execprof *session)
@@ -113,7 +113,7 @@ void session__attach_late(struct execprof *session, uint64_t absent_ns)
 	bool failed = has_new_python && python__attach(python, session->tracer, &error);
 
 	if (has_new_python)
-		py_calls__seed(&python->calls);
+		py_engine__seed(python->engine);
 	failed |= native__attach(&session->native, session->tracer, absent_ns, &error) != 0;
 	if (has_new_python)
 		python__mark_late(python);

@@ -5,6 +5,7 @@
 
 #include "cpython/heap.h"
 #include "presets/tensor_ops.h"
+#include "torch/module.h"
 
 static void add_tensor_ops(struct python *python)
 {
@@ -13,15 +14,15 @@ static void add_tensor_ops(struct python *python)
 	python->awaits_tensor_ops = false;
 	if (patterns__offer(&python->patterns, PATTERN_PY, tensor_ops_py, &error))
 		ledger__note(python->stages.ledger, "%s", error.message);
-	else if (python->attached)
-		watch__check_patterns(&python->watch);
+	else
+		py_engine__add_patterns(python->engine);
 }
 
 void python__expect(struct python *python, const struct preset *framework)
 {
 	python->preset_wanted = true;
 	python->stages.framework = python->stages.framework ?: framework;
-	watch__want_pipelines(&python->watch);
+	python->demand.pipelines = python->demand.instances = true;
 }
 
 static bool take_module(const char *name, uint64_t module, void *context)
@@ -32,6 +33,9 @@ static bool take_module(const char *name, uint64_t module, void *context)
 		if (!strcmp(name, python->presets[i]->module))
 			python__expect(python, python->presets[i]);
 	}
+	if (python->presets && !strcmp(name, TORCH_MODULE))
+		python->has_torch = python->demand.instances = true;
+	python->has_greenlets |= !strcmp(name, "greenlet");
 	if (python->presets && !strcmp(name, DYNAMO_MODULE))
 		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
 	if (python->awaits_tensor_ops && !strcmp(name, TENSOR_OPS_MODULE))
@@ -44,8 +48,7 @@ static void look_at_imports(struct python *python)
 	const struct py_runtime *py = &python->runtime;
 	uint64_t count;
 
-	if (!python->awaits_tensor_ops &&
-	    (!python->presets || (python->preset_wanted && python->compiler.dynamo.compiler)))
+	if (!python->awaits_tensor_ops && !python->presets && !python->patterns.list.count)
 		return;
 	python->modules = python->modules ?: py_heap__modules(py);
 	count = py__field(py, python->modules, py->layout->dict_used);
@@ -57,6 +60,8 @@ static void look_at_imports(struct python *python)
 	else
 		python->modules = 0;
 	process__end_caching(py->process);
+	if (python->attached)
+		python__describe(python, python->calls.tracer);
 }
 
 void python__watch_for_compiler(struct python *python)
@@ -64,7 +69,7 @@ void python__watch_for_compiler(struct python *python)
 	struct dynamo *dynamo = &python->compiler.dynamo;
 
 	if (dynamo__poll(dynamo, &python->runtime) &&
-	    watch__add_compiler(&python->watch, dynamo->compiler))
+	    py_engine__add_compiler(python->engine, dynamo->compiler))
 		compiler__mark_late(&python->compiler);
 }
 
@@ -80,4 +85,5 @@ void python__forget_imports(struct python *python)
 {
 	python->compiler.dynamo = (struct dynamo){ 0 };
 	python->modules = python->modules_counted = 0;
+	python->has_greenlets = false;
 }

@@ -26,6 +26,8 @@ static bool add_label(void *value, void *listing)
 {
 	const struct label *label = value;
 
+	if (label->kind == LABEL_MODULE)
+		return true;
 	array__for_each(origin, &label->origins)
 		add_line(listing, label, *origin);
 	for (const struct row *row = label->rows; row; row = row->next) {
@@ -62,6 +64,13 @@ void execprof__list(struct execprof *session, FILE *out)
 		fprintf(out, "%-9s  %-36s  %s\n", kinds[line->label->kind], line->label->name,
 			place);
 	}
+	if (session->python.undeclared)
+		fprintf(out, "%-9s  and more that the patterns match\n", "method");
+	if (session->python.has_torch && session->python.demand.instances)
+		fprintf(out, "%-9s  each nn.Module that runs; there are %zu\n", "module",
+			session->python.modules_found);
+	if (python__is_sampled(&session->python))
+		fprintf(out, "%-9s  each Python function, by sampling\n", "function");
 	if (session->python.preset_wanted && !session->python.pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",
 			session->python.stages.framework->name);

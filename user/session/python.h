@@ -2,8 +2,8 @@
 #pragma once
 
 #include "presets/choice.h"
+#include "pytrace/engine.h"
 #include "target/modules.h"
-#include "watch/watch.h"
 
 struct python {
 	struct patterns patterns;
@@ -11,7 +11,11 @@ struct python {
 	bool preset_wanted;	/* the user asked for one, or the process has its framework */
 	bool awaits_tensor_ops; /* the user wants them, and their module is yet to be imported */
 	bool searches; /* for pipelines of no framework, there being nothing else to trace */
+	bool has_torch;
+	bool has_greenlets;
 	size_t pipelines_found;
+	size_t modules_found;
+	size_t declared, undeclared; /* the functions that globs match and that have yet to run */
 
 	/* The interpreter, if the finding is PY_FOUND. */
 	enum py_finding finding;
@@ -28,7 +32,8 @@ struct python {
 	struct stages stages;
 	struct compiler compiler;
 	struct py_calls calls;
-	struct watch watch;
+	struct py_demand demand;
+	struct py_engine *engine; /* NULL once it has retired */
 };
 
 int python__init(struct python *python, const struct execprof_options *options,
@@ -36,11 +41,11 @@ int python__init(struct python *python, const struct execprof_options *options,
 		 struct execprof_error *error);
 void python__offer(struct python *python, const struct module *module,
 		   const struct modules *modules);
-/* Finds the functions and pipelines that exist now, and gives them empty rows. */
-void python__survey(struct python *python);
-/* Whether there is anything to trace in it, or the user has asked for something. */
+/* Whether there is anything to probe in it, or the user has asked for something. */
 bool python__is_wanted(const struct python *python);
-/* Looks at its imports. Returns whether the probes, which slow every call, are now needed. */
+/* Whether there is an interpreter, and its stacks are to be sampled. */
+bool python__is_sampled(const struct python *python);
+/* Looks at its imports. Returns whether probes are now needed. */
 bool python__needs_probes(struct python *python);
 int python__attach(struct python *python, struct tracer *tracer, struct execprof_error *error);
 /* Tells BPF the layout, and how to find a thread's frames with no probe. It precedes attaching. */
@@ -54,6 +59,16 @@ void python__restart(struct python *python);
 /* It has ended, after so long. Only the patterns and the interpreter's version are left. */
 void python__retire(struct python *python, uint64_t duration_ns);
 void python__free(struct python *python);
+
+/* --- survey.c --- */
+
+/* Finds the functions, pipelines and modules that exist now, and gives stages empty rows. */
+void python__survey(struct python *python);
+/* Call it after each batch of events. Returns when it next wants to be called, at the latest. */
+uint64_t python__tend(struct python *python);
+/* Adds a pattern for one function. Its calls count from the return of this, once it has probes. */
+int python__time_function(struct python *python, const char *module, const char *qualname,
+			  struct execprof_error *error);
 
 /* --- imports.c --- */
 

@@ -11,7 +11,6 @@
 #include "base/worker.h"
 
 #define POLL_NS (20 * NS_PER_MS)
-#define HURRY_NS 50000
 #define YOUNG_POLL_NS (NS_PER_MS / 2)
 #define AGE_TO_POLL 20
 
@@ -50,7 +49,7 @@ void session__nudge(struct execprof *session, uint64_t born_ns)
 
 static void read_events(struct execprof *session)
 {
-	bool hurry;
+	uint64_t due_ns;
 
 	/* Its work grows with the target's hits, so a fair share may not be enough. */
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
@@ -66,11 +65,11 @@ static void read_events(struct execprof *session)
 		python__watch_for_compiler(&session->python);
 		tracer__drain(session->tracer, now_ns);
 		session__notice_reset(session);
-		hurry = watch__tend(&session->python.watch);
-		if (!hurry && now_ns - session->looked_ns >= poll_ns(session, POLL_NS))
+		due_ns = python__tend(&session->python);
+		if (now_ns - session->looked_ns >= poll_ns(session, POLL_NS))
 			session__look(session, now_ns);
 		pthread_mutex_unlock(&session->lock);
-	} while (session__rest(session, hurry ? HURRY_NS : POLL_NS));
+	} while (session__rest(session, MIN(since(clock__now(), due_ns), POLL_NS)));
 }
 
 /* No later event will come to say so. */
@@ -95,7 +94,7 @@ static void halt(struct execprof *session)
 	if (!session->tracer)
 		return;
 	tracer__enable(session->tracer, false);
-	watch__stop(&session->python.watch);
+	py_engine__stop(session->python.engine);
 }
 
 static void take_last_events(struct execprof *session)
@@ -142,8 +141,11 @@ static void drain(void *context)
 {
 	struct execprof *session = context;
 
-	if (session->tracer)
-		tracer__drain(session->tracer, clock__now());
+	if (!session->tracer)
+		return;
+	tracer__drain(session->tracer, clock__now());
+	if (!session->retired)
+		py_engine__catch_up(session->python.engine);
 }
 
 /* Searching a new library or a heap takes longer than the ring buffer takes to fill. */

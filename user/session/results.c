@@ -10,6 +10,7 @@
 struct execprof_overview session__facts(struct execprof *session)
 {
 	struct execprof_overview facts = { session->process.pid, session->command };
+	uint64_t cpu_ns;
 
 	if (session->retired)
 		return session->last_facts;
@@ -23,6 +24,10 @@ struct execprof_overview session__facts(struct execprof *session)
 		facts.overhead_ns = tally.cost_ns;
 	}
 	python__report(&session->python, &facts);
+	/* Probes run on the target's own processor time. */
+	cpu_ns = process__cpu_ns(&session->process);
+	if (cpu_ns)
+		facts.overhead_ns = MIN(facts.overhead_ns, since(session->first_cpu_ns, cpu_ns));
 	return facts;
 }
 
@@ -41,6 +46,18 @@ void session__reset(struct execprof *session)
 	collector__reset(&session->collector, clock__now());
 	session__notice_reset(session);
 	pthread_mutex_unlock(&session->lock);
+}
+
+int session__time_function(struct execprof *session, const char *module, const char *qualname,
+			   struct execprof_error *error)
+{
+	int status = 0;
+
+	pthread_mutex_lock(&session->lock);
+	if (session->tracer && session->python.finding == PY_FOUND)
+		status = python__time_function(&session->python, module, qualname, error);
+	pthread_mutex_unlock(&session->lock);
+	return status;
 }
 
 /* Where, when and why it was taken. */
@@ -71,7 +88,8 @@ static bool add_notes(const struct execprof *session, struct execprof_snapshot *
 		snapshot__add_note(snapshot, why.message);
 	if (session__refusal(session))
 		snapshot__add_note(snapshot, session__refusal(session));
-	watch__explain(&session->python.watch, snapshot->overview.duration_ns, cost, sizeof(cost));
+	py_engine__explain(session->python.engine, snapshot->overview.duration_ns, cost,
+			   sizeof(cost));
 	if (cost[0])
 		snapshot__add_note(snapshot, cost);
 	return !snapshot->incomplete;
@@ -95,6 +113,10 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 	facts.probe_hits = since(session->before_reset.probe_hits, facts.probe_hits);
 	facts.overhead_ns = since(session->before_reset.overhead_ns, facts.overhead_ns);
 	snapshot = collector__snapshot(&session->collector, &facts, period, now_ns);
+	for (int table = 0; snapshot && table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table])
+			entry->row.overhead_ns = MIN(entry->row.overhead_ns, facts.overhead_ns);
+	}
 	if (snapshot &&
 	    !(add_circumstances(session, snapshot, now_ns) && add_notes(session, snapshot))) {
 		execprof_snapshot__free(snapshot);

@@ -131,8 +131,10 @@ struct execprof_scope *execprof_scope__open(const struct execprof_options *optio
 	struct execprof_options whole = { sizeof(whole) };
 	struct execprof_scope *scope;
 
-	if (options && session__read_options(&whole, options, error))
+	if (options && session__check_options(options, error))
 		return NULL;
+	if (options)
+		whole = *options;
 	if (whole.program || flags & ~EXECPROF_PRINT_REPORT) {
 		error__usage(error,
 			     "a scope takes no program, and no flag but EXECPROF_PRINT_REPORT");

@@ -13,8 +13,6 @@
 #include "native/cuda_calls.h"
 #include "base/machine.h"
 
-#define OPTIONS_BYTES_MAX 4096
-
 static void offer_module(const struct module *module, void *context)
 {
 	struct execprof *session = context;
@@ -131,42 +129,26 @@ struct execprof *session__open(const struct execprof_options *options, struct ki
 	return NULL;
 }
 
-static bool is_zero(const char *bytes, size_t size)
+int session__check_options(const struct execprof_options *options, struct execprof_error *error)
 {
-	while (size && !bytes[size - 1])
-		size--;
-	return !size;
-}
-
-int session__read_options(struct execprof_options *whole, const struct execprof_options *given,
-			  struct execprof_error *error)
-{
-	const size_t known = MIN(given->size, sizeof(*whole));
-
-	if (given->size < offsetof(struct execprof_options, engine) ||
-	    given->size > OPTIONS_BYTES_MAX || given->size % sizeof(void *))
-		return error__usage(error, "execprof_options.size must be its sizeof");
-	if (!is_zero((const char *)given + known, given->size - known))
-		return error__usage(
-			error,
-			"execprof_options has a member set that libexecprof " EXECPROF_VERSION
-			" lacks; install a later one");
-	*whole = (struct execprof_options){ 0 };
-	memcpy(whole, given, known);
-	whole->size = sizeof(*whole);
-	return 0;
+	if (options->size == sizeof(*options))
+		return 0;
+	return error__usage(
+		error,
+		"execprof_options.size is %zu, and libexecprof " EXECPROF_VERSION
+		" needs %zu; set it to sizeof(struct execprof_options), and build against this library's execprof.h",
+		options->size, sizeof(*options));
 }
 
 struct execprof *execprof__open(const struct execprof_options *options,
 				struct execprof_error *error)
 {
-	struct execprof_options whole = { 0 };
 	struct execprof *session;
 
-	if (session__read_options(&whole, options, error))
+	if (session__check_options(options, error))
 		return NULL;
-	session = session__open(&whole, NULL, whole.pid, error);
-	if (!session || (!session__discover(session, whole.program, error) &&
+	session = session__open(options, NULL, options->pid, error);
+	if (!session || (!session__discover(session, options->program, error) &&
 			 !sessions__check_plan((struct sessions){ &session, 1 }, false, error)))
 		return session;
 	execprof__close(session);
@@ -175,8 +157,9 @@ struct execprof *execprof__open(const struct execprof_options *options,
 
 bool session__wants_tracer(struct execprof *session)
 {
-	return python__needs_probes(&session->python) || session->native.functions ||
-	       session->native.has_cuda;
+	return python__needs_probes(&session->python) ||
+	       (python__is_sampled(&session->python) && !session->native.patterns.list.count) ||
+	       session->native.functions || session->native.has_cuda;
 }
 
 int session__equip(struct execprof *session, struct execprof_error *error)
@@ -193,6 +176,7 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 		kin ? spares__take(&kin->spares, error) : tracer__load(TRACER_USUAL, error);
 	if (!session->tracer)
 		return -1;
+	session->first_cpu_ns = process__cpu_ns(&session->process);
 	tracer__aim(session->tracer, &session->process, session->awaits_exec, session__handle_event,
 		    session);
 	if (!session->awaits_exec)
@@ -226,7 +210,7 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 	if (session->native.has_cuda && !session->awaits_exec)
 		gpu__lose_sight(&session->collector.gpu, GPU_GAP_UNATTACHED, 0, clock__now());
 	if (python->attached)
-		py_calls__seed(&python->calls);
+		py_engine__seed(python->engine);
 	collector__begin(&session->collector, clock__now());
 	return session__start_reader(session, error);
 }

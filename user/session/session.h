@@ -45,8 +45,9 @@ struct execprof {
 	_Atomic uint64_t vouched; /* a birth after which no call was missed without a mark */
 
 	struct pacer pacer;
-	int image;	      /* of the latest event, or -1 */
-	uint64_t lost_events; /* as far as the collector has been told */
+	int image;	       /* of the latest event, or -1 */
+	uint64_t lost_events;  /* as far as the collector has been told */
+	uint64_t first_cpu_ns; /* the process's, when it got its tracer */
 	uint64_t code_stamp;
 	uint64_t looked_ns;
 	uint64_t scanned_ns;
@@ -66,9 +67,8 @@ struct execprof {
 
 /* --- session.c --- */
 
-/* Those of a caller that was built against an earlier header, or a later. */
-int session__read_options(struct execprof_options *whole, const struct execprof_options *given,
-			  struct execprof_error *error);
+/* Fails unless the caller was built against our header. */
+int session__check_options(const struct execprof_options *options, struct execprof_error *error);
 /* One that has yet to look at its process. It takes that over, even if it fails. */
 struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
 			      struct process *process, struct execprof_error *error);
@@ -126,6 +126,10 @@ struct execprof_overview session__facts(struct execprof *session);
 /* What the probes have cost so far stays out of statistics that have started afresh. */
 void session__notice_reset(struct execprof *session);
 void session__reset(struct execprof *session);
+/* Starts to time a Python function exactly. It does nothing to a session that has no interpreter.
+ */
+int session__time_function(struct execprof *session, const char *module, const char *qualname,
+			   struct execprof_error *error);
 /* It lacks the notes of sessions__explain_absence(). */
 struct execprof_snapshot *session__snapshot(struct execprof *session, struct period period);
 struct execprof_snapshot *session__explained_snapshot(struct execprof *session,

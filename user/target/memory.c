@@ -9,6 +9,7 @@
 #define CACHE_PAGES 2048
 
 struct page_cache {
+	unsigned int users;
 	uint64_t addresses[CACHE_PAGES];
 	char pages[CACHE_PAGES][CACHE_PAGE];
 };
@@ -51,11 +52,16 @@ uint64_t process__word(struct process *process, uint64_t address)
 
 void process__begin_caching(struct process *process)
 {
-	process->cache = calloc(1, sizeof(*process->cache)); /* without it, reads are just slower */
+	if (!process->cache) /* without it, reads are just slower */
+		process->cache = calloc(1, sizeof(*process->cache));
+	if (process->cache)
+		process->cache->users++;
 }
 
 void process__end_caching(struct process *process)
 {
+	if (process->cache && --process->cache->users)
+		return;
 	free(process->cache);
 	process->cache = NULL;
 }

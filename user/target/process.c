@@ -196,6 +196,17 @@ bool process__has_called_exec(const struct process *process)
 	       !(stat_field(stat, STAT_FLAGS) & PF_FORKNOEXEC);
 }
 
+uint64_t process__cpu_ns(const struct process *process)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(process->pid, &clock) || clock_gettime(clock, &time) ||
+	    faccessat(process->directory, "stat", F_OK, 0)) /* the number may be another's by now */
+		return 0;
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 bool process__usage(const struct process *process, struct process_usage *usage)
 {
 	char stat[512];

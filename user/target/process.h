@@ -70,6 +70,8 @@ struct process_usage {
 	uint64_t reaped_faults; /* those of the children that it has waited for */
 };
 
+/* To the nanosecond, unlike the next. 0 once it has been waited for. */
+uint64_t process__cpu_ns(const struct process *process);
 /* False once it has ended. */
 bool process__usage(const struct process *process, struct process_usage *usage);
 /* A number that is cheap to read and changes when it maps or unmaps code. */

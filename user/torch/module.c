@@ -1,54 +1,32 @@
 #include "torch/module.h"
 
-#include <string.h>
-
 #include "cpython/functions.h"
 
-/* Dynamo's wrapper, and the module's own way in. One that is traced whole has another between. */
-#define PLAIN_LAYERS 2
+#define CHILDREN "_modules"
 
-void module_state__take(struct module_state *state, const struct py_runtime *py, const char *name,
-			uint64_t value)
+/* Other libraries have a class of that name too. */
+bool torch_module__is_class(const struct py_runtime *py, uint64_t type)
 {
-	if (!strcmp(name, "_modules"))
-		state->original = py_dict__get(py, value, "_orig_mod") ?: state->original;
-	else if (!strcmp(name, MODULE_FORWARD))
-		state->forward = value;
-	else if (!strcmp(name, "_compiled_call_impl") &&
-		 py__type_of(py, value) == py->function_type)
-		state->compiled = value;
+	return py_type__inherits(py, type, "Module") &&
+	       py_object__lookup(py, type, "named_modules");
 }
 
-struct reading {
-	const struct py_runtime *py;
-	struct module_state state;
-};
-
-static bool take(const char *name, uint64_t value, void *context)
+uint64_t torch_module__forward(const struct py_runtime *py, uint64_t type)
 {
-	struct reading *reading = context;
-
-	module_state__take(&reading->state, reading->py, name, value);
-	return true;
-}
-
-struct module_state module_state__read(const struct py_runtime *py, uint64_t module)
-{
-	struct reading reading = { py, { module } };
-
-	py_object__for_each(py, module, take, &reading);
-	if (reading.state.original != module)
-		reading.state.compiled = reading.state.forward;
-	return reading.state;
-}
-
-uint64_t module_state__top_function(const struct module_state *state, const struct py_runtime *py)
-{
+	const uint64_t method = py_object__lookup(py, type, MODULE_FORWARD);
 	uint64_t layers[PY_LAYERS_MAX];
+	const size_t count = py_functions__layers_of(py, method, MODULE_FORWARD, layers);
 
-	if (py_functions__layers(py, state->compiled, layers) != PLAIN_LAYERS ||
-	    !py_functions__layers(py, py_object__lookup(py, state->original, MODULE_FORWARD),
-				  layers))
-		return 0;
-	return layers[0];
+	return count ? py_function__code(py, layers[count - 1]) : 0;
+}
+
+bool torch_module__for_each_child(const struct py_runtime *py, uint64_t module, py_entry_fn *visit,
+				  void *context)
+{
+	return py_dict__for_each(py, py_object__get(py, module, CHILDREN), visit, context);
+}
+
+uint64_t torch_module__original(const struct py_runtime *py, uint64_t object)
+{
+	return py_dict__get(py, py_object__get(py, object, CHILDREN), MODULE_ORIGINAL) ?: object;
 }

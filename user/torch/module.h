@@ -1,24 +1,18 @@
-/* torch.nn.Module: what compiling and hooks do to the way that one is called. */
+/* torch.nn.Module: what one is, and what it holds. */
 #pragma once
 
 #include "cpython/object.h"
 
+#define TORCH_MODULE "torch"
 #define MODULE_CALL "__call__"
 #define MODULE_FORWARD "forward"
+#define MODULE_ORIGINAL "_orig_mod" /* the one child of what torch.compile returns */
 
-/* Any other object counts as a plain one. */
-struct module_state {
-	uint64_t original; /* the one inside what torch.compile returned; or else itself */
-	uint64_t compiled; /* the function that leads into compiled code, or 0 */
-	uint64_t forward;  /* what has been put in the place of its class's, or 0 */
-};
-
-/* Start with the module as `original`, and give this each of its own attributes. */
-void module_state__take(struct module_state *state, const struct py_runtime *py, const char *name,
-			uint64_t value);
-struct module_state module_state__read(const struct py_runtime *py, uint64_t module);
-/*
- * Of a compiled one: the function whose frame Dynamo takes over, which is still pushed and popped
- * at each call. 0 if that is traced into a graph with its caller.
- */
-uint64_t module_state__top_function(const struct module_state *state, const struct py_runtime *py);
+bool torch_module__is_class(const struct py_runtime *py, uint64_t type);
+/* The code that does the work of its class's `forward`, inside any decorators; or 0. */
+uint64_t torch_module__forward(const struct py_runtime *py, uint64_t type);
+/* Visits its submodules, by name. False if it could not read them all. */
+bool torch_module__for_each_child(const struct py_runtime *py, uint64_t module, py_entry_fn *visit,
+				  void *context);
+/* The module inside what torch.compile returned. Any other object is its own. */
+uint64_t torch_module__original(const struct py_runtime *py, uint64_t object);

@@ -37,6 +37,8 @@
 SAME(PY_CO_OPTIMIZED, CO_OPTIMIZED);
 SAME(PY_CO_VARARGS, CO_VARARGS);
 SAME(PY_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+SAME(PY_CO_ASYNC_GENERATOR, CO_ASYNC_GENERATOR);
+SAME(PY_CO_AWAITS, CO_COROUTINE | CO_ASYNC_GENERATOR);
 SAME(PY_GENERATIONS, NUM_GENERATIONS);
 SAME(offsetof(PyMethodObject, im_self), offsetof(PyCFunctionObject, m_self));
 SAME(PY_INT_DIGIT_BITS, PyLong_SHIFT);
@@ -72,8 +74,10 @@ static void print_objects(void)
 	AT(probe.code_first_line, PyCodeObject, co_firstlineno);
 	AT(code_lines, PyCodeObject, co_linetable);
 	AT(code_consts, PyCodeObject, co_consts);
-	AT(code_names, PyCodeObject, co_names);
+	AT(probe.code_names, PyCodeObject, co_names);
 	AT(probe.type_version, PyTypeObject, tp_version_tag);
+	AT(probe.type_call, PyTypeObject, tp_call);
+	AT(type_setattro, PyTypeObject, tp_setattro);
 	AT(type_name, PyTypeObject, tp_name);
 	AT(type_basicsize, PyTypeObject, tp_basicsize);
 	AT(type_dealloc, PyTypeObject, tp_dealloc);
@@ -98,7 +102,7 @@ static void print_values(void)
 	AT(descriptor_member, PyMemberDescrObject, d_member);
 	AT(member_offset, PyMemberDef, offset);
 	AT(probe.function_qualname, PyFunctionObject, func_qualname);
-	AT(function_closure, PyFunctionObject, func_closure);
+	AT(probe.function_closure, PyFunctionObject, func_closure);
 	AT(code_extra, PyCodeObject, co_extra);
 #if MINOR >= 11
 	AT(code_variables, PyCodeObject, co_localsplusnames);
@@ -142,6 +146,7 @@ static void print_version(void)
 {
 	AT(interpreter_threads, PyInterpreterState, tstate_head);
 	AT(thread_id, PyThreadState, thread_id);
+	AT(gil_holder, _PyRuntimeState, ceval.gil.last_holder);
 	AT(probe.thread_frame, PyThreadState, frame);
 	AT(probe.keys_size, struct keys, size);
 	AT(probe.keys_indices, struct keys, indices);

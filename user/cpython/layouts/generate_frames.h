@@ -2,6 +2,7 @@
 #pragma once
 
 SAME(offsetof(PyThreadState, datastack_chunk) + 8, offsetof(PyThreadState, datastack_top));
+SAME(offsetof(_PyStackChunk, previous), 0);
 SAME(PY_LOCAL_CELL, CO_FAST_CELL);
 SAME(PY_KEYS_GENERAL, DICT_KEYS_GENERAL);
 SAME(PY_TYPE_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);

@@ -9,6 +9,7 @@ static const enum py_opcode_role roles[256] = {
 	[YIELD_VALUE] = PY_OP_YIELD,
 	[RERAISE] = PY_OP_RERAISE,
 	[RAISE_VARARGS] = PY_OP_RAISE,
+	[STORE_NAME] = PY_OP_BIND,
 #if MINOR == 11
 	[DO_TRACING] = PY_OP_OTHER,
 #else

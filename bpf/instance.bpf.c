@@ -1,0 +1,120 @@
+/*
+ * Calls of instances: of modules, pipelines, and anything else whose class defines __call__.
+ *
+ * However `x(...)` is written, and whoever makes it, CPython goes through one C function,
+ * slot_tp_call(x, args, kwargs). So probes at its entry and its exits see every such call, outside
+ * any hook or decorator, and cost plain functions nothing. A call is keyed by the stack pointer at
+ * its entry. A return probe is not used, since it would kill a process that switches greenlets.
+ *
+ * slot_tp_setattro(x, name, value) is the same for classes that define __setattr__, as modules and
+ * pipelines do. It shows when one is being built or changed.
+ *
+ * A model calls a thousand modules in a step, so these programs look nothing up.
+ */
+#define CAN_SLEEP may_sleep
+
+#include "greenlets.bpf.h"
+
+static __noinline void name_caller(const struct event *head)
+{
+	struct py_event event;
+
+	__builtin_memset(&event, 0, sizeof(event));
+	event.head = *head;
+	name_call(&event, 0);
+}
+
+static __always_inline bool begin_instance(struct instance_event *event, struct pt_regs *ctx,
+					   __u8 type)
+{
+	union cookie cookie;
+	__u64 thread_state;
+
+	__builtin_memset(event, 0, sizeof(*event));
+	if (!take_hit(ctx, &cookie, false) || !begin_event(&event->head, type))
+		return false;
+	if (py.is_watching)
+		name_caller(&event->head);
+	if (py.has_greenlets)
+		follow_greenlet(&event->head);
+	event->sp = stack_pointer(ctx) + cookie.instance.depth;
+	event->flags = condition_flags(ctx);
+	event->condition = (int)cookie.instance.condition;
+	if (py.gil_holder) {
+		thread_state = word_at(py.gil_holder);
+		event->caller = current_frame(thread_state);
+		if (has_data_stack())
+			event->stack_top = word_at(thread_state + py.layout.thread_stack_top);
+	}
+	return true;
+}
+
+/* Returns the urgency that the instance's type had, or -1 if the event is lost. */
+static __always_inline int read_instance(struct instance_event *event, const struct pt_regs *ctx)
+{
+	__u8 *urgency, before;
+
+	event->self = register_argument(ctx, 1);
+	if (!READ(event->type, event->self + py.layout.object_type)) {
+		lose_event(&event->head);
+		return -1;
+	}
+	event->type_version = int_at(event->type + py.layout.type_version);
+	urgency = &py.type_urgencies[TYPE_SLOT(event->type) % TYPE_SLOTS];
+	before = *urgency;
+	if (before == TYPE_UNSEEN)
+		*urgency = TYPE_QUIET;
+	return before;
+}
+
+/* Set by a change, so that user space reads what was built while that is still there. */
+bool wakes_at_next_call;
+
+SEC("uprobe")
+int instance_call(struct pt_regs *ctx)
+{
+	struct instance_event event;
+	bool at_once;
+	int urgency;
+
+	if (!begin_instance(&event, ctx, EVENT_INSTANCE_CALL) ||
+	    (urgency = read_instance(&event, ctx)) < 0)
+		return 0;
+	if (event.caller)
+		event.caller_code = reference_at(event.caller + py.layout.frame_code);
+	at_once = urgency != TYPE_QUIET || (wakes_at_next_call && may_wake(&event.head));
+	if (at_once)
+		wakes_at_next_call = false;
+	send_event(&event.head, sizeof(event), at_once);
+	return 0;
+}
+
+SEC("uprobe")
+int instance_return(struct pt_regs *ctx)
+{
+	struct instance_event event;
+
+	if (begin_instance(&event, ctx, EVENT_INSTANCE_RETURN))
+		send_event(&event.head, offsetof(struct instance_event, self), false);
+	return 0;
+}
+
+SEC("uprobe")
+int instance_change(struct pt_regs *ctx)
+{
+	const __u64 name = register_argument(ctx, 2), value = register_argument(ctx, 3);
+	struct instance_event event;
+	int urgency;
+
+	if (!begin_instance(&event, ctx, EVENT_INSTANCE_CHANGE) ||
+	    STR_BEGINS(name, "training") || /* which eval() sets on every module */
+	    (urgency = read_instance(&event, ctx)) < 0)
+		return 0;
+	event.value = value;
+	event.is_rewired =
+		!value || word_at(word_at(value + py.layout.object_type) + py.layout.type_call);
+	wakes_at_next_call |= event.is_rewired;
+	send_event(&event.head, sizeof(event),
+		   urgency == TYPE_UNSEEN || (event.is_rewired && may_wake(&event.head)));
+	return 0;
+}

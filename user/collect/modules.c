@@ -1,0 +1,142 @@
+#include "collect/modules.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+static bool is_request(const struct thread *thread)
+{
+	if (thread->modules.count)
+		return false;
+	array__for_each(span, &thread->stack) {
+		if (span->pipeline || span->label->kind == LABEL_COMPONENT)
+			return false;
+	}
+	return true;
+}
+
+struct row *modules__enter(struct collector *collector, struct thread *thread,
+			   const struct module_entry *entry)
+{
+	const struct span *around = thread__top(thread);
+	const bool has_span = is_request(thread);
+	struct module_call *call = NULL;
+	struct row *row;
+
+	if (has_span)
+		row = collector__enter(collector, thread,
+				       &(struct span){ .label = entry->label,
+						       .key = entry->key,
+						       .begin_ns = entry->begin_ns,
+						       .underway = entry->underway,
+						       .code = entry->code });
+	else
+		row = label__row(entry->label, around ? around->pipeline : NULL);
+	if (row && thread->modules.count < MODULES_DEPTH_MAX)
+		call = array__add(&thread->modules);
+	if (!call) {
+		label__mark(entry->label, COVERAGE_PARTIAL);
+		ledger__note(&collector->ledger, "modules nested more than %d deep are not counted",
+			     MODULES_DEPTH_MAX);
+		return NULL;
+	}
+	*call = (struct module_call){
+		.row = row,
+		.key = entry->key,
+		.subject = entry->subject,
+		.forward = entry->forward,
+		.begin_ns = entry->begin_ns,
+		.cost_ns = thread->cost_ns,
+		.wait_ns = thread->counts.wait_ns,
+		.depth = thread->stack.count,
+		.underway = entry->underway,
+		.has_span = has_span,
+	};
+	if (!has_span && !entry->underway && entry->begin_ns >= collector->origin_ns)
+		journal__begin_module(collector->journal, thread, call);
+	return row;
+}
+
+static bool is_cut(const struct collector *collector, const struct module_call *call)
+{
+	return call->underway || call->begin_ns < collector->start_ns;
+}
+
+/* A call of the same row that is open around the one that has just ended, and will be counted. */
+static struct module_call *outer_call(const struct collector *collector,
+				      const struct thread *thread, const struct row *row)
+{
+	array__for_each(call, &thread->modules) {
+		if (call->row == row && !is_cut(collector, call))
+			return call;
+	}
+	return NULL;
+}
+
+static void count(struct collector *collector, struct thread *thread,
+		  const struct module_call *call, uint64_t ns)
+{
+	struct module_call *outer = outer_call(collector, thread, call->row);
+	struct counts *counts = &call->row->counts;
+
+	if (!call->has_span && !row__add_duration(call->row, ns)) {
+		call->row->coverage = COVERAGE_LOSSY;
+		return;
+	}
+	counts->calls += !call->has_span;
+	if (outer) { /* whose total will hold this one's, and whose self time should too */
+		outer->children_ns -= ns - MIN(call->children_ns, ns);
+		return;
+	}
+	counts->children_ns += MIN(call->children_ns, ns);
+	if (call->has_span)
+		return;
+	counts->total_ns += ns;
+	counts->overhead_ns += MIN(since(call->cost_ns, thread->cost_ns), ns);
+	counts->cuda.wait_ns += since(call->wait_ns, thread->counts.wait_ns);
+}
+
+static void drop_top(struct collector *collector, struct thread *thread)
+{
+	const struct module_call *call = &thread->modules.items[--thread->modules.count];
+
+	journal__end_module(collector->journal, thread, call, call->begin_ns);
+	if (call->has_span || is_cut(collector, call))
+		return;
+	collector->ledger.unpaired_calls++;
+	call->row->coverage = MAX(call->row->coverage, COVERAGE_UNPAIRED);
+}
+
+void modules__exit(struct collector *collector, struct thread *thread, uint64_t key,
+		   uint64_t now_ns)
+{
+	size_t depth = thread->modules.count;
+	const struct module_call *call;
+	uint64_t ns;
+
+	while (depth && thread->modules.items[depth - 1].key != key)
+		depth--;
+	if (!depth)
+		return;
+	while (thread->modules.count > depth)
+		drop_top(collector, thread);
+	call = &thread->modules.items[--thread->modules.count];
+	ns = since(MAX(call->begin_ns, collector->start_ns), now_ns);
+	journal__end_module(collector->journal, thread, call, now_ns);
+	if (thread->modules.count)
+		modules__top(thread)->children_ns += ns;
+	if (now_ns < collector->start_ns)
+		return;
+	if (!is_cut(collector, call)) {
+		count(collector, thread, call, ns);
+	} else if (!call->has_span) {
+		call->row->counts.open_calls++;
+		call->row->counts.open_ns += ns;
+	}
+}
+
+void modules__abandon(struct collector *collector, struct thread *thread, size_t depth)
+{
+	while (thread->modules.count && modules__top(thread)->depth >= depth)
+		drop_top(collector, thread);
+}

@@ -1,0 +1,521 @@
+#include "pytrace/hits.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "python/py_instances.h"
+#include "x86/flow.h"
+
+#define INSTRUCTIONS_MAX 4096
+#define THREADS_KEPT 1024
+#define CHUNK_PART 8192 /* frames that are so near lie in one chunk of the stack */
+#define SHOWING_NS_MAX (20 * NS_PER_MS)
+
+struct call_site {
+	uint64_t code;
+	int64_t position;
+};
+
+struct watched_thread {
+	uint32_t tid;
+	uint64_t heard_ns;
+	/* A call that has begun, and is not yet known. */
+	struct pushed {
+		uint64_t frame; /* 0 if there is none */
+		uint64_t code;	/* 0 in a slot */
+		uint64_t time_ns, cost_ns;
+		struct call_site site; /* in a slot */
+	} pushed;
+	uint64_t left; /* a frame whose call a probe has ended, and that is yet to be popped */
+};
+
+/* A method that a pipeline has called at some site. */
+struct known_call {
+	struct py_need need;
+	uint64_t function; /* the latest that was called there */
+};
+
+static bool keep_if_pushing(void *value, void *context)
+{
+	struct watched_thread *own = value;
+
+	if (own->pushed.frame || own->left)
+		return true;
+	free(own);
+	return false;
+}
+
+static struct watched_thread *thread_for(struct hits *hits, uint32_t tid)
+{
+	struct watched_thread *own = map__get_id(&hits->threads, tid);
+
+	if (!own && (own = map__add_id(&hits->threads, tid, sizeof(*own))))
+		own->tid = tid;
+	hits->calls->collector->ledger.lost_events += !own;
+	return own;
+}
+
+static bool is_interpreters(const struct hits *hits, uint64_t ip)
+{
+	return binary__is_code(hits->probes->binary, ip - hits->probes->placement.bias);
+}
+
+/* Code outside the interpreter that touches a frame, such as memcpy, is reading it. */
+static bool is_store(struct hits *hits, uint64_t ip)
+{
+	bool *answer = map__get_id(&hits->stores, ip);
+
+	if (answer)
+		return *answer;
+	if (!hits->decoder) {
+		hits->binary = hits->binary ?: binary__get(hits->probes->binary);
+		hits->decoder = x86_decoder__new(hits->binary);
+	}
+	answer = map__flag(hits->decoder && is_interpreters(hits, ip) &&
+			   flow__follows_store(hits->decoder, ip - hits->probes->placement.bias));
+	if (map__count(&hits->stores) < INSTRUCTIONS_MAX)
+		map__put_id(&hits->stores, ip, answer);
+	return *answer;
+}
+
+static bool mark_named(void *value, void *context)
+{
+	struct label *label = value;
+
+	if (label->interpreted && (label->origins.count || label->compiles))
+		label__mark(label, COVERAGE_LATE);
+	return true;
+}
+
+/* The call that was pushed will never be named. */
+static void lose_pushed(struct hits *hits, struct watched_thread *own)
+{
+	const struct pushed *pushed = &own->pushed;
+
+	array__for_each(need, &hits->calls->needs.list) {
+		if (!pushed->frame || need->code != pushed->code ||
+		    !unprobed__at(hits->unprobed, pushed->time_ns))
+			continue;
+		need->coverage = MAX(need->coverage, COVERAGE_LATE);
+		if (!need->row && need->kind >= NEED_STAGE)
+			map__filter(&hits->calls->collector->ledger.labels, mark_named, NULL);
+	}
+	own->pushed.frame = 0;
+}
+
+/*
+ * On 3.11 a watchpoint misses the end of a call that raises. The frames from `frame` on are gone,
+ * or with 0 all that are on top; so those of their calls are over.
+ */
+static void end_overruns(struct hits *hits, struct thread *thread, uint64_t frame,
+			 const struct event *head)
+{
+	while (hits->probes->watch_misses_raises && unprobed__at(hits->unprobed, head->time_ns) &&
+	       thread->stack.count) {
+		const struct span *span = thread__top(thread);
+
+		if (span->native || IS_INSTANCE_KEY(span->key) ||
+		    (frame && span->key - frame >= CHUNK_PART) ||
+		    !registers__find(hits->registers, span->code))
+			return;
+		if (!span->underway)
+			label__mark(span->label, COVERAGE_OVERRUN);
+		thread->cost_ns = head->cost_ns;
+		collector__exit(hits->calls->collector, thread, span->key, head->time_ns);
+	}
+}
+
+void hits__end_inside(struct hits *hits, struct thread *thread, uint64_t key,
+		      const struct event *head)
+{
+	if (thread__find(thread, key) >= 0)
+		end_overruns(hits, thread, 0, head);
+}
+
+static void push(struct hits *hits, struct watched_thread *own, struct thread *thread,
+		 const struct watch_event *hit, uint64_t code)
+{
+	const struct py_event *call = &hit->call;
+
+	if (code || own->pushed.frame != call->frame)
+		lose_pushed(hits, own);
+	end_overruns(hits, thread, call->frame, &call->head);
+	own->pushed = (struct pushed){ call->frame,
+				       code,
+				       call->head.time_ns,
+				       call->head.cost_ns,
+				       { hit->caller_code, hit->caller_position } };
+}
+
+/*
+ * Where a pipeline has called a method, another function shows that the method has been wrapped.
+ * Reading the pipeline again identifies the wrapper, unless that is gone already or is opaque.
+ */
+static void expect_call(struct hits *hits, struct thread *thread, const struct pushed *pushed,
+			uint64_t function)
+{
+	struct known_call *known = map__get(&hits->sites, &pushed->site, sizeof(pushed->site));
+
+	if (known && known->function != function)
+		py_calls__reread(hits->calls, thread);
+	hits->calls->latest.row = NULL;
+}
+
+static void learn_call(struct hits *hits, const struct pushed *pushed, uint64_t function)
+{
+	const struct py_need *latest = &hits->calls->latest;
+	struct known_call *known = map__get(&hits->sites, &pushed->site, sizeof(pushed->site));
+
+	if (!known && latest->row && pushed->site.code &&
+	    map__count(&hits->sites) < INSTRUCTIONS_MAX)
+		known = map__add(&hits->sites, &pushed->site, sizeof(pushed->site), sizeof(*known));
+	if (!known)
+		return;
+	known->function = function;
+	if (latest->row) {
+		known->need = *latest;
+	} else if (unprobed__at(hits->unprobed, pushed->time_ns)) {
+		known->need.since_ns = pushed->time_ns;
+		py_needs__add(&hits->calls->needs, known->need);
+	}
+}
+
+/* Opens the spans of the call that was pushed, if `call` says whose it is. */
+static void name(struct hits *hits, struct watched_thread *own, struct thread *thread,
+		 const struct py_event *call)
+{
+	const struct pushed pushed = own->pushed;
+	struct py_event entry = *call;
+
+	if (pushed.frame != call->frame)
+		return;
+	if (pushed.code && (pushed.code != call->code_address || !call->code)) {
+		lose_pushed(hits, own);
+		return;
+	}
+	own->pushed.frame = 0;
+	if (!entry.code)
+		return;
+	entry.head.type = EVENT_PY_ENTER;
+	entry.head.time_ns = pushed.time_ns;
+	entry.head.cost_ns = pushed.cost_ns;
+	expect_call(hits, thread, &pushed, entry.function);
+	py_calls__handle(hits->calls, &entry.head, sizeof(entry));
+	if (!py_calls__is_in_instance_stage(thread))
+		learn_call(hits, &pushed, entry.function);
+}
+
+static void pop(struct hits *hits, struct watched_thread *own, struct thread *thread,
+		const struct py_event *call)
+{
+	/* A frame goes without having run if its arguments are wrong, or compiled code stood in. */
+	if (call->position > 0 || !call->code || hits->calls->compiler->dynamo.in_use)
+		name(hits, own, thread, call);
+	end_overruns(hits, thread, call->frame + 1, &call->head);
+	thread->cost_ns = call->head.cost_ns;
+	collector__exit(hits->calls->collector, thread, call->frame, call->head.time_ns);
+}
+
+static void take_code_hit(struct hits *hits, struct watched_thread *own, struct thread *thread,
+			  const struct watch_event *hit)
+{
+	const struct py_event *call = &hit->call;
+	const struct span *request = thread__request(thread);
+	const uint64_t frame = call->frame;
+
+	if (request && request->callees_place == frame &&
+	    slots__cover(hits->slots, own->tid, frame, call->head.time_ns))
+		return; /* the slot sees it too */
+	if (call->head.type == EVENT_WATCH_POP) {
+		pop(hits, own, thread, call);
+		own->left = 0;
+		if (own->pushed.frame == frame)
+			own->pushed.frame = 0;
+		return;
+	}
+	/* Dynamo takes a reference of its own to the code of a frame that is about to run. */
+	if (!is_interpreters(hits, hit->ip))
+		return;
+	/* From 3.12, a frame that a traceback keeps is copied as it ends, with a new reference. */
+	if (hits->probes->watch_misses_raises ||
+	    (frame != own->left && frame != own->pushed.frame && !thread__has_call(thread, frame)))
+		push(hits, own, thread, hit, call->code_address);
+}
+
+static void take_slot_hit(struct hits *hits, struct watched_thread *own, struct thread *thread,
+			  const struct watch_event *hit)
+{
+	const struct span *request = thread__request(thread);
+
+	if (!request || request->callees_place != hit->call.frame)
+		return;
+	if (is_store(hits, hit->ip)) {
+		push(hits, own, thread, hit, 0);
+		return;
+	}
+	if (hit->unreadable && own->pushed.frame == hit->call.frame)
+		slots__lose_call(hits->slots, own->tid);
+	pop(hits, own, thread, &hit->call);
+}
+
+static void take_hit(struct hits *hits, struct watched_thread *own, struct thread *thread,
+		     const struct event *head, size_t size)
+{
+	struct watch_event hit = { 0 };
+
+	memcpy(&hit, head, MIN(size, sizeof(hit)));
+	hit.call.alias[PY_ALIAS_MAX - 1] = '\0';
+	if (head->type == EVENT_WATCH_SLOT || head->type == EVENT_WATCH_STRAY)
+		slots__note_hit(hits->slots, &hit);
+	if (head->type == EVENT_WATCH_SLOT)
+		take_slot_hit(hits, own, thread, &hit);
+	else if (head->type == EVENT_WATCH_NAME)
+		name(hits, own, thread, &hit.call);
+	else if (head->type == EVENT_WATCH_RELEASE)
+		end_overruns(hits, thread, hit.call.frame, head);
+	else if (head->type != EVENT_WATCH_STRAY)
+		take_code_hit(hits, own, thread, &hit);
+}
+
+static void take_step(struct hits *hits, struct watched_thread *own, struct thread *thread,
+		      const struct event *head, size_t size)
+{
+	const uint64_t frame = ((const struct py_event *)head)->frame;
+	const ptrdiff_t depth = thread__find(thread, frame);
+	const struct watch_register *held =
+		depth < 0 ? NULL
+			  : registers__find(hits->registers, thread->stack.items[depth].code);
+
+	if (depth >= 0 && head->type != EVENT_PY_ENTER)
+		end_overruns(hits, thread, frame + 1, head);
+	py_calls__handle(hits->calls, head, size);
+	if (held && held->armed_ns < head->time_ns && thread__find(thread, frame) < 0)
+		own->left = frame;
+}
+
+void hits__handle(struct hits *hits, struct thread *thread, const struct event *head, size_t size)
+{
+	struct watched_thread *own = thread_for(hits, head->tid);
+
+	if (!own)
+		return;
+	own->heard_ns = head->time_ns;
+	if (head->after_gap)
+		own->pushed.frame = own->left = 0;
+	if (head->type >= EVENT_WATCH_PUSH)
+		take_hit(hits, own, thread, head, size);
+	else
+		take_step(hits, own, thread, head, size);
+}
+
+/*
+ * --- Reading stacks ---
+ *
+ * A stack changes while it is read, but each change that we follow makes an event. So after reading
+ * one we handle the events so far, and believe it only if its thread has had none meanwhile.
+ */
+
+static bool is_still_so(struct hits *hits, uint32_t tid, uint64_t read_ns)
+{
+	const struct watched_thread *own;
+
+	tracer__drain(hits->calls->tracer, clock__now());
+	own = map__get_id(&hits->threads, tid);
+	return !own || own->heard_ns < read_ns;
+}
+
+static void name_from_stack(struct hits *hits, struct watched_thread *own)
+{
+	const uint64_t read_ns = clock__now();
+	struct py_stack stack = { .whole = false };
+	const struct py_frame *frame;
+	struct thread *thread;
+	struct py_found found;
+	struct pushed pushed;
+
+	py_stack__read(&stack, hits->calls->codes.py, own->tid);
+	frame = py_stack__find(&stack, own->pushed.frame);
+	if (frame && (!own->pushed.code || own->pushed.code == frame->code) &&
+	    py_calls__read_frame(hits->calls, frame, &found) &&
+	    is_still_so(hits, own->tid, read_ns) && own->pushed.frame == frame->address &&
+	    (thread = collector__thread(hits->calls->collector, own->tid))) {
+		const ptrdiff_t depth = thread__find(thread, frame->address);
+
+		pushed = own->pushed;
+		own->pushed.frame = 0;
+		if (depth >= 0)
+			collector__abandon(hits->calls->collector, thread, depth, pushed.time_ns);
+		thread->cost_ns = pushed.cost_ns;
+		found.entry.begin_ns = pushed.time_ns;
+		found.entry.underway = false;
+		expect_call(hits, thread, &pushed, frame->function);
+		py_calls__open_found(hits->calls, thread, &found);
+		if (!py_calls__is_in_instance_stage(thread))
+			learn_call(hits, &pushed, frame->function);
+		slots__follow(hits->slots, own->tid);
+	}
+	array__free(&stack.frames);
+}
+
+struct naming {
+	struct hits *hits;
+	bool only_requests;
+	bool is_waiting;
+};
+
+static bool name_thread(void *value, void *context)
+{
+	struct watched_thread *own = value;
+	struct naming *naming = context;
+	const struct watch_register *held =
+		registers__find(naming->hits->registers, own->pushed.code);
+	const bool is_request = held && held->wakes;
+
+	if (!own->pushed.frame || (naming->only_requests && !is_request) ||
+	    !unprobed__at(naming->hits->unprobed, own->pushed.time_ns))
+		return true;
+	name_from_stack(naming->hits, own);
+	naming->is_waiting |= own->pushed.frame && is_request &&
+			      since(own->pushed.time_ns, clock__now()) < SHOWING_NS_MAX;
+	return true;
+}
+
+bool hits__name_running(struct hits *hits, bool only_requests)
+{
+	struct naming naming = { hits, only_requests };
+
+	if (map__count(&hits->threads) > THREADS_KEPT) /* threads end unannounced */
+		map__filter(&hits->threads, keep_if_pushing, NULL);
+	map__filter(&hits->threads, name_thread, &naming);
+	return naming.is_waiting;
+}
+
+/* A sample may be torn, so before a row is marked for it, the stack is read with care. */
+static bool has_frame(const struct hits *hits, uint32_t tid, uint64_t address, uint64_t code,
+		      bool if_unreadable)
+{
+	struct py_stack stack = { .whole = false };
+	const struct py_frame *frame;
+	bool found;
+
+	py_stack__read(&stack, hits->calls->codes.py, tid);
+	frame = py_stack__find(&stack, address);
+	found = stack.whole ? frame && frame->code == code : if_unreadable;
+	array__free(&stack.frames);
+	return found;
+}
+
+/* One that was called by name, and was under way at the attach, ends without any event. */
+static void drop_if_ended(struct hits *hits, const struct sample *sample)
+{
+	const uint32_t tid = sample->stack->tid;
+	struct collector *collector = hits->calls->collector;
+	struct thread *thread = collector__find_thread(collector, tid);
+	const struct span *request = thread ? thread__request(thread) : NULL;
+	uint64_t key;
+
+	if (!request || !request->caller || py_stack__find(sample->stack, request->key) ||
+	    has_frame(hits, tid, request->key, request->code, true))
+		return;
+	key = request->key;
+	tracer__drain(hits->calls->tracer, clock__now());
+	thread = collector__find_thread(collector, tid);
+	request = thread ? thread__request(thread) : NULL;
+	if (request && request->caller && request->key == key)
+		collector__abandon(collector, thread, request - thread->stack.items, clock__now());
+	slots__follow(hits->slots, tid);
+}
+
+/* The stage that the frame would open, if it is one that has no span; else no label. */
+static void sight(struct hits *hits, uint32_t tid, const struct py_found *found,
+		  struct py_sighting *seen)
+{
+	const struct watched_thread *own = map__get_id(&hits->threads, tid);
+	const struct thread *thread = collector__thread(hits->calls->collector, tid);
+
+	seen->stage.label = NULL;
+	if (thread && !(own && (own->pushed.frame || own->left == found->entry.frame)))
+		py_calls__sight_found(hits->calls, thread, found, seen);
+}
+
+/* If the frame is of a stage that runs unseen, marks its row and gives that the time. */
+static void take_if_missed(struct hits *hits, const struct sample *sample,
+			   const struct py_frame *frame)
+{
+	struct py_calls *calls = hits->calls;
+	struct py_sighting seen;
+	struct py_found found;
+	struct py_need need;
+
+	if (!py_calls__read_frame(calls, frame, &found) ||
+	    !is_still_so(hits, frame->tid, sample->read_ns))
+		return;
+	sight(hits, frame->tid, &found, &seen);
+	if (!seen.stage.label)
+		return;
+	need = py_calls__need_of(calls, collector__thread(calls->collector, frame->tid), &seen);
+	if (!need.row || registers__find(hits->registers, need.code))
+		return;
+	if (need.row->coverage == COVERAGE_EXACT && !py_needs__find(&calls->needs, need.code)) {
+		if (!has_frame(hits, frame->tid, frame->address, frame->code, false) ||
+		    !is_still_so(hits, frame->tid, sample->read_ns))
+			return;
+		need.row->coverage = COVERAGE_LATE;
+	}
+	if (!seen.direct && seen.call.rule->kind != RULE_COMPONENT_METHOD)
+		py_needs__add(&calls->needs, need);
+	if (need.kind == NEED_METHOD)
+		need.row->counts.sampled_ns += sample->ns;
+}
+
+void hits__compare(struct hits *hits, const struct sample *sample)
+{
+	const struct py_stack *stack = sample->stack;
+	const struct thread *thread;
+
+	if (!unprobed__at(hits->unprobed, sample->read_ns))
+		return;
+	drop_if_ended(hits, sample);
+	for (size_t i = 0; i < stack->frames.count; i++) {
+		const struct rule *rule = sample->rules[i];
+		const struct py_frame *frame = &stack->frames.items[i];
+
+		/* The probes on instances see those calls, and their frames are many. */
+		if (!rule || rule->kind == RULE_RECONFIGURE ||
+		    (rule->kind == RULE_CALL && !rule->is_named))
+			continue;
+		thread = collector__find_thread(hits->calls->collector, stack->tid);
+		if (!(thread && thread__find(thread, frame->address) >= 0))
+			take_if_missed(hits, sample, frame);
+	}
+}
+
+static bool forget_thread(void *value, void *context)
+{
+	struct watched_thread *own = value;
+	struct hits *hits = context;
+
+	if (own->pushed.frame && !own->pushed.code &&
+	    unprobed__at(hits->unprobed, own->pushed.time_ns))
+		slots__lose_call(hits->slots, own->tid);
+	lose_pushed(hits, own);
+	free(own);
+	return false;
+}
+
+void hits__forget(struct hits *hits)
+{
+	map__filter(&hits->threads, forget_thread, hits);
+}
+
+void hits__free(struct hits *hits)
+{
+	map__clear(&hits->threads, free);
+	map__clear(&hits->sites, free);
+	map__clear(&hits->stores, NULL);
+	x86_decoder__free(hits->decoder);
+	binary__put(hits->binary);
+	hits->decoder = NULL;
+	hits->binary = NULL;
+}

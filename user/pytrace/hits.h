@@ -1,0 +1,45 @@
+/*
+ * Turns the hits of watchpoints into the starts and ends of calls. bpf/watch.bpf.c says what each
+ * hit is. A call is pushed before its frame says whose it is, and named by a later event, or by a
+ * look at the stack.
+ *
+ * The probes on all calls key a call by its frame too. So while both are on, the first report of a
+ * start or an end is the one that counts, and no call is lost or doubled.
+ */
+#pragma once
+
+#include "python/py_probes.h"
+#include "pytrace/registers.h"
+#include "pytrace/sampler.h"
+#include "pytrace/slots.h"
+
+/* One with the first five has seen none. */
+struct hits {
+	struct py_calls *calls;
+	const struct py_probes *probes;
+	const struct registers *registers;
+	struct slots *slots;
+	const struct unprobed *unprobed;
+
+	struct map threads;
+	struct map sites;  /* where pipelines have called methods, by the caller's instruction */
+	struct map stores; /* by the interpreter's instruction: whether a hit there is one */
+	struct binary *binary;
+	struct x86_decoder *decoder;
+};
+
+/* Takes in an event of a frame, from a watchpoint or a probe. */
+void hits__handle(struct hits *hits, struct thread *thread, const struct event *head, size_t size);
+/* The call that bears `key` is about to end, and so have the watched calls inside it. */
+void hits__end_inside(struct hits *hits, struct thread *thread, uint64_t key,
+		      const struct event *head);
+/*
+ * Names the calls that have been pushed and have made no event since: all, or only requests.
+ * Returns whether a request has yet to show itself.
+ */
+bool hits__name_running(struct hits *hits, bool only_requests);
+/* Looks in a sample for stages that run unseen, and for requests that have ended unseen. */
+void hits__compare(struct hits *hits, const struct sample *sample);
+/* The watchpoints are gone. Marks the rows of the calls that they never named. */
+void hits__forget(struct hits *hits);
+void hits__free(struct hits *hits);

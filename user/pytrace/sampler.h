@@ -1,0 +1,44 @@
+/*
+ * Samples the threads' stacks from outside, into the collector's profile. The target pays nothing.
+ *
+ * A sample stands for the wall time since the one before, so a function that sleeps or waits for
+ * the GIL counts as one that computes does. What is left out is threads with nothing to do. One
+ * that stays in the same functions has its samples held back until that is clear. They count if it
+ * is in a traced call, uses the processor, or moves on within a second; and never if it is in one
+ * of the standard library's waits.
+ */
+#pragma once
+
+#include "collect/collector.h"
+#include "cpython/stacks.h"
+#include "presets/preset.h"
+
+/* One thread at one moment. */
+struct sample {
+	const struct py_stack *stack;
+	const struct rule *const *rules; /* for each frame, by its function's name; or NULL */
+	uint64_t read_ns;		 /* before the stack was read */
+	uint64_t ns;			 /* the time that it stands for */
+};
+
+/* One with the first three is ready. */
+struct sampler {
+	struct collector *collector;
+	const struct py_runtime *py;
+	const struct preset *const *presets; /* or NULL */
+
+	struct map codes;			    /* what is known of each, by address */
+	struct map threads;			    /* by id */
+	ARRAY(struct profile_function *) functions; /* of the stack at hand, like the next */
+	ARRAY(const struct rule *) rules;
+	uint64_t latest_ns;
+	uint64_t due_ns;
+	uint64_t interval_ns;
+	uint64_t luck;
+};
+
+/* Takes a sample of each thread if one is due, and shows it to `visit` too. */
+void sampler__tend(struct sampler *sampler,
+		   void (*visit)(const struct sample *sample, void *context), void *context);
+/* Forgets all that it knew of the process. */
+void sampler__clear(struct sampler *sampler);
