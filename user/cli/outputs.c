@@ -70,7 +70,7 @@ static bool has_rows(const struct execprof_snapshot *snapshot)
 {
 	return execprof_snapshot__row(snapshot, EXECPROF_METHODS, 0) ||
 	       execprof_snapshot__row(snapshot, EXECPROF_COMPONENTS, 0) ||
-	       execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0);
+	       execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0) || snapshot->functions.count;
 }
 
 /* The log replaces an old one once it has a row, since the run can then no longer come to nothing.
