@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,9 +21,12 @@ from harness import (
     assert_fails,
     call_named,
     children_of,
+    code_of,
+    compile_workload,
     execprof,
     read_line,
     trace,
+    wait_until,
 )
 
 NOTHING = ["--py", "__main__:nothing"]
@@ -278,12 +282,38 @@ def test_no_such_process():
     assert_fails(execprof("-p", child.pid), f"no such process: {child.pid}", "ps")
 
 
-def test_the_id_of_a_thread(any_python):
-    script = (
-        "import threading as t; t.Thread(target=lambda: input(f'{t.get_native_id()}\\n')).start()"
-    )
+@pytest.mark.parametrize("classic", [False, True])
+def test_any_live_thread_is_enough(classic, tmp_path, monkeypatch):
+    if classic:
+        monkeypatch.setenv("EXECPROF_CLASSIC_UPROBES", "1")
+    flags = ["-D_GNU_SOURCE", "-pthread"]
+    with Target(compile_workload("cc", "leaderless.c", tmp_path / "leaderless", *flags)) as target:
+        wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text())
+        pristine = code_of(target.hello)
+        for ids in (target.pid, f"{target.hello},{target.pid}"):
+            with Tracer(ids, "--native", "leaderless:step") as tracer:
+                target.run(7)
+                report = tracer.report()
+            report.assert_exact()
+            assert (report["target"]["pid"], report.calls()) == (target.pid, {"step": 7})
+        assert code_of(target.hello) == pristine
+
+
+def test_the_id_of_a_thread_and_a_python_without_its_main_thread(any_python):
+    script = """if True:
+        import ctypes, sys, threading
+        def step(): pass
+        def serve():
+            print(threading.get_native_id(), flush=True)
+            for line in sys.stdin:
+                print(step() or 0, flush=True)
+        threading.Thread(target=serve).start()
+        ctypes.CDLL(None).syscall(60, 0)  # exit, of this thread alone"""
     with Target(any_python, "-c", script) as target:
-        assert_fails(execprof("-p", target.hello), f"use -p {target.pid}")
+        wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text())
+        with Tracer(target.hello, "--py", "__main__:step") as tracer:
+            target.run("once")
+            assert tracer.report().calls() == {"step": 1}
 
 
 def test_no_output_has_a_value_of_the_command_line(any_python, tmp_path):

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 
 #include "attach/kernel.h"
 #include "base/clock.h"
+#include "target/process.h"
 
 #define PATH_BYTES 32
 #define CLOSING_THREADS 32
@@ -36,7 +38,7 @@ struct uprobe_multi_request {
 };
 
 struct link {
-	int multi_fd;
+	int multi_fd; /* or the perf event of insert_breakpoints() */
 	struct bpf_link *classic;
 	/* Of one that a broom may need: where its probes are. */
 	struct binary *binary;
@@ -161,6 +163,8 @@ void links__make_broom(const struct links *links, struct links *broom)
 	array__for_each(link, &links->open) {
 		int fd;
 
+		if (!link->binary)
+			continue;
 		name_file(link->binary, path);
 		fd = create_multi(&(struct uprobe_multi_request){
 			.program = program,
@@ -191,6 +195,67 @@ static int attach_classic(struct links *links, const struct bpf_program *program
 	return status;
 }
 
+static int uprobe_event_type(void)
+{
+	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
+	char text[16];
+	const bool found = file && fgets(text, sizeof(text), file);
+
+	if (file)
+		fclose(file);
+	return found ? (int)strtol(text, NULL, 10) : -1;
+}
+
+/*
+ * A uprobe_multi link runs for every thread of its process, but puts its breakpoints only into the
+ * main thread's memory, and that has none once it has exited. A perf event on another thread, which
+ * stays disabled, puts the same breakpoint in.
+ */
+static int insert_breakpoints(struct links *links, pid_t tid, const struct probe_set *set,
+			      const struct request *request)
+{
+	struct perf_event_attr attr = { .type = uprobe_event_type(),
+					.size = sizeof(attr),
+					.disabled = true,
+					.uprobe_path = (uintptr_t)request->path };
+	int status = 0;
+
+	for (size_t i = 0; !status && i < set->count; i++) {
+		int fd;
+
+		attr.probe_offset = request->offsets[i];
+		fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+		status = fd < 0 ? -errno : keep(links, (struct link){ .multi_fd = fd });
+	}
+	return status;
+}
+
+static pid_t live_thread_of(pid_t pid)
+{
+	struct execprof_error ignored;
+	struct process process;
+	pid_t tid;
+
+	if (process__open(&process, pid, &ignored))
+		return pid;
+	tid = process__live_thread(&process);
+	process__close(&process);
+	return tid;
+}
+
+static int attach(struct links *links, const struct bpf_program *program, pid_t pid,
+		  const struct probe_set *set, struct request *request)
+{
+	const pid_t tid = live_thread_of(pid);
+	int status = 0;
+
+	if (!links->multi)
+		return attach_classic(links, program, tid, set, request);
+	if (tid != pid)
+		status = insert_breakpoints(links, tid, set, request);
+	return status ?: attach_multi(links, program, pid, set, request);
+}
+
 int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
 		  const struct probe_set *set)
 {
@@ -210,8 +275,7 @@ int links__attach(struct links *links, const struct bpf_program *program, pid_t 
 			status = -EFAULT;
 	}
 	if (!status)
-		status = (links->multi ? attach_multi : attach_classic)(links, program, pid, set,
-									&request);
+		status = attach(links, program, pid, set, &request);
 	free(request.offsets);
 	return status;
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "protocol.h"
+#include "target/process.h"
 
 #define NUMBER_MAX 1e9
 #define INTERVAL_NS_MIN 10000000
@@ -67,7 +68,7 @@ static int parse_pids(struct options *options, const char *text, struct execprof
 				error,
 				"-p %s: expected one process ID, or several with commas, as pgrep -d, prints",
 				text);
-		if (add_pid(options, (pid_t)pid, error))
+		if (add_pid(options, process__id_of((pid_t)pid), error))
 			return -1;
 		if (!*end)
 			return 0;

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "target/procfs.h"
+
 bool mapping__parse(struct mapping *mapping, char *line)
 {
 	unsigned int major, minor;
@@ -70,7 +72,7 @@ int mapping__open(const struct mapping *mapping, const struct process *process)
 
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
 		 mapping->end);
-	fd = reopen_regular(openat(process->directory, name, O_PATH | O_CLOEXEC));
+	fd = reopen_regular(procfs__open(process, name, O_PATH));
 	if (fd >= 0)
 		return fd;
 	/* map_files takes a capability. Without it, the path will do if it is the same file. */

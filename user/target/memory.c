@@ -1,6 +1,7 @@
 /* The part of target/process.h that reads memory. */
 #include "target/process.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -15,12 +16,25 @@ struct page_cache {
 };
 
 /* Unlike /proc/PID/mem, process_vm_readv refuses device memory, where a read could have effects. */
-static bool read_now(const struct process *process, uint64_t address, void *out, size_t size)
+static bool read_through(pid_t tid, uint64_t address, void *out, size_t size)
 {
 	const struct iovec here = { out, size }, there = { (void *)address, size };
 
-	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size &&
-	       !process__has_ended(process);
+	errno = 0;
+	return process_vm_readv(tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+static bool read_now(struct process *process, uint64_t address, void *out, size_t size)
+{
+	if (!process->reader_tid && read_through(process->pid, address, out, size))
+		return !process__has_ended(process);
+	if (!process->reader_tid && errno != ESRCH)
+		return false;
+	/* The main thread has exited. Any other may do so too, and its number be given away. */
+	if (!process->reader_tid || !process__has_thread(process, process->reader_tid))
+		process->reader_tid = process__live_thread(process);
+	return read_through(process->reader_tid, address, out, size) &&
+	       process__has_thread(process, process->reader_tid);
 }
 
 bool process__read(struct process *process, uint64_t address, void *out, size_t size)

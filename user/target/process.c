@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/command_line.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "target/procfs.h"
 
 #define PF_FORKNOEXEC 0x40
@@ -44,15 +45,17 @@ static int identify(struct process *process, struct execprof_error *error)
 		return error__set(error, "%d is a thread of process %d; use -p %d", pid, leader,
 				  leader);
 	process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (process->pidfd < 0 && errno != ESRCH)
-		return error__set(error,
-				  "cannot watch process %d: %s; Linux 5.15 or later is needed", pid,
-				  strerror(errno));
+	if (process->pidfd < 0 && errno != ESRCH) {
+		error__set(error, "cannot watch process %d: %s; Linux 5.15 or later is needed", pid,
+			   strerror(errno));
+		machine__check_sandbox(error); /* the truer cause, if it is one */
+		return -1;
+	}
 	if (process->pidfd < 0 || process__has_ended(process))
 		return error__set(error, "process %d has already ended; check the PID with ps",
 				  pid);
 	/* Since the directory still answers, the number was not given away before the pidfd. */
-	if (fstatat(process->directory, "ns/pid", &pidns, 0))
+	if (procfs__stat(process, "ns/pid", &pidns))
 		return error__set(
 			error,
 			"no privileges to look into process %d: %s; run as root (sudo), or add the capabilities SYS_PTRACE and DAC_READ_SEARCH",
@@ -65,15 +68,12 @@ static int identify(struct process *process, struct execprof_error *error)
 
 int process__open(struct process *process, pid_t pid, struct execprof_error *error)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d", pid);
 	*process = (struct process){ .pid = pid, .pidfd = -1, .directory = -1 };
 	if (!is_proc_ours())
 		return error__set(
 			error,
 			"/proc is missing, or belongs to another PID namespace; mount one for this namespace (unshare --mount-proc, nsenter --mount)");
-	process->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	process->directory = procfs__open_process(pid);
 	if (process->directory < 0)
 		return error__set(
 			error,
@@ -83,6 +83,19 @@ int process__open(struct process *process, pid_t pid, struct execprof_error *err
 		return 0;
 	process__close(process);
 	return -1;
+}
+
+pid_t process__id_of(pid_t id)
+{
+	struct process thread = PROCESS_CLOSED;
+	pid_t pid = 0;
+
+	thread.pid = id;
+	thread.directory = procfs__open_process(id);
+	if (thread.directory >= 0 && is_proc_ours())
+		pid = (pid_t)procfs__status(&thread, "Tgid:");
+	process__close(&thread);
+	return pid ?: id;
 }
 
 void process__close(struct process *process)
@@ -109,7 +122,7 @@ static bool is_title(const struct process *process, const char *first)
 	if (!strpbrk(first, " \t\n"))
 		return false;
 	snprintf(path, sizeof(path), "%s/%.4000s", first[0] == '/' ? "root" : "cwd", first);
-	return faccessat(process->directory, path, F_OK, 0) != 0;
+	return procfs__stat(process, path, &(struct stat){ 0 }) != 0;
 }
 
 void process__command(const struct process *process, char *out, size_t size)
@@ -176,7 +189,7 @@ uint32_t process__program(const struct process *process)
 {
 	struct stat status;
 
-	return fstatat(process->directory, "exe", &status, 0) ? 0 : status.st_ino;
+	return procfs__stat(process, "exe", &status) ? 0 : status.st_ino;
 }
 
 static uint64_t stat_field(const char *stat, int number)
@@ -222,12 +235,12 @@ bool process__usage(const struct process *process, struct process_usage *usage)
 
 int process__open_root(const struct process *process)
 {
-	return openat(process->directory, "root", O_PATH | O_CLOEXEC);
+	return procfs__open(process, "root", O_PATH);
 }
 
 int process__open_image(const struct process *process)
 {
-	return openat(process->directory, "maps", O_RDONLY | O_CLOEXEC);
+	return procfs__open(process, "maps", O_RDONLY);
 }
 
 static bool is_alive(int image)

@@ -18,12 +18,15 @@ struct process {
 	uint64_t pidns_dev;
 	uint64_t pidns_ino;
 
+	pid_t reader_tid; /* through which its memory is read, if not through `pid` */
 	struct page_cache *cache;
 };
 
 #define PROCESS_CLOSED ((struct process){ .pidfd = -1, .directory = -1 })
 
 int process__open(struct process *process, pid_t pid, struct execprof_error *error);
+/* The process that the thread with this id belongs to; or the id itself if that is not known. */
+pid_t process__id_of(pid_t id);
 void process__close(struct process *process);
 bool process__has_ended(const struct process *process);
 
@@ -57,6 +60,11 @@ bool process__has_other_image(const struct process *process, int image);
 bool process__has_seccomp_filter(const struct process *process);
 void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context);
+/*
+ * A thread through which the kernel shows its memory: the main thread, or once that has exited the
+ * oldest of the others.
+ */
+pid_t process__live_thread(const struct process *process);
 bool process__has_thread(const struct process *process, pid_t tid);
 /* What we know a thread as, given its id in the process's own PID namespace; or 0. */
 pid_t process__thread(const struct process *process, uint32_t own_tid);

@@ -5,9 +5,46 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
+int procfs__open_process(pid_t id)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", id);
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Once the main thread has exited, /proc/PID shows no memory, files or root. /proc/TID does. */
+int procfs__open(const struct process *process, const char *name, int flags)
+{
+	const pid_t tid = text__begins(name, "task") ? process->pid : process__live_thread(process);
+	int directory, fd = -1;
+
+	if (tid == process->pid)
+		return openat(process->directory, name, flags | O_CLOEXEC);
+	directory = procfs__open_process(tid);
+	if (directory < 0)
+		return -1;
+	if (process__has_thread(process, tid))
+		fd = openat(directory, name, flags | O_CLOEXEC);
+	close(directory);
+	return fd;
+}
+
+int procfs__stat(const struct process *process, const char *name, struct stat *status)
+{
+	const int fd = procfs__open(process, name, O_PATH);
+	const int result = fd < 0 ? -1 : fstat(fd, status);
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
 FILE *process__fopen(const struct process *process, const char *name)
 {
-	int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC);
+	int fd = procfs__open(process, name, O_RDONLY);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
 	if (fd >= 0 && !file)
@@ -17,7 +54,7 @@ FILE *process__fopen(const struct process *process, const char *name)
 
 DIR *procfs__open_directory(const struct process *process, const char *name)
 {
-	const int fd = openat(process->directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const int fd = procfs__open(process, name, O_RDONLY | O_DIRECTORY);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
 	if (fd >= 0 && !directory)

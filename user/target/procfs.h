@@ -2,9 +2,15 @@
 #pragma once
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 #include "target/process.h"
 
+/* A descriptor of /proc/ID, or -1. */
+int procfs__open_process(pid_t id);
+/* As openat() and fstatat() in the process's directory. They work without its main thread too. */
+int procfs__open(const struct process *process, const char *name, int flags);
+int procfs__stat(const struct process *process, const char *name, struct stat *status);
 /* NULL on failure. */
 DIR *procfs__open_directory(const struct process *process, const char *name);
 /* Reads the start of one as a string, and returns its length. */

@@ -2,6 +2,7 @@
 #include "target/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
@@ -78,6 +79,33 @@ static void try_thread(pid_t tid, void *context)
 	if (!search->found &&
 	    procfs__thread_status(search->process, tid, "NSpid:") == search->own_tid)
 		search->found = tid;
+}
+
+/* A thread that has exited has no executable. */
+static bool has_exited(const struct process *process, const char *link)
+{
+	char first;
+
+	return readlinkat(process->directory, link, &first, 1) < 0 && errno == ENOENT;
+}
+
+static void take_if_alive(pid_t tid, void *context)
+{
+	struct thread_search *search = context;
+	char link[32];
+
+	snprintf(link, sizeof(link), "task/%d/exe", tid);
+	if (!search->found && !has_exited(search->process, link))
+		search->found = tid;
+}
+
+pid_t process__live_thread(const struct process *process)
+{
+	struct thread_search search = { process };
+
+	if (has_exited(process, "exe"))
+		process__for_each_thread(process, take_if_alive, &search);
+	return search.found ?: process->pid;
 }
 
 bool process__has_thread(const struct process *process, pid_t tid)
