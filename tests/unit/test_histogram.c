@@ -8,10 +8,10 @@
 #define VALUES 40
 #define STEPS 4000
 
-/* Far enough apart to have a bucket each, from 0 to nearly the largest time. */
+/* Each has a bucket of its own, four to an octave, from 0 to nearly the largest time. */
 static uint64_t value_at(int index)
 {
-	return index ? (uint64_t)(2 + index % 2) << (index * 3 / 2) : 0;
+	return index ? (uint64_t)(4 + index % 4) << (index / 4 * 6) : 0;
 }
 
 static void assert_holds(const struct histogram *histogram, const uint64_t counts[VALUES])

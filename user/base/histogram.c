@@ -1,7 +1,11 @@
 /*
- * A process may have ten thousand rows, each with a histogram, so these are sparse: an array of
- * 32-bit words, sorted by bucket. A word holds a bucket's number in its top 12 bits, and 20 bits of
- * that bucket's count. A count that needs more goes on in the next words, the lowest bits first.
+ * A process may have ten thousand rows, each with a histogram, so these are sparse. They are arrays
+ * of 16-bit words, each of which has a 6-bit key above a 10-bit value:
+ *
+ *	octave | length    bucket | digit    bucket | digit ...    octave | length ...
+ *
+ * An octave that is in use has a heading, and then so many words for its buckets. A count over 1023
+ * goes on in more words with the same key, the lowest digit first. All keys are in order.
  */
 #include "base/histogram.h"
 
@@ -13,9 +17,11 @@
 
 #define BITS 6
 #define BUCKETS (1U << BITS) /* in each octave */
-#define DIGIT_BITS 20
+#define DIGIT_BITS 10
 #define DIGIT_MAX ((1U << DIGIT_BITS) - 1)
-#define DIGITS_MAX 4 /* of a 64-bit count */
+#define KEY(word) ((unsigned int)(word) >> DIGIT_BITS)
+#define VALUE(word) ((word)&DIGIT_MAX)
+#define WORD(key, value) ((uint16_t)((key) << DIGIT_BITS | (value)))
 
 /* Octave 0 holds the values below BUCKETS, and octave n those from BUCKETS << (n - 1). */
 static unsigned int number_of(uint64_t value)
@@ -33,44 +39,56 @@ struct bucket bucket__at(unsigned int number)
 	return (struct bucket){ low, low + ((1ULL << shift) - 1), .number = number };
 }
 
-/* The words of one bucket. An empty bucket has none, and `first` is where they would go. */
+/* The words of one bucket. Where it or its octave has none, the indexes are where they would go. */
 struct slot {
 	unsigned int number;
+	uint32_t heading; /* of its octave */
+	bool has_heading;
 	uint32_t first;
 	uint32_t length;
 	uint64_t count;
 };
 
-static struct slot read_slot(const struct histogram *histogram, unsigned int number, uint32_t first)
+/* The index just past an octave's words. */
+static uint32_t end_of(const struct histogram *histogram, uint32_t heading)
 {
-	struct slot slot = { number, first };
+	return heading + 1 + VALUE(histogram->words[heading]);
+}
 
-	for (uint32_t at = first; at < histogram->used && slot.length < DIGITS_MAX &&
-				  histogram->words[at] >> DIGIT_BITS == number;
-	     at++)
-		slot.count |= (uint64_t)(histogram->words[at] & DIGIT_MAX)
-			      << DIGIT_BITS * slot.length++;
-	return slot;
+/* Adds up the digits from `first` on that have this key. Returns the index just past them. */
+static uint32_t read_count(const uint16_t *words, uint32_t first, uint32_t end, unsigned int key,
+			   uint64_t *count)
+{
+	uint32_t at = first;
+
+	for (*count = 0; at < end && KEY(words[at]) == key; at++)
+		*count |= (uint64_t)VALUE(words[at]) << DIGIT_BITS * (at - first);
+	return at;
 }
 
 static struct slot find_slot(const struct histogram *histogram, unsigned int number)
 {
-	uint32_t low = 0, high = histogram->used;
+	const unsigned int octave = number / BUCKETS, key = number % BUCKETS;
+	const uint16_t *words = histogram->words;
+	struct slot slot = { number };
+	uint32_t end;
 
-	while (low < high) {
-		const uint32_t middle = (low + high) / 2;
-
-		if (histogram->words[middle] >> DIGIT_BITS < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return read_slot(histogram, number, low);
+	while (slot.heading < histogram->used && KEY(words[slot.heading]) < octave)
+		slot.heading = end_of(histogram, slot.heading);
+	slot.has_heading = slot.heading < histogram->used && KEY(words[slot.heading]) == octave;
+	slot.first = slot.heading + 1;
+	if (!slot.has_heading)
+		return slot;
+	end = end_of(histogram, slot.heading);
+	while (slot.first < end && KEY(words[slot.first]) < key)
+		slot.first++;
+	slot.length = read_count(words, slot.first, end, key, &slot.count) - slot.first;
+	return slot;
 }
 
 static bool reserve(struct histogram *histogram, uint32_t capacity)
 {
-	uint32_t *words = reallocarray(histogram->words, capacity, sizeof(*words));
+	uint16_t *words = reallocarray(histogram->words, capacity, sizeof(*words));
 
 	if (!words)
 		return false;
@@ -79,23 +97,38 @@ static bool reserve(struct histogram *histogram, uint32_t capacity)
 	return true;
 }
 
+/* Puts room for `added` words in the place of `removed` words. False when out of memory. */
+static bool splice(struct histogram *histogram, uint32_t at, uint32_t removed, uint32_t added)
+{
+	const uint32_t used = histogram->used - removed + added;
+
+	if (used > histogram->capacity && !reserve(histogram, used + used / 8 + 8))
+		return false;
+	if (added != removed)
+		memmove(histogram->words + at + added, histogram->words + at + removed,
+			(used - at - added) * sizeof(*histogram->words));
+	histogram->used = used;
+	return true;
+}
+
 /* Fails only for a count that has grown, when out of memory. */
 static bool write_slot(struct histogram *histogram, struct slot slot)
 {
 	const uint32_t length =
 		slot.count ? (63 - __builtin_clzll(slot.count)) / DIGIT_BITS + 1 : 0;
-	const uint32_t used = histogram->used - slot.length + length;
 
-	if (used > histogram->capacity && !reserve(histogram, used + used / 8 + 4))
+	if (!length && !slot.length)
+		return true;
+	if (!slot.has_heading) {
+		if (!splice(histogram, slot.heading, 0, 1))
+			return false;
+		histogram->words[slot.heading] = WORD(slot.number / BUCKETS, 0);
+	}
+	if (!splice(histogram, slot.first, slot.length, length))
 		return false;
-	if (length != slot.length)
-		memmove(histogram->words + slot.first + length,
-			histogram->words + slot.first + slot.length,
-			(used - slot.first - length) * sizeof(*histogram->words));
-	histogram->used = used;
+	histogram->words[slot.heading] += length - slot.length;
 	for (uint32_t i = 0; i < length; i++, slot.count >>= DIGIT_BITS)
-		histogram->words[slot.first + i] =
-			slot.number << DIGIT_BITS | (slot.count & DIGIT_MAX);
+		histogram->words[slot.first + i] = WORD(slot.number % BUCKETS, VALUE(slot.count));
 	return true;
 }
 
@@ -120,16 +153,33 @@ bool histogram__add(struct histogram *histogram, uint64_t value)
 	return true;
 }
 
+/* Moves on like histogram__next(), but leaves the bucket's bounds as they were. */
+static inline bool next_count(const struct histogram *histogram, struct bucket *bucket)
+{
+	const uint16_t *words = histogram->words;
+	unsigned int octave = bucket->number / BUCKETS, key;
+
+	for (; bucket->next == bucket->octave_end; bucket->next++) {
+		if (bucket->next >= histogram->used)
+			return false;
+		octave = KEY(words[bucket->next]);
+		bucket->octave_end = end_of(histogram, bucket->next);
+	}
+	key = KEY(words[bucket->next]);
+	bucket->number = octave * BUCKETS + key;
+	bucket->next = read_count(words, bucket->next, bucket->octave_end, key, &bucket->count);
+	return true;
+}
+
 bool histogram__next(const struct histogram *histogram, struct bucket *bucket)
 {
-	struct slot slot;
+	struct bucket bounds;
 
-	if (bucket->next >= histogram->used)
+	if (!next_count(histogram, bucket))
 		return false;
-	slot = read_slot(histogram, histogram->words[bucket->next] >> DIGIT_BITS, bucket->next);
-	*bucket = bucket__at(slot.number);
-	bucket->count = slot.count;
-	bucket->next = slot.first + slot.length;
+	bounds = bucket__at(bucket->number);
+	bucket->low = bounds.low;
+	bucket->high = bounds.high;
 	return true;
 }
 
@@ -223,10 +273,12 @@ uint64_t histogram__percentile(const struct histogram *histogram, unsigned int p
 	struct bucket bucket = { 0 };
 	uint64_t seen = 0;
 
-	while (rank < count && histogram__next(histogram, &bucket)) {
+	while (rank < count && next_count(histogram, &bucket)) {
 		seen += bucket.count;
-		if (seen >= rank)
+		if (seen >= rank) {
+			bucket = bucket__at(bucket.number);
 			return middle_of(histogram, &bucket);
+		}
 	}
 	return histogram->max;
 }

@@ -10,7 +10,7 @@ struct histogram {
 	uint64_t sum;
 	uint64_t min;
 	uint64_t max;
-	uint32_t *words;
+	uint16_t *words;
 	uint32_t used;
 	uint32_t capacity;
 };
@@ -18,8 +18,8 @@ struct histogram {
 struct bucket {
 	uint64_t low, high; /* both are in it */
 	uint64_t count;
-	unsigned int number; /* buckets are numbered from 0, in the order of their values */
-	unsigned int next;   /* where histogram__next() goes on */
+	unsigned int number;	   /* buckets are numbered from 0, in the order of their values */
+	uint32_t next, octave_end; /* where histogram__next() goes on */
 };
 
 /* These three return false when out of memory. */

@@ -79,7 +79,7 @@ static void add_histogram(struct page *page, const struct histogram *durations)
 		first = first ?: bucket.number + 1;
 	last = bucket.number + 1;
 	step = (last - first) / HISTOGRAM_LINES + 1;
-	for (bucket.next = 0; histogram__next(durations, &bucket);) {
+	for (bucket = (struct bucket){ 0 }; histogram__next(durations, &bucket);) {
 		uint64_t *count = &counts[(bucket.number + 1 - first) / step];
 
 		*count += bucket.count;

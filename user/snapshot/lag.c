@@ -3,11 +3,16 @@
 #define SLOWER_MIN 0.05 /* than the others, in that row */
 #define SHARE_MIN 0.01	/* of its time, which it would save by keeping up */
 
+static bool has_calls(const struct portion *portion)
+{
+	return portion->calls && !portion->unknown;
+}
+
 /* Under CUDA a stage is judged by its settled time, if every process has one for it. */
 static bool is_settled(const struct snapshot_row *entry)
 {
 	array__for_each(portion, &entry->by_process) {
-		if (portion->calls && !portion->estimated)
+		if (has_calls(portion) && !portion->estimated)
 			return false;
 	}
 	return true;
@@ -32,7 +37,7 @@ struct lag snapshot__find_lag(const struct execprof_snapshot *snapshot,
 	struct lag lag = { 0 };
 
 	array__for_each(portion, &entry->by_process) {
-		uint64_t *avg_ns = portion->calls ? array__add(&averages) : NULL;
+		uint64_t *avg_ns = has_calls(portion) ? array__add(&averages) : NULL;
 
 		if (!avg_ns)
 			continue;

@@ -146,8 +146,10 @@ static bool read_field(struct reader *reader, const struct field *field, const j
 	const bool lacking = !json && field->traits & ADDED;
 	const bool null = lacking || json_is_null(json);
 
-	if (field->traits & (NULL_IF | NULL_UNLESS))
-		*((bool *)record + field->flag) = null == !!(field->traits & NULL_IF);
+	if (field->traits & NULL_IF) /* fields may share a flag */
+		*((bool *)record + field->flag) |= null;
+	if (field->traits & NULL_UNLESS)
+		*((bool *)record + field->flag) = !null;
 	if (null && field->type == FIELD_FRACTION)
 		*(double *)field__in(field, record) = -1;
 	if (lacking || (null && field->traits & (OR_NULL | NULL_IF | NULL_UNLESS)))
