@@ -17,7 +17,7 @@ static enum fit fit_of(const struct grid *grid, const struct grid_column *column
 {
 	if (column->kind == AS_NUMBER)
 		return FIT_RIGHT;
-	return column == grid->columns.items ? FIT_NAME : FIT_LEFT;
+	return column == grid->columns.items || column->keeps_end ? FIT_NAME : FIT_LEFT;
 }
 
 static void draw_heading(const struct view *view, int y, const struct grid *grid)

@@ -121,6 +121,21 @@ static void save(struct view *view)
 		view__say(view, "Saved %s", name);
 }
 
+static void time_function(struct live *live)
+{
+	const struct execprof_function *function = view__chosen_function(live->view);
+	struct execprof_error error;
+
+	if (!function->module)
+		view__say(live->view, "Cannot time %s: its module is not known; name it with --py",
+			  function->name);
+	else if (family__time_function(live->family, function->module, function->name, &error))
+		view__say(live->view, "Cannot time %s: %s", function->name, error.message);
+	else
+		view__say(live->view, "Timing %s exactly from now on; 3 shows its row",
+			  function->name);
+}
+
 bool live__take_keys(struct live *live)
 {
 	for (enum view_wish wish; (wish = view__take_keys(live->view));) {
@@ -130,6 +145,8 @@ bool live__take_keys(struct live *live)
 			family__reset(live->family);
 		if (wish == VIEW_SAVE)
 			save(live->view);
+		else if (wish == VIEW_TIME_FUNCTION)
+			time_function(live);
 		else
 			live__refresh(live);
 	}

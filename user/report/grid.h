@@ -21,9 +21,10 @@ enum column_kind {
 struct grid_column {
 	const char *title;
 	enum column_kind kind;
-	int rank;      /* where space is short, the column with the lowest goes first */
-	bool optional; /* it is left out if none of its cells says anything */
-	int width;     /* of its title or widest cell; 0 if it is left out */
+	int rank;	/* where space is short, the column with the lowest goes first */
+	bool optional;	/* it is left out if none of its cells says anything */
+	int width;	/* of its title or widest cell; 0 if it is left out */
+	bool keeps_end; /* of text that is too wide for it, as the first column does */
 };
 
 struct cell {

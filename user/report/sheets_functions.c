@@ -17,11 +17,16 @@
 static struct grid *add_grid(struct page *page)
 {
 	static const struct grid_column columns[] = {
-		{ "name", AS_TEXT, 10 },	 { "~self", AS_NUMBER, 9 },
-		{ "share", AS_NUMBER, 8 },	 { "", AS_PICTURE, 2, true },
-		{ "~total", AS_NUMBER, 6 },	 { "error", AS_NUMBER, 5 },
-		{ "total_share", AS_NUMBER, 4 }, { "samples", AS_NUMBER, 1 },
-		{ "place", AS_TEXT, 7, true },	 { NULL },
+		{ "name", AS_TEXT, 10 },
+		{ "~self", AS_NUMBER, 9 },
+		{ "share", AS_NUMBER, 8 },
+		{ "", AS_PICTURE, 2, true },
+		{ "~total", AS_NUMBER, 6 },
+		{ "error", AS_NUMBER, 5 },
+		{ "total_share", AS_NUMBER, 4 },
+		{ "samples", AS_NUMBER, 1 },
+		{ "place", AS_TEXT, 7, true, .keeps_end = true },
+		{ NULL },
 	};
 	struct grid *grid =
 		page__grid(page, columns, "Functions, sampled (%s)", unit__name(page->unit));
