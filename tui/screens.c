@@ -44,7 +44,7 @@ static const struct {
 	sheet_fn *fill;
 	const char *if_empty;
 } screens[SCREENS] = {
-	[SCREEN_OVERVIEW] = { "All", "All", sheet__overview, "Nothing is traced yet." },
+	[SCREEN_OVERVIEW] = { "All", "All", sheet__overview, "Nothing has run yet." },
 	[SCREEN_COMPONENTS] = { "Components", "Comp", sheet__components,
 				"No pipeline has been found." },
 	[SCREEN_METHODS] = { "Methods", "Meth", sheet__methods, "No method is traced." },

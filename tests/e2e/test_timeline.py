@@ -12,6 +12,7 @@ from harness import (
     HOSTILE,
     HOSTILE_SHOWN,
     PRESET,
+    Child,
     Tracer,
     assert_fails,
     call_named,
@@ -178,8 +179,9 @@ def test_it_ends_whole_at_its_limit(any_target, tmp_path):
     assert any("timeline ended early, at its limit of 256 MiB" in note for note in report["notes"])
 
 
-def test_an_old_timeline_outlasts_a_run_that_cannot_start(any_target, tmp_path):
+def test_an_old_timeline_outlasts_a_run_that_cannot_start(tmp_path):
     (old := tmp_path / "old").write_text("[]")
-    assert_fails(execprof("-p", any_target.pid, "--trace", old), "nothing recognised")
+    with Child(["sleep", "600"]) as native:
+        assert_fails(execprof("-p", native.pid, "--trace", old), "nothing recognised")
     assert old.read_text() == "[]"
     assert_fails(execprof("--trace", tmp_path / "no/file", "--", "true"), "cannot write")

@@ -52,7 +52,9 @@ def test_it_sorts(view):
     view.type("I")
     view.expect(r"calls▲.*^returns .*^nothing ")
     view.type("I", "<")
-    view.expect(r"^calls_waits .*^nothing .*^returns .*^waits ")
+    view.expect(r"\(ms\)▲.*^nothing .*^returns ")
+    view.type("I")
+    view.expect(r"\(ms\)▼.*^returns .*^nothing ")
 
 
 def test_it_shows_what_is_running_and_for_how_long(view, any_target):
@@ -75,7 +77,7 @@ def test_it_follows_the_size_of_the_terminal(view, any_target):
         time.sleep(0.2)
     view.expect(r"^returns +2")
     assert "self" not in view.screen()
-    view.type("j", "j")
+    view.type("j")
     view.expect(r"^nothing +10")
     view.resize(150, 40)
     view.expect(r"avg +share +recent +self +min +~p50 +~p99 +max.*^nothing +10 ")
@@ -126,7 +128,9 @@ def test_in_the_background(terminal, any_target, ending):
 @pytest.mark.parametrize(("locale", "name"), [("C.UTF-8", "größe_模型"), ("C", "gr??e_??")])
 def test_names_beyond_ascii(terminal, any_target, locale, name):
     terminal.profile(any_target.pid, "--py '__main__:Worker.g*'", f"LC_ALL={locale}")
-    terminal.expect(rf"^Worker\.{re.escape(name)} +0 .*^no call seen")
+    terminal.expect("^no call seen")
+    any_target.run("call_every_kind", 1)
+    terminal.expect(rf"^Worker\.{re.escape(name)} +1 ")
 
 
 def test_the_demo(terminal):
