@@ -76,6 +76,7 @@ def test_the_text_names_the_slow_layer_and_the_hot_function(runs):
     assert re.search(rf"^Net +10 .*\n   Net.blocks.5 +10 .*\n      {SLOW} +10 ", text, re.M)
     assert re.search(r"^spin .* \+-[\d.]+ .*/slow_layer.py:\d+$", text, re.M)
     assert re.search(r"^and \d+ more modules", text, re.M) and "n/a" not in text
+    assert re.search(r"^at [\d.]+ s: Net .*\n   \(itself and its modules\) ", text, re.M)
 
 
 def test_the_timeline_nests_the_modules(runs):

@@ -143,6 +143,14 @@ static void add_against_usual(const struct page *page, struct grid *grid,
 	}
 }
 
+/* The modules below a root are no stages, so their time is part of the root's own. */
+static const char *name_of_stage(const struct slow_request *request, const struct slow_stage *stage)
+{
+	if (!row_name__equals(stage->row, request->row))
+		return stage->row.name;
+	return request->row.table == EXECPROF_MODULES ? "(itself and its modules)" : "(itself)";
+}
+
 static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 		      const struct slow_request *request, const struct slow_stage *stage)
 {
@@ -152,7 +160,7 @@ static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 	grid__row_about(grid, parent, stage->row);
 	grid__describe(grid, snapshot__find(page->snapshot, stage->row),
 		       culprit ? TONE_ALARM : TONE_PLAIN);
-	grid__text(grid, row_name__equals(stage->row, request->row) ? "(itself)" : stage->row.name);
+	grid__text(grid, name_of_stage(request, stage));
 	grid__count(grid, stage->calls);
 	add_against_usual(page, grid, request, stage->ns, stage->usual_ns);
 	page__share(page, grid, ratio(stage->ns, request->ns));
