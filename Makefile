@@ -181,9 +181,11 @@ test-driver: $(COMMAND)
 		$(PYTHON) -m pytest -k libcuda.so $(PYTEST_FLAGS)
 
 # On the runtimes themselves. `torch` is a second version of PyTorch, and Inductor.
-RUNTIMES ?= executorch halide old-halides llama max torch
+RUNTIMES ?= executorch halide old-halides llama max torch old-diffusers python3.12
 TESTS_executorch = tests/runtimes/test_executorch.py
 TESTS_halide = tests/runtimes/test_halide.py
+TESTS_old-diffusers = tests/e2e/test_diffusers.py
+TESTS_python3.12 = tests/e2e/test_diffusers.py
 TESTS_llama = tests/runtimes/test_llama.py
 TESTS_max = tests/runtimes/test_max.py
 TESTS_torch = tests/runtimes/test_compiled_pipelines.py tests/e2e/test_compiles.py tests/e2e/test_inspect.py
@@ -191,7 +193,7 @@ TESTS_torch = tests/runtimes/test_compiled_pipelines.py tests/e2e/test_compiles.
 test-runtimes: $(COMMAND)
 	$(Q)scripts/find-runtimes $(PYTHON) $(RUNTIMES) > $(BUILD)/runtimes
 	$(AS_ROOT) EXECPROF=$(abspath $<) $$(cat $(BUILD)/runtimes) $(PYTHON) -m pytest \
-		$(foreach runtime,$(RUNTIMES),$(TESTS_$(runtime))) $(PYTEST_FLAGS)
+		$(sort $(foreach runtime,$(RUNTIMES),$(TESTS_$(runtime)))) $(PYTEST_FLAGS)
 
 # The README's two commands, in a new Debian 12 that has only make.
 test-fresh:

@@ -152,8 +152,10 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 	event->flags = flags;
 	event->wrapper = code->wrapper;
 	event->callee = call->direct;
-	copy_str(event->module, sizeof(event->module), module_name(event->globals));
-	copy_str(event->qualname, sizeof(event->qualname), qualname_of(call, name));
+	event->module_width =
+		copy_any_str(event->module, sizeof(event->module), module_name(event->globals));
+	event->qualname_width =
+		copy_any_str(event->qualname, sizeof(event->qualname), qualname_of(call, name));
 	copy_handlers(event);
 
 	bpf_ringbuf_submit(event, wakeup_flags(head, may_wake(head)));

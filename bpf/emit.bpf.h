@@ -8,6 +8,7 @@ const volatile bool may_sleep __weak; /* the programs of uprobes */
 const volatile __u32 ring_bytes __weak;
 struct control control __weak;
 struct losses lost __weak;
+__u8 lost_subjects[LOSS_SLOTS] __weak;
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
 struct tally tallies[TALLIES] __weak;
 
@@ -16,7 +17,7 @@ struct {
 	__uint(max_entries, RING_BYTES);
 } ring SEC(".maps") __weak;
 
-/* The threads that have lost an event and not yet said so. */
+/* The threads that have lost events and not yet said so, and the sources of those. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
@@ -71,25 +72,38 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	event->tid = ids.pid;
 	event->image = task->self_exec_id;
 	event->type = type;
-	event->after_gap = false;
+	event->after_gap = 0;
 	return true;
 }
 
 /* `calls` is how many began with it. */
-static __always_inline void lose_calls(const struct event *event, __u32 calls)
+static __always_inline void lose_calls(const struct event *event, __u32 calls, __u32 subject)
 {
-	__u32 tid = event->tid;
-	__u8 yes = 1;
+	const __u8 source = event->type >= EVENT_NATIVE ? SOURCE_NATIVE : SOURCE_PYTHON;
+	const __u32 tid = event->tid;
+	const __u8 *earlier = bpf_map_lookup_elem(&gaps, &tid);
+	const __u8 sources = source | event->after_gap | (earlier ? *earlier : 0);
 
+	if (subject == LOSS_UNKNOWN)
+		__sync_fetch_and_or(&lost.unknown, source);
+	else
+		lost_subjects[subject % LOSS_SLOTS] = true;
 	__sync_fetch_and_add(&lost.events, 1);
 	__sync_fetch_and_add(&lost.calls, calls);
-	bpf_map_update_elem(&gaps, &tid, &yes, BPF_ANY);
+	bpf_map_update_elem(&gaps, &tid, &sources, BPF_ANY);
+}
+
+static __always_inline void lose_event_of(const struct event *event, __u32 subject)
+{
+	lose_calls(event,
+		   event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH ||
+			   event->type == EVENT_INSTANCE_CALL,
+		   subject);
 }
 
 static __always_inline void lose_event(const struct event *event)
 {
-	lose_calls(event, event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH ||
-				  event->type == EVENT_INSTANCE_CALL);
+	lose_event_of(event, LOSS_UNKNOWN);
 }
 
 /* Waking the reader costs the target more than the hit did, so it mostly polls. */
@@ -103,15 +117,26 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 	return BPF_RB_NO_WAKEUP;
 }
 
-/* Whether the thread's next record is its first after a loss. Losing it opens another gap. */
-static __always_inline bool close_gap(__u32 tid)
+/* The sources of what the thread has lost since its last record. */
+static __always_inline __u8 close_gap(__u32 tid)
 {
-	return lost.events && !bpf_map_delete_elem(&gaps, &tid);
+	const __u8 *sources = lost.events ? bpf_map_lookup_elem(&gaps, &tid) : NULL;
+	const __u8 copy = sources ? *sources : 0;
+
+	if (sources)
+		bpf_map_delete_elem(&gaps, &tid);
+	return copy;
+}
+
+static __always_inline void send_event_of(struct event *event, __u32 size, bool at_once,
+					  __u32 subject)
+{
+	event->after_gap |= close_gap(event->tid);
+	if (bpf_ringbuf_output(&ring, event, size, wakeup_flags(event, at_once)))
+		lose_event_of(event, subject);
 }
 
 static __always_inline void send_event(struct event *event, __u32 size, bool at_once)
 {
-	event->after_gap |= close_gap(event->tid);
-	if (bpf_ringbuf_output(&ring, event, size, wakeup_flags(event, at_once)))
-		lose_event(event);
+	send_event_of(event, size, at_once, LOSS_UNKNOWN);
 }

@@ -73,7 +73,7 @@ static __noinline void begin_operator(const struct event *head, const struct pt_
 	__u64 callee;
 
 	if (!call)
-		lose_calls(head, 1);
+		lose_calls(head, 1, LOSS_UNKNOWN);
 	if (!call || (!is_kernel && type != INSTRUCTION_DELEGATE))
 		return;
 	callee = table_in(plan, is_kernel ? PLAN_OPERATORS : PLAN_DELEGATES,

@@ -56,7 +56,7 @@ static __always_inline int read_instance(struct instance_event *event, const str
 
 	event->self = register_argument(ctx, 1);
 	if (!READ(event->type, event->self + py.layout.object_type)) {
-		lose_event(&event->head);
+		lose_event_of(&event->head, LOSS_OF_INSTANCE);
 		return -1;
 	}
 	event->type_version = int_at(event->type + py.layout.type_version);
@@ -85,7 +85,8 @@ int instance_call(struct pt_regs *ctx)
 	at_once = urgency != TYPE_QUIET || (wakes_at_next_call && may_wake(&event.head));
 	if (at_once)
 		wakes_at_next_call = false;
-	send_event(&event.head, sizeof(event), at_once);
+	send_event_of(&event.head, offsetof(struct instance_event, value), at_once,
+		      LOSS_OF_INSTANCE);
 	return 0;
 }
 
@@ -95,7 +96,8 @@ int instance_return(struct pt_regs *ctx)
 	struct instance_event event;
 
 	if (begin_instance(&event, ctx, EVENT_INSTANCE_RETURN))
-		send_event(&event.head, offsetof(struct instance_event, self), false);
+		send_event_of(&event.head, offsetof(struct instance_event, self), false,
+			      LOSS_OF_RETURN);
 	return 0;
 }
 
@@ -111,10 +113,11 @@ int instance_change(struct pt_regs *ctx)
 	    (urgency = read_instance(&event, ctx)) < 0)
 		return 0;
 	event.value = value;
-	event.is_rewired =
-		!value || word_at(word_at(value + py.layout.object_type) + py.layout.type_call);
+	event.value_type = value ? word_at(value + py.layout.object_type) : 0;
+	event.is_rewired = !value || word_at(event.value_type + py.layout.type_call);
 	wakes_at_next_call |= event.is_rewired;
-	send_event(&event.head, sizeof(event),
-		   urgency == TYPE_UNSEEN || (event.is_rewired && may_wake(&event.head)));
+	send_event_of(&event.head, sizeof(event),
+		      urgency == TYPE_UNSEEN || (event.is_rewired && may_wake(&event.head)),
+		      LOSS_OF_INSTANCE);
 	return 0;
 }

@@ -15,7 +15,7 @@ static __always_inline void send_launch(const struct event *head, const struct p
 	__u64 stream;
 
 	if (!read_value(&stream, &shape->sources[CUDA_STREAM], ctx)) {
-		lose_calls(head, cookie->native.entries);
+		lose_hit(head, cookie);
 		return;
 	}
 	event = reserve(head, ctx, cookie,
@@ -39,7 +39,7 @@ static __noinline void send_cuda_call(const struct event *head, const struct pt_
 
 	for (int i = 0; i < CUDA_VALUES; i++) {
 		if (!read_value(&values[i], &shape->sources[i], ctx)) {
-			lose_calls(head, cookie->native.entries);
+			lose_hit(head, cookie);
 			return;
 		}
 	}

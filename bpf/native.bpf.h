@@ -26,6 +26,14 @@ static __always_inline bool begin_native(struct pt_regs *ctx, union cookie *cook
 	return true;
 }
 
+static __always_inline void lose_hit(const struct event *head, const union cookie *cookie)
+{
+	const __u32 site = cookie->native.site;
+
+	lose_calls(head, cookie->native.entries,
+		   site == NATIVE_SITE_RETURN ? LOSS_OF_RETURN : LOSS_OF_SITE(site));
+}
+
 /* `size` must be a constant. */
 static __always_inline void *reserve(const struct event *head, const struct pt_regs *ctx,
 				     const union cookie *cookie, __u32 size)
@@ -34,7 +42,7 @@ static __always_inline void *reserve(const struct event *head, const struct pt_r
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!event) {
-		lose_calls(head, cookie->native.entries);
+		lose_hit(head, cookie);
 		return NULL;
 	}
 	event->head = *head;

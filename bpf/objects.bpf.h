@@ -72,6 +72,20 @@ static __always_inline void copy_str(char *text, __u32 size, __u64 str)
 		text[0] = '\0';
 }
 
+/* Copies a whole str as its characters lie, with a NUL. Returns how wide they are, or 0. */
+static __always_inline __u8 copy_any_str(char *text, __u32 size, __u64 str)
+{
+	__u64 bytes;
+	__u8 state;
+
+	if (!READ(state, str + py.layout.str_state) || !(state & PY_STR_COMPACT))
+		return 0;
+	bytes = (word_at(str + py.layout.str_length) + 1) * PY_STR_WIDTH(state);
+	barrier_var(bytes);
+	str += state & PY_STR_ASCII ? py.layout.str_ascii_data : py.layout.str_wide_data;
+	return bytes <= size && read_target(text, bytes, str) ? PY_STR_WIDTH(state) : 0;
+}
+
 /* Whether a str begins with these eight bytes, of which the last may be its NUL. */
 #define STR_BEGINS(str, text) (word_at((str) + py.layout.str_ascii_data) == *(const __u64 *)(text))
 

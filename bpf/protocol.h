@@ -168,11 +168,26 @@ struct tally {
 
 #define TALLIES 1024
 
+/* Where an event is from, as a bit. */
+enum source {
+	SOURCE_PYTHON = 1,
+	SOURCE_NATIVE = 2,
+};
+
 /* What could not be read or sent. */
 struct losses {
 	__u64 events;
-	__u64 calls; /* whose beginnings were among those */
+	__u64 calls;   /* whose beginnings were among those */
+	__u32 unknown; /* the sources that have lost an event without knowing whose it was */
 };
+
+/* The other losses set a byte for their subject, so that only its rows need be marked. */
+#define LOSS_SLOTS 4096
+#define LOSS_UNKNOWN LOSS_SLOTS
+#define LOSS_OF_RETURN 0 /* which touches only the thread's open calls */
+#define LOSS_OF_INSTANCE 1
+#define LOSS_OF_CODE(serial) (2 + (serial) % (LOSS_SLOTS / 2 - 2))
+#define LOSS_OF_SITE(site) (LOSS_SLOTS / 2 + (site) % (LOSS_SLOTS / 2))
 
 enum event_type {
 	/* The steps in the life of a Python frame. */
@@ -211,7 +226,7 @@ struct event {
 	__u32 tid;
 	__u16 image; /* changes at each exec */
 	__u8 type;
-	bool after_gap; /* this thread lost events since its previous one */
+	__u8 after_gap; /* the sources that this thread lost events of since its previous one */
 };
 
 #define NATIVE_SITE_RETURN (~0U) /* all return probes are one site */
@@ -299,11 +314,10 @@ struct instance_event {
 	__u64 self;
 	__u64 type;
 	__u32 type_version;
-	bool is_rewired; /* of a change: the attribute is deleted, or its value is callable */
-	union {
-		__u64 caller_code; /* of a call */
-		__u64 value;	   /* of a change */
-	};
+	bool is_rewired;   /* of a change: the attribute is deleted, or its value is callable */
+	__u64 caller_code; /* of a call, whose record ends here */
+	__u64 value;	   /* of a change */
+	__u64 value_type;
 };
 
 struct watch_event {
@@ -318,7 +332,7 @@ struct watch_event {
 /*
  * Introduces a code object before its first step, and again before its first as a pipeline's direct
  * callee. It carries copies, because the object or the whole process may be gone by the time user
- * space looks. A name that BPF could not copy (not ASCII, too long, or paged out) is empty.
+ * space looks. A name that BPF could not copy (too long, or paged out) has a width of 0.
  */
 struct py_code_event {
 	struct event head;
@@ -329,6 +343,7 @@ struct py_code_event {
 	bool wrapper; /* its function goes by another name, as a decorator's wrapper does */
 	bool callee;
 	bool has_handlers;
+	__u8 module_width, qualname_width; /* of a character, in bytes */
 	__u16 handlers_size;
 	char module[PY_MODULE_MAX];
 	char qualname[PY_QUALNAME_MAX];

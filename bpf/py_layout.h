@@ -53,7 +53,8 @@ enum py_opcode_role {
 struct py_probe_layout {
 	__u16 minor; /* of Python 3 */
 	__u16 object_type, object_size, type_version, type_call;
-	__u16 bytes_data, tuple_items, cell_value, str_state, str_ascii_data;
+	__u16 bytes_data, tuple_items, cell_value, str_state, str_length, str_ascii_data,
+		str_wide_data;
 	__u16 dict_keys, keys_indices;
 	__u16 function_code, function_globals, function_name, function_qualname, function_closure;
 	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name, code_file, code_first_line;

@@ -130,7 +130,8 @@ int py_close(struct pt_regs *ctx)
 	event.frame = frame;
 	event.code = code->serial;
 	if (begin_event(&event.head, EVENT_PY_CLOSE))
-		send_event(&event.head, offsetof(struct py_event, place), false);
+		send_event_of(&event.head, offsetof(struct py_event, place), false,
+			      LOSS_OF_CODE(event.code));
 	return 0;
 }
 
@@ -208,7 +209,8 @@ int py_code_freed(struct pt_regs *ctx)
 	event.code = code->serial;
 	if ((code->verdict != PY_MUTE || code->callee) &&
 	    begin_event(&event.head, EVENT_PY_CODE_FREED))
-		send_event(&event.head, offsetof(struct py_event, place), false);
+		send_event_of(&event.head, offsetof(struct py_event, place), false,
+			      LOSS_OF_CODE(event.code));
 	key = key_of(object);
 	bpf_map_delete_elem(&codes, &key);
 	return 0;

@@ -57,7 +57,9 @@ static __always_inline bool send_step(struct py_event *event, const struct code 
 			goto lost;
 		size = code.wrapper ? sizeof(*event) : offsetof(struct py_event, alias);
 	}
-	send_event(&event->head, size, step == EVENT_PY_ENTER && code.verdict == PY_REPORT_AT_ONCE);
+	send_event_of(&event->head, size,
+		      step == EVENT_PY_ENTER && code.verdict == PY_REPORT_AT_ONCE,
+		      LOSS_OF_CODE(code.serial));
 	return true;
 lost:
 	lose_event(&event->head);

@@ -71,5 +71,5 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 	send_event(&event->head, sizeof(*event), false);
 	__builtin_memset(&event->frame, 0, sizeof(*event) - sizeof(event->head));
 	event->head.type = type;
-	event->head.after_gap = false;
+	event->head.after_gap = 0;
 }

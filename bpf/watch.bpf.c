@@ -173,7 +173,8 @@ int watch_slot(struct bpf_perf_event_data *ctx)
 	if (!begin_hit(&event, EVENT_WATCH_STRAY))
 		return 1;
 	find_caller(&caller, event.thread_state);
-	if (!caller.current)
+	/* Having no frame is no loss: as C enters Python, the thread has none for an instant. */
+	if (!caller.current && !word_at(event.thread_state + py.layout.thread_stack_top))
 		lose_event(&event.call.head);
 	if (caller.end != frame) {
 		send_event(&event.call.head, sizeof(event.call.head), false);

@@ -165,20 +165,33 @@ class Report(dict):
     def marked(self):
         return {row["name"]: row["coverage"] for row in self.rows if row["coverage"] != "exact"}
 
-    def assert_truthful(self, truth):
-        """Given calls by pipeline and name: each such row is there, and is right or says so."""
-        assert self["health"]["lost_events"] == 0
+    def module(self, name):
+        (row,) = (row for row in self["modules"] if row["name"] == name)
+        return row
+
+    def module_calls(self, pipeline=None):
+        rows = (row for row in self["modules"] if row["pipeline"] == pipeline)
+        return {row["name"]: row["calls"] for row in rows if row["calls"]}
+
+    def assert_truthful(self, truth, may_be_marked=()):
+        """Given calls by pipeline and name: each row is exact, or is listed and is marked."""
+        assert self["health"]["lost_events"] == 0, self["health"]
+        assert not any(name.startswith("component/") for name in may_be_marked)
         for pipeline, rows in truth.items():
             for name, calls in rows.items():
                 row = self.row(name, pipeline=pipeline)
-                assert row["calls"] == calls or (
-                    row["coverage"] != "exact" and row["calls"] < calls
-                ), row
+                seen = (pipeline, name, row["calls"], row["coverage"], self["notes"])
+                if row["coverage"] != "exact" and name in may_be_marked:
+                    assert row["calls"] <= calls, seen
+                else:
+                    assert (row["calls"], row["coverage"]) == (calls, "exact"), (calls, seen)
 
     def assert_compiles(self, records):
         """Given Dynamo's own. Its clock runs inside ours."""
 
         def key(function, line, failed, reason):
+            """Our reasons leave out the strings that a guard compares with."""
+            reason = reason and re.sub(r"== '.*", "== '", reason)
             return function.rpartition(".")[2], line, failed or reason
 
         counts, times = collections.Counter(), collections.Counter()
@@ -193,7 +206,7 @@ class Report(dict):
         assert not any(counts.values()) and all(ns > 0 for ns in times.values()), (counts, times)
 
     def assert_exact(self):
-        assert {row["coverage"] for row in self.rows} == {"exact"}, json.dumps(
+        assert {row["coverage"] for row in self.rows + self["modules"]} == {"exact"}, json.dumps(
             [self.marked(), self["notes"][-1:]]
         )
         assert self["health"]["lost_events"] == 0
@@ -281,6 +294,14 @@ def fill(directory):
     with open(directory / "ballast", "wb", 0) as ballast, contextlib.suppress(OSError):
         while True:
             ballast.write(bytes(4096))
+
+
+def elsewhere(path):
+    """A copy of a saved report, as if from another host. One report is never merged twice."""
+    report = json.loads(path.read_text())
+    report["target"]["host"] = "elsewhere"
+    (copy := path.with_suffix(".elsewhere")).write_text(json.dumps(report))
+    return copy
 
 
 def call_named(name):

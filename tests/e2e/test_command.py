@@ -218,7 +218,7 @@ def test_the_output_file_is_replaced_only_by_a_report(any_target, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     old.write_text("x" * 100_000)
     for path in (old, new):
-        assert_fails(execprof("-p", any_target.pid, "-o", path), "nothing recognised")
+        assert_fails(execprof("-p", any_target.pid, "-o", path, "--preset=none"), "nothing recogn")
     assert (old.stat().st_size, new.exists()) == (100_000, False)
     result = execprof("-p", any_target.pid, *NOTHING, "-d", 0.01, "--format", "json", "-o", old)
     assert (result.returncode, result.stdout) == (0, "")
@@ -382,7 +382,15 @@ def test_no_btf(any_target):
     ],
 )
 def test_a_pattern_that_matches_nothing(any_target, pattern, phrase):
-    assert_fails(execprof("-p", any_target.pid, *NOTHING, "--py", pattern), pattern, phrase)
+    result = execprof("-p", any_target.pid, *NOTHING, "--py", pattern, "-d", 0.01)
+    before, _, after = result.stderr.partition("execprof-bpf: tracing")
+    assert result.returncode == 1 and "is waited for" in before
+    assert all(pattern in said and phrase in said for said in (before, after))
+
+
+def test_a_compiled_function_gets_its_native_spelling(any_target):
+    result = execprof("-p", any_target.pid, "--py", "time:monotonic_ns")
+    assert_fails(result, "is compiled", "--native '*monotonic_ns*'")
 
 
 def test_a_module_that_is_never_imported(any_target):
@@ -391,8 +399,9 @@ def test_a_module_that_is_never_imported(any_target):
     assert "functions is not imported; did you mean __main__:Worker.step" in result.stderr
 
 
-def test_nothing_recognised(any_target):
-    assert_fails(execprof("-p", any_target.pid), "diffusers", "CUDA", "--py", "--native")
+def test_nothing_recognised():
+    with Target("sh", "-c", "echo 0; read line") as shell:
+        assert_fails(execprof("-p", shell.pid), "nothing recognised", "CPython", "CUDA", "--native")
 
 
 def test_a_launcher_points_to_its_child(any_python):

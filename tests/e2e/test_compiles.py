@@ -4,7 +4,7 @@ import csv
 import json
 import re
 
-from harness import WORKLOADS, Report, Tracer, execprof, trace, trace_command
+from harness import WORKLOADS, Report, Tracer, elsewhere, execprof, trace, trace_command
 from terminal import Terminal
 
 BLEND = "make_blend.<locals>.blend"
@@ -64,7 +64,9 @@ def test_every_output(dynamo, tmp_path):
     assert re.search(r"^Steady state.*\n.*\nrun_blend +2 +[\d.]+ +[\d.]+ +3 ", text, re.M)
     lines = csv.DictReader(execprof("report", saved, "--format", "csv").stdout.splitlines())
     assert {line["name"]: line["steady_calls"] for line in lines}["run_blend"] == "3"
-    twice = Report(json.loads(execprof("report", saved, saved, "--format", "json").stdout))
+    twice = Report(
+        json.loads(execprof("report", saved, elsewhere(saved), "--format", "json").stdout)
+    )
     assert [each["count"] for each in twice["compiles"]] == [2] * len(report["compiles"])
     assert twice.row("run_blend")["steady"]["total_ns"] == 2 * steady["total_ns"]
 

@@ -1,29 +1,32 @@
 """The preset on real diffusers pipelines, from the PID alone."""
 
+import os
 import re
 import sys
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Target, Tracer, execprof, trace, trace_command
-
-pytestmark = pytest.mark.usefixtures("engine")
+from harness import ROOT, WORKLOADS, Target, Tracer, execprof, is_callee, trace, trace_command
 
 SD = "StableDiffusionPipeline"
+# From make test-runtimes: other interpreters, each perhaps with a path to another diffusers.
+SERVERS = [value for name, value in os.environ.items() if name.startswith("PIPELINES_ON_")]
+SERVERS = SERVERS or [sys.executable]
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Target(sys.executable, WORKLOADS / "pipelines.py") as started:
+@pytest.fixture(scope="module", params=SERVERS, ids=lambda server: re.sub(r"/\S*bpf/", "", server))
+def server(request):
+    python, _, path = request.param.partition(",")
+    env = os.environ | {"PYTHONPATH": path}
+    with Target(python, WORKLOADS / "pipelines.py", env=env) as started:
         yield started
 
 
-def assert_counts(report, truth, marked=False):
-    """With `marked`, rows may fall short if they say so."""
-    report.assert_truthful(truth)
-    if not marked:
-        report.assert_exact()
-        assert {row["pipeline"] for row in report.rows if row["calls"]} == set(truth)
+def assert_counts(report, truth, may_be_marked=()):
+    report.assert_truthful(truth, may_be_marked)
+    assert {name for name in report.marked() if not is_callee(name)} <= {*may_be_marked}
+    assert {row["pipeline"] for row in report.rows if row["calls"]} == set(truth)
+    assert {row["coverage"] for row in report["modules"]} == {"exact"}
     for pipeline in truth:
         assert report.stages(pipeline).keys() <= truth[pipeline].keys()
 
@@ -36,19 +39,21 @@ def assert_counts(report, truth, marked=False):
         ("sdxl", {"component/text_encoder": 2, "component/text_encoder_2": 2}),
         ("wan", {"component/transformer": 6, "video_processor.postprocess_video": 1}),
         ("flux", {"component/transformer": 3, "component/text_encoder_2": 1}),
+        ("sd3", {"component/text_encoder_3": 2, "component/transformer": 3}),
+        ("two_controlnets", {"component/controlnet": 3, "prepare_image": 2}),
         ("two_pipelines", {"component/unet": 12}),
         ("from_pipe", {"E2E execute": 4, "component/vae.encode": 4}),
     ],
 )
-def test_every_row_has_the_workloads_own_count(server, engine, scenario, telling_rows):
+def test_every_row_has_the_workloads_own_count(server, scenario, telling_rows):
     truth = server.run("rehearse", scenario)
     assert telling_rows.items() <= next(iter(truth.values())).items()
     _, report = trace(server, [], scenario)
-    assert_counts(report, truth, marked=engine == "watch")
+    assert_counts(report, truth)
     assert report["health"]["incomplete_calls"] == 0
     for pipeline, callees in server.run("rehearsed_callees").items():
         shown = callees.keys() & report.calls(pipeline).keys()
-        report.assert_truthful({pipeline: {name: callees[name] for name in shown}})
+        report.assert_truthful({pipeline: {name: callees[name] for name in shown}}, shown)
         assert shown or scenario != "stable_diffusion"
 
 
@@ -57,18 +62,72 @@ def test_the_example_is_exact_from_start_to_end(server, engine):
     truth = server.run("rehearse", "many_requests")
     _, report = trace(server, [], "many_requests")
     assert_counts(report, truth)
+    report.assert_exact()
     assert report["health"]["engine"] == engine
 
 
-def test_two_pipelines_at_once(server, engine):
+@pytest.mark.parametrize("scenario", ["stable_diffusion", "two_controlnets", "flux"])
+def test_every_module_has_the_count_of_its_hooks(server, scenario):
+    server.run("forget")
+    hooked = server.run("count_modules", scenario)
+    _, report = trace(server, [], scenario)
+    (pipeline,) = {row["pipeline"] for row in report["modules"]}
+    assert report.module_calls(pipeline) == hooked
+    assert "controlnet.nets.1" in hooked or scenario != "two_controlnets"
+
+
+def test_what_users_do_to_a_pipeline_while_it_is_watched(server):
+    server.run("forget")
+    server.run("stable_diffusion")
+    with Tracer(server.pid) as tracer:
+        server.run("stable_diffusion")
+        clocks = server.run("meddle")
+        report = tracer.report()
+    in_requests = {"E2E execute": 7, "scheduler.step": 21, "component/vae.decode": 9}
+    by_hand = {"component/vae.decode": 2}
+    report.assert_truthful({SD: in_requests, None: by_hand})
+    encoder = report.row("component/text_encoder", pipeline=SD)
+    assert encoder["total_ns"] >= clocks["hook"]["inside"] >= 2 * 50e6
+    assert report["health"]["engine"] == "watch"
+
+
+def test_the_tax_is_what_the_workload_measures(server):
+    server.run("forget")
+    server.run("stable_diffusion")
+    tax, report = trace(server, [], "measure_tax")
+    assert report["summary"]["framework_tax"] == pytest.approx(tax, abs=0.03)
+    assert report["summary"]["coverage"] == "exact"
+
+
+def test_a_bare_unet_gets_its_rows_cheaply(server):
+    server.run("forget")
+    server.run("bare_unet", 1)
+    _, report = trace(server, [], "bare_unet", 40)
+    calls = report.module_calls()
+    assert calls["UNet2DConditionModel"] == calls["UNet2DConditionModel.mid_block"] == 40
+    assert report["health"]["engine"] == "watch" and report["summary"]["requests"] == 40
+
+
+def test_an_adapter_that_is_added_between_requests_loses_nothing(server):
+    server.run("forget")
+    server.run("stable_diffusion")
+    with Tracer(server.pid) as tracer:
+        server.run("stable_diffusion")
+        server.run("work_between_requests")
+        report = tracer.report()
+    report.assert_truthful({SD: {"E2E execute": 2 + 12, "component/unet": 6 + 36}})
+    assert "load_adapter" in [function["name"] for function in report["functions"]]
+
+
+def test_two_pipelines_at_once(server):
     truth = server.run("rehearse", "stable_diffusion") | server.run("rehearse", "wan")
-    assert_counts(trace(server, [], "in_threads")[1], truth, marked=engine == "watch")
+    assert_counts(trace(server, [], "in_threads")[1], truth)
 
 
-def test_a_pipeline_built_after_the_attach(server, engine):
+def test_a_pipeline_built_after_the_attach(server):
     truth = server.run("rehearse", "controlnet")
     server.run("forget")
-    assert_counts(trace(server, [], "controlnet")[1], truth, marked=engine == "watch")
+    assert_counts(trace(server, [], "controlnet")[1], truth)
 
 
 def test_the_summary_adds_up(server):
@@ -125,6 +184,27 @@ def test_a_compiled_component_keeps_its_rows(server, part):
 def test_a_modular_pipeline(server):
     _, report = trace(server, [], "modular")
     assert report.stages("ModularPipeline") == {"E2E execute": 1, "component/denoiser": 3}
+    assert report.calls("ModularPipeline")["block/Denoise"] == 1
+
+
+def test_flux_as_a_modular_pipeline(server):
+    server.run("forget")
+    server.run("modular_flux", 1)
+    made, report = trace(server, [], "modular_flux", 20)
+    (pipeline,) = {row["pipeline"] for row in report.rows if row["calls"]}
+    assert (made["component/transformer"], made["prepare_latents"]) == (80, 20)
+    report.assert_truthful({pipeline: made}, may_be_marked=["scheduler.step"])
+    assert report.calls(pipeline)["block/FluxLoopDenoiser"] == 80
+    assert report["summary"]["coverage"] == "exact"
+
+
+def test_a_lazy_re_export_and_a_function_that_cython_compiled(server):
+    arguments = ["--py", "transformers:CLIPEncoderLayer.forward"]
+    _, report = trace(server, arguments, "stable_diffusion")
+    assert report.calls(SD)["CLIPEncoderLayer.forward"] == 4 * 12
+    result = execprof("-p", server.pid, "--py", "numpy.random.mtrand:RandomState.rand")
+    assert result.returncode == 1
+    assert re.search(r"is compiled.*--native 'mtrand\.\S+\.so:\S*rand", result.stderr)
 
 
 def test_named_functions_beside_the_preset(server):

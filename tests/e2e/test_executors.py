@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, assert_fails, await_probes, execprof, trace
+from harness import WORKLOADS, Target, Tracer, await_probes, trace
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def test_rows_from_the_pid_alone(server, engine, kind):
     made, report = trace(server, [], "generate", 8)
     assert report["health"]["engine"] == engine
     report.assert_truthful({kind: made})
-    assert report.calls(kind) == made or engine == "watch"
+    assert report.calls(kind) == made
     components = [row for row in report["components"] if row["calls"]]
     assert {row["name"] for row in components} == {name for name in made if "/" in name}
     assert all(row in report["methods"] for row in components)
@@ -27,7 +27,8 @@ def test_rows_from_the_pid_alone(server, engine, kind):
 
 def test_a_class_without_components_is_no_pipeline(server):
     server.run("build", "Base")
-    assert_fails(execprof("-p", server.pid, "-d", 0.01), "nothing recognised", "--preset max")
+    _, report = trace(server, [], "generate", 5)
+    assert report.rows == [] and report["functions"][0]["name"] == "work"
 
 
 def test_one_that_is_built_after_the_attach(server):

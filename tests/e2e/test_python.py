@@ -177,7 +177,8 @@ def test_counting_goes_on_after_exec(target, engine):
         assert report.calls() == {"nothing": 15}
         assert report.row("start_again")["coverage"] == "unpaired"
     else:
-        report.assert_truthful({None: {"nothing": 15, "start_again": 1}})
+        made = {"nothing": 15, "start_again": 1}
+        report.assert_truthful({None: made}, may_be_marked=made)
 
 
 def test_a_command_is_traced_from_its_first_instruction(python, tmp_path):
@@ -214,15 +215,16 @@ def test_a_command_behind_a_launcher_is_exact_or_marked(python, tmp_path):
 
 def test_lost_events_are_counted_and_later_numbers_are_right(any_target):
     with Tracer(any_target.pid, *main_functions("nothing", "recurse")) as tracer:
-        any_target.run("call_nothing", 1)
+        for _ in range(2):  # the loss of a function that has never run could be any row's
+            any_target.run("call_nothing", 1)
         with tracer.stopped():
             any_target.run("call_nothing", 200_000)
         any_target.run("call_timed", 30)
         clocks = any_target.run("call_recursive", 5)["recurse"]
         report = tracer.report()
     counted, health = report.row("nothing")["calls"], report["health"]
-    assert counted < 200_001 <= counted + health["lost_calls"] <= counted + health["lost_events"]
-    assert report.row("nothing")["coverage"] == "lossy"
+    assert counted < 200_002 <= counted + health["lost_calls"] <= counted + health["lost_events"]
+    assert report.marked() == {"nothing": "lossy"}
     assert report.row("recurse")["calls"] == 5
     assert clocks["inside"] <= report.row("recurse")["total_ns"] <= clocks["outside"]
 
@@ -241,14 +243,37 @@ def test_pages_that_the_kernel_is_moving(any_target):
     assert report.calls() == {"nothing": 50_000}
 
 
-def test_greenlets_are_never_paired_wrongly():
+def test_greenlets_are_counted():
     with Target(sys.executable, WORKLOADS / "functions.py") as target:
         made, report = trace(target, main_functions("switches", "nothing"), "call_in_greenlets", 4)
+    report.assert_exact()
+    assert report.calls() == {"switches": made, "nothing": 4}
     row = report.row("switches")
-    assert (row["calls"], row["coverage"]) == (made // 2, "unpaired")
-    assert row["min_ns"] >= 5e6
-    assert report["health"]["incomplete_calls"] == made // 2
-    assert (report.row("nothing")["calls"], report.marked()) == (4, {"switches": "unpaired"})
+    assert row["min_ns"] >= 5e6 and row["total_ns"] >= 4 * 30e6
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_a_function_that_is_defined_later_is_waited_for(target):
+    with Tracer(target.pid, *main_functions("nothings")) as tracer:
+        assert "is waited for; did you mean __main__:nothing" in tracer.messages
+        target.run("define", "nothings")
+        target.run("call_defined", "nothings", 3)
+        report = tracer.report()
+    report.assert_exact()
+    assert (report.calls(), report["notes"]) == ({"nothings": 3}, [])
+
+
+def test_a_glob_spends_rows_only_on_what_runs(any_target):
+    _, report = trace(any_target, ["--py", "*:*"], "call_nothing", 5)
+    assert report.calls()["nothing"] == 5
+    assert all(row["calls"] or row["open_calls"] for row in report.rows)
+
+
+def test_names_that_are_not_ascii_in_a_script_that_ends_at_once(python, tmp_path):
+    script = "def größe(): pass\ndef 模型(): größe()\n模型(); import os; os._exit(0)"
+    report = trace_command(tmp_path, ["--py", "__main__:*"], python, "-c", script)
+    report.assert_exact()
+    assert report.calls() == {"größe": 1, "模型": 1}
 
 
 @pytest.mark.parametrize("letter", ["n", "é"])

@@ -96,11 +96,15 @@ def test_errors_are_exceptions(execprof, service):
         ({"pid": 2**32 + service.pid}, execprof.UsageError, "is no process ID"),
         ({"py": "no_colon"}, execprof.UsageError, "expected MODULE:QUALNAME"),
         ({"py": ["a:b\0c"]}, execprof.UsageError, "has a NUL"),
-        ({"py": "__main__:Panter.__call__"}, execprof.Error, "did you mean __main__:Painter"),
     ]:
         with pytest.raises(execprof.Error, match=message) as raised:
             execprof.Scope(**{"pid": service.pid} | arguments)
         assert raised.type is kind
+    with (
+        pytest.raises(execprof.Error, match="did you mean __main__:Painter"),
+        execprof.Scope(pid=service.pid, py="__main__:Panter.__call__"),
+    ):
+        pass
     never = {"pid": service.pid, "py": "never:imported"}
     with (
         pytest.raises(execprof.Error, match="never:imported matches no function"),

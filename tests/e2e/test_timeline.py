@@ -182,6 +182,6 @@ def test_it_ends_whole_at_its_limit(any_target, tmp_path):
 def test_an_old_timeline_outlasts_a_run_that_cannot_start(tmp_path):
     (old := tmp_path / "old").write_text("[]")
     with Child(["sleep", "600"]) as native:
-        assert_fails(execprof("-p", native.pid, "--trace", old), "nothing recognised")
+        assert_fails(execprof("-p", native.pid, "--trace", old, "--preset=none"), "nothing recog")
     assert old.read_text() == "[]"
     assert_fails(execprof("--trace", tmp_path / "no/file", "--", "true"), "cannot write")

@@ -18,12 +18,8 @@ from harness import (
 )
 
 WATCH = ["--engine", "watch"]
-NESTED = {
-    "component/text_encoder",
-    "component/text_encoder_2",
-    "component/vae.encode",
-    "scheduler.set_timesteps",
-}
+# The rows that the slot sees, and that are marked if it is armed too late.
+DIRECT = ["encode_prompt", "prepare_latents", "retrieve_timesteps", "scheduler.step"]
 
 
 @pytest.fixture
@@ -50,16 +46,18 @@ def watching(target, *arguments, first=("requests", 1)):
 
 def check(target, report, engine="watch", may_be_marked=(), unasked=("Base.load_adapter",)):
     """Every row is right or marked, and those that are not marked cover the stage's own clock."""
-    truth = target.run("truth")
+    truth = {kind or None: rows for kind, rows in target.run("truth").items()}
     for rows in truth.values():
         for name in [name for name in unasked if name in rows]:
             if not any(row["name"] == name for row in report.rows):  # under 1%
                 del rows[name]
     report.assert_truthful(
-        {kind: {name: row["calls"] for name, row in rows.items()} for kind, rows in truth.items()}
+        {kind: {name: row["calls"] for name, row in rows.items()} for kind, rows in truth.items()},
+        may_be_marked=[*may_be_marked, *unasked],
     )
     assert report["health"]["engine"] in engine
-    assert may_be_marked is any or report.marked().keys() <= {*may_be_marked}, report["notes"]
+    marked = {name for name in report.marked() if not (may_be_marked and is_callee(name))}
+    assert marked <= {*may_be_marked}, report["notes"]
     for row in report.rows:
         if row["coverage"] == "exact" and row["name"] in truth.get(row["pipeline"], {}):
             assert truth[row["pipeline"]][row["name"]]["inside"] <= row["total_ns"], row
@@ -115,10 +113,8 @@ def test_the_rows_that_a_late_slot_can_have_missed_are_marked(staged):
         time.sleep(0.5)
         staged.run("go")
         report = tracer.report()
-    before_the_pause = {"encode_prompt", "Base.load_adapter", "retrieve_timesteps"}
-    in_its_loop = {"component/unet", "scheduler.step", "Base.interrupt"}
-    check(staged, report, may_be_marked=before_the_pause | in_its_loop)
-    assert report.marked()["encode_prompt"] == report.marked()["component/unet"] == "late"
+    check(staged, report, may_be_marked=DIRECT)
+    assert report.marked()["encode_prompt"] == report.marked()["scheduler.step"] == "late"
 
 
 def test_several_pipelines(staged):
@@ -126,7 +122,7 @@ def test_several_pipelines(staged):
     with watching(staged) as tracer:
         staged.run("alternate", 4, "Refiner")
         report = tracer.report()
-    check(staged, report, may_be_marked={*NESTED, "component/vae.decode"})  # Refiner never does
+    check(staged, report)
 
 
 def test_a_class_that_calls_its_base_class(staged):
@@ -134,23 +130,38 @@ def test_a_class_that_calls_its_base_class(staged):
     with watching(staged, first=("requests", 1, "Inherits")) as tracer:
         staged.run("requests", 3, "Inherits")
         report = tracer.report()
-    check(staged, report, may_be_marked=NESTED)
+    check(staged, report)
 
 
-def test_nested_stages_take_turns_when_registers_are_too_few(staged):
+def test_nested_components_need_no_registers(staged):
     staged.run("build", "Image")
     with watching(staged, first=("in_fresh_threads", 1, 0, "Image")) as tracer:
         staged.run("in_fresh_threads", 4, 0, "Image")
         staged.run("requests", 4, "Image")
-        for _ in range(6):  # on a busy machine, all of those may pass in one turn
-            time.sleep(0.1)
-            staged.run("requests", 1, "Image")
         report = tracer.report()
-    check(staged, report, may_be_marked=NESTED)
-    for name in NESTED:
-        row = report.row(name, pipeline="Image")
-        assert row["coverage"] == "sampled" and 1 < row["calls"] < 15
+    check(staged, report)
+
+
+def test_a_method_without_a_register_is_marked_and_sampled(any_staged):
+    any_staged.run("build", "Blocks")
+    with watching(any_staged, first=("requests", 1, "Blocks")) as tracer:
+        any_staged.run("requests", 20, "Blocks")
+        report = tracer.report()
+    truth = check(any_staged, report, may_be_marked=[*DIRECT, "scheduler.set_timesteps"])
+    row, own = report.row("scheduler.step", pipeline="Blocks"), truth["Blocks"]["scheduler.step"]
+    assert row["coverage"] == "sampled" and row["calls"] < own["calls"]
+    assert 0 < row["sampled_ns"] < row["total_ns"] == pytest.approx(own["inside"], rel=0.3)
     assert any("--engine uprobe" in note for note in report["notes"])
+
+
+def test_components_that_need_more_registers_than_there_are_keep_the_probes(any_staged):
+    any_staged.run("build_many")
+    with Tracer(any_staged.pid, *WATCH) as tracer:
+        for name in "ABCD":
+            any_staged.run("requests", 1, name)
+        report = tracer.report()
+    check(any_staged, report, engine="uprobe")
+    assert "more than the processor's registers" in report["notes"][0]
 
 
 @pytest.mark.parametrize("keep", [0, 1], ids=["dropped", "kept"])
@@ -172,7 +183,7 @@ def test_frequent_exceptions_pay_nothing_and_every_call_still_counts(staged):
         staged.run("fail_in", "component/unet", 1)
         staged.run("requests", 1)
         report = tracer.report()
-    truth = check(staged, report, may_be_marked=["component/text_encoder"])
+    truth = check(staged, report)
     assert report.calls("Text")["component/text_encoder"] == truth["Text"]["encode_prompt"]["calls"]
     assert report["health"]["probe_hits"] < 12 * 100_000 * 0.9
 
@@ -189,42 +200,60 @@ def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
             time.sleep(0.2)
             any_staged.run("requests", 1)
         report = tracer.report()
-    check(any_staged, report, may_be_marked=any)
+    check(any_staged, report, may_be_marked=DIRECT)
     assert 400 < report["health"]["probe_hits"] < 200_000
-    assert report.row("E2E execute")["coverage"] == "exact"
-    assert (report.row("component/vae.decode")["coverage"] == "exact") == (
-        spin != "spin_in_request"
-    )
+    assert (report.row("scheduler.step")["coverage"] == "exact") == (spin != "spin_in_request")
 
 
-def test_a_stage_that_begins_to_be_called_from_elsewhere(staged):
+@pytest.mark.parametrize(
+    "request_", ["with_previews", "by_hand", "by_hand_in_a_thread", "with_decode_replaced"]
+)
+def test_a_component_that_begins_to_be_called_from_elsewhere(staged, request_):
     with watching(staged) as tracer:
         for _ in range(2):
-            staged.run("with_previews", 60)
+            staged.run(request_)
         report = tracer.report()
-    check(staged, report, may_be_marked={*NESTED, "component/vae.decode"})
-    assert report.marked()["component/vae.decode"] == "sampled"
+    check(staged, report)
 
 
-def test_a_pipeline_of_a_new_class(staged):
+@pytest.mark.parametrize("when", ["between", "within"])
+def test_a_plain_wrapper_is_put_on_a_method(staged, when):
+    with watching(staged) as tracer:
+        staged.run("requests", 1)
+        staged.run("with_step_wrapped", when)
+        staged.run("requests", 2)
+        report = tracer.report()
+    check(staged, report)
+
+
+def test_a_method_that_begins_to_be_called_from_elsewhere_is_marked(staged):
+    with watching(staged) as tracer:
+        staged.run("with_a_step_in_a_callback")
+        report = tracer.report()
+    check(staged, report, may_be_marked=["scheduler.step"])
+    assert report.row("scheduler.step")["coverage"] != "exact"
+
+
+def test_brief_requests_of_a_class_that_is_built_later(staged):
     with watching(staged) as tracer:
         staged.run("build", "Unguarded")
-        staged.run("requests", 2, "Unguarded")
+        staged.run("requests", 3, "Unguarded")
         report = tracer.report()
-    check(staged, report, may_be_marked=any)
-    assert report.row("E2E execute", pipeline="Unguarded")["calls"] >= 1
+    check(staged, report, engine=("watch", "uprobe"), may_be_marked=DIRECT)
+    assert report.row("E2E execute", pipeline="Unguarded")["calls"] == 3
 
 
-def test_idle_classes_give_way_when_they_are_too_many(any_staged):
-    any_staged.run("build_many")
-    with watching(any_staged) as tracer:
-        any_staged.run("requests", 2)
-        any_staged.run("requests", 2, "B")
+def test_the_hand_over_does_not_wait_for_a_request_that_was_under_way(staged):
+    assert staged.run("paused_then_busy", 400) == "paused"
+    with Tracer(staged.pid) as tracer:
+        staged.run("go")
+        staged.run("forget")
+        staged.run("requests", 2)
         report = tracer.report()
-    check(any_staged, report, may_be_marked=any)
-    assert report.row("E2E execute", pipeline="Text")["coverage"] == "exact"
-    assert report.row("E2E execute", pipeline="B")["calls"] >= 1
-    assert "exact" not in {row["coverage"] for row in report.rows if row["pipeline"] == "A"}
+    request = report.row("E2E execute")
+    assert (request["calls"], request["open_calls"], report["health"]["engine"]) == (2, 1, "watch")
+    assert report.calls("Text")["scheduler.step"] == 406 and not report.marked()
+    assert report["health"]["probe_hits"] < 400 * 5000
 
 
 def test_a_running_stage_has_its_name(staged):
@@ -241,7 +270,7 @@ def test_the_probes_come_back_where_a_slot_cannot_be_trusted(staged):
     with watching(staged) as tracer:
         staged.run("at_every_depth", 120, 180)
         report = tracer.report()
-    check(staged, report, engine="uprobe", may_be_marked=any)
+    check(staged, report, engine="uprobe", may_be_marked=DIRECT)
     assert any("end of a chunk" in note for note in report["notes"])
 
 
@@ -262,7 +291,7 @@ def test_random_requests_are_exact_or_marked(staged, watchable_python, seed):
     with watching(staged) as tracer:
         staged.run("at_random", 10 * watchable_python.minor + seed)
         report = tracer.report()
-    check(staged, report, engine=("watch", "uprobe"), may_be_marked=any)
+    check(staged, report, engine=("watch", "uprobe"), may_be_marked=DIRECT)
 
 
 def test_named_functions_get_registers(watchable_python):
@@ -290,9 +319,34 @@ def test_a_named_function_that_is_hot_goes_back_to_the_probes(any_target):
     assert (report.calls(), report["health"]["engine"]) == ({"nothing": 100_001}, "uprobe")
 
 
+def test_a_named_function_is_cheap_by_default(staged):
+    _, report = trace(staged, ["--py", "__main__:Base.load_adapter=adapter"], "busy_request", 1000)
+    # This autoencoder's two methods and the slot take the other registers.
+    report.assert_truthful({"Text": {"adapter": 1, "scheduler.step": 1000}})
+    assert report["health"]["engine"] == "watch"
+    assert report["health"]["probe_hits"] < 5000 * 1000
+
+
+def test_a_second_definition_is_counted_too(watchable_python):
+    with (
+        Target(watchable_python, WORKLOADS / "functions.py") as target,
+        watching(target, "--py", "__main__:nothing", first=("call_nothing", 1)) as tracer,
+    ):
+        watched = breakpoints(target.pid)
+        target.run("define", "nothing")
+        wait_until(lambda: breakpoints(target.pid) > watched)
+        probed = breakpoints(target.pid)
+        wait_until(lambda: breakpoints(target.pid) <= probed - 3)
+        target.run("call_defined", "nothing", 10)
+        report = tracer.report()
+    # The new one might have been called in the instant before the probes were back.
+    assert (report.calls(), report.marked()) == ({"nothing": 21}, {"nothing": "late"})
+    assert report["health"]["engine"] == "watch"
+
+
 @pytest.mark.parametrize(
     ("arguments", "taken", "reason"),
-    [(["--py", "__main__:retrieve_timesteps"], 0, "named with --py"), ([], 4, "a debugger")],
+    [(["--py", "__main__:retrieve_*"], 0, "a pattern with *"), ([], 4, "a debugger")],
 )
 def test_auto_stays_exact_and_says_what_that_costs(any_staged, arguments, taken, reason):
     any_staged.run("take_registers", taken)

@@ -120,8 +120,8 @@ def test_each_pattern_needs_only_one_process(boss, any_target):
         assert report.calls() == {"work": 3, "nothing": 4}
         assert [note for note in report["notes"] if f"{idle.pid} does not run CPython" in note]
         assert len(report["notes"]) == 1
-    result = execprof("-p", listed([boss, any_target]), "--py", "__main__:nothnig")
-    assert_fails(result, "did you mean __main__:nothing")
+    result = execprof("-p", listed([boss, any_target]), "--py", "__main__:nothnig", "-d", 0.01)
+    assert result.returncode == 1 and "did you mean __main__:nothing" in result.stderr
 
 
 def test_intervals_metrics_and_the_timeline(services, metrics, tmp_path):

@@ -23,7 +23,7 @@ struct fake_program {
 	struct fake_code code;
 	size_t thread; /* the one that runs */
 	uint16_t image;
-	bool after_gap;
+	uint8_t after_gap;
 
 	bool introduced[FUNCTIONS];
 	bool seen_begin[FAKE_THREADS][FAKE_DEPTH_MAX];

@@ -4,15 +4,16 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "x86/insn.h"
 
 static const char *const names[] = { "__call__",  "forward", "work",	"__main__", ".",
 				     ".__init__", "step",    "execute", NULL };
 
 struct event fake_program__head(struct fake_program *program, enum event_type type)
 {
-	const bool after_gap = program->after_gap;
+	const uint8_t after_gap = program->after_gap;
 
-	program->after_gap = false;
+	program->after_gap = 0;
 	fake_process.now_ns += 20000;
 	fake_tracer.tally.hits++;
 	fake_tracer.tally.cost_ns += 1000;
@@ -34,10 +35,12 @@ static struct py_code_event describe_code(struct fake_program *program, enum fak
 		fake_definitions[function].flags,
 		.wrapper = function == FUNCTION_WRAPPER,
 		.callee = true,
+		.module_width = function != FUNCTION_GENERATOR,
+		.qualname_width = function != FUNCTION_GENERATOR,
 		.has_handlers = function % 2 || program->python->py.layout->probe.minor == 10,
 	};
 
-	if (function != FUNCTION_GENERATOR) { /* which is not ASCII */
+	if (function != FUNCTION_GENERATOR) { /* whose name could not be copied */
 		snprintf(event.module, sizeof(event.module), "__main__");
 		snprintf(event.qualname, sizeof(event.qualname), "%s",
 			 fake_definitions[function].qualname);
@@ -69,10 +72,9 @@ static struct watch_event describe_call(const struct fake_program *program, size
 		.caller_position = 8,
 	};
 
-	if (function == FUNCTION_WRAPPER) {
-		event.call.function = python->functions[function];
+	event.call.function = event.call.innermost = python->functions[function];
+	if (function == FUNCTION_WRAPPER)
 		snprintf(event.call.alias, sizeof(event.call.alias), "__call__");
-	}
 	return event;
 }
 
@@ -81,8 +83,7 @@ static void send(struct fake_program *program, struct watch_event event, enum ev
 	size_t size = offsetof(struct py_event, place);
 
 	if (type == EVENT_PY_ENTER)
-		size = event.call.function ? sizeof(event.call)
-					   : offsetof(struct py_event, function);
+		size = event.call.alias[0] ? sizeof(event.call) : offsetof(struct py_event, alias);
 	else if (type == EVENT_WATCH_STRAY)
 		size = sizeof(event.call.head);
 	else if (type >= EVENT_WATCH_PUSH)
@@ -99,8 +100,9 @@ static void hit_probe(struct fake_program *program, struct watch_event event, en
 
 static void hit_watchpoints(struct fake_program *program, struct watch_event event, bool begins)
 {
-	const struct watch_thread *own = map__get_id(&program->session->python.watch.threads,
-						     FAKE_FIRST_TID + program->thread);
+	const uint64_t slot =
+		fake_tracer
+			.slots[(FAKE_FIRST_TID + program->thread) % ARRAY_SIZE(fake_tracer.slots)];
 
 	event.ip = begins ? program->code.after_store : program->code.after_load;
 	for (size_t i = 0; i < WATCH_REGISTERS; i++) {
@@ -109,10 +111,44 @@ static void hit_watchpoints(struct fake_program *program, struct watch_event eve
 		fake_tracer.shared.watched[i].hits++;
 		send(program, event, begins ? EVENT_WATCH_PUSH : EVENT_WATCH_POP);
 	}
-	if (!own || own->slot.frame != event.call.frame)
+	if (slot != event.call.frame + program->python->py.layout->probe.frame_namespace)
 		return;
 	fake_tracer.slot_hits++;
 	send(program, event, EVENT_WATCH_SLOT);
+}
+
+/* The fake instances are called by their first function, and their frames stand for C's. */
+static struct instance_event describe_instance(struct fake_program *program, size_t depth,
+					       enum event_type type)
+{
+	const struct watch_event call = describe_call(program, depth);
+
+	return (struct instance_event){
+		fake_program__head(program, type),
+		.sp = 0x7000000 - 64 * depth,
+		.caller =
+			depth ? fake_python__frame(program->python, program->thread, depth - 1) : 0,
+		.stack_top = call.call.frame,
+		.condition = X86_ALWAYS,
+		.self = call.call.self,
+		.type = call.call.self_type,
+		.caller_code = call.caller_code,
+	};
+}
+
+static void hit_instance_probe(struct fake_program *program, size_t depth, enum event_type type)
+{
+	const enum fake_function function =
+		program->python->threads[program->thread].running[depth];
+	struct instance_event event;
+
+	if (fake_tracer.detached & 1U << PY_BATCH_INSTANCES ||
+	    (function != FUNCTION_WRAPPER && function != FUNCTION_FORWARD))
+		return;
+	event = describe_instance(program, depth, type);
+	fake_tracer__send(&event.head, type == EVENT_INSTANCE_CALL
+					       ? offsetof(struct instance_event, value)
+					       : offsetof(struct instance_event, self));
 }
 
 void fake_program__call(struct fake_program *program, enum fake_function function)
@@ -127,6 +163,7 @@ void fake_program__call(struct fake_program *program, enum fake_function functio
 		fake_tracer__send(&event.head, sizeof(event));
 	}
 	program->introduced[function] = program->seen_begin[program->thread][depth] = true;
+	hit_instance_probe(program, depth, EVENT_INSTANCE_CALL);
 	hit_watchpoints(program, describe_call(program, depth), true);
 	hit_probe(program, describe_call(program, depth), EVENT_PY_ENTER);
 }
@@ -150,6 +187,7 @@ void fake_program__return(struct fake_program *program)
 	}
 	hit_probe(program, event, EVENT_PY_RETURN);
 	hit_watchpoints(program, event, false);
+	hit_instance_probe(program, thread->depth, EVENT_INSTANCE_RETURN);
 	program->whole_calls[thread->running[thread->depth]] +=
 		program->seen_begin[program->thread][thread->depth];
 }
@@ -179,6 +217,29 @@ static void falsify(struct fake_program *program, struct event *event, size_t en
 	}
 }
 
+/* An event of one of the types that have records of their own. */
+static void send_false_other(struct fake_program *program, enum event_type type)
+{
+	struct input *input = program->input;
+	struct instance_event instance =
+		describe_instance(program, input__choice(input, FAKE_DEPTH_MAX), type);
+	struct definition_event definition = { instance.head, input__number(input), "__main__" };
+
+	program->honest = false;
+	instance.is_rewired = input__rarely(input, 2);
+	instance.value = fake_python__value(program->python, input);
+	instance.value_type = fake_python__value(program->python, input);
+	if (input__rarely(input, 2))
+		instance.self = fake_python__value(program->python, input);
+	falsify(program, &instance.head, offsetof(struct instance_event, flags));
+	if (type == EVENT_PY_DEFINITION)
+		fake_tracer__send(&definition.head, sizeof(definition));
+	else if (type == EVENT_PY_GREENLET)
+		fake_tracer__send(&instance.head, sizeof(struct greenlet_event));
+	else if (!(fake_tracer.detached & 1U << PY_BATCH_INSTANCES))
+		fake_tracer__send(&instance.head, sizeof(instance));
+}
+
 void fake_program__false_step(struct fake_program *program)
 {
 	struct input *input = program->input;
@@ -187,6 +248,10 @@ void fake_program__false_step(struct fake_program *program)
 	struct watch_event event = describe_call(
 		program, (depth + FAKE_DEPTH_MAX - input__choice(input, 4)) % FAKE_DEPTH_MAX);
 
+	if (type >= EVENT_PY_DEFINITION && type < EVENT_WATCH_PUSH) {
+		send_false_other(program, type);
+		return;
+	}
 	if (input__rarely(input, 4)) {
 		char alias[PY_ALIAS_MAX + 1] = "";
 
@@ -209,6 +274,7 @@ void fake_program__false_code(struct fake_program *program)
 
 	event.wrapper = input__rarely(input, 2);
 	event.callee = input__rarely(input, 2);
+	event.qualname_width = input__choice(input, 8);
 	event.handlers_size = input__number(input);
 	input__fill(input, event.handlers, input__choice(input, 8));
 	input__text(input, names, name, sizeof(name));

@@ -122,11 +122,12 @@ static uint64_t track(struct builder *builder, uint64_t object)
 static uint64_t new_str(struct builder *builder, const char *text)
 {
 	const bool ascii = text__is_safe(text, false);
-	const int data = ascii ? builder->probe->str_ascii_data : builder->layout->str_wide_data;
+	const int data =
+		ascii ? builder->probe->str_ascii_data : builder->layout->probe.str_wide_data;
 	const uint64_t str = allocate(builder, data + strlen(text) + 1);
 
 	fake_process__write(str + builder->probe->object_type, &builder->str, sizeof(builder->str));
-	set(builder, str + builder->layout->str_length, strlen(text));
+	set(builder, str + builder->layout->probe.str_length, strlen(text));
 	set_int(builder, str, builder->probe->str_state,
 		PY_STR_COMPACT | (ascii ? PY_STR_ASCII : 0) | 1 << 2);
 	set_bytes(builder, str + data, text, strlen(text));

@@ -25,7 +25,9 @@ struct tracer *fake_tracer__start(ring_event_fn *on_event, void *context)
 	fake_tracer.tally = (struct tally){ 0 };
 	fake_tracer.losses = (struct losses){ 0 };
 	fake_tracer.slot_hits = 0;
-	fake_tracer.detached = fake_tracer.refusal = 0;
+	fake_tracer.detached = ~0U;
+	fake_tracer.refusal = 0;
+	memset(fake_tracer.slots, 0, sizeof(fake_tracer.slots));
 	return (struct tracer *)&fake_tracer;
 }
 
@@ -77,6 +79,11 @@ struct losses tracer__losses(const struct tracer *tracer)
 	return fake_tracer.losses;
 }
 
+bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
+{
+	return fake_tracer.losses.events && subject % 2;
+}
+
 struct tally tracer__tally(const struct tracer *tracer)
 {
 	return fake_tracer.tally;
@@ -111,8 +118,11 @@ void tracer__expect_return(struct tracer *tracer, uint64_t caller, uint64_t fram
 int watchpoint__open(int program, const struct process *process, pid_t tid, uint64_t address,
 		     unsigned int hits)
 {
+	const int fd = tid % (int)ARRAY_SIZE(fake_tracer.slots);
+
 	fake_tracer.slot_hits = 0;
-	return fake_tracer.refusal;
+	fake_tracer.slots[fd] = fake_tracer.refusal ? 0 : address;
+	return fake_tracer.refusal ?: fd;
 }
 
 int watchpoint__allow(int watchpoint, unsigned int more_hits)
@@ -127,16 +137,12 @@ uint64_t watchpoint__hits(int watchpoint)
 
 uint64_t watchpoint__close(int watchpoint)
 {
+	fake_tracer.slots[watchpoint] = 0;
 	return fake_tracer.slot_hits;
 }
 
 int shared_watchpoint__open(struct shared_watchpoint *watchpoint, int program,
 			    const struct process *process, uint64_t address)
-{
-	return fake_tracer.refusal;
-}
-
-int shared_watchpoint__move(struct shared_watchpoint *watchpoint, uint64_t address)
 {
 	return fake_tracer.refusal;
 }

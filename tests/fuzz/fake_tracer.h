@@ -12,6 +12,7 @@ struct fake_tracer {
 	unsigned int detached; /* 1 << batch */
 	int refusal;	       /* a negative errno, for the watchpoints to come; or 0 */
 	uint64_t slot_hits;
+	uint64_t slots[8]; /* the watched words, by descriptor; 0 if closed */
 };
 
 extern struct fake_tracer fake_tracer;

@@ -24,7 +24,7 @@ static void catch_up(struct fake_program *program)
 {
 	tracer__drain(program->session->tracer, clock__now());
 	session__notice_reset(program->session);
-	watch__tend(&program->session->python.watch);
+	python__tend(&program->session->python);
 }
 
 static void let_time_pass(struct fake_program *program)
@@ -57,7 +57,7 @@ static void meet_trouble(struct fake_program *program)
 	program->honest = false;
 	switch (input__choice(program->input, 12)) {
 	case 0:
-		program->after_gap = true;
+		program->after_gap = 1 + input__choice(program->input, 3);
 		fake_tracer.losses.events++;
 		break;
 	case 1:
@@ -200,6 +200,10 @@ static void open_session(struct fake_program *program)
 			      &session->collector, &error));
 	python->finding = PY_FOUND;
 	python->runtime = program->python->py;
+	python->interpreter.layout = *python->runtime.layout;
+	python->probes.groups[PY_PROBES_BIND].count = 1;
+	python->has_torch = python->demand.instances = python->presets;
+	python->modules_found = 1;
 	python->runtime.qualnames = &python->qualnames;
 	python->probes.binary = python->module.binary = open_interpreter(&program->code);
 	python->probes.watch_misses_raises = python->runtime.layout->probe.minor == 11;
@@ -224,7 +228,7 @@ static void start_session(struct fake_program *program)
 	python__survey(&session->python);
 	session->tracer = fake_tracer__start(session__handle_event, session);
 	require(!python__attach(&session->python, session->tracer, &error));
-	py_calls__seed(&session->python.calls);
+	py_engine__seed(session->python.engine);
 	collector__begin(&session->collector, clock__now());
 	session->started = true;
 }
@@ -277,7 +281,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	for (int step = 0; step < STEPS_MAX && input.size; step++)
 		input__pick(&input, steps)(program);
 	session__catch_up(session);
-	watch__stop(&session->python.watch);
+	py_engine__stop(session->python.engine);
 	snapshot = execprof__snapshot(session);
 	require(snapshot);
 	if (program->honest)

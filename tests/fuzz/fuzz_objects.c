@@ -60,7 +60,6 @@ static void read_as_dynamos(const struct py_runtime *py, uint64_t object)
 	struct inspector inspector = { py, true, UINT64_MAX, 1 << 20, .failures = object };
 	struct py_objects items = py_sequence__items(py, object);
 	struct cache_entries entries = cache_entries__find(&inspector, object, &items);
-	const struct module_state state = module_state__read(py, object);
 	json_t *graph = graph__describe(&inspector, object, NULL);
 	json_t *text = inspector__str(&inspector, object);
 
@@ -68,7 +67,10 @@ static void read_as_dynamos(const struct py_runtime *py, uint64_t object)
 	guards__describe(&inspector, object, "0/0", graph);
 	dynamo__recall(&(struct dynamo){ .utils = object }, py, 0, UINT64_MAX,
 		       &(struct dynamo_record){ false });
-	module_state__top_function(&state, py);
+	torch_module__original(py, object);
+	torch_module__forward(py, py__type_of(py, object));
+	torch_module__for_each_child(py, object, check_entry, NULL);
+	py_functions__innermost(py, object);
 	py_int__read(py, object, &(uint64_t){ 0 });
 	py_code__last_line(py, object);
 	free(py_code__free_names(py, object).items);

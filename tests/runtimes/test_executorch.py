@@ -16,6 +16,7 @@ from harness import (
     Tracer,
     assert_fails,
     compile_workload,
+    elsewhere,
     execprof,
     trace,
     trace_command,
@@ -87,7 +88,7 @@ def test_instructions_stay_in_order(server, tmp_path):
     saved = tmp_path / "saved.json"
     saved.write_text(json.dumps(report))
     assert json.loads(execprof("report", saved, "--format", "json").stdout) == report
-    merged = json.loads(execprof("report", saved, saved, "--format", "json").stdout)
+    merged = json.loads(execprof("report", saved, elsewhere(saved), "--format", "json").stdout)
     assert [row["name"] for row in merged["components"]] == expected
     assert merged["programs"] == report["programs"]
     assert merged["summary"]["tax_uncertainty"] == report["summary"]["tax_uncertainty"]

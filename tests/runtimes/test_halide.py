@@ -10,7 +10,16 @@ import tempfile
 
 import pytest
 
-from harness import WORKLOADS, Target, Tracer, compile_workload, execprof, trace, trace_command
+from harness import (
+    WORKLOADS,
+    Target,
+    Tracer,
+    compile_workload,
+    elsewhere,
+    execprof,
+    trace,
+    trace_command,
+)
 
 RUN, COMPILE = "Halide JIT run", "Halide JIT compile"
 PATHS = [os.environ["HALIDE_PATH"], *filter(None, os.getenv("OLD_HALIDE_PATHS", "").split(":"))]
@@ -197,7 +206,7 @@ def test_the_profile_is_halides_own_through_resets_and_the_exit(profiled_host, t
     saved = tmp_path / "saved.json"
     saved.write_text(json.dumps(report))
     assert json.loads(execprof("report", saved, "--format", "json").stdout) == report
-    merged = json.loads(execprof("report", saved, saved, "--format", "json").stdout)
+    merged = json.loads(execprof("report", saved, elsewhere(saved), "--format", "json").stdout)
     for key, summed in [("heaps", "allocations"), ("halide_profile", "num_allocs")]:
         for one, both in zip(report[key], merged[key], strict=True):
             assert both[summed] == 2 * one[summed]

@@ -2,6 +2,7 @@
 
 import _thread
 import asyncio
+import collections
 import contextlib
 import cProfile
 import ctypes
@@ -321,6 +322,20 @@ def call_short_lived(times):
         namespace[name]()
         namespace.clear()
         gc.collect(0)
+
+
+defined = collections.defaultdict(list)
+
+
+def define(name):
+    """As a notebook's later cell does. The function that had the name lives on."""
+    defined[name] += filter(None, [globals().get(name)])
+    exec(f"def {name}(): pass", globals())
+
+
+def call_defined(name, times):
+    for function in [*defined[name], globals()[name]] * times:
+        function()
 
 
 def call_named(code_points):

@@ -3,10 +3,13 @@
 import collections
 import gc
 import inspect
+import json
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
+from string import ascii_lowercase
 
 import accelerate.hooks
 import diffusers
@@ -17,6 +20,21 @@ from serving import Clocks, pause, serve
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 import tiny_sd  # noqa: E402
+
+
+def tokenizer_from_files():
+    """The example's, as transformers 4 builds it."""
+    tokens = ["<|startoftext|>", "<|endoftext|>", *ascii_lowercase]
+    tokens += [f"{letter}</w>" for letter in ascii_lowercase]
+    with tempfile.TemporaryDirectory() as directory:
+        files = [Path(directory, name) for name in ("vocab.json", "merges.txt")]
+        files[0].write_text(json.dumps({token: number for number, token in enumerate(tokens)}))
+        files[1].write_text("#version: 0.2\n")
+        return transformers.CLIPTokenizer(*files, model_max_length=tiny_sd.PROMPT_TOKENS)
+
+
+if transformers.__version__ < "5":
+    tiny_sd.tokenizer = tokenizer_from_files
 
 STEPS = {"num_inference_steps": 3}
 IMAGE = torch.rand(1, 3, 64, 64)
@@ -40,6 +58,14 @@ counts = None
 callees = collections.defaultdict(collections.Counter)
 
 
+def unwrap(function):
+    """Also through the decorator that diffusers 0.35 puts on `encode` and `decode`."""
+    function = inspect.unwrap(function)
+    if function.__code__.co_name == "wrapper":
+        return inspect.getclosurevars(function).nonlocals["method"]
+    return function
+
+
 def stages_of(pipeline):
     """Maps (code object, id of its first argument or None) to a row's name."""
     functions = {"E2E execute": pipeline.__call__}
@@ -54,7 +80,7 @@ def stages_of(pipeline):
             for method in ("encode", "decode"):
                 functions[f"component/{name}.{method}"] = getattr(component, method, None)
     return {
-        (inspect.unwrap(f).__code__, id(f.__self__) if inspect.ismethod(f) else None): name
+        (unwrap(f).__code__, id(f.__self__) if inspect.ismethod(f) else None): name
         for name, f in functions.items()
         if f
     }
@@ -168,6 +194,39 @@ def build_flux(blocks=(1, 1)):
     )
 
 
+def build_two_controlnets():
+    parts = tiny_sd.components()
+    nets = [diffusers.ControlNetModel.from_unet(parts["unet"]).eval() for _ in range(2)]
+    return diffusers.StableDiffusionControlNetPipeline(**parts, controlnet=nets)
+
+
+def build_sd3():
+    """With three text encoders."""
+    flux, sdxl = build_flux(), build_sdxl()
+    transformer = diffusers.SD3Transformer2DModel(
+        sample_size=8,
+        patch_size=1,
+        in_channels=1,
+        out_channels=1,
+        num_layers=1,
+        attention_head_dim=8,
+        num_attention_heads=4,
+        caption_projection_dim=32,
+        joint_attention_dim=64,
+        pooled_projection_dim=64,
+    )
+    config = transformers.T5Config(vocab_size=64, d_model=64, d_ff=32, d_kv=8, num_layers=1)
+    return diffusers.StableDiffusion3Pipeline(
+        transformer=transformer.eval(),
+        scheduler=flux.scheduler,
+        vae=flux.vae,
+        text_encoder=sdxl.text_encoder,
+        text_encoder_2=sdxl.text_encoder_2,
+        text_encoder_3=transformers.T5EncoderModel(config).eval(),
+        **dict.fromkeys(["tokenizer", "tokenizer_2", "tokenizer_3"], flux.tokenizer),
+    )
+
+
 def get(builder):
     if builder not in pipelines:
         pipelines[builder] = builder()
@@ -209,6 +268,105 @@ def flux():
 
 def wan():
     call(get(build_wan), prompt="a", height=16, width=16, num_frames=5, max_sequence_length=8)
+
+
+def sd3():
+    call(get(build_sd3), **FLUX_REQUEST)
+
+
+def two_controlnets():
+    call(get(build_two_controlnets), **tiny_sd.REQUEST, image=[IMAGE, IMAGE])
+
+
+def count_modules(scenario):
+    """The calls of each module in a scenario of one pipeline, by PyTorch's own hooks."""
+    globals()[scenario]()
+    (pipeline,) = pipelines.values()
+    paths, calls = {}, collections.Counter()
+    for name, component in pipeline.components.items():
+        if isinstance(component, torch.nn.Module):
+            paths = {module: path for path, module in component.named_modules(prefix=name)} | paths
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(
+        lambda module, _: calls.update([paths[module]])
+    )
+    globals()[scenario]()
+    hook.remove()
+    return calls
+
+
+def meddle():
+    """Five requests, each after another of the things that users do."""
+    pipeline, clocks = get(tiny_sd.build), Clocks()
+    decode, step = pipeline.vae.decode, pipeline.scheduler.step
+
+    def preview(pipeline, step, timestep, tensors):
+        pipeline.vae.decode(tensors["latents"])
+        return tensors
+
+    def slow_hook(*_):
+        with clocks.reading("hook", "inside"):
+            time.sleep(0.05)
+
+    call(pipeline, **tiny_sd.REQUEST, callback_on_step_end=preview)
+    latents = call(pipeline, **tiny_sd.REQUEST, output_type="latent").images
+    pipeline.vae.decode(latents)
+    thread = threading.Thread(target=pipeline.vae.decode, args=[latents])
+    thread.start()
+    thread.join()
+    pipeline.vae.decode = lambda *args, **kwargs: decode(*args, **kwargs)
+    call(pipeline, **tiny_sd.REQUEST)
+    pipeline.scheduler.step = lambda *args, **kwargs: step(*args, **kwargs)
+    call(pipeline, **tiny_sd.REQUEST)
+    pipeline.text_encoder.register_forward_pre_hook(slow_hook)
+    call(pipeline, **tiny_sd.REQUEST)
+    forget()
+    return clocks
+
+
+def measure_tax():
+    """By clocks around the components of requests that are long enough to be handed over."""
+    pipeline, clocks = get(tiny_sd.build), Clocks()
+
+    def time_calls(owner, name):
+        function = getattr(owner, name)
+
+        def timed(*args, **kwargs):
+            with clocks.reading("components", "inside"):
+                return function(*args, **kwargs)
+
+        setattr(owner, name, timed)
+
+    time_calls(pipeline.unet, "forward")
+    time_calls(pipeline.text_encoder, "forward")
+    time_calls(pipeline.vae.decoder, "forward")
+    with clocks.reading("requests", "inside"):
+        many_requests()
+    forget()
+    return 1 - clocks["components"]["inside"] / clocks["requests"]["inside"]
+
+
+def bare_unet(times):
+    unet = get(tiny_sd.components)["unet"]
+    with torch.no_grad():
+        for _ in range(times):
+            unet(torch.zeros(1, 4, 8, 8), 1, torch.zeros(1, 4, tiny_sd.WIDTH))
+
+
+def load_adapter(unet, depth):
+    """It does what peft does: builds layers, and puts them in the place of others."""
+    if depth:
+        return load_adapter(unet, depth - 1)
+    for module in list(unet.modules()):
+        if isinstance(getattr(module, "to_q", None), torch.nn.Linear):
+            module.to_q = torch.nn.Linear(module.to_q.in_features, module.to_q.out_features, False)
+            inspect.signature(module.forward)
+
+
+def work_between_requests():
+    """At every depth of the stack that a request's own calls may have had."""
+    for depth in range(12):
+        load_adapter(get(tiny_sd.build).unet, depth)
+        call(get(tiny_sd.build), **tiny_sd.REQUEST)
 
 
 def two_pipelines():
@@ -304,6 +462,23 @@ def modular():
     pipeline.update_components(denoiser=diffusers.models.attention.FeedForward(64))
     pipelines[modular] = pipeline
     pipeline()
+
+
+def build_modular_flux():
+    pipeline = diffusers.modular_pipelines.flux.FluxAutoBlocks().init_pipeline()
+    parts = build_flux().components
+    pipeline.update_components(**{name: part for name, part in parts.items() if part is not None})
+    return pipeline
+
+
+def modular_flux(times):
+    """Returns what its requests of 4 steps must have called."""
+    for _ in range(times):
+        get(build_modular_flux)(**FLUX_REQUEST, num_inference_steps=4)
+    each = ["E2E execute", "prepare_latents", "component/text_encoder_2", "component/vae.decode"]
+    return dict.fromkeys(each, times) | dict.fromkeys(
+        ["component/transformer", "scheduler.step"], 4 * times
+    )
 
 
 if __name__ == "__main__":

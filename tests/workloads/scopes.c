@@ -194,19 +194,17 @@ static void forking(void)
 
 static void failures(void)
 {
-	struct {
-		struct execprof_options options;
-		uint64_t of_a_later_version;
-	} grown = { { sizeof(grown), .native = (const char *[]){ "libnever:run", NULL } }, 1 };
+	struct execprof_options never = { sizeof(never) + sizeof(uint64_t),
+					  .native = (const char *[]){ "libnever:run", NULL } };
 	struct execprof_scope *scope;
 
 	require(!execprof_scope__open(NULL, 0, &error) &&
 		strstr(error.message, "nothing recognised"));
 	require(!execprof_scope__open(NULL, 2, &error) && error.usage);
 	require(!execprof_scope__open(&(struct execprof_options){ 0 }, 0, &error) && error.usage);
-	require(!execprof_scope__open(&grown.options, 0, &error) && strstr(error.message, "later"));
-	grown.of_a_later_version = 0;
-	require((scope = execprof_scope__open(&grown.options, 0, &error)));
+	require(!execprof_scope__open(&never, 0, &error) && strstr(error.message, "build against"));
+	never.size = sizeof(never);
+	require((scope = execprof_scope__open(&never, 0, &error)));
 	require(execprof_scope__close(scope, &error) && strstr(error.message, "is not loaded"));
 	require(!execprof_scope__close(NULL, NULL));
 }

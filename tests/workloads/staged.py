@@ -104,8 +104,8 @@ class Scheduler:
             pass
 
     @no_grad
-    def step(self):
-        with Stage("scheduler.step"):
+    def step(self, seconds=0.0):
+        with Stage("scheduler.step", seconds):
             pass
 
 
@@ -153,8 +153,6 @@ def guarded(function):
 
 
 class Text(Base):
-    """Two nested stages: as many as there are registers for."""
-
     @guarded
     def __call__(self, steps=3, work=nothing, callback=None, spins=0, lead=0.05):
         time.sleep(lead)
@@ -173,8 +171,6 @@ class Text(Base):
 
 
 class Image(Base):
-    """Four nested stages."""
-
     def __init__(self):
         super().__init__(text_encoder_2=OtherEncoder("text_encoder_2"))
 
@@ -213,22 +209,36 @@ class Inherits(Text):
 
 
 class Unguarded(Base):
-    """Its requests begin in code that no other class shares."""
+    """Its requests are brief, and begin in code that no other class shares."""
 
     def __call__(self):
         local.pipeline = type(self).__name__
-        with Stage("E2E execute", 0.6):
+        with Stage("E2E execute", 0.002):
             self.encode_prompt()
         local.pipeline = None
 
 
+class Blocks(Image):
+    """It calls no method itself, and there are more of them than registers."""
+
+    def run_blocks(self):
+        self.encode_prompt()
+        retrieve_timesteps(self.scheduler)
+        self.prepare_latents()
+        self.scheduler.step(0.04)
+
+    @guarded
+    def __call__(self):
+        self.run_blocks()
+
+
 def build_many():
-    """More classes than registers, each with code of its own."""
+    """More autoencoders than registers, each with code of its own."""
     for name in "ABCD":
-        call = Unguarded.__call__
-        others[name] = type(
-            name, (Base,), {"__call__": type(call)(call.__code__.replace(), globals())}
-        )()
+        decode = Autoencoder.decode
+        own = type(decode)(decode.__code__.replace(), globals(), argdefs=decode.__defaults__)
+        others[name] = Text()
+        others[name].vae = type(name, (Autoencoder,), {"decode": own})("vae")
 
 
 text = Text()
@@ -321,8 +331,45 @@ def under_cprofile():
         text()
 
 
-def with_previews(seconds_100):
-    text(1, callback=lambda pipeline: pipeline.vae.decode(seconds_100 / 100))
+def with_previews():
+    text(callback=lambda pipeline: pipeline.vae.decode(0))
+
+
+def by_hand():
+    text.vae.decode(0)
+    text.unet(nothing)
+
+
+def by_hand_in_a_thread():
+    thread = threading.Thread(target=by_hand)
+    thread.start()
+    thread.join()
+
+
+def wrap(owner, name):
+    inner = getattr(owner, name)
+    setattr(owner, name, lambda *args: inner(*args))
+
+
+def with_decode_replaced():
+    wrap(text.vae, "decode")
+    text()
+    by_hand()
+
+
+def with_step_wrapped(when):
+    if when == "between":
+        wrap(text.scheduler, "step")
+    text(callback=lambda _: vars(text.scheduler) or wrap(text.scheduler, "step"), lead=0.1)
+
+
+def with_a_step_in_a_callback():
+    text(1, callback=lambda pipeline: pipeline.scheduler.step(0.3))
+
+
+def paused_then_busy(steps):
+    work = [functools.partial(call_nothing, 5000)] * (steps - 1) + [pause]
+    text(steps, lambda: work.pop()())
 
 
 def paused_in_stage():

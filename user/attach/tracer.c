@@ -122,6 +122,7 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 	memset(shared->tallies, 0, sizeof(shared->tallies));
 	shared->py.watch_hits = 0;
 	shared->lost = (struct losses){ 0 };
+	memset(shared->lost_subjects, 0, sizeof(shared->lost_subjects));
 	if (status)
 		return explain_attach_failure(-status, "execprof-bpf itself", error);
 	return fired ? 0
@@ -308,12 +309,20 @@ struct losses tracer__losses(const struct tracer *tracer)
 {
 	const volatile struct losses *lost = &tracer->bpf->bss->lost;
 
-	return (struct losses){ lost->events, lost->calls };
+	return (struct losses){ lost->events, lost->calls, lost->unknown };
 }
 
-bool tracer__has_gap(const struct tracer *tracer, uint32_t tid)
+bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
 {
-	return !bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &(__u8){ 0 });
+	return tracer->bpf->bss->lost_subjects[subject];
+}
+
+unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid)
+{
+	__u8 sources;
+
+	return bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &sources) ? 0
+											: sources;
 }
 
 struct tally tracer__tally(const struct tracer *tracer)

@@ -62,8 +62,10 @@ int tracer__wakeup_fd(const struct tracer *tracer);
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns);
 struct losses tracer__losses(const struct tracer *tracer);
-/* Whether the thread's latest event was lost. */
-bool tracer__has_gap(const struct tracer *tracer, uint32_t tid);
+/* Whether an event of this subject has been lost; see LOSS_SLOTS. */
+bool tracer__has_lost(const struct tracer *tracer, uint32_t subject);
+/* The sources of the events that the thread has lost since its latest. */
+unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid);
 /* The hits of all threads so far. */
 struct tally tracer__tally(const struct tracer *tracer);
 const struct costs *tracer__costs(const struct tracer *tracer);

@@ -3,7 +3,7 @@
 
 /*
  * Empties, in place, each string literal that a guard, a recompile's reason or a graph break gives
- *as a value. Names in quotes stay:
+ * as a value. Names in quotes stay:
  *
  *	L['prompt'] == 'a red fox'	becomes		L['prompt'] == '...'
  *	tensor 'x' size mismatch	stays

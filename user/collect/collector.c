@@ -98,6 +98,8 @@ static struct span *push(struct collector *collector, struct thread *thread,
 	if (!slot) {
 		collector->ledger.lost_events++;
 		collector->ledger.lost_calls++;
+		label__mark(span->label, COVERAGE_LOSSY);
+		collector->ledger.placed_losses++;
 		if (row && depth == COLLECTOR_DEPTH_MAX)
 			ledger__note(&collector->ledger,
 				     "calls nested more than %d deep count as lost",
@@ -267,14 +269,27 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 	}
 }
 
-void collector__lose_track(struct collector *collector, struct thread *thread, uint64_t now_ns)
+void collector__lose_track(struct collector *collector, struct thread *thread, bool native,
+			   bool others, uint64_t now_ns)
 {
-	array__for_each(span, &thread->stack)
-		collector->ledger.lost_calls += !span->cut;
-	array__for_each(call, &thread->modules)
+	size_t depth = 0;
+
+	while (depth < thread->stack.count &&
+	       !(thread->stack.items[depth].native ? native : others))
+		depth++;
+	for (size_t i = depth; i < thread->stack.count; i++) {
+		collector->ledger.lost_calls += !thread->stack.items[i].cut;
+		label__mark(thread->stack.items[i].label, COVERAGE_LOSSY);
+	}
+	array__for_each(call, &thread->modules) {
+		if (!others && call->depth <= depth)
+			continue;
 		collector->ledger.lost_calls += !call->has_span && !call->underway;
-	modules__abandon(collector, thread, 0);
-	collector__abandon(collector, thread, 0, now_ns);
+		call->row->coverage = COVERAGE_LOSSY;
+	}
+	if (others)
+		modules__abandon(collector, thread, 0);
+	collector__abandon(collector, thread, depth, now_ns);
 }
 
 /* Abandons what lies above the spans that bear `key`, and returns their depth, or -1. */

@@ -71,8 +71,12 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 /* The spans from `depth` up ended at some time unknown. */
 void collector__abandon(struct collector *collector, struct thread *thread, size_t depth,
 			uint64_t now_ns);
-/* Events were lost: maybe the exit of any open call, and the entry of another with its key. */
-void collector__lose_track(struct collector *collector, struct thread *thread, uint64_t now_ns);
+/*
+ * Events of native calls or of the others were lost, or both: maybe the exit of any such open call,
+ * and the entry of another with its key.
+ */
+void collector__lose_track(struct collector *collector, struct thread *thread, bool native,
+			   bool others, uint64_t now_ns);
 /* All calls have ended at some time unknown. */
 void collector__abandon_all(struct collector *collector, uint64_t now_ns);
 

@@ -95,15 +95,24 @@ struct row *label__row(struct label *label, const struct label *pipeline)
 bool row__add_duration(struct row *row, uint64_t ns)
 {
 	const uint64_t earlier = row->durations.count;
+	const bool is_layer = row->label->kind == LABEL_MODULE && !row->latest_node;
 
-	if (!row->recent_ns)
+	if (!row->recent_ns && !is_layer) /* those are many, and have no sparkline */
 		row->recent_ns = calloc(ROW_RECENT, sizeof(*row->recent_ns));
-	if (!row->recent_ns || !histogram__add(&row->durations, ns))
+	if (!histogram__add(&row->durations, ns))
 		return false;
-	row->recent_ns[earlier % ROW_RECENT] = ns;
+	if (row->recent_ns)
+		row->recent_ns[earlier % ROW_RECENT] = ns;
 	if (!earlier)
 		row->first_ns = ns;
 	return true;
+}
+
+const struct settled *row__settled(const struct row *row)
+{
+	static const struct settled none;
+
+	return row->settled ?: &none;
 }
 
 struct lap *laps__find(const struct laps *laps, const struct row *row)
@@ -173,12 +182,28 @@ void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage)
 	map__filter(&ledger->labels, mark_if_interpreted, &coverage);
 }
 
+static bool mark_if_touched(void *label, void *context)
+{
+	bool (*const *is_touched)(const struct label *) = context;
+
+	if ((*is_touched)(label))
+		label__mark(label, COVERAGE_LOSSY);
+	return true;
+}
+
+void ledger__mark_lossy(struct ledger *ledger, bool (*is_touched)(const struct label *label))
+{
+	map__filter(&ledger->labels, mark_if_touched, (void *)&is_touched);
+}
+
 static bool doubt_label(void *value, void *since_ns)
 {
 	const struct label *label = value;
 
-	for (struct row *row = label->rows; row; row = row->next)
-		settled__doubt(&row->settled, *(const uint64_t *)since_ns);
+	for (struct row *row = label->rows; row; row = row->next) {
+		if (row->settled)
+			settled__doubt(row->settled, *(const uint64_t *)since_ns);
+	}
 	return true;
 }
 
@@ -220,7 +245,8 @@ static bool reset_label(void *value, void *context)
 
 	for (struct row *row = label->rows; row; row = row->next) {
 		row->counts = (struct counts){ 0 };
-		row->settled = (struct settled){ 0 };
+		if (row->settled)
+			*row->settled = (struct settled){ 0 };
 		row->heap = (struct heap){ 0 };
 		row->first_ns = row->requests = row->compile_ns = 0;
 		histogram__free(&row->stalled);
@@ -244,6 +270,7 @@ static void free_label(void *value)
 	for (struct row *row = label->rows, *next; row; row = next) {
 		next = row->next;
 		free(row->recent_ns);
+		free(row->settled);
 		free(row->file);
 		free(row);
 	}

@@ -96,8 +96,8 @@ struct row {
 	struct counts counts;
 	struct histogram durations;
 	uint64_t first_ns;
-	uint64_t *recent_ns; /* a ring of ROW_RECENT, filled in the order of the calls */
-	struct settled settled;
+	uint64_t *recent_ns;	  /* a ring of ROW_RECENT, filled in the order of the calls */
+	struct settled *settled;  /* NULL until a span of it has ended */
 	uint64_t requests;	  /* among its calls */
 	struct laps laps;	  /* of all of those */
 	struct histogram stalled; /* the durations of the calls that had a compile in them */
@@ -136,6 +136,7 @@ struct ledger {
 	struct strings notes;
 	struct map programs; /* of program_file, by path */
 	uint64_t lost_events;
+	uint64_t placed_losses; /* those of them whose rows have been marked; the others mark all */
 	uint64_t lost_calls;
 	uint64_t unpaired_calls;
 	bool tree_pruned;
@@ -147,11 +148,15 @@ struct label *ledger__label(struct ledger *ledger, enum label_kind kind, const c
 struct row *label__row(struct label *label, const struct label *pipeline);
 /* False, with nothing added, when out of memory. */
 bool row__add_duration(struct row *row, uint64_t ns);
+/* Its settled times, which may be those of no call. */
+const struct settled *row__settled(const struct row *row);
 struct lap *laps__find(const struct laps *laps, const struct row *row);
 void label__add_origin(struct label *label, const char *origin);
 bool label__has_origin(const struct label *label, const char *origin);
 void label__mark(struct label *label, enum coverage coverage);
 void ledger__mark_interpreted(struct ledger *ledger, enum coverage coverage);
+/* Marks the labels that `is_touched` as lossy. */
+void ledger__mark_lossy(struct ledger *ledger, bool (*is_touched)(const struct label *label));
 /* Work may have gone to the GPU unseen since then. */
 void ledger__doubt_settled(struct ledger *ledger, uint64_t since_ns);
 void ledger__add_program(struct ledger *ledger, const char *path, uint64_t bytes);

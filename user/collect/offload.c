@@ -78,8 +78,12 @@ void offload__settle(struct collector *collector, const struct thread *thread, s
 
 	if (span->label->kind == LABEL_CUDA)
 		return;
-	if (!outer || outer->cut) {
-		gpu__settle(&collector->gpu, &visit, &span->row->settled);
+	if (!span->row->settled)
+		span->row->settled = calloc(1, sizeof(*span->row->settled));
+	if (!span->row->settled) {
+		collector->gpu.out_of_memory = true;
+	} else if (!outer || outer->cut) {
+		gpu__settle(&collector->gpu, &visit, span->row->settled);
 		span->gpu_entry.mark = NULL;
 	} else {
 		outer->inner_calls += visit.calls;

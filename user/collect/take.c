@@ -24,7 +24,6 @@ struct row_name row__name(const struct row *row)
 				  kind == LABEL_CALLEE ? LABEL_METHOD : kind };
 }
 
-/* A lost event may have been any row's, or have changed what encloses it. */
 static enum coverage coverage_of(const struct take *take, const struct row *row)
 {
 	return take->lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
@@ -301,6 +300,16 @@ static void copy_notes(struct take *take)
 	}
 }
 
+/* The calls within a request that was lost have gone to rows outside its pipeline. */
+static bool find_lossy_request(void *value, void *take)
+{
+	const struct label *label = value;
+
+	((struct take *)take)->lossy |=
+		(label->request || label->whole_of) && label->coverage == COVERAGE_LOSSY;
+	return true;
+}
+
 static void begin(struct take *take, const struct execprof_overview *facts)
 {
 	const struct collector *collector = take->collector;
@@ -324,7 +333,10 @@ static void begin(struct take *take, const struct execprof_overview *facts)
 	snapshot->elapsed_ns = since(collector->start_ns, take->now_ns);
 	overview->lost_events += collector->ledger.lost_events;
 	overview->lost_calls += collector->ledger.lost_calls;
-	take->lossy = overview->lost_events;
+	take->has_losses = overview->lost_events;
+	take->lossy = collector->ledger.lost_events > collector->ledger.placed_losses;
+	if (take->has_losses)
+		map__filter(&take->collector->ledger.labels, find_lossy_request, take);
 }
 
 struct execprof_snapshot *collector__snapshot(struct collector *collector,

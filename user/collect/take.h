@@ -27,7 +27,8 @@ struct take {
 	struct collector *collector;
 	struct period period;
 	uint64_t now_ns;
-	bool lossy;
+	bool has_losses;
+	bool lossy; /* those may have touched any row */
 	struct totals totals;
 	struct map open;      /* of open_calls, by row and by node */
 	struct map pipelines; /* of the pipelines that have run, by label */

@@ -49,8 +49,8 @@ void take__cuda_of_row(struct take *take, const struct row *row, const struct gp
 	copy->bytes_allocated = usage->allocated;
 	if (row->label->kind == LABEL_CUDA || !row__has_spans(row))
 		return;
-	settled__report(&row->settled, row->counts.cuda.stall_ns, take->lossy || gpu->out_of_memory,
-			&whole);
+	settled__report(row__settled(row), row->counts.cuda.stall_ns,
+			take->has_losses || gpu->out_of_memory, &whole);
 	has_earlier = whole.calls && period__recall(&take->period, (uintptr_t)&row->settled,
 						    &whole.settled, &earlier, sizeof(earlier));
 	if (!gpu__is_followed(gpu))

@@ -36,7 +36,7 @@ static bool is_ranked_by_settled(const struct take *take, const struct row *row)
 uint64_t take__rank(const struct take *take, const struct row *row)
 {
 	if (is_ranked_by_settled(take, row))
-		return settled__rank(&row->settled) + row->counts.sampled_ns;
+		return settled__rank(row__settled(row)) + row->counts.sampled_ns;
 	return row->counts.total_ns + row->counts.sampled_ns;
 }
 

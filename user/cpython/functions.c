@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "cpython/heap.h"
 #include "cpython/stacks.h"
 #include "cpython/values.h"
@@ -237,23 +238,60 @@ uint64_t py_functions__innermost(const struct py_runtime *py, uint64_t function)
 	return function;
 }
 
+struct package_search {
+	const struct py_runtime *py;
+	const char *package;
+	const char *name;
+	uint64_t found;
+};
+
+static bool look_in_submodule(const char *name, uint64_t module, void *context)
+{
+	struct package_search *search = context;
+
+	if (text__begins(name, search->package) && name[strlen(search->package)] == '.')
+		search->found = py_object__get(search->py, module, search->name);
+	return !search->found;
+}
+
+/* A package that has __getattr__ holds a name only once somebody has asked for it there. */
+static uint64_t find_lazy_export(const struct py_runtime *py, const char *package, uint64_t module,
+				 const char *name)
+{
+	struct package_search search = { py, package, name };
+
+	if (py_object__lookup(py, module, "__getattr__"))
+		py_dict__for_each(py, py_heap__modules(py), look_in_submodule, &search);
+	return search.found;
+}
+
+uint64_t py_functions__follow(const struct py_runtime *py, const char *module, const char *path)
+{
+	const uint64_t start = py_dict__get(py, py_heap__modules(py), module);
+	uint64_t object = start;
+	char part[PY_NAME_MAX];
+
+	while (object && *path) {
+		const int length = (int)strcspn(path, ".");
+		const uint64_t owner = object;
+
+		snprintf(part, sizeof(part), "%.*s", length, path);
+		object = py_object__lookup(py, owner, part);
+		if (!object && owner == start)
+			object = find_lazy_export(py, module, start, part);
+		path += length + (path[length] == '.');
+	}
+	return object;
+}
+
 uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
 			       struct py_function_name *name)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
-	uint64_t object = py_dict__get(py, py_heap__modules(py), module), layers[PY_LAYERS_MAX],
-		 code;
-	char part[PY_NAME_MAX] = "";
-	size_t count;
+	const char *last = strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
+	uint64_t object = py_functions__follow(py, module, path), layers[PY_LAYERS_MAX], code;
+	const size_t count = py_functions__layers_of(py, object, last, layers);
 
-	while (object && *path) {
-		const int length = (int)strcspn(path, ".");
-
-		snprintf(part, sizeof(part), "%.*s", length, path);
-		object = py_object__lookup(py, object, part);
-		path += length + (path[length] == '.');
-	}
-	count = py_functions__layers_of(py, object, part, layers);
 	object = count ? layers[count - 1] : 0;
 	code = py__field(py, object, layout->function_code);
 	if (!py_code__module(py, py__field(py, object, layout->function_globals), name) ||

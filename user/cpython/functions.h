@@ -12,7 +12,10 @@ struct py_function_search {
 
 /* Visits each function, some more than once. False if the heap is too large to get through. */
 bool py_functions__search(const struct py_runtime *py, const struct py_function_search *search);
-/* Follows attributes from a module, through base classes and decorators, to a definition's code. */
+/* Follows attributes from a module, through base classes and lazy re-exports. 0 if one is missing.
+ */
+uint64_t py_functions__follow(const struct py_runtime *py, const char *module, const char *path);
+/* The same, and on through decorators, to a definition's code. */
 uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
 			       struct py_function_name *name);
 

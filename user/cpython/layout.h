@@ -77,7 +77,6 @@ struct py_layout {
 	__u16 int_digits, int_tag_bits; /* from 3.12, so many bits below the size have the sign */
 	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
 	__u16 type_dictoffset, type_setattro, type_mro, type_shared_keys;
-	__u16 str_length, str_wide_data;
 	__u16 dict_used, dict_values, keys_entries_used;
 	/*
 	 * An instance's attributes are in a dict, or in a bare array of values that goes with its

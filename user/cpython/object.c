@@ -79,12 +79,12 @@ static enum extent read_str(const struct py_runtime *py, uint64_t str, size_t le
 	if (!process__read(py->process, str, head, layout->probe.str_ascii_data))
 		return UNREADABLE;
 	state = head[layout->probe.str_state];
-	memcpy(&length, head + layout->str_length, sizeof(length));
+	memcpy(&length, head + layout->probe.str_length, sizeof(length));
 	if (!(state & PY_STR_COMPACT) || length > length_max)
 		return UNREADABLE;
 	if (!(state & PY_STR_ASCII))
-		return read_wide(py, str + layout->str_wide_data, length, PY_STR_WIDTH(state), out,
-				 size);
+		return read_wide(py, str + layout->probe.str_wide_data, length, PY_STR_WIDTH(state),
+				 out, size);
 	if (!process__read(py->process, str + layout->probe.str_ascii_data, out,
 			   MIN(length + 1, size)))
 		return UNREADABLE;

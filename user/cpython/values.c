@@ -56,9 +56,9 @@ char *py_str__copy(const struct py_runtime *py, uint64_t str)
 {
 	const struct py_layout *layout = py->layout;
 	const uint8_t state = py__field(py, str, layout->probe.str_state);
-	const uint64_t length = py__field(py, str, layout->str_length);
+	const uint64_t length = py__field(py, str, layout->probe.str_length);
 	const int data =
-		state & PY_STR_ASCII ? layout->probe.str_ascii_data : layout->str_wide_data;
+		state & PY_STR_ASCII ? layout->probe.str_ascii_data : layout->probe.str_wide_data;
 	const size_t width = PY_STR_WIDTH(state);
 	char *raw, *text = NULL;
 

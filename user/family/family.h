@@ -60,7 +60,7 @@ bool family__parts(struct family *family, uint64_t since_ns, struct parts *parts
 /* Starts the statistics afresh. */
 void family__reset(struct family *family);
 void parts__free(struct parts *parts);
-/* How many counters it holds. */
+/* How many bytes it holds. */
 size_t marker__size(const struct marker *marker);
 /* Leaves it zeroed. */
 void marker__free(struct marker *marker);

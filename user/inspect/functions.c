@@ -196,7 +196,8 @@ static json_t *describe_breaks(struct inspector *inspector, const char *file, ui
 	array__for_each(each, &inspector->breaks) {
 		if (!inspector__may_go_on(inspector) ||
 		    !passes(py, py_object__value(py, *each, "user_stack"), file, line) ||
-		    !(reason = inspector__attribute(inspector, *each, "reason")))
+		    !(reason = inspector__without_values(
+			      inspector, py_object__value(inspector->py, *each, "reason"))))
 			continue;
 		if (!json_object_get(known, json_string_value(reason)))
 			json_array_append(reasons = reasons ?: json_array(), reason);

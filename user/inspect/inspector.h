@@ -27,7 +27,6 @@ bool inspector__may_go_on(struct inspector *inspector);
 /* Lines of the target's, made safe to show. NULL for NULL, and for none. */
 json_t *inspector__lines(struct inspector *inspector, const char *raw);
 json_t *inspector__str(struct inspector *inspector, uint64_t str);
-/* The str that is this attribute. */
 /* The same for a text that may quote the program's strings: see base/literals.h. */
 json_t *inspector__without_values(struct inspector *inspector, uint64_t str);
 json_t *inspector__attribute(struct inspector *inspector, uint64_t object, const char *name);

@@ -217,7 +217,11 @@ int pattern__explain(const struct pattern *pattern, bool traced, struct execprof
 	else if (pattern->scope && !pattern->scope_seen)
 		snprintf(cause, sizeof(cause), ": %s is not %s", pattern->scope,
 			 pattern->kind == PATTERN_PY ? "imported" : "loaded");
+	else if (pattern->kind == PATTERN_PY && !pattern->line)
+		snprintf(cause, sizeof(cause), " yet, and is waited for");
 	suggestions__format(&pattern->near, near, sizeof(near));
+	if (pattern->kind == PATTERN_PY && pattern->hint)
+		return error__set(error, "%s %s", pattern->option, pattern->hint);
 	if (pattern->near.count && pattern->hint)
 		return error__set(error, "%s matches no function%s; did you mean %s? Also, %s",
 				  pattern->option, cause, near, pattern->hint);

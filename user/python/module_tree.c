@@ -341,6 +341,16 @@ void module_tree__name(struct module_tree *tree, uint64_t address, const char *n
 
 /* --- Naming --- */
 
+static void make_all_stale(struct module_tree *tree, struct module_node *top)
+{
+	size_t next = tree->stale.count;
+
+	for (make_stale(tree, top); next < tree->stale.count; next++) {
+		array__for_each(child, &node_at(tree, tree->stale.items[next])->children)
+			make_stale(tree, node_at(tree, child->address));
+	}
+}
+
 struct module_node *module_tree__find(struct module_tree *tree, const struct receiver *self,
 				      uint64_t caller, uint64_t event_ns)
 {
@@ -355,12 +365,18 @@ struct module_node *module_tree__find(struct module_tree *tree, const struct rec
 		forget_given_name(tree, node);
 		make_stale(tree, node);
 	}
-	if (!tree->stale.count && !tree->has_changed)
-		return node;
-	if (node->is_stale) /* add_module() gives no sign of a new child */
-		make_stale(tree, node_at(tree, caller));
-	module_tree__refresh(tree, event_ns);
-	return node_at(tree, self->object);
+	if (tree->stale.count || tree->has_changed) {
+		module_tree__refresh(tree, event_ns);
+		node = node_at(tree, self->object);
+	}
+	/* add_module() gives no sign of a new child, so it is looked for where it is first called.
+	 */
+	if (node && !node->label && !node->parent && !node->given && !node->dead_ns && caller) {
+		make_all_stale(tree, node_at(tree, caller));
+		module_tree__refresh(tree, event_ns);
+		node = node_at(tree, self->object);
+	}
+	return node;
 }
 
 struct module_node *module_tree__parent(const struct module_tree *tree,

@@ -96,6 +96,30 @@ static void read_component(const struct py_runtime *py, struct part *part)
 	part->original_type = py__type_of(py, part->original);
 }
 
+static bool has_object(const struct reading *reading, uint64_t object)
+{
+	array__for_each(part, &reading->parts) {
+		if (part->object == object)
+			return true;
+	}
+	return false;
+}
+
+static void keep_former_components(struct reading *reading, const struct pipeline *pipeline)
+{
+	array__for_each(part, &pipeline->parts) {
+		struct part *kept = NULL;
+
+		if (part->component && (!part->gone_ns || part->gone_ns > pipeline->seen_ns) &&
+		    !has_object(reading, part->object) && reading->parts.count < 2 * PARTS_MAX)
+			kept = array__add(&reading->parts);
+		if (kept) {
+			*kept = *part;
+			kept->gone_ns = part->gone_ns ?: clock__now();
+		}
+	}
+}
+
 /* Keeps the old copy if the object is no longer a whole pipeline. */
 static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline)
 {
@@ -117,6 +141,7 @@ static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline
 			read_component(py, part);
 	}
 	if (reading.has_registry) {
+		keep_former_components(&reading, pipeline);
 		array__free(&pipeline->parts);
 		pipeline->preset = reading.preset;
 		pipeline->parts = reading.parts;
@@ -185,7 +210,11 @@ void pipelines__called(struct pipelines *pipelines, const struct receiver *self,
 
 	if (pipeline->stale || pipeline->read_ns < now_ns)
 		read_pipeline(pipelines, pipeline);
-	pipelines->missed |= pipeline->stale;
+	pipelines->missed |=
+		pipeline->stale ||
+		(pipeline->awaited &&
+		 !has_object(&(struct reading){ .parts = pipeline->parts }, pipeline->awaited));
+	pipeline->awaited = 0;
 	pipeline->used_ns = now_ns;
 }
 
@@ -197,6 +226,17 @@ void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver 
 	/* The copy that its last call went by was made after this change. */
 	pipelines->missed |= pipeline->used_ns && now_ns < pipeline->read_ns;
 	pipeline->used_ns = 0;
+	pipeline->changed_ns = now_ns;
+	pipeline->stale = true;
+	pipeline->unreadable = false;
+}
+
+void pipelines__rewired(struct pipelines *pipelines, const struct receiver *self, uint64_t module,
+			uint64_t now_ns)
+{
+	struct pipeline *pipeline = sight(pipelines, self, now_ns);
+
+	pipeline->awaited = module ?: pipeline->awaited;
 	pipeline->changed_ns = now_ns;
 	pipeline->stale = true;
 	pipeline->unreadable = false;
@@ -222,6 +262,14 @@ void pipelines__reread(struct pipelines *pipelines, uint64_t address)
 
 	if (pipeline)
 		read_pipeline(pipelines, pipeline);
+}
+
+void pipelines__read_stale(struct pipelines *pipelines)
+{
+	for (size_t i = 0; i < PIPELINES_MAX && pipelines->known[i].address; i++) {
+		if (pipelines->known[i].stale && !pipelines->known[i].unreadable)
+			read_pipeline(pipelines, &pipelines->known[i]);
+	}
 }
 
 void pipelines__refresh(struct pipelines *pipelines, uint64_t now_ns)

@@ -22,6 +22,8 @@ struct part {
 	/* The module inside what torch.compile returned; or else the object again. */
 	uint64_t original;
 	uint64_t original_type;
+	/* When a reading found it gone, or 0. Events from before then may still be to come. */
+	uint64_t gone_ns;
 };
 
 struct pipeline {
@@ -30,6 +32,7 @@ struct pipeline {
 	uint32_t type_version;
 	const struct preset *preset; /* NULL if it could not be read */
 	ARRAY(struct part) parts;
+	uint64_t awaited;    /* a module that it has been given since its last call, or 0 */
 	bool is_new;	     /* it has been read since pipelines__take_new() last gave it */
 	bool stale;	     /* reconfigured since it was read */
 	bool unreadable;     /* and then could not be read */
@@ -55,9 +58,14 @@ const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t addr
 void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns);
 void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns);
+/* It has been given a callable, or has lost an attribute. `module` is that, if it is one; or 0. */
+void pipelines__rewired(struct pipelines *pipelines, const struct receiver *self, uint64_t module,
+			uint64_t now_ns);
 /* One of this object's attributes has changed. It may be a part. */
 void pipelines__part_changed(struct pipelines *pipelines, uint64_t object, uint64_t now_ns);
 void pipelines__reread(struct pipelines *pipelines, uint64_t address);
+/* Reads those that are stale, at once. */
+void pipelines__read_stale(struct pipelines *pipelines);
 /* Reads again those that have changed, once that has had time to take effect. */
 void pipelines__refresh(struct pipelines *pipelines, uint64_t now_ns);
 /* One that has been read since it was last given; or NULL. */

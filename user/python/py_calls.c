@@ -55,6 +55,12 @@ void py_calls__refresh(struct py_calls *calls)
 	take_in_pipelines(calls);
 }
 
+void py_calls__read_stale(struct py_calls *calls)
+{
+	pipelines__read_stale(&calls->stages->pipelines);
+	take_in_pipelines(calls);
+}
+
 void py_calls__reread(struct py_calls *calls, const struct thread *thread)
 {
 	const struct span *request = thread__request(thread);
@@ -494,6 +500,39 @@ static void take_step(struct py_calls *calls, const struct py_event *event)
 	calls->previous = *event;
 }
 
+/* The rows that a preset gives, as opposed to a pattern. */
+static bool is_presets(const struct label *label)
+{
+	return label->kind == LABEL_MODULE || (label->interpreted && !label->origins.count);
+}
+
+static bool is_pythons(const struct label *label)
+{
+	return label->kind == LABEL_MODULE || label->interpreted;
+}
+
+static bool mark_if_lost(void *value, void *context)
+{
+	const struct py_code_use *use = value;
+	struct py_calls *calls = context;
+
+	if (!use || !tracer__has_lost(calls->tracer, LOSS_OF_CODE(use->serial)))
+		return true;
+	label__mark(use->label, COVERAGE_LOSSY);
+	calls->has_lost_stages |=
+		use->rule || use->wrapper || use->stands_in || use->compiles || use->callee_name;
+	return true;
+}
+
+void py_calls__mark_losses(struct py_calls *calls, bool of_any)
+{
+	map__filter(&calls->codes.by_serial, mark_if_lost, calls);
+	if (of_any)
+		ledger__mark_lossy(&calls->collector->ledger, is_pythons);
+	else if (calls->has_lost_stages || tracer__has_lost(calls->tracer, LOSS_OF_INSTANCE))
+		ledger__mark_lossy(&calls->collector->ledger, is_presets);
+}
+
 void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size)
 {
 	const struct py_code_event *introduction = (const struct py_code_event *)head;
@@ -506,8 +545,10 @@ void py_calls__handle(struct py_calls *calls, const struct event *head, size_t s
 	}
 	memcpy(&event, head, MIN(size, sizeof(event)));
 	event.alias[PY_ALIAS_MAX - 1] = '\0';
-	if (head->type == EVENT_PY_CODE_FREED)
-		py_codes__forget(&calls->codes, event.code);
-	else
+	if (head->type != EVENT_PY_CODE_FREED) {
 		take_step(calls, &event);
+		return;
+	}
+	mark_if_lost(py_codes__find(&calls->codes, event.code), calls);
+	py_codes__forget(&calls->codes, event.code);
 }

@@ -54,6 +54,8 @@ struct py_calls {
 	bool has_new_class;    /* of pipeline is being built; the engine clears this */
 	uint64_t frame_calls;  /* those that had a span, and that a watchpoint would have to see */
 	struct py_need latest; /* what the latest call would need, if it was a method's */
+
+	bool has_lost_stages;
 	struct py_event previous;
 };
 
@@ -73,6 +75,8 @@ void py_calls__seed(struct py_calls *calls);
 void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread);
 /* Takes in what has been read of pipelines, and reads again those that have changed. */
 void py_calls__refresh(struct py_calls *calls);
+/* The same, without waiting for the changes to have taken effect. */
+void py_calls__read_stale(struct py_calls *calls);
 /* Reads the pipeline of the thread's request again, now. */
 void py_calls__reread(struct py_calls *calls, const struct thread *thread);
 /* Whether the call of an instance has opened the innermost span, so that its frame needs none. */
@@ -90,6 +94,8 @@ struct py_need py_calls__need_of(const struct py_calls *calls, const struct thre
 				 const struct py_sighting *seen);
 
 void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size);
+/* Marks the rows whose events have been lost; with `of_any`, all that are Python's. */
+void py_calls__mark_losses(struct py_calls *calls, bool of_any);
 
 /* --- Shared with python/py_instances.c --- */
 

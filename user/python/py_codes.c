@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "torch/dynamo.h"
 
 /* Two modules may each have a `run`. The second one's row says which it is. */
@@ -93,12 +94,28 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 	return use->label || use->rule || use->wrapper || use->stands_in || use->compiles;
 }
 
+/* From a copy of a str's characters, `size` bytes, to UTF-8. */
+static void decode(char out[PY_NAME_MAX], const char *raw, size_t size, size_t width)
+{
+	size_t used = 0;
+
+	for (size_t at = 0; width && width <= sizeof(uint32_t) && at + width <= size; at += width) {
+		uint32_t code_point = 0;
+
+		memcpy(&code_point, raw + at, width);
+		if (!code_point)
+			break;
+		used += text__encode(out + used, code_point);
+	}
+	out[used] = '\0';
+}
+
 /* What BPF could not copy is read from the process, which has had a moment to free it. */
 static bool complete_name(const struct py_codes *codes, const struct py_code_event *event,
 			  struct py_function_name *name)
 {
-	snprintf(name->qualname, sizeof(name->qualname), "%.*s", PY_QUALNAME_MAX, event->qualname);
-	snprintf(name->module, sizeof(name->module), "%.*s", PY_MODULE_MAX, event->module);
+	decode(name->qualname, event->qualname, sizeof(event->qualname), event->qualname_width);
+	decode(name->module, event->module, sizeof(event->module), event->module_width);
 	py_code__qualify(codes->py, event->address, name);
 	if (!name->qualname[0] && !py_code__qualname(codes->py, event->address, name))
 		return false;
@@ -147,6 +164,7 @@ bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event)
 		use->callee_name = strdup(name.qualname);
 	if (known && (wanted || use->callee_name)) {
 		known = complete_handlers(codes, event, &use->handlers);
+		use->serial = event->serial;
 		use->verdict = wanted ? PY_UNANSWERED : PY_MUTE;
 		if (known && map__put_id(&codes->by_serial, event->serial, use))
 			return wanted;

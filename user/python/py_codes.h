@@ -18,6 +18,7 @@ struct py_code_use {
 	uint64_t async_generator; /* its address, if it is one */
 	bool compiles;
 	char *callee_name; /* set once a pipeline may have called it directly */
+	uint32_t serial;
 	enum py_verdict verdict;
 	struct py_bytes handlers;
 };

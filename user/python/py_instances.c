@@ -110,8 +110,11 @@ static void take_call(struct py_calls *calls, struct thread *thread,
 {
 	const struct receiver self = receiver_of(event);
 	const uint64_t time_ns = event->head.time_ns;
-	struct module_node *node = py_modules__find(&calls->modules, thread, &self, time_ns);
+	struct module_node *node;
 
+	if (!thread->stack.count) /* it may be in a component that a pipeline has just been given */
+		py_calls__read_stale(calls);
+	node = py_modules__find(&calls->modules, thread, &self, time_ns);
 	if (py_calls__has_seen_all(calls, time_ns))
 		look_at_caller(calls, thread, node, event);
 	if (!node || !node->parent || node->is_component) {
@@ -126,6 +129,16 @@ static void take_call(struct py_calls *calls, struct thread *thread,
 				  false);
 }
 
+/* The value of a change, if that is a module; else 0. */
+static uint64_t module_in(struct module_tree *tree, const struct instance_event *event)
+{
+	const struct receiver value = { event->value, event->value_type,
+					py__int(tree->py, event->value_type,
+						tree->py->layout->probe.type_version) };
+
+	return module_tree__class(tree, &value) ? event->value : 0;
+}
+
 static void take_change(struct py_calls *calls, const struct thread *thread,
 			const struct instance_event *event)
 {
@@ -137,7 +150,8 @@ static void take_change(struct py_calls *calls, const struct thread *thread,
 	if (classes__find(&pipelines->classes, &self)) {
 		calls->has_new_class |= !stage_functions__request(&calls->functions, self.type);
 		if (event->is_rewired)
-			pipelines__reconfigured(pipelines, &self, event->head.time_ns);
+			pipelines__rewired(pipelines, &self, module_in(tree, event),
+					   event->head.time_ns);
 	} else if (event->is_rewired) {
 		pipelines__part_changed(pipelines, self.object, event->head.time_ns);
 	}

@@ -218,7 +218,7 @@ static void take_part_stage(struct place place, const struct part *part)
 	const char *name = place.rule->function;
 	uint64_t own, inherited;
 
-	if (part->method || !stages__applies(place.rule, part) ||
+	if (part->method || part->gone_ns || !stages__applies(place.rule, part) ||
 	    py__is(py, part->object, PY_TYPE_STR))
 		return;
 	own = py_object__get(py, part->original, name);
@@ -263,7 +263,7 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 			take_part_stage(place, part);
 	}
 	array__for_each(part, &pipeline->parts) {
-		if (part->component)
+		if (part->component && !part->gone_ns)
 			module_tree__name(functions->modules, part->object, part->name);
 	}
 	py_needs__filter(functions->needs, is_still_needed, &place);

@@ -443,11 +443,14 @@ static void sight(struct hits *hits, uint32_t tid, const struct py_found *found,
 static void take_if_missed(struct hits *hits, const struct sample *sample,
 			   const struct py_frame *frame)
 {
+	struct watched_thread *own = map__get_id(&hits->threads, frame->tid);
 	struct py_calls *calls = hits->calls;
 	struct py_sighting seen;
 	struct py_found found;
 	struct py_need need;
 
+	if (own && own->pushed.frame) /* it may be this call, or one around it */
+		name_from_stack(hits, own);
 	if (!py_calls__read_frame(calls, frame, &found) ||
 	    !is_still_so(hits, frame->tid, sample->read_ns))
 		return;

@@ -18,7 +18,7 @@
 
 #define CHECK_NS (100 * NS_PER_MS)
 #define IDLE_NS NS_PER_S
-#define BUSY_PERCENT_MIN 10
+#define BUSY_PERCENT_MIN 3
 
 static const struct {
 	const char *module;
@@ -115,11 +115,9 @@ static const struct sampled_code *code_of(struct sampler *sampler, const struct 
 	return code;
 }
 
-/* Its time on a processor, or waiting for one. */
 static uint64_t cpu_ns_of(const struct process *process, struct streak *streak, uint32_t own_tid)
 {
-	char name[48], text[64] = "", *rest;
-	uint64_t running_ns;
+	char name[48], text[64] = "";
 	FILE *file;
 
 	streak->tid = streak->tid ?: process__thread(process, own_tid);
@@ -130,8 +128,7 @@ static uint64_t cpu_ns_of(const struct process *process, struct streak *streak, 
 	if (!fgets(text, sizeof(text), file))
 		text[0] = '\0';
 	fclose(file);
-	running_ns = strtoull(text, &rest, 10);
-	return running_ns + strtoull(rest, NULL, 10);
+	return strtoull(text, NULL, 10);
 }
 
 static bool is_computing(const struct round *round, struct streak *streak, uint32_t tid)

@@ -18,6 +18,7 @@
 #define DEFINING_NS NS_PER_S	      /* after one definition, in which another is likely */
 #define FREE_SHARE 0.005	      /* of the time, which probes may cost for nothing */
 #define DEBT_NS_MAX (40 * NS_PER_MS)  /* and beyond that, before they are worth replacing */
+#define MENTIONED_NS_MIN (200 * NS_PER_MS) /* that they have cost, for a note */
 #define RAISES_DEBT_NS_MAX (5 * NS_PER_MS)
 #define CODE_SHARE_MAX 0.10 /* of the time, for the hits on one code object */
 
@@ -633,6 +634,8 @@ void watch__report(struct watch *watch, struct execprof_overview *facts)
 		return;
 	facts->engine = watch->phase == WATCH_OFF ? "uprobe" : "watch";
 	facts->lost_events += watch->skipped_hits;
+	if (watch->skipped_hits)
+		py_calls__mark_losses(watch->calls, true);
 	charge(watch);
 	facts->overhead_ns += watch->armed_ns;
 	py_needs__mark_rows(&watch->calls->needs);
@@ -643,6 +646,8 @@ const char *watch__obstacle(const struct watch *watch)
 {
 	if (!watch->probes || watch->phase != WATCH_OFF || watch->policy == WATCH_NEVER ||
 	    !(is_costly(watch) || watch->policy == WATCH_AT_ONCE))
+		return NULL;
+	if (watch->policy != WATCH_AT_ONCE && watch->interpreter_ns < MENTIONED_NS_MIN)
 		return NULL;
 	return obstacle_of(watch);
 }

@@ -252,9 +252,10 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 	    session__check_files(first, error))
 		return -1;
 	for (size_t index = 0; pattern_of(first, index); index++) {
-		/* Python may yet define a function, as a notebook's later cell does. */
+		/* One of --py may yet be defined, as in a notebook's later cell. */
 		if (pattern_of(first, index)->need == PATTERN_REQUIRED &&
-		    pattern_of(first, index)->kind == PATTERN_NATIVE &&
+		    (pattern_of(first, index)->kind == PATTERN_NATIVE ||
+		     pattern_of(first, index)->hint || pattern_of(first, index)->line) &&
 		    judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
 			return session__check_files(first, error) ?: -1;
 	}

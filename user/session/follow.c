@@ -51,6 +51,7 @@ static void notice_exec(struct execprof *session, const struct event *event)
 {
 	if (session->image >= 0) {
 		collector__abandon_all(&session->collector, event->time_ns);
+		session__mark_losses(session);
 		python__restart(&session->python);
 		gpu__restart(&session->collector.gpu, event->time_ns);
 	}
@@ -81,8 +82,8 @@ void session__handle_event(const struct event *event, size_t size, void *context
 		notice_exec(session, event);
 	notice_losses(session, event);
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
-		collector__lose_track(&session->collector, thread, event->time_ns);
-	session->native.calls.lossy |= event->after_gap;
+		session__lose_track(session, thread, event->after_gap, event->time_ns);
+	session->native.calls.lossy |= event->after_gap & SOURCE_NATIVE;
 	if (event->type >= EVENT_NATIVE)
 		native__handle(&session->native, event);
 	else

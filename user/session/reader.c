@@ -78,8 +78,9 @@ static bool close_last_gap(void *value, void *context)
 	struct execprof *session = context;
 	struct thread *thread = value;
 
-	if (thread->stack.count && tracer__has_gap(session->tracer, thread->tid))
-		collector__lose_track(&session->collector, thread, session->stop_ns);
+	if (thread->stack.count || thread->modules.count)
+		session__lose_track(session, thread, tracer__gap(session->tracer, thread->tid),
+				    session->stop_ns);
 	return true;
 }
 

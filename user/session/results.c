@@ -18,6 +18,7 @@ struct execprof_overview session__facts(struct execprof *session)
 		const struct tally tally = tracer__tally(session->tracer);
 		const struct losses losses = tracer__losses(session->tracer);
 
+		session__mark_losses(session);
 		facts.lost_events = losses.events;
 		facts.lost_calls = losses.calls;
 		facts.probe_hits = tally.hits;

@@ -122,7 +122,8 @@ struct execprof *session__open(const struct execprof_options *options, struct ki
 {
 	struct execprof *session = session__new(options, kin, &PROCESS_CLOSED, error);
 
-	if (!session || (!machine__check(error) && !process__open(&session->process, pid, error) &&
+	if (!session || (!machine__check(error) &&
+			 !process__open(&session->process, process__id_of(pid), error) &&
 			 !kernel__check_privileges(error)))
 		return session;
 	execprof__close(session);

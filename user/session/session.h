@@ -113,6 +113,14 @@ void session__look(struct execprof *session, uint64_t now_ns);
 /* Takes in all that has happened so far. */
 void session__catch_up(struct execprof *session);
 
+/* --- losses.c. The caller holds the lock. --- */
+
+/* The thread has lost events of these sources. */
+void session__lose_track(struct execprof *session, struct thread *thread, unsigned int sources,
+			 uint64_t now_ns);
+/* Marks the rows that the events lost so far can have been of. */
+void session__mark_losses(struct execprof *session);
+
 /* --- names.c, children.c --- */
 
 void session__name_threads(struct execprof *session, uint64_t now_ns);

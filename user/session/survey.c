@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
+#include "cpython/values.h"
 
 #define DECLARED_MAX 1000 /* a glob's further functions get their rows as they run */
 
@@ -35,6 +37,30 @@ static void declare_function(const struct py_function_name *name, uint64_t code,
 		python->undeclared++;
 }
 
+/* Native code has no frames. Says how to name it instead, if that is what the pattern leads to. */
+static void explain_if_compiled(const struct py_runtime *py, struct pattern *pattern)
+{
+	const uint64_t object = py_functions__follow(py, pattern->scope, pattern->name);
+	const char *dot = strrchr(pattern->name, '.'), *name = dot ? dot + 1 : pattern->name;
+	char type[PY_NAME_MAX], file[PY_NAME_MAX] = "";
+	bool is_cython;
+
+	if (!py_type__name(py, py__type_of(py, object), type, sizeof(type)))
+		return;
+	is_cython = strstr(type, "cython_function");
+	if (pattern->hint || !(is_cython || strstr(type, "builtin_function") ||
+			       strstr(type, "method_descriptor") || strstr(type, "nb_")))
+		return;
+	if (!py_str__read(py, py_module__get(py, pattern->scope, "__file__"), file, sizeof(file)) ||
+	    !text__ends(file, ".so"))
+		file[0] = '\0';
+	if (asprintf(&pattern->hint,
+		     "is compiled%s, and has no Python frames; time it with --native '%s%s%s%s%s'",
+		     is_cython ? " by Cython" : "", basename(file), file[0] ? ":" : "",
+		     is_cython ? "__pyx_pw_*[0-9]" : "*", name, is_cython ? "" : "*") < 0)
+		pattern->hint = NULL;
+}
+
 /* The user may know a function by another name than its definition's: inherited, or re-exported. */
 static void resolve_alias(struct python *python, struct pattern *pattern)
 {
@@ -47,8 +73,10 @@ static void resolve_alias(struct python *python, struct pattern *pattern)
 	    py_dict__get(&python->runtime, py_heap__modules(&python->runtime), pattern->scope))
 		pattern->scope_seen = true;
 	code = py_functions__resolve(&python->runtime, pattern->scope, pattern->name, &name);
-	if (!code)
+	if (!code) {
+		explain_if_compiled(&python->runtime, pattern);
 		return;
+	}
 	scope = strdup(name.module);
 	qualname = strdup(name.qualname);
 	if (!scope || !qualname) {
@@ -91,8 +119,10 @@ static void survey_functions(struct python *python)
 			python->stages.ledger,
 			"the heap is too large to search for functions; those that were missed count from their next call");
 	array__for_each(pattern, &python->patterns.list) {
+		process__begin_caching(python->runtime.process);
 		if (!pattern->matched && pattern->need != PATTERN_OFFERED)
 			resolve_alias(python, pattern);
+		process__end_caching(python->runtime.process);
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/literals.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
 #include "cpython/values.h"
@@ -94,6 +95,7 @@ static bool read_record(const struct py_runtime *py, uint64_t object, struct dyn
 		read_line(py, object, "recompile_reason", record->reason);
 	else if (read_line(py, object, "fail_reason", id))
 		memcpy(record->reason, id, sizeof(id));
+	literals__hide(record->reason);
 	return attempt;
 }
 

@@ -58,8 +58,8 @@ static void print_objects(void)
 	AT(probe.cell_value, PyCellObject, ob_ref);
 	AT(probe.str_state, PyASCIIObject, state);
 	SET(probe.str_ascii_data, sizeof(PyASCIIObject));
-	AT(str_length, PyASCIIObject, length);
-	SET(str_wide_data, sizeof(PyCompactUnicodeObject));
+	AT(probe.str_length, PyASCIIObject, length);
+	SET(probe.str_wide_data, sizeof(PyCompactUnicodeObject));
 	AT(probe.dict_keys, PyDictObject, ma_keys);
 	AT(dict_used, PyDictObject, ma_used);
 	AT(dict_values, PyDictObject, ma_values);
