@@ -41,7 +41,6 @@ def assert_counts(report, truth, may_be_marked=()):
         ("flux", {"component/transformer": 3, "component/text_encoder_2": 1}),
         ("sd3", {"component/text_encoder_3": 2, "component/transformer": 3}),
         ("two_controlnets", {"component/controlnet": 3, "prepare_image": 2}),
-        ("two_pipelines", {"component/unet": 12}),
         ("from_pipe", {"E2E execute": 4, "component/vae.encode": 4}),
     ],
 )
@@ -55,6 +54,14 @@ def test_every_row_has_the_workloads_own_count(server, scenario, telling_rows):
         shown = callees.keys() & report.calls(pipeline).keys()
         report.assert_truthful({pipeline: {name: callees[name] for name in shown}}, shown)
         assert shown or scenario != "stable_diffusion"
+
+
+def test_pipelines_of_two_classes_take_turns(server):
+    """Each finds its slot unwatched, and `encode_prompt` starts before a watchpoint can move."""
+    truth = server.run("rehearse", "two_pipelines")
+    _, report = trace(server, [], "two_pipelines")
+    assert_counts(report, truth, may_be_marked=["encode_prompt"])
+    assert report.calls(SD)["component/unet"] == 12
 
 
 def test_the_example_is_exact_from_start_to_end(server, engine):
@@ -188,12 +195,13 @@ def test_a_modular_pipeline(server):
 
 
 def test_flux_as_a_modular_pipeline(server):
+    """Its blocks call more methods than there are watchpoints."""
     server.run("forget")
     server.run("modular_flux", 1)
     made, report = trace(server, [], "modular_flux", 20)
     (pipeline,) = {row["pipeline"] for row in report.rows if row["calls"]}
     assert (made["component/transformer"], made["prepare_latents"]) == (80, 20)
-    report.assert_truthful({pipeline: made}, may_be_marked=["scheduler.step"])
+    report.assert_truthful({pipeline: made}, may_be_marked=["prepare_latents", "scheduler.step"])
     assert report.calls(pipeline)["block/FluxLoopDenoiser"] == 80
     assert report["summary"]["coverage"] == "exact"
 

@@ -41,7 +41,7 @@ struct fake_elf {
 	Elf64_Rela relocations[8];
 	Elf64_Sym symbols[FAKE_SYMBOLS_MAX];
 	char names[128];
-	char constants[32];
+	char constants[48];
 	uint64_t data[512];
 	char strings[8192];
 	uint8_t text[FAKE_CODE_MAX];

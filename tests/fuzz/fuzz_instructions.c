@@ -229,7 +229,7 @@ static void check_interpreter(struct program *program, int minor)
 
 		interpreter.handlers[opcode] = role > PY_OP_OTHER ? starts[role % FUNCTIONS] : 0;
 	}
-	py_probes__place(&probes, &interpreter, program->binary, true, &error);
+	py_probes__place(&probes, &interpreter, program->binary, &error);
 	for (int group = 0; group < PY_PROBE_GROUPS; group++) {
 		for (size_t i = 0; i < probes.groups[group].count; i++) {
 			const struct probe *probe = &probes.groups[group].items[i];

@@ -14,6 +14,7 @@
 enum {
 	AT_VERSION = 0,
 	AT_METHODS = 1,
+	AT_SLOTS = 24,
 	AT_TYPE = 40,
 	AT_RUNTIME = 96,
 	AT_HANDLERS = 240,
@@ -129,9 +130,22 @@ static void add_statics(struct fake_elf *elf, const struct py_layout *layout)
 	fake_elf__add_symbol(elf, "_PyRuntime", STT_OBJECT, runtime, 0);
 }
 
+static void add_slot(struct fake_elf *elf, size_t number, const char *method, uint64_t offset)
+{
+	uint64_t *entry = elf->data + AT_SLOTS + 4 * number;
+	char *name = elf->constants + 16 * (number + 1);
+
+	memcpy(name, method, strlen(method) + 1);
+	entry[0] = fake_elf__address(elf, name);
+	entry[1] = offset;
+	entry[2] = fake_elf__address(elf, elf->text + 512);
+}
+
 static void add_interpreter(struct fake_elf *elf, const struct py_layout *layout)
 {
 	add_statics(elf, layout);
+	add_slot(elf, 0, "__call__", layout->probe.type_call);
+	add_slot(elf, 1, "__setattr__", layout->type_setattro);
 	for (int opcode = 0; opcode < 256; opcode++) {
 		const bool used = layout->probe.opcode_roles[opcode] != PY_OP_UNUSED;
 

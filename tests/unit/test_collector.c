@@ -255,10 +255,10 @@ static void a_generator_is_one_call_across_threads(void **state)
 	enter(1, "generator", 7, 2000);
 	collector__suspend(&collector, thread(1), 7, 2010);
 	enter(2, "consumer", 1, 2020);
-	assert_true(collector__resume(&collector, thread(2), 7, 2030));
+	assert_true(collector__resume(&collector, thread(2), 7, false, 2030));
 	leave(2, 7, 2050);
 	leave(2, 1, 2060);
-	assert_false(collector__resume(&collector, thread(2), 7, 2070));
+	assert_false(collector__resume(&collector, thread(2), 7, false, 2070));
 	look(3000);
 	assert_int_equal(row("generator", "").calls, 1);
 	assert_int_equal(row("generator", "").total_ns, 50);

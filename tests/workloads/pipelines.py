@@ -349,7 +349,7 @@ def bare_unet(times):
     unet = get(tiny_sd.components)["unet"]
     with torch.no_grad():
         for _ in range(times):
-            unet(torch.zeros(1, 4, 8, 8), 1, torch.zeros(1, 4, tiny_sd.WIDTH))
+            unet(torch.zeros(2, 4, 8, 8), 1, torch.zeros(2, 4, tiny_sd.WIDTH))
 
 
 def load_adapter(unet, depth):

@@ -40,6 +40,7 @@ struct slot {
 	/* What a look at the thread showed, after that. */
 	uint64_t looked_ns;
 	uint64_t caller_at; /* the instruction of the request's own code; 0 if that had not begun */
+	struct py_frame running; /* the call that it was making; no address if none */
 
 	uint64_t granted; /* hits, in all */
 	uint64_t tended_ns;
@@ -119,7 +120,7 @@ static void look_at_caller(const struct py_runtime *py, struct slot *slot)
 {
 	struct py_stack stack = { .whole = false };
 
-	slot->caller_at = 0;
+	slot->caller_at = slot->running.address = 0;
 	for (int look = 0; look < 2 && !slot->caller_at; look++) {
 		py_stack__read(&stack, py, slot->tid);
 		array__for_each(frame, &stack.frames) {
@@ -127,6 +128,8 @@ static void look_at_caller(const struct py_runtime *py, struct slot *slot)
 			    frame->address + py_code__frame_size(py, frame->code) == slot->frame)
 				slot->caller_at = py__field(py, frame->address,
 							    py->layout->probe.frame_instruction);
+			else if (frame->address == slot->frame)
+				slot->running = *frame;
 		}
 	}
 	/* With no stack to go by, the first hit has the say. */
@@ -185,6 +188,26 @@ void slots__expect(struct slots *slots, uint32_t tid, uint64_t stack_base, uint6
 		arm(slots, slot, stack_base, place);
 }
 
+/*
+ * The call that was running when a late slot was armed began unseen, but the slot will see it end.
+ * It is timed from the start of the request.
+ */
+static void open_running(struct slots *slots, struct slot *slot, const struct span *request)
+{
+	struct thread *thread = collector__find_thread(slots->calls->collector, slot->tid);
+	struct py_found found;
+
+	if (slot->running.address && thread__top(thread) == request &&
+	    unprobed__at(slots->unprobed, request->begin_ns) &&
+	    py_calls__read_frame(slots->calls, &slot->running, &found) &&
+	    !watchpoint__hits(slot->watchpoint)) {
+		found.entry.begin_ns = request->begin_ns;
+		found.entry.underway = false;
+		py_calls__open_found(slots->calls, thread, &found);
+	}
+	slot->running.address = 0;
+}
+
 /* Notes what the open request misses for want of a slot. */
 static void check(struct slots *slots, struct slot *slot, const struct span *request)
 {
@@ -221,6 +244,8 @@ void slots__follow(struct slots *slots, uint32_t tid)
 		arm(slots, slot, request->stack_base, request->callees_place);
 	if (is_new || slot->armed_ns != armed_ns)
 		check(slots, slot, request);
+	if (is_new && slot->is_late)
+		open_running(slots, slot, request);
 }
 
 static bool check_slot(void *value, void *slots)

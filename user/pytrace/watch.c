@@ -15,7 +15,7 @@
 #define TEND_NS (10 * NS_PER_MS)
 #define OVERLAP_NS (20 * NS_PER_MS)   /* for a frame that was pushed unseen to reach its RESUME */
 #define SETTLING_NS (500 * NS_PER_MS) /* for probes to be gone, on any kernel */
-#define DEFINING_NS NS_PER_S	      /* after one definition, in which another is likely */
+#define BUILDING_NS NS_PER_S	      /* after one definition or module, in which more are likely */
 #define FREE_SHARE 0.005	      /* of the time, which probes may cost for nothing */
 #define DEBT_NS_MAX (40 * NS_PER_MS)  /* and beyond that, before they are worth replacing */
 #define MENTIONED_NS_MIN (200 * NS_PER_MS) /* that they have cost, for a note */
@@ -47,8 +47,9 @@ struct watch {
 	const char *obstacle; /* one that is for good; or NULL */
 	bool wants_probes;    /* for now */
 	bool has_definitions; /* all of those that the patterns name */
-	uint64_t defined_ns;  /* when one was last made */
-	int image;	      /* see process__open_image() */
+	uint64_t building_ns; /* when one was last made, or a module for the first pipeline */
+	bool has_called_modules;
+	int image; /* see process__open_image() */
 
 	struct registers registers;
 	struct slots slots;
@@ -271,7 +272,7 @@ static void take_definition(struct watch *watch, const struct definition_event *
 		    (module[0] && !pattern__names_module(pattern, module)))
 			continue;
 		watch__forget_definitions(watch);
-		watch->defined_ns = event->head.time_ns;
+		watch->building_ns = event->head.time_ns;
 		if (unprobed__at(&watch->unprobed, event->head.time_ns))
 			label__mark(pattern__label(pattern, &watch->calls->collector->ledger,
 						   pattern->label ?: pattern->name),
@@ -297,7 +298,7 @@ static bool would_hand_over(const struct watch *watch)
 
 	if (watch->phase != WATCH_OFF || watch->policy == WATCH_NEVER || obstacle_of(watch) ||
 	    (watch->demand->awaits_pipeline && !has_pipelines) ||
-	    since(watch->defined_ns, clock__now()) < DEFINING_NS)
+	    since(watch->building_ns, clock__now()) < BUILDING_NS)
 		return false;
 	return is_costly(watch) ||
 	       (watch->policy == WATCH_AT_ONCE && (has_pipelines || !watch->demand->pipelines));
@@ -519,6 +520,13 @@ static void take_instance(struct watch *watch, struct thread *thread,
 
 	if (watch->phase != WATCH_OFF && event->head.type == EVENT_INSTANCE_RETURN)
 		hits__end_inside(&watch->hits, thread, INSTANCE_KEY(event->sp), &event->head);
+	watch->has_called_modules |= thread->modules.count;
+	/* A pipeline may be called sooner after it is built than probes can be attached. */
+	if (event->head.type == EVENT_INSTANCE_CHANGE && event->is_rewired &&
+	    watch->demand->pipelines && !watch->has_called_modules) {
+		watch->building_ns = event->head.time_ns;
+		watch->wants_probes = true;
+	}
 	if (event->head.type == EVENT_INSTANCE_CALL && !request && !thread->modules.count)
 		slots__expect(&watch->slots, tid, event->stack_top,
 			      py_instances__callees_place(watch->calls, event));
