@@ -10,8 +10,8 @@
  * describes the cause and the remedy in `error`. All text that it hands out is printable UTF-8.
  *
  * Structures may gain members at the end, but for execprof_error and execprof_settled. Those that
- * the library hands out belong to their snapshot, and come one by one; the options state their
- *size.
+ * the library hands out belong to their snapshot, and come one by one. The options state their
+ * size, and any other size than the library's own is an error.
  *
  * Threads: any may open a scope, take its snapshots and close it, at the same time as others; but
  * nothing may use a scope once its close has begun. A snapshot never changes, so any may read it
@@ -50,7 +50,7 @@ struct execprof_options {
 	const char *preset;	   /* "auto" or NULL, "none", a framework, or a file */
 	const char *const *py;	   /* MODULE:QUALNAME[=LABEL], up to a NULL */
 	const char *const *native; /* [LIB:]SYMBOL[=LABEL], up to a NULL */
-	const char *engine;	   /* "auto" or NULL, "uprobe", "watch" */
+	const char *engine;	   /* "auto" or NULL, "uprobe", "watch", "sample" */
 	const char *cuda;	   /* "all" or NULL, "waits" */
 	bool tensor_ops;	   /* also time the conversion and movement of tensors */
 };
@@ -71,8 +71,8 @@ struct execprof_scope *execprof_scope__open(const struct execprof_options *optio
 struct execprof_snapshot *execprof_scope__snapshot(struct execprof_scope *scope,
 						   struct execprof_error *error);
 /*
- * The last one detaches, and fails if nothing that was asked for ever turned up. The scope is gone
- * either way. Both arguments may be NULL.
+ * The last one detaches. It fails if nothing that was asked for ever turned up, or if a `py` name
+ * is still not in its module. The scope is gone either way. Both arguments may be NULL.
  */
 int execprof_scope__close(struct execprof_scope *scope, struct execprof_error *error);
 
