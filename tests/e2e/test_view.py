@@ -135,6 +135,10 @@ def test_names_beyond_ascii(terminal, any_target, locale, name):
 
 def test_the_demo(terminal):
     terminal.type(f"{ROOT}/examples/demo {COMMAND} {sys.executable}; echo status=$?", "Enter")
+    terminal.expect(r"^Functions[^\n]*\nname[^\n]*\nis_common .*^Press Enter", terminal.history)
+    terminal.type("Enter")
+    terminal.expect(r"^ +Net\.blocks\.5\.conv +[1-9].*^Press Enter", terminal.history)
+    terminal.type("Enter")
     terminal.expect(r"StableDiffusionPipeline.*^Running \d+: E2E.*^component/unet +[1-9]")
     terminal.type("C-c")
     terminal.expect(r"^component/unet +[1-9].*^Summary.*^status=0", terminal.history)
