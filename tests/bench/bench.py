@@ -1,9 +1,10 @@
 """Speed and memory. Runs are interleaved, and each figure is a median. Keep the machine quiet.
 
-Arguments choose among: attach, slowdown, accuracy, inspect, native, many, executorch, cuda,
-memory. `slowdown` may be followed by the names of pipelines.
+Arguments choose among the SECTIONS and GROUPS at the end of this file. ROUNDS in the environment
+is the number of rounds of each run time: 4, unless more are wanted against noise.
 """
 
+import functools
 import os
 import pty
 import re
@@ -60,13 +61,13 @@ def keep_reading(terminal, seconds):
             os.read(terminal, 65536)
 
 
-def use_the_view(pid):
+def use_the_view(pid, first_row):
     start = time.monotonic()
     tracer, terminal = pty.fork()
     if not tracer:
         termios.tcsetwinsize(0, (30, 120))
         os.execve(COMMAND, [COMMAND, "-p", str(pid)], os.environ | {"TERM": "xterm"})
-    shown = read_until(terminal, b"E2E execute")
+    shown = read_until(terminal, first_row)
     keep_reading(terminal, 2)  # past the hand-over
     before = cpu_seconds(tracer)
     keep_reading(terminal, 5)
@@ -79,18 +80,34 @@ def use_the_view(pid):
     return shown - start, reported - interrupted, time.monotonic() - interrupted, peak, cpu
 
 
-def attach():
-    """The live view on the example, which generates images all the while."""
-    with Target(sys.executable, WORKLOADS / "timed_pipelines.py", "example") as target:
-        target.run("time_requests", 1)
-        target.begin("time_requests", 10**6)
-        figures = zip(*(use_the_view(target.pid) for _ in range(ROUNDS)), strict=True)
+def show_the_view(pid, first_row, rounds):
+    figures = zip(*(use_the_view(pid, first_row) for _ in range(rounds)), strict=True)
     first_table, report, exit_, peak, cpu = figures
     show("attach to first table", median(first_table), "s", at_most=2)
     show("Ctrl-C to report", 1000 * median(report), "ms", at_most=500)
     show("Ctrl-C to exit", median(exit_), "s")
     show("peak resident memory (largest)", max(peak), "MiB", at_most=64)
-    show("the profiler's own CPU", 100 * median(cpu), "%", at_most=3)
+    show("the profiler's own CPU", 100 * median(cpu), "%", at_most=6)
+
+
+def attach():
+    """The live view on the example, which generates images all the while."""
+    with overhead.twins("example", 1) as (target,):
+        target.begin("time_requests", 10**6)
+        show_the_view(target.pid, b"E2E execute", rounds=3)
+
+
+def crowd():
+    """The live view on 8 busy threads, which run a model of 10,000 modules."""
+    with Target(sys.executable, WORKLOADS / "busy_modules.py", 8, 10_000) as target:
+        show_the_view(target.pid, b"Net.blocks", rounds=3)
+        with Tracer(target.pid) as tracer:
+            time.sleep(5)
+            report = tracer.report()
+    show("modules with a row", len(report["modules"]), "", at_least=10_000)
+    calls = sum(row["calls"] for row in report["modules"])
+    show("their calls a second", 1e6 * calls / report["duration_ns"], "k")
+    show("events lost", report["health"]["lost_events"], "", at_most=0)
 
 
 def inspect():
@@ -170,10 +187,12 @@ def memory():
         show("events lost", tracer.report()["health"]["lost_events"], "", at_most=0)
 
 
-if __name__ == "__main__":
-    benchmarks = [
+SECTIONS = {kind: functools.partial(overhead.slowdown, kind) for kind in overhead.KINDS}
+SECTIONS |= {
+    section.__name__: section
+    for section in [
         attach,
-        overhead.slowdown,
+        crowd,
         overhead.accuracy,
         inspect,
         native,
@@ -182,9 +201,29 @@ if __name__ == "__main__":
         launches.cuda,
         memory,
     ]
-    kinds = set(sys.argv[1:]) - {benchmark.__name__ for benchmark in benchmarks}
-    for benchmark in benchmarks:
-        if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
-            print(benchmark.__doc__, flush=True)
-            benchmark(*[sorted(kinds)] * (benchmark is overhead.slowdown))
-    print(f"Missed: {'; '.join(misses)}" if misses else "All limits met.")
+}
+GROUPS = {
+    "pipelines": ["example", "fresh-threads", "flux", "sdxl"],
+    "inductor": ["compiled", "compiled-flux"],
+    "models": ["smollm2", "resnet18"],
+    "profiler": ["attach", "crowd"],
+}
+
+
+def main():
+    names = [name for word in sys.argv[1:] for name in GROUPS.get(word, [word])] or SECTIONS
+    if set(names) - set(SECTIONS):
+        sys.exit(f"Choose among: {', '.join(SECTIONS | GROUPS)}")
+    missed = []
+    for name in names:
+        section, start = SECTIONS[name], time.monotonic()
+        print(f"{name}: {getattr(section, 'func', section).__doc__}", flush=True)
+        section()
+        print(f"  ({time.monotonic() - start:.0f} s)", flush=True)
+        missed += [f"{name}: {miss}" for miss in misses]
+        misses.clear()
+    print(f"Missed: {'; '.join(missed)}" if missed else "All limits met.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,6 @@
 """Printing a figure beside its limits."""
 
-misses = []
+misses = []  # of the section at hand
 
 
 def show(name, value, unit, at_most=None, at_least=None):

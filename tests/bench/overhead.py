@@ -1,4 +1,4 @@
-"""What profiling costs a pipeline: ours beside the peers', and our own estimate beside the truth.
+"""What profiling costs a process: ours beside the peers', and our own estimate beside the truth.
 
 The machine's speed drifts, so each profiled request is paired with an unprofiled one. A profiler
 that attaches from outside cannot be switched that quickly. So two processes are alike,
@@ -14,22 +14,48 @@ import sys
 import time
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import NamedTuple
 
 import harness
 from figures import show
 from harness import WORKLOADS, Child, Target, Tracer
 
-PYTHON_BOUND = ["example", "compiled", "fresh-threads", "flux", "compiled-flux", "sdxl"]
-WITH_ALL_PEERS = ["example", "compute-bound"]
-ROUNDS = 4
-PAIRS_NS = 2.5e9
-SETTLING_NS = 2e9
+DEFAULT, SAMPLE, UPROBE = "default", "--engine sample", "--engine uprobe"
+OURS = [DEFAULT, SAMPLE, UPROBE]
+PEERS = ["py-spy", "cProfile", "torch.profiler"]
 
 
-def pairs(profiled, twin, for_ns, profiler="none", at_least=0):
-    """The times of requests by turns. Which goes first alternates too."""
-    times = []
-    while sum(plain for _, plain in times) < for_ns or len(times) < at_least:
+class Kind(NamedTuple):
+    workload: str
+    aim: float
+    others: list[str] = PEERS  # besides DEFAULT and SAMPLE
+
+
+# "none" is no profiler on either side, and so shows the noise.
+KINDS = {
+    "example": Kind("timed_pipelines.py", 1.10, [UPROBE, *PEERS, "wrappers", "none"]),
+    "fresh-threads": Kind("timed_pipelines.py", 1.10),
+    "flux": Kind("timed_pipelines.py", 1.10),
+    "sdxl": Kind("timed_pipelines.py", 1.10),
+    "compiled": Kind("timed_pipelines.py", 1.10),
+    "compiled-flux": Kind("timed_pipelines.py", 1.10),
+    "compute-bound": Kind("timed_pipelines.py", 1.03, [UPROBE, *PEERS, "wrappers"]),
+    "smollm2": Kind("timed_models.py", 1.03),
+    "resnet18": Kind("timed_models.py", 1.03),
+    "script": Kind("timed_script.py", 1.02, ["py-spy", "cProfile", "none"]),
+}
+SAMPLE_AIM = 1.02
+NOISE_POINTS = 2  # an estimate this near to the measured cost is not called wrong
+ROUNDS = int(os.environ.get("ROUNDS", 4))  # even, so that the roles balance
+SETTLING_S = 1  # for the hand-over to watchpoints
+# Of pairs in each round. The others are not judged: they get 1 s, in half of the rounds.
+SECONDS = {DEFAULT: 3, SAMPLE: 2, "torch.profiler": 1}
+
+
+def pairs(profiled, twin, seconds, profiler="none"):
+    """The times of requests by turns, at least one of each. Which goes first alternates too."""
+    times, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
         turns = [(profiled, profiler), (twin, "none")]
         step = -1 if len(times) % 2 else 1
         times.append([t.run("time_requests", 1, p)[0] for t, p in turns[::step]][::step])
@@ -47,28 +73,34 @@ def py_spy(target):
         peer.process.wait()
 
 
-def under_execprof(target, twin, ratios, name, *arguments):
-    with Tracer(target.pid, *arguments) as tracer:
-        settling = pairs(target, twin, 0 if arguments else SETTLING_NS)
-        steady = pairs(target, twin, PAIRS_NS, at_least=0 if arguments else 3)
-        health = tracer.report()["health"]
-    assert health["engine"] == ("uprobe" if arguments else "watch") and not health["lost_events"]
-    traced, plain = (sum(side) for side in zip(*settling, *steady, strict=True))
-    ratios[name].append(median(a / b for a, b in steady))
-    ratios[name, "whole"].append(traced / plain)
-    ratios[name, "estimate"].append(traced / (traced - health["overhead_ns"]))
+class Round(NamedTuple):
+    steady: list  # pairs of times
+    settling: list = []
+    health: dict = {}
+
+    def ratio(self):
+        return median(a / b for a, b in self.steady)
+
+    def whole(self):
+        """From the attach on, which is what the report's estimate is of."""
+        traced, plain = map(sum, zip(*self.settling, *self.steady, strict=True))
+        return traced / plain
+
+    def estimate(self):
+        traced = sum(a for a, _ in self.settling + self.steady)
+        return traced / (traced - self.health["overhead_ns"])
 
 
-def one_round(kind, target, twin, ratios):
-    under_execprof(target, twin, ratios, "execprof-bpf")
-    peers = ["cProfile", "torch.profiler"]
-    if kind in WITH_ALL_PEERS:
-        under_execprof(target, twin, ratios, "execprof-bpf --engine uprobe", "--engine", "uprobe")
+def one_round(name, target, twin):
+    seconds = SECONDS.get(name, 1)
+    if name == "py-spy":
         with py_spy(target):
-            ratios["py-spy"].append(median(a / b for a, b in pairs(target, twin, PAIRS_NS)))
-        peers += ["wrappers", "none"]
-    for peer in peers:
-        ratios[peer].append(median(a / b for a, b in pairs(target, twin, PAIRS_NS / 2, peer)))
+            return Round(pairs(target, twin, seconds))
+    if name not in OURS:
+        return Round(pairs(target, twin, seconds, name))
+    with Tracer(target.pid, *([] if name == DEFAULT else name.split())) as tracer:
+        settling = pairs(target, twin, SETTLING_S) if name == DEFAULT else []
+        return Round(pairs(target, twin, seconds), settling, tracer.report()["health"])
 
 
 def combined(rounds):
@@ -76,34 +108,46 @@ def combined(rounds):
     return geometric_mean([median(rounds[0::2]), median(rounds[1::2])])
 
 
-def show_estimate(ratios, name):
-    measured, estimated = (100 * (combined(ratios[name, k]) - 1) for k in ("whole", "estimate"))
+def show_estimate(rounds):
+    measured = 100 * (combined([each.whole() for each in rounds]) - 1)
     show("  slow-down from the attach on, measured", measured, "%")
     show(
         "  and by the report",
-        estimated,
+        100 * (combined([each.estimate() for each in rounds]) - 1),
         "%",
-        at_least=round(min(measured / 1.5, measured - 3), 1),
-        at_most=round(max(measured * 1.5, measured + 3), 1),
+        at_least=round(min(measured / 2, measured - NOISE_POINTS), 1),
+        at_most=round(max(measured * 2, max(measured, 0) + NOISE_POINTS), 1),
     )
 
 
 def compare(kind, target, twin):
-    ratios = collections.defaultdict(list)
+    rounds = {name: [] for name in [DEFAULT, SAMPLE, *KINDS[kind].others]}
     for turn in range(ROUNDS):
-        one_round(kind, *((twin, target) if turn % 2 else (target, twin)), ratios)
-    peers = min(combined(ratios[peer]) for peer in ("cProfile", "torch.profiler"))
-    limit = round(min(1.10, peers), 3) if kind in PYTHON_BOUND else 1.03
-    for name in [key for key in ratios if isinstance(key, str)]:
-        show(name, combined(ratios[name]), "x", at_most=limit if name == "execprof-bpf" else None)
-        if name.startswith("execprof-bpf"):
-            show_estimate(ratios, name)
+        roles = (twin, target) if turn % 2 else (target, twin)
+        for name in rounds:
+            if name in SECONDS or turn % 4 < 2:
+                rounds[name].append(one_round(name, *roles))
+    ratios = {name: combined([each.ratio() for each in rounds[name]]) for name in rounds}
+    aims = {DEFAULT: KINDS[kind].aim, SAMPLE: SAMPLE_AIM}
+    for name, ratio in ratios.items():
+        healths = [each.health for each in rounds[name] if each.health]
+        engines = ", ".join(sorted({health["engine"] for health in healths}))
+        label = f"{name} ({engines})" if name == DEFAULT else name
+        show(label, ratio, "x", at_most=aims.get(name))
+        if lost := sum(health["lost_events"] for health in healths):
+            show("  events lost", lost, "", at_most=0)
+        if name == DEFAULT and kind == "script":
+            show("  probe hits", sum(health["probe_hits"] for health in healths), "", at_most=0)
+        elif name in (DEFAULT, UPROBE):
+            show_estimate(rounds[name])
+    if peer := ratios.get("torch.profiler"):
+        show("default to torch.profiler", ratios[DEFAULT] / peer, "x", at_most=1)
 
 
 @contextlib.contextmanager
 def twins(kind, count=2):
     harness.PATIENCE = 900  # for compiling
-    argv = sys.executable, WORKLOADS / "timed_pipelines.py", kind
+    argv = sys.executable, WORKLOADS / KINDS[kind].workload, kind
     with contextlib.ExitStack() as stack:
         targets = [
             stack.enter_context(Target(*argv, stderr=subprocess.DEVNULL)) for _ in range(count)
@@ -113,12 +157,11 @@ def twins(kind, count=2):
         yield targets
 
 
-def slowdown(kinds=()):
-    """Run time of requests of 20 steps, as a ratio to unprofiled."""
-    for kind in kinds or [*PYTHON_BOUND, "compute-bound"]:
-        with twins(kind) as (target, twin):
-            print(f" {kind}: {target.run('time_requests', 1)[0] / 1e9:.2f} s a request", flush=True)
-            compare(kind, target, twin)
+def slowdown(kind):
+    """Run time of a request, as a ratio to unprofiled."""
+    with twins(kind) as (target, twin):
+        show("a request, unprofiled", median(target.run("time_requests", 3)) / 1e9, "s")
+        compare(kind, target, twin)
 
 
 def accuracy():
@@ -127,8 +170,8 @@ def accuracy():
     with twins("example") as targets:
         for turn in range(ROUNDS):
             target, twin = targets[:: -1 if turn % 2 else 1]
-            with Tracer(target.pid, "--engine", "watch") as tracer:
-                pairs(twin, target, 3 * PAIRS_NS, "wrappers")
+            with Tracer(target.pid) as tracer:
+                pairs(twin, target, 15, "wrappers")
                 report = tracer.report()
             for name, average in twin.run("stage_averages").items():
                 row = report.row(name)

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import cProfile
 import functools
 import sys
 import threading
@@ -13,7 +12,7 @@ import torch
 
 import pipelines
 from pipelines import tiny_sd
-from serving import serve
+from timing import serve_timed
 
 FULL_FLUX = (19, 38)
 COMPUTE_NS = 150_000_000
@@ -88,32 +87,13 @@ def wrappers():
         yield
 
 
-PROFILERS = {
-    "none": contextlib.nullcontext,
-    "cProfile": cProfile.Profile,
-    "torch.profiler": torch.profiler.profile,
-    "wrappers": wrappers,
-}
-
-
-def time_requests(count, profiler="none"):
-    """The time of each request. Setting a profiler up and gathering its results are left out."""
-    times = []
-
-    def request():
-        with PROFILERS[profiler]():
-            start = time.monotonic_ns()
-            pipeline(**arguments, num_inference_steps=20)
-            times.append(time.monotonic_ns() - start)
-
-    for _ in range(count):
-        if kind == "fresh-threads":
-            thread = threading.Thread(target=request)
-            thread.start()
-            thread.join()
-        else:
-            request()
-    return times
+def launch(timed):
+    if kind == "fresh-threads":
+        thread = threading.Thread(target=timed)
+        thread.start()
+        thread.join()
+    else:
+        timed()
 
 
 def stage_averages():
@@ -130,4 +110,9 @@ if __name__ == "__main__":
     build, arguments = KINDS[kind]
     pipeline = build()
     pipeline.set_progress_bar_config(disable=True)
-    serve(globals())
+    serve_timed(
+        lambda: pipeline(**arguments, num_inference_steps=20),
+        {"torch.profiler": torch.profiler.profile, "wrappers": wrappers},
+        launch,
+        stage_averages=stage_averages,
+    )
