@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     workload: str
     aim: float
     others: list[str] = PEERS  # besides DEFAULT and SAMPLE
+    settling_s: int = 1  # for the hand-over, which comes later where calls are few
 
 
 # "none" is no profiler on either side, and so shows the noise.
@@ -41,13 +42,12 @@ KINDS = {
     "compiled-flux": Kind("timed_pipelines.py", 1.10),
     "compute-bound": Kind("timed_pipelines.py", 1.03, [UPROBE, *PEERS, "wrappers"]),
     "smollm2": Kind("timed_models.py", 1.03),
-    "resnet18": Kind("timed_models.py", 1.03),
+    "resnet18": Kind("timed_models.py", 1.03, settling_s=4),
     "script": Kind("timed_script.py", 1.02, ["py-spy", "cProfile", "none"]),
 }
 SAMPLE_AIM = 1.02
 NOISE_POINTS = 2  # an estimate this near to the measured cost is not called wrong
 ROUNDS = int(os.environ.get("ROUNDS", 4))  # even, so that the roles balance
-SETTLING_S = 1  # for the hand-over to watchpoints
 # Of pairs in each round. The others are not judged: they get 1 s, in half of the rounds.
 SECONDS = {DEFAULT: 3, SAMPLE: 2, "torch.profiler": 1}
 
@@ -91,7 +91,7 @@ class Round(NamedTuple):
         return traced / (traced - self.health["overhead_ns"])
 
 
-def one_round(name, target, twin):
+def one_round(kind, name, target, twin):
     seconds = SECONDS.get(name, 1)
     if name == "py-spy":
         with py_spy(target):
@@ -99,7 +99,7 @@ def one_round(name, target, twin):
     if name not in OURS:
         return Round(pairs(target, twin, seconds, name))
     with Tracer(target.pid, *([] if name == DEFAULT else name.split())) as tracer:
-        settling = pairs(target, twin, SETTLING_S) if name == DEFAULT else []
+        settling = pairs(target, twin, KINDS[kind].settling_s) if name == DEFAULT else []
         return Round(pairs(target, twin, seconds), settling, tracer.report()["health"])
 
 
@@ -126,7 +126,7 @@ def compare(kind, target, twin):
         roles = (twin, target) if turn % 2 else (target, twin)
         for name in rounds:
             if name in SECONDS or turn % 4 < 2:
-                rounds[name].append(one_round(name, *roles))
+                rounds[name].append(one_round(kind, name, *roles))
     ratios = {name: combined([each.ratio() for each in rounds[name]]) for name in rounds}
     aims = {DEFAULT: KINDS[kind].aim, SAMPLE: SAMPLE_AIM}
     for name, ratio in ratios.items():
