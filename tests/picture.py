@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import ROOT, Target
 from terminal import Terminal
 
-COLUMNS, LINES = 104, 22
+COLUMNS, LINES = 104, 30
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 12  # of a character, and around the screen
 PAPER, INK = "#14161b", "#d5d8de"
 PALETTE = {
