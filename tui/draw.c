@@ -100,8 +100,8 @@ static void draw_line(const struct view *view, int y, const struct line *line)
 		screen__print(y, 0, selected ? STYLE_SELECTED : tones[line->grid->tone], "%.*s",
 			      (int)line->length, line->text);
 	else if (line->kind == LINE_MORE)
-		screen__print(y, 0, selected ? STYLE_SELECTED : STYLE_PLAIN, "and %zu more%s",
-			      line->grid->left_out, line->grid->why ?: "");
+		screen__print(y, 0, selected ? STYLE_SELECTED : STYLE_PLAIN, "%s",
+			      grid__more(line->grid).text);
 }
 
 static void draw_bar(const struct view *view, int y)

@@ -175,7 +175,8 @@ def test_the_text_report(any_target, unit, ns):
     assert re.fullmatch(r"\d+\.\d{3}", first[2])
     assert clocks["inside"] / ns - 0.001 <= float(first[2]) <= clocks["outside"] / ns + 0.001
     assert float(first[3]) == pytest.approx(float(first[2]) / 5, abs=0.001)
-    assert lines[-1].startswith("Health: engine uprobe, 0 lost")
+    assert lines[-2].startswith("Health: engine uprobe, 0 lost")
+    assert lines[-1].startswith("Note: the functions' times are wall time")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, None])
@@ -210,6 +211,7 @@ def test_list_attaches_nothing_and_names_each_function(any_target):
         ["method", "Worker.static", "__main__"],
         ["method", "Worker.step", "__main__"],
         ["method", "usleep", "libc.so.6"],
+        "function each Python function, by sampling".split(),
     ]
     assert (result.returncode, result.stderr) == (0, "")
 

@@ -92,7 +92,7 @@ def check(target, arguments, names, request):
     assert report["health"]["lost_events"] == 0
     for number, name in enumerate(names):
         if name in report.marked():  # a fresh thread's slot can be armed late
-            assert report["health"]["engine"] == "watch" and "|" in request
+            assert report["health"]["engine"] == "watch" and "|" in request, report.marked()
             books["stages"][number]["counts"]["calls"] = 0
     assert_counts_equal(report, books, names)
     assert_bounds_hold(report, books, names)

@@ -22,7 +22,7 @@ def assert_refused(python, *phrases):
             assert all(phrase in result.stderr for phrase in ("is not supported", *phrases))
         _, report = trace(target, [*NOTHING, "--native", "c:fork"], "call_in_child", 1)
     assert report.calls() == {"fork": 1}
-    assert "is not supported" in report["notes"][0]
+    assert any("is not supported" in note for note in report["notes"])
 
 
 def test_a_version_from_the_future(tmp_path):

@@ -217,6 +217,7 @@ def test_lost_events_are_counted_and_later_numbers_are_right(any_target):
     with Tracer(any_target.pid, *main_functions("nothing", "recurse")) as tracer:
         for _ in range(2):  # the loss of a function that has never run could be any row's
             any_target.run("call_nothing", 1)
+            any_target.run("call_timed", 1)
         with tracer.stopped():
             any_target.run("call_nothing", 200_000)
         any_target.run("call_timed", 30)

@@ -283,7 +283,7 @@ def test_torchrun(follow, tmp_path):
     made = dict(map(json.loads, result.stdout.splitlines()))
     report = Report(json.loads((tmp_path / "report").read_text()))
     assert report.calls_by_process("E2E execute") == made and sorted(made.values()) == [2, 3]
-    assert len(report["processes"]) == 2
+    assert len(report["processes"]) == 3  # the launcher has functions
     assert made[report["processes"][report["summary"]["straggler"]["process"]]["pid"]] == 3
 
 

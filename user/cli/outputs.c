@@ -66,11 +66,16 @@ static struct report_style next_style(const struct outputs *outputs)
 	return style;
 }
 
-static bool has_rows(const struct execprof_snapshot *snapshot)
+/* Samples are not what a user who names functions is after. */
+static bool has_rows(const struct options *options, const struct execprof_snapshot *snapshot)
 {
+	const bool has_names =
+		(options->py && *options->py) || (options->native && *options->native);
+
 	return execprof_snapshot__row(snapshot, EXECPROF_METHODS, 0) ||
 	       execprof_snapshot__row(snapshot, EXECPROF_COMPONENTS, 0) ||
-	       execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0) || snapshot->functions.count;
+	       execprof_snapshot__row(snapshot, EXECPROF_CUDA, 0) ||
+	       (snapshot->functions.count && !has_names);
 }
 
 /* The log replaces an old one once it has a row, since the run can then no longer come to nothing.
@@ -82,7 +87,7 @@ static int log_interval(struct outputs *outputs, const struct execprof_snapshot 
 	if (output_file__begin(log) || report__write(snapshot, next_style(outputs), log->stream))
 		return -1;
 	outputs->has_intervals = true;
-	if (output_file__would_replace(log) && !has_rows(snapshot))
+	if (output_file__would_replace(log) && !has_rows(outputs->options, snapshot))
 		return 0;
 	return output_file__commit(log);
 }

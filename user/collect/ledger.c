@@ -30,7 +30,7 @@ static const struct {
 	},
 	[COVERAGE_LATE] = {
 		"late",
-		"the function or its object was found after it could first have run, so calls may be missing",
+		"it was found, or its watchpoint was armed, after it could first have run, so calls may be missing; --engine uprobe needs no watchpoint",
 	},
 	[COVERAGE_LOSSY] = {
 		"lossy",

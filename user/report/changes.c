@@ -100,7 +100,8 @@ static void add_modules(struct page *page, const struct diff *diff)
 	ARRAY(struct change) layers = { 0 };
 
 	grid->has_long_names = true;
-	grid->why = " modules, which JSON and CSV have";
+	grid->noun = " module";
+	grid->why = ", which JSON and CSV have";
 	array__for_each(change, &diff->changes) {
 		struct change *layer;
 
@@ -143,7 +144,8 @@ static void add_functions(struct page *page, const struct diff *diff)
 		return;
 	grid = page__grid(page, columns, "Functions, sampled (%s per %s)", unit__name(page->unit),
 			  diff->functions.items->measure);
-	grid->why = " functions, which JSON and CSV have";
+	grid->noun = " function";
+	grid->why = ", which JSON and CSV have";
 	array__for_each(change, &diff->functions) {
 		if (!page__has_room(page, grid))
 			continue;

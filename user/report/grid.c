@@ -187,3 +187,12 @@ void grid__free(struct grid *grid)
 	array__free(&grid->columns);
 	free(grid->title);
 }
+
+struct grid_more grid__more(const struct grid *grid)
+{
+	struct grid_more more;
+
+	snprintf(more.text, sizeof(more.text), "and %zu more%s%s%s", grid->left_out,
+		 grid->noun ?: "", grid->noun && grid->left_out > 1 ? "s" : "", grid->why ?: "");
+	return more;
+}

@@ -57,6 +57,7 @@ struct grid {
 	bool has_long_names; /* which get more room than usual */
 	int depth;	     /* of its deepest row */
 	size_t left_out;     /* rows */
+	const char *noun;    /* for one of those, such as " module"; or NULL */
 	const char *why;     /* such as " with no calls" */
 	ARRAY(struct grid_column) columns;
 	ARRAY(struct grid_row) rows;
@@ -96,3 +97,8 @@ void grid__spell_out(const struct grid *grid, size_t row, size_t first, char *ou
 /* The index of the column with this title, if it is not left out; or -1. */
 int grid__find_column(const struct grid *grid, const char *title);
 void grid__free(struct grid *grid);
+
+/* The line that tells of the rows that are left out. */
+struct grid_more {
+	char text[96];
+} grid__more(const struct grid *grid);

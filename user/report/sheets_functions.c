@@ -32,8 +32,8 @@ static struct grid *add_grid(struct page *page)
 		page__grid(page, columns, "Functions, sampled (%s)", unit__name(page->unit));
 
 	grid->order = "~self";
-	grid->why =
-		page->glyphs ? " functions; / finds any" : " functions, which JSON and CSV have";
+	grid->noun = " function";
+	grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
 	return grid;
 }
 

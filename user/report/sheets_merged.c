@@ -63,7 +63,8 @@ static struct grid *add_split(struct page *page)
 	};
 	struct grid *grid = page__grid(page, columns, "By process (%s)", unit__name(page->unit));
 
-	grid->why = " rows, which JSON has";
+	grid->noun = " row";
+	grid->why = ", which JSON has";
 	return grid;
 }
 

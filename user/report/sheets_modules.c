@@ -55,8 +55,8 @@ static uint64_t add_tree(struct page *page, struct module_choice choice)
 	if (tree.hottest && !table.grid->incomplete)
 		hottest = table.grid->rows.items[tree.hottest->grid_row].id;
 	table.grid->left_out = tree.left_out;
-	table.grid->why =
-		page->glyphs ? " modules; / finds any" : " modules, which JSON and CSV have";
+	table.grid->noun = " module";
+	table.grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
 	free(tree.nodes);
 	return hottest;
 }

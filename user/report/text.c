@@ -44,7 +44,7 @@ bool report__page(struct page *page, FILE *out)
 		for (size_t row = 0; row < grid->rows.count; row++)
 			print_line(grid, row, out);
 		if (grid->left_out)
-			fprintf(out, "and %zu more%s\n", grid->left_out, grid->why ?: "");
+			fprintf(out, "%s\n", grid__more(grid).text);
 	}
 	page__free(page);
 	return whole;

@@ -269,8 +269,7 @@ static void explain_no_calls(const struct tour *tour, struct execprof_error *why
 {
 	const char *hint =
 		tour->children ? ". The process has had children, which only --follow traces" : "";
-	const char *cause =
-		"no pipeline was found and CUDA has not been called; name a function with --py or --native";
+	const char *cause = "CUDA has not been called; name a function with --py or --native";
 
 	if (tour->pipelines || tour->runtime)
 		cause = "the pipeline has been idle";

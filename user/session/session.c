@@ -104,10 +104,15 @@ int session__discover(struct execprof *session, const char *program, struct exec
 		/* A file that cannot be opened counts as such only at the second try. */
 		modules__scan(&session->modules);
 		if (modules__scan(&session->modules))
-			return error__set(
-				error,
-				"cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
-				pid, strerror(errno));
+			return errno == ESRCH
+				       ? error__set(
+						 error,
+						 "process %d has ended; attach while it runs, or start it with -- COMMAND",
+						 pid)
+				       : error__set(
+						 error,
+						 "cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
+						 pid, strerror(errno));
 	}
 	session__read_environment(session);
 	native__expect_libraries(&session->native, &session->modules);
