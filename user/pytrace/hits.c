@@ -162,11 +162,17 @@ static void expect_call(struct hits *hits, struct thread *thread, const struct p
 	hits->calls->latest.row = NULL;
 }
 
-static void learn_call(struct hits *hits, const struct pushed *pushed, uint64_t function)
+static void learn_call(struct hits *hits, const struct thread *thread, const struct pushed *pushed,
+		       uint64_t function)
 {
+	const struct span *top = thread__top(thread);
+	const bool is_component =
+		top && top->key == pushed->frame && top->label->kind == LABEL_COMPONENT;
 	const struct py_need *latest = &hits->calls->latest;
 	struct known_call *known = map__get(&hits->sites, &pushed->site, sizeof(pushed->site));
 
+	if (py_calls__is_in_instance_stage(thread) || is_component)
+		return;
 	if (!known && latest->row && pushed->site.code &&
 	    map__count(&hits->sites) < INSTRUCTIONS_MAX)
 		known = map__add(&hits->sites, &pushed->site, sizeof(pushed->site), sizeof(*known));
@@ -202,8 +208,7 @@ static void name(struct hits *hits, struct watched_thread *own, struct thread *t
 	entry.head.cost_ns = pushed.cost_ns;
 	expect_call(hits, thread, &pushed, entry.function);
 	py_calls__handle(hits->calls, &entry.head, sizeof(entry));
-	if (!py_calls__is_in_instance_stage(thread))
-		learn_call(hits, &pushed, entry.function);
+	learn_call(hits, thread, &pushed, entry.function);
 }
 
 static void pop(struct hits *hits, struct watched_thread *own, struct thread *thread,
@@ -351,8 +356,7 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 		found.entry.underway = false;
 		expect_call(hits, thread, &pushed, frame->function);
 		py_calls__open_found(hits->calls, thread, &found);
-		if (!py_calls__is_in_instance_stage(thread))
-			learn_call(hits, &pushed, frame->function);
+		learn_call(hits, thread, &pushed, frame->function);
 		slots__follow(hits->slots, own->tid);
 	}
 	array__free(&stack.frames);
