@@ -107,6 +107,13 @@ static __always_inline int count_change(struct watched_code *watched, const stru
 	return before && now ? (int)(now - before) : 0;
 }
 
+static __always_inline __u32 subject_of(__u64 object)
+{
+	const struct code *code = find_code(object);
+
+	return code && code->verdict != PY_MUTE ? LOSS_OF_CODE(code->serial) : LOSS_UNKNOWN;
+}
+
 /* On 3.11 a traceback takes over a frame with its reference, and gives that up only later. */
 static __always_inline void report_release(struct watch_event *event, __u64 code, __u64 top)
 {
@@ -115,7 +122,7 @@ static __always_inline void report_release(struct watch_event *event, __u64 code
 	event->call.head.type = EVENT_WATCH_RELEASE;
 	event->call.frame = top;
 	event->call.code_address = code;
-	send_event(&event->call.head, sizeof(event->call), false);
+	send_event_of(&event->call.head, sizeof(event->call), false, LOSS_OF_RETURN);
 }
 
 SEC("perf_event")
@@ -157,7 +164,8 @@ int watch_code(struct bpf_perf_event_data *ctx)
 		event.call.head.type = EVENT_WATCH_POP;
 		identify(&event.call, code, function ?: take_note(&event.call), false, true);
 	}
-	send_event(&event.call.head, sizeof(event), change > 0 && watched->wakes);
+	send_event_of(&event.call.head, sizeof(event), change > 0 && watched->wakes,
+		      subject_of(code));
 	return 0;
 }
 
@@ -177,7 +185,7 @@ int watch_slot(struct bpf_perf_event_data *ctx)
 	if (!caller.current && !word_at(event.thread_state + py.layout.thread_stack_top))
 		lose_event(&event.call.head);
 	if (caller.end != frame) {
-		send_event(&event.call.head, sizeof(event.call.head), false);
+		send_event_of(&event.call.head, sizeof(event.call.head), false, LOSS_OF_RETURN);
 		return 1;
 	}
 	name_call(&event.call, frame);

@@ -108,6 +108,11 @@ def test_the_shipped_preset_for_transformers():
             )
             assert own["forwards"] == 10 and report["notes"] == []
             assert report.row("model")["total_ns"] < report["summary"]["total_ns"] < own["ns"]
+        own, report = trace(target, arguments, "generate", "whisper", 2, 5)
+    assert [row["pipeline"] for row in report.rows if row["name"] == "model"] == ["transformers"]
+    assert report.calls("transformers")["model"] == own["forwards"]
+    assert report.calls("transformers")["encoder"] == own["encodings"] > 0
+    assert report.row("generate")["total_ns"] < own["ns"]
 
 
 def split(directory, *flags):

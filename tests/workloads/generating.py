@@ -14,17 +14,35 @@ models = {
     "llama": transformers.LlamaForCausalLM(
         transformers.LlamaConfig(**SMALL, **LAYERS, intermediate_size=64)
     ),
+    "whisper": transformers.WhisperForConditionalGeneration(
+        transformers.WhisperConfig(
+            **SMALL,
+            **dict.fromkeys(["encoder_attention_heads", "decoder_attention_heads"], 2),
+            d_model=32,
+            max_source_positions=50,
+            decoder_start_token_id=1,
+            begin_suppress_tokens=None,
+        )
+    ),
 }
 
 
 def generate(name, times, tokens):
     model, forwards = models[name].eval(), []
     hook = model.register_forward_hook(lambda *_: forwards.append(1))
+    encodings = []
+    if name == "whisper":
+        model.get_encoder().register_forward_hook(lambda *_: encodings.append(1))
+    prompt = torch.ones(1, 80, 100) if name == "whisper" else torch.ones(1, 4, dtype=torch.long)
     start = time.monotonic_ns()
     for _ in range(times):
-        model.generate(torch.ones(1, 4, dtype=torch.long), max_new_tokens=tokens)
+        model.generate(prompt, max_new_tokens=tokens)
     hook.remove()
-    return {"forwards": len(forwards), "ns": time.monotonic_ns() - start}
+    return {
+        "forwards": len(forwards),
+        "encodings": len(encodings),
+        "ns": time.monotonic_ns() - start,
+    }
 
 
 serve(globals())

@@ -6,6 +6,10 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* Each entry in a chain is a cache miss, and uthash lets them grow to 10. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 struct map_entry {
 	UT_hash_handle hh;
 	void *value;

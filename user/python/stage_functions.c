@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cpython/functions.h"
-#include "cpython/heap.h"
 
 #define STAND_INS_MAX 4096
 #define REQUESTS_MAX 4096
@@ -152,7 +151,8 @@ static void take_method(const struct place *place, uint64_t own, uint64_t inheri
 	}
 }
 
-static void take_request(const struct place *place)
+/* Returns the globals of its code, or 0. */
+static uint64_t take_request(const struct place *place)
 {
 	const struct py_runtime *py = place->py;
 	struct map *requests = &place->functions->requests;
@@ -173,15 +173,9 @@ static void take_request(const struct place *place)
 	}
 	if (place->rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
 		add_need(place, code, NEED_STAGE);
-}
-
-static uint64_t module_of(const struct py_runtime *py, uint64_t type)
-{
-	char name[PY_NAME_MAX];
-
-	if (!py_str__read(py, py_object__lookup(py, type, "__module__"), name, sizeof(name)))
-		return 0;
-	return py_dict__get(py, py_heap__modules(py), name);
+	return layers.count ? py__field(py, layers.items[layers.count - 1],
+					py->layout->probe.function_globals)
+			    : 0;
 }
 
 static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule)
@@ -194,8 +188,8 @@ static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule
 	return false;
 }
 
-/* `module` is the one that defines the pipeline's class, and may have the function instead. */
-static void take_own_stage(struct place place, uint64_t module)
+/* The function may be a method, or one of the request's `globals`. */
+static void take_own_stage(struct place place, uint64_t globals)
 {
 	const struct pipeline *pipeline = place.pipeline;
 	const char *name = place.rule->function;
@@ -206,7 +200,7 @@ static void take_own_stage(struct place place, uint64_t module)
 			own = part->object;
 	}
 	inherited = py_object__lookup(place.py, pipeline->type, name)
-			    ?: py_object__get(place.py, module, name);
+			    ?: py_dict__get(place.py, globals, name);
 	if ((own || inherited) && !is_replaced(pipeline, place.rule) &&
 	    (place.row = stages__row(place.functions->stages, pipeline, place.rule, NULL)))
 		take_method(&place, own, inherited);
@@ -247,18 +241,18 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 {
 	const struct py_runtime *py = functions->needs->py;
 	const struct preset *preset = pipeline->preset;
-	const uint64_t module = module_of(py, pipeline->type);
 	struct place place = { functions, py, pipeline,
 			       preset__rule(preset, preset->request_function),
 			       receiver__read(py, pipeline->address) };
+	uint64_t globals;
 
 	array__for_each(need, &functions->needs->list)
 		need->is_current &= need->pipeline != pipeline->address;
 	place.row = stages__row(functions->stages, pipeline, place.rule, NULL);
-	take_request(&place);
+	globals = take_request(&place);
 	for (place.rule = preset->rules; place.rule->function; place.rule++) {
 		if (place.rule->kind == RULE_PIPELINE_METHOD)
-			take_own_stage(place, module);
+			take_own_stage(place, globals);
 		array__for_each(part, &pipeline->parts)
 			take_part_stage(place, part);
 	}

@@ -104,6 +104,16 @@ static void lose_pushed(struct hits *hits, struct watched_thread *own)
 	own->pushed.frame = 0;
 }
 
+/* The same, also if it was in a slot. */
+static void give_up(struct hits *hits, struct watched_thread *own)
+{
+	if (own->pushed.frame && !own->pushed.code &&
+	    unprobed__at(hits->unprobed, own->pushed.time_ns))
+		slots__lose_call(hits->slots, own->tid);
+	lose_pushed(hits, own);
+	own->left = 0;
+}
+
 /*
  * On 3.11 a watchpoint misses the end of a call that raises. The frames from `frame` on are gone,
  * or with 0 all that are on top; so those of their calls are over.
@@ -307,7 +317,7 @@ void hits__handle(struct hits *hits, struct thread *thread, const struct event *
 		return;
 	own->heard_ns = head->time_ns;
 	if (head->after_gap)
-		own->pushed.frame = own->left = 0;
+		give_up(hits, own);
 	if (head->type >= EVENT_WATCH_PUSH)
 		take_hit(hits, own, thread, head, size);
 	else
@@ -498,15 +508,9 @@ void hits__compare(struct hits *hits, const struct sample *sample)
 	}
 }
 
-static bool forget_thread(void *value, void *context)
+static bool forget_thread(void *own, void *hits)
 {
-	struct watched_thread *own = value;
-	struct hits *hits = context;
-
-	if (own->pushed.frame && !own->pushed.code &&
-	    unprobed__at(hits->unprobed, own->pushed.time_ns))
-		slots__lose_call(hits->slots, own->tid);
-	lose_pushed(hits, own);
+	give_up(hits, own);
 	free(own);
 	return false;
 }
