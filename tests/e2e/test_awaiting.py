@@ -1,4 +1,4 @@
-"""A request that is a coroutine owns what it awaits. One that is a generator owns only its steps."""
+"""A request that is a coroutine owns what it awaits. A generator owns only its steps."""
 
 import pytest
 

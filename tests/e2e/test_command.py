@@ -211,7 +211,7 @@ def test_list_attaches_nothing_and_names_each_function(any_target):
         ["method", "Worker.static", "__main__"],
         ["method", "Worker.step", "__main__"],
         ["method", "usleep", "libc.so.6"],
-        "function each Python function, by sampling".split(),
+        ["function", "each", "Python", "function,", "by", "sampling"],
     ]
     assert (result.returncode, result.stderr) == (0, "")
 

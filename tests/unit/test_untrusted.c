@@ -99,21 +99,17 @@ static void offsets_that_an_interpreter_states(void **state)
 	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
 }
 
-static void options_from_callers_of_earlier_headers(void **state)
+static void options_of_another_size_are_refused(void **state)
 {
-	struct execprof_options options = { offsetof(struct execprof_options, engine), INT32_MAX,
-					    .engine = "beyond its end" };
+	struct execprof_options options = { sizeof(options) - 8, INT32_MAX };
 	struct execprof_error error;
 
-	assert_null(execprof__open(&options, &error));
-	assert_non_null(strstr(error.message, "no such process"));
-	options = (struct execprof_options){ offsetof(struct execprof_options, cuda), INT32_MAX,
-					     .cuda = "beyond its end" };
-	assert_null(execprof__open(&options, &error));
-	assert_non_null(strstr(error.message, "no such process"));
-	options.size = sizeof(options);
-	assert_null(execprof__open(&options, &error));
-	assert_true(error.usage);
+	for (; options.size <= sizeof(options) + 8; options.size += 8) {
+		const bool fits = options.size == sizeof(options);
+
+		assert_null(execprof__open(&options, &error));
+		assert_non_null(strstr(error.message, fits ? "no such process" : "options.size"));
+	}
 }
 
 static void exception_tables_whole_and_cut(void **state)
@@ -236,7 +232,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(objects_that_make_no_sense),
 		cmocka_unit_test(offsets_that_an_interpreter_states),
-		cmocka_unit_test(options_from_callers_of_earlier_headers),
+		cmocka_unit_test(options_of_another_size_are_refused),
 		cmocka_unit_test(exception_tables_whole_and_cut),
 		cmocka_unit_test(only_private_code_from_files_counts_as_mapped),
 		cmocka_unit_test(damaged_elf_files),

@@ -197,8 +197,8 @@ static void open_running(struct slots *slots, struct slot *slot, const struct sp
 	struct thread *thread = collector__find_thread(slots->calls->collector, slot->tid);
 	struct py_found found;
 
-	if (slot->running.address && thread__top(thread) == request &&
-	    unprobed__at(slots->unprobed, request->begin_ns) &&
+	if (slot->running.address && unprobed__at(slots->unprobed, request->begin_ns) &&
+	    thread__top(thread) == request &&
 	    py_calls__read_frame(slots->calls, &slot->running, &found) &&
 	    !watchpoint__hits(slot->watchpoint)) {
 		found.entry.begin_ns = request->begin_ns;

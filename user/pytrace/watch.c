@@ -118,12 +118,28 @@ static void take_instance(struct watch *watch, struct thread *thread,
 		slots__follow(&watch->slots, tid);
 }
 
+static void take_event_of(struct watch *watch, struct thread *thread, const struct event *head,
+			  size_t size)
+{
+	const bool is_hit = head->type >= EVENT_WATCH_PUSH;
+
+	if (head->type >= EVENT_INSTANCE_CALL && !is_hit) {
+		take_instance(watch, thread, (const struct instance_event *)head);
+	} else if (watch->phase != WATCH_OFF) {
+		hits__handle(&watch->hits, thread, head, size);
+		slots__follow(&watch->slots, head->tid);
+	} else if (!is_hit) {
+		py_calls__handle(watch->calls, head, size);
+	}
+}
+
 void watch__handle(struct watch *watch, const struct event *head, size_t size)
 {
 	struct collector *collector = watch->calls->collector;
-	const bool is_hit = head->type >= EVENT_WATCH_PUSH;
 	struct thread *thread;
 
+	if (head->type == EVENT_PY_ENTER && unprobed__at(&watch->unprobed, head->time_ns))
+		return;
 	if (head->type == EVENT_PY_GREENLET) {
 		greenlets__switch(&collector->greenlets, &collector->threads, head->tid,
 				  ((const struct greenlet_event *)head)->greenlet);
@@ -131,17 +147,8 @@ void watch__handle(struct watch *watch, const struct event *head, size_t size)
 		definitions__take(watch, (const struct definition_event *)head);
 	} else if (head->type == EVENT_PY_CODE || head->type == EVENT_PY_CODE_FREED) {
 		py_calls__handle(watch->calls, head, size);
-	} else if ((head->type == EVENT_PY_ENTER &&
-		    unprobed__at(&watch->unprobed, head->time_ns)) ||
-		   !(thread = collector__thread(collector, head->tid))) {
-		return;
-	} else if (head->type >= EVENT_INSTANCE_CALL && !is_hit) {
-		take_instance(watch, thread, (const struct instance_event *)head);
-	} else if (watch->phase != WATCH_OFF) {
-		hits__handle(&watch->hits, thread, head, size);
-		slots__follow(&watch->slots, head->tid);
-	} else if (!is_hit) {
-		py_calls__handle(watch->calls, head, size);
+	} else if ((thread = collector__thread(collector, head->tid))) {
+		take_event_of(watch, thread, head, size);
 	}
 }
 

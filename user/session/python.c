@@ -9,7 +9,6 @@ int python__init(struct python *python, const struct execprof_options *options,
 		 struct execprof_error *error)
 {
 	python->presets = choice->frameworks;
-	python->preset_wanted = python->presets && !choice->is_auto;
 	python->runtime.process = process;
 	python->runtime.qualnames = &python->qualnames;
 	python->stages.ledger = &collector->ledger;
@@ -26,11 +25,13 @@ int python__init(struct python *python, const struct execprof_options *options,
 	    patterns__copy(&python->patterns, &choice->patterns, PATTERN_PY, error))
 		return -1;
 	python->demand.samples = python->presets || python->patterns.list.count;
-	python->demand.awaits_pipeline =
-		python->preset_wanted &&
-		preset__rule(python->presets[0], python->presets[0]->request_function)->is_named;
-	if (python->preset_wanted)
-		python__expect(python, python->presets[0]);
+	if (python->presets && !choice->is_auto) {
+		const struct preset *named = python->presets[0];
+
+		python->demand.awaits_pipeline =
+			preset__rule(named, named->request_function)->is_named;
+		python__expect(python, named);
+	}
 	if (py_engine__can_probe(python->engine))
 		return 0;
 	python->demand.samples = true;
