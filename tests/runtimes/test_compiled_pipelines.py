@@ -14,11 +14,7 @@ def server(torch_python):
 
 
 def assert_counts(report, *truths):
-    """A watchpoint that has to move marks its row, though it may have missed nothing."""
-    for name in truths[0]:
-        row = report.row(name, pipeline=SD)
-        assert row["calls"] == sum(truth[name] for truth in truths), row
-        assert row["coverage"] == "exact" or name == "component/text_encoder", row
+    report.assert_truthful({SD: {name: sum(each[name] for each in truths) for name in truths[0]}})
 
 
 @pytest.mark.parametrize("way", ["wrap", "in_place", "blocks", "offload", "offload_and_compile"])
@@ -29,12 +25,8 @@ def test_after_the_attach_and_before_it(server, engine, way):
         server.run(way, "eager")
         after = server.run("generate", 2)
         report = tracer.report()
-    if engine == "watch" and way.startswith("offload"):  # its move can fall within a call
-        report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
-        del before["component/text_encoder"]  # the one that moves
-    if (engine, way) != ("watch", "offload_and_compile"):
-        assert_counts(report, before, after)
-        assert all(each["stage"].startswith("component/") for each in report["compiles"])
+    assert_counts(report, before, after)
+    assert all(each["stage"].startswith("component/") for each in report["compiles"])
     report.assert_compiles(server.run("records"))
 
     with Tracer(server.pid) as tracer:
@@ -42,7 +34,6 @@ def test_after_the_attach_and_before_it(server, engine, way):
         report = tracer.report()
     assert_counts(report, made)
     assert (report["health"]["engine"], report["compiles"]) == (engine, [])
-    assert report.row("component/text_encoder", pipeline=SD)["coverage"] == "exact"
 
 
 def test_a_hook_that_is_noticed_within_a_call(server, engine):
@@ -53,7 +44,7 @@ def test_a_hook_that_is_noticed_within_a_call(server, engine):
         with tracer.stopped():
             after = server.run("generate", 2)
         report = tracer.report()
-    report.assert_truthful({SD: {name: before[name] + after[name] for name in after}})
+    assert_counts(report, before, after)
     assert report["health"]["engine"] == engine
 
 
