@@ -30,24 +30,24 @@ static __always_inline struct tally *own_tally(void)
 	return &tallies[(__u32)bpf_get_current_task_btf()->pid % TALLIES];
 }
 
-static __always_inline void count_hit(__u32 kind, bool in_interpreter)
+static __always_inline void count_hit(__u32 kind, enum hit_work work)
 {
 	struct tally *tally = own_tally();
-	const __u32 cost_ns = control.hit_ns[kind % HIT_KINDS] + control.work_ns[in_interpreter];
+	const __u32 cost_ns = control.hit_ns[kind % HIT_KINDS] + control.work_ns[work];
 
 	tally->hits++;
 	tally->cost_ns += cost_ns;
-	if (in_interpreter)
+	if (work == WORK_HANDLER)
 		tally->interpreter_ns += cost_ns;
 }
 
 /* Counts a uprobe's hit and reads its cookie. False while tracing is off. */
-static __always_inline bool take_hit(void *ctx, union cookie *cookie, bool in_interpreter)
+static __always_inline bool take_hit(void *ctx, union cookie *cookie, enum hit_work work)
 {
 	if (!control.enabled)
 		return false;
 	cookie->raw = bpf_get_attach_cookie(ctx);
-	count_hit(cookie->py.hit_kind, in_interpreter);
+	count_hit(cookie->py.hit_kind, work);
 	return true;
 }
 

@@ -50,7 +50,7 @@ int py_evaluate(struct pt_regs *ctx)
 	union cookie cookie;
 	__u64 caller;
 
-	if (!take_hit(ctx, &cookie, true))
+	if (!take_hit(ctx, &cookie, WORK_HANDLER))
 		return 0;
 	call.frame = site_argument(ctx, &cookie);
 	call.code = word_at(call.frame + py.layout.frame_code);
@@ -86,7 +86,7 @@ int py_evaluated(struct pt_regs *ctx)
 	__u64 caller, *frame;
 	__s8 state;
 
-	if (!take_hit(ctx, &cookie, true))
+	if (!take_hit(ctx, &cookie, WORK_HANDLER))
 		return 0;
 	caller = call.place = current_frame(site_argument(ctx, &cookie));
 	if (caller && !bpf_map_lookup_elem(&running, &caller))

@@ -31,7 +31,7 @@ static __always_inline bool begin_instance(struct instance_event *event, struct 
 	__u64 thread_state;
 
 	__builtin_memset(event, 0, sizeof(*event));
-	if (!take_hit(ctx, &cookie, false) || !begin_event(&event->head, type))
+	if (!take_hit(ctx, &cookie, WORK_INSTANCE) || !begin_event(&event->head, type))
 		return false;
 	if (py.is_watching)
 		name_caller(&event->head);
@@ -40,7 +40,7 @@ static __always_inline bool begin_instance(struct instance_event *event, struct 
 	event->sp = stack_pointer(ctx) + cookie.instance.depth;
 	event->flags = condition_flags(ctx);
 	event->condition = (int)cookie.instance.condition;
-	if (py.gil_holder) {
+	if (py.gil_holder && (type != EVENT_INSTANCE_RETURN || py.has_older_requests)) {
 		thread_state = word_at(py.gil_holder);
 		event->caller = current_frame(thread_state);
 		if (has_data_stack())

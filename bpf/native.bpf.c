@@ -79,7 +79,7 @@ int native_return(struct pt_regs *ctx)
 
 	if (!control.enabled)
 		return 0;
-	count_hit(HIT_RETURN, false);
+	count_hit(HIT_RETURN, WORK_EVENT);
 	if (begin_event(&head, EVENT_NATIVE))
 		send_hit(&head, ctx, &(union cookie){ .native.site = NATIVE_SITE_RETURN },
 			 return_value(ctx));

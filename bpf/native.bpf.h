@@ -19,7 +19,7 @@ static __noinline void name_python_caller(const struct event *head)
 static __always_inline bool begin_native(struct pt_regs *ctx, union cookie *cookie,
 					 struct event *head)
 {
-	if (!take_hit(ctx, cookie, false) || !begin_event(head, EVENT_NATIVE))
+	if (!take_hit(ctx, cookie, WORK_EVENT) || !begin_event(head, EVENT_NATIVE))
 		return false;
 	if (py.is_watching)
 		name_python_caller(head);

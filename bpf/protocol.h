@@ -19,6 +19,14 @@ enum hit_kind {
 	HIT_KINDS,
 };
 
+/* What a program adds to the cost of a hit. */
+enum hit_work {
+	WORK_EVENT,
+	WORK_HANDLER, /* in the interpreter's loop, where most calls are of no interest */
+	WORK_INSTANCE,
+	WORK_KINDS,
+};
+
 struct control {
 	/* The target, as its own PID namespace knows it. Events carry that namespace's ids. */
 	__u64 pidns_dev;
@@ -29,7 +37,7 @@ struct control {
 	bool await_exec;       /* the target is a fork of ours until it calls exec */
 	__s64 clock_offset_ns; /* of the time namespace that user space is in */
 	__u32 hit_ns[HIT_KINDS];
-	__u32 work_ns[2]; /* of a program: one that sends an event, and one in the interpreter */
+	__u32 work_ns[WORK_KINDS];
 };
 
 /* What a probe site tells its program: the attach cookie. */
@@ -143,8 +151,9 @@ struct py_shared {
 	__u64 gil_holder; /* where the running thread's state is named; 0 if unknown */
 	__u64 code_type;
 	__u64 function_type;
-	__u64 epoch;	    /* a change of it has all code objects introduced again */
-	bool has_greenlets; /* else the probes on instances, which are many, do not look */
+	__u64 epoch;		 /* a change of it has all code objects introduced again */
+	bool has_greenlets;	 /* else the probes on instances, which are many, do not look */
+	bool has_older_requests; /* that began before the attach, and end unannounced */
 	bool is_watching;
 	struct awaited_name awaited[AWAITED_NAMES];
 	struct watched_code watched[WATCH_REGISTERS];

@@ -92,7 +92,7 @@ int py_handler(struct pt_regs *ctx)
 {
 	union cookie cookie;
 
-	if (take_hit(ctx, &cookie, true))
+	if (take_hit(ctx, &cookie, WORK_HANDLER))
 		report_step(site_argument(ctx, &cookie), cookie.py.steps);
 	return 0;
 }
@@ -103,7 +103,7 @@ int py_traceback(struct pt_regs *ctx)
 {
 	union cookie cookie;
 
-	if (take_hit(ctx, &cookie, true))
+	if (take_hit(ctx, &cookie, WORK_HANDLER))
 		report_step(word_at(site_argument(ctx, &cookie) + py.layout.frameobject_frame), 0);
 	return 0;
 }
@@ -118,7 +118,7 @@ int py_close(struct pt_regs *ctx)
 	__u64 frame;
 	__u8 argument;
 
-	if (!take_hit(ctx, &cookie, true))
+	if (!take_hit(ctx, &cookie, WORK_HANDLER))
 		return 0;
 	frame = site_argument(ctx, &cookie) + py.layout.generator_frame;
 	code = find_code(reference_at(frame + py.layout.frame_code));
@@ -142,7 +142,7 @@ int py_jit(struct pt_regs *ctx)
 	union cookie cookie;
 	struct event head;
 
-	if (take_hit(ctx, &cookie, true) && begin_event(&head, 0))
+	if (take_hit(ctx, &cookie, WORK_HANDLER) && begin_event(&head, 0))
 		py.jit_ran = true;
 	return 0;
 }
@@ -173,7 +173,7 @@ int py_bind(struct pt_regs *ctx)
 	__u64 frame, names;
 	__u8 units[4]; /* the instruction, after what may be the high byte of its argument */
 
-	if (!take_hit(ctx, &cookie, false))
+	if (!take_hit(ctx, &cookie, WORK_EVENT))
 		return 0;
 	frame = site_argument(ctx, &cookie);
 	names = word_at(reference_at(frame + py.layout.frame_code) + py.layout.code_names);
@@ -199,7 +199,7 @@ int py_code_freed(struct pt_regs *ctx)
 	union cookie cookie;
 	__u64 object, key;
 
-	if (!take_hit(ctx, &cookie, true))
+	if (!take_hit(ctx, &cookie, WORK_HANDLER))
 		return 0;
 	object = site_argument(ctx, &cookie);
 	code = find_code(object);

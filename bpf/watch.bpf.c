@@ -33,7 +33,7 @@ static __always_inline bool begin_hit(struct watch_event *event, __u8 type)
 	__builtin_memset(event, 0, sizeof(*event));
 	if (!control.enabled)
 		return false;
-	count_hit(HIT_WATCHED, false);
+	count_hit(HIT_WATCHED, WORK_EVENT);
 	if (!begin_event(&event->call.head, type))
 		return false;
 	event->thread_state = word_at(py.gil_holder);

@@ -163,6 +163,15 @@ uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind)
 	return (uint64_t)costs->hit_ns[kind] + costs->event_ns;
 }
 
+/*
+ * It reads frames and sends an event. And a framework runs so much code between two modules that
+ * each trap finds the processor cold: on real models it takes about twice as long as in our trial.
+ */
+uint32_t costs__of_instance_work(const struct costs *costs)
+{
+	return costs->muted_ns + costs->event_ns + costs->hit_ns[HIT_EMULATED];
+}
+
 static void time_samples(struct costs *costs, const struct cost_trial *trial,
 			 const struct own_code *own)
 {

@@ -28,6 +28,8 @@ struct cost_trial {
 int costs__measure(struct costs *costs, const struct cost_trial *trial);
 /* Of one that sends an event. */
 uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind);
+/* What a hit for a module's call costs beyond the trap. */
+uint32_t costs__of_instance_work(const struct costs *costs);
 /* What armed watchpoints cost a process between two readings. */
 uint64_t costs__armed_ns(const struct costs *costs, const struct process_usage *before,
 			 const struct process_usage *after);

@@ -176,8 +176,9 @@ void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec
 	*control = kernel__control_for(process);
 	control->await_exec = await_exec;
 	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
-	control->work_ns[false] = tracer->costs.event_ns;
-	control->work_ns[true] = tracer->costs.muted_ns;
+	control->work_ns[WORK_EVENT] = tracer->costs.event_ns;
+	control->work_ns[WORK_HANDLER] = tracer->costs.muted_ns;
+	control->work_ns[WORK_INSTANCE] = costs__of_instance_work(&tracer->costs);
 }
 
 /*

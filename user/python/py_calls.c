@@ -401,6 +401,7 @@ void py_calls__expect_callees(struct py_calls *calls, const struct thread *threa
 
 void py_calls__seed(struct py_calls *calls)
 {
+	tracer__py(calls->tracer)->has_older_requests = true;
 	py_stacks__for_each(calls->codes.py, seed_stack, calls);
 }
 

@@ -175,6 +175,22 @@ static void mind_process(struct watch *watch, uint64_t elapsed_ns)
 		grants__mind(watch, elapsed_ns);
 }
 
+static bool find_older_request(void *value, void *found)
+{
+	array__for_each(span, &((const struct thread *)value)->stack)
+		*(bool *)found |= span->caller != 0;
+	return true;
+}
+
+/* Each read of the target's memory counts, so the probes make some only while there is one. */
+static void mind_older_requests(const struct watch *watch)
+{
+	bool found = false;
+
+	map__filter(&watch->calls->collector->threads, find_older_request, &found);
+	watch__shared(watch)->has_older_requests = found;
+}
+
 bool watch__tend(struct watch *watch)
 {
 	struct py_calls *calls = watch->calls;
@@ -195,6 +211,7 @@ bool watch__tend(struct watch *watch)
 		return hurry;
 	watch->tended_ns = now_ns;
 	py_calls__refresh(calls);
+	mind_older_requests(watch);
 	handover__weigh(watch, elapsed_ns);
 	if (handover__is_due(watch) && !watch__lacks_definitions(watch) &&
 	    watch__shared(watch)->gil_holder)
