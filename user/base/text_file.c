@@ -35,38 +35,26 @@ static char *read_all(FILE *file, size_t limit, size_t *size)
 	return NULL;
 }
 
-/* Returns NULL, with errno, on failure. */
-static char *to_utf8(const char *encoding, char *bytes, size_t *size)
+/* PowerShell and Notepad save text that way. Returns NULL, with errno, on failure. */
+static char *convert_from_utf16(char *bytes, size_t *size)
 {
-	iconv_t converter = iconv_open("UTF-8", encoding);
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	size_t left = *size, room = 2 * *size;
 	char *text, *end;
 
-	if ((intptr_t)converter == -1)
+	if ((intptr_t)converter == -1) {
+		errno = EILSEQ;
 		return NULL;
+	}
 	end = text = calloc(1, room + 1);
 	if (text && iconv(converter, &bytes, &left, &end, &room) != (size_t)-1) {
 		*size = end - text;
 	} else {
+		errno = text ? EILSEQ : ENOMEM;
 		free(text);
 		text = NULL;
 	}
 	iconv_close(converter);
-	return text;
-}
-
-/*
- * PowerShell and Notepad save text that way. UCS-2 is UTF-16 without the rare characters that take
- * four bytes. It comes first because glibc has it built in, while for UTF-16 it loads a module,
- * which a static build in a bare container lacks.
- */
-static char *convert_from_utf16(char *bytes, size_t *size)
-{
-	char *text = to_utf8(bytes[0] == '\xff' ? "UCS-2LE" : "UCS-2BE", bytes, size)
-			     ?: to_utf8("UTF-16", bytes, size);
-
-	if (!text && errno != ENOMEM)
-		errno = EILSEQ;
 	return text;
 }
 
@@ -83,4 +71,11 @@ char *text_file__read(FILE *file, size_t limit, size_t *size)
 		memmove(text, text + strlen(UTF8_MARK), *size + 1);
 	}
 	return text;
+}
+
+const char *text_file__cause(int number)
+{
+	return number == EILSEQ
+		       ? "its UTF-16 is broken, or glibc's converter is not installed, so save it as UTF-8"
+		       : strerror(number);
 }

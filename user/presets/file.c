@@ -192,7 +192,7 @@ int preset_file__read(struct patterns *patterns, FILE *file, const char *path,
 
 	if (!text || strlen(text) < size)
 		status = error__usage(error, "--preset %s: %s; expected a short file of text", path,
-				      text ? "it is binary" : strerror(errno));
+				      text ? "it is binary" : text_file__cause(errno));
 	else
 		normalise(text);
 	while (rest && !status) {

@@ -178,7 +178,8 @@ json_t *document__read(const char *path, struct execprof_error *error)
 			"%s is larger than %d MiB, the limit for a report; check the file's name",
 			path, DOCUMENT_MIB_MAX);
 	else
-		error__set(error, "cannot read %s: %s; give a saved report", path, strerror(errno));
+		error__set(error, "cannot read %s: %s; give a saved report", path,
+			   text_file__cause(errno));
 	if (file != stdin)
 		fclose(file);
 	free(text);
