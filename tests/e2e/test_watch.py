@@ -201,7 +201,7 @@ def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
             any_staged.run("requests", 1)
         report = tracer.report()
     check(any_staged, report, may_be_marked=DIRECT)
-    assert 400 < report["health"]["probe_hits"] < 200_000
+    assert 256 < report["health"]["probe_hits"] < 200_000  # no slot is closed for fewer
     assert (report.row("scheduler.step")["coverage"] == "exact") == (spin != "spin_in_request")
 
 

@@ -83,6 +83,20 @@ static void look_at_caller(struct py_calls *calls, const struct thread *thread,
 			    &(struct unseen_request){ calls, event });
 }
 
+static struct label *block_label(struct py_calls *calls, const struct span *request,
+				 const struct receiver *self)
+{
+	struct label *label = stages__block(calls->stages, self);
+	struct request_function *function =
+		label && request
+			? stage_functions__request(&calls->functions, request->subject_type)
+			: NULL;
+
+	if (function)
+		function->has_blocks = true;
+	return label;
+}
+
 static void open_stage(struct py_calls *calls, struct thread *thread,
 		       const struct instance_event *event)
 {
@@ -98,7 +112,7 @@ static void open_stage(struct py_calls *calls, struct thread *thread,
 	stage_functions__identify(&calls->functions, thread,
 				  &(struct callable){ event->self, event->type }, &seen.call);
 	if (!stages__name(calls->stages, thread, &seen.call, &seen.stage) && !seen.stage.label)
-		seen.stage.label = stages__block(calls->stages, &seen.call.self);
+		seen.stage.label = block_label(calls, request, &seen.call.self);
 	if (seen.stage.label)
 		py_calls__open_stage(calls, thread, &seen, event->stack_top);
 	if (seen.stage.pipeline)

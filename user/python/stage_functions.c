@@ -352,6 +352,23 @@ struct request_function *stage_functions__request(const struct stage_functions *
 	return map__get_id(&functions->requests, type);
 }
 
+static bool find_unseen_blocks(void *value, void *found)
+{
+	struct request_function *request = value;
+
+	request->was_seen_whole |= !request->row || request->row->counts.calls;
+	*(bool *)found |= request->has_blocks && !request->was_seen_whole;
+	return true;
+}
+
+bool stage_functions__await_blocks(struct stage_functions *functions)
+{
+	bool found = false;
+
+	map__filter(&functions->requests, find_unseen_blocks, &found);
+	return found;
+}
+
 void stage_functions__clear(struct stage_functions *functions)
 {
 	map__clear(&functions->stand_ins, free);

@@ -18,6 +18,8 @@ struct request_function {
 	uint64_t depth;	  /* of the data stack: from a request's first frame to its callees' */
 	bool is_observed; /* that was seen, and not worked out from the decorators */
 	uint32_t type_version;
+	bool has_blocks;     /* which call its methods, and so where no slot sees them */
+	bool was_seen_whole; /* a request has been counted */
 };
 
 /* One with the first three is empty. */
@@ -53,4 +55,6 @@ bool stage_functions__identify(const struct stage_functions *functions, const st
 /* NULL until a pipeline of that type has been read. */
 struct request_function *stage_functions__request(const struct stage_functions *functions,
 						  uint64_t type);
+/* Whether it is yet to be seen which methods the blocks of some pipeline call. */
+bool stage_functions__await_blocks(struct stage_functions *functions);
 void stage_functions__clear(struct stage_functions *functions);

@@ -37,6 +37,7 @@ bool handover__is_due(const struct watch *watch)
 
 	if (watch->phase != WATCH_OFF || watch->policy == WATCH_NEVER ||
 	    handover__obstacle(watch) || (watch->demand->awaits_pipeline && !has_pipelines) ||
+	    stage_functions__await_blocks(&watch->calls->functions) ||
 	    since(watch->building_ns, clock__now()) < BUILDING_NS)
 		return false;
 	return handover__is_costly(watch) ||
@@ -205,5 +206,6 @@ bool handover__must_undo(struct watch *watch)
 	watch->slots.failure = 0;
 	if (slots->is_cramped)
 		watch->obstacle = "a request begins at the end of a chunk of Python's stack";
-	return watch->wants_probes || calls->has_new_class || handover__obstacle(watch);
+	return watch->wants_probes || calls->has_new_class ||
+	       stage_functions__await_blocks(&watch->calls->functions) || handover__obstacle(watch);
 }

@@ -11,6 +11,7 @@
 #define SHARE_MAX 0.25 /* of its thread's time */
 #define BURST_NS (50 * NS_PER_MS)
 #define REST_NS (3 * NS_PER_S)
+#define JUST_BEGUN_NS (5 * NS_PER_MS)
 #define IDLE_HITS_MAX 256
 #define PAGE_BYTES 4096
 #define CHUNK_BYTES 16384
@@ -189,8 +190,8 @@ void slots__expect(struct slots *slots, uint32_t tid, uint64_t stack_base, uint6
 }
 
 /*
- * The call that was running when a late slot was armed began unseen, but the slot will see it end.
- * It is timed from the start of the request.
+ * A method that was running when a late slot was armed began unseen, but the slot will see it end.
+ * If the request had only just begun, the method is timed from there.
  */
 static void open_running(struct slots *slots, struct slot *slot, const struct span *request)
 {
@@ -198,9 +199,9 @@ static void open_running(struct slots *slots, struct slot *slot, const struct sp
 	struct py_found found;
 
 	if (slot->running.address && unprobed__at(slots->unprobed, request->begin_ns) &&
-	    thread__top(thread) == request &&
-	    py_calls__read_frame(slots->calls, &slot->running, &found) &&
-	    !watchpoint__hits(slot->watchpoint)) {
+	    slot->armed_ns - request->begin_ns < JUST_BEGUN_NS && thread__top(thread) == request &&
+	    py_calls__read_frame(slots->calls, &slot->running, &found) && found.use.rule &&
+	    found.use.rule->kind == RULE_PIPELINE_METHOD && !watchpoint__hits(slot->watchpoint)) {
 		found.entry.begin_ns = request->begin_ns;
 		found.entry.underway = false;
 		py_calls__open_found(slots->calls, thread, &found);
