@@ -63,8 +63,8 @@ def test_every_output(dynamo, tmp_path):
     )
     assert re.search(r"^Steady state.*\n.*\nrun_blend +2 +[\d.]+ +[\d.]+ +3 ", text, re.M)
     lines = csv.DictReader(execprof("report", saved, "--format", "csv").stdout.splitlines())
-    steady = {(line["table"], line["name"]): line["steady_calls"] for line in lines}
-    assert steady["methods", "run_blend"] == "3"
+    calls = {(line["table"], line["name"]): line["steady_calls"] for line in lines}
+    assert calls["methods", "run_blend"] == "3"
     twice = Report(
         json.loads(execprof("report", saved, elsewhere(saved), "--format", "json").stdout)
     )

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cpython/functions.h"
 #include "cpython/lines.h"
 #include "python/py_instances.h"
@@ -117,7 +118,8 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 	const char *dot = name ? strrchr(name, '.') : NULL;
 	struct label *label;
 
-	if (!name)
+	/* A finalizer is no call of the request's, and may run after that has returned. */
+	if (!name || text__ends(name, ".__del__"))
 		return NULL;
 	/* Every torch module is called through one function, whose name says nothing. */
 	if (is_instance_rule(seen->call.rule) &&
