@@ -84,6 +84,7 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 	const __u8 *earlier = bpf_map_lookup_elem(&gaps, &tid);
 	const __u8 sources = source | event->after_gap | (earlier ? *earlier : 0);
 
+	barrier_var(subject); /* or the compiler drops a bound that verifiers need */
 	if (subject == LOSS_UNKNOWN)
 		__sync_fetch_and_or(&lost.unknown, source);
 	else

@@ -15,26 +15,22 @@
 
 #include "greenlets.bpf.h"
 
-static __noinline void name_caller(const struct event *head)
-{
-	struct py_event event;
+/* Older kernels leave too little stack for both. */
+union room {
+	struct instance_event event;
+	struct py_event caller;
+};
 
-	__builtin_memset(&event, 0, sizeof(event));
-	event.head = *head;
-	name_call(&event, 0);
-}
-
-static __always_inline bool begin_instance(struct instance_event *event, struct pt_regs *ctx,
-					   __u8 type)
+static __always_inline bool begin_instance(union room *room, struct pt_regs *ctx, __u8 type)
 {
+	struct instance_event *event = &room->event;
 	union cookie cookie;
 	__u64 thread_state;
 
-	__builtin_memset(event, 0, sizeof(*event));
+	__builtin_memset(room, 0, sizeof(*room));
 	if (!take_hit(ctx, &cookie, WORK_INSTANCE) || !begin_event(&event->head, type))
 		return false;
-	if (py.is_watching)
-		name_caller(&event->head);
+	name_call(&room->caller, 0);
 	if (py.has_greenlets)
 		follow_greenlet(&event->head);
 	event->sp = stack_pointer(ctx) + cookie.instance.depth;
@@ -73,19 +69,20 @@ bool wakes_at_next_call;
 SEC("uprobe")
 int instance_call(struct pt_regs *ctx)
 {
-	struct instance_event event;
+	union room room;
+	struct instance_event *event = &room.event;
 	bool at_once;
 	int urgency;
 
-	if (!begin_instance(&event, ctx, EVENT_INSTANCE_CALL) ||
-	    (urgency = read_instance(&event, ctx)) < 0)
+	if (!begin_instance(&room, ctx, EVENT_INSTANCE_CALL) ||
+	    (urgency = read_instance(event, ctx)) < 0)
 		return 0;
-	if (event.caller)
-		event.caller_code = reference_at(event.caller + py.layout.frame_code);
-	at_once = urgency != TYPE_QUIET || (wakes_at_next_call && may_wake(&event.head));
+	if (event->caller)
+		event->caller_code = reference_at(event->caller + py.layout.frame_code);
+	at_once = urgency != TYPE_QUIET || (wakes_at_next_call && may_wake(&event->head));
 	if (at_once)
 		wakes_at_next_call = false;
-	send_event_of(&event.head, offsetof(struct instance_event, value), at_once,
+	send_event_of(&event->head, offsetof(struct instance_event, value), at_once,
 		      LOSS_OF_INSTANCE);
 	return 0;
 }
@@ -93,10 +90,11 @@ int instance_call(struct pt_regs *ctx)
 SEC("uprobe")
 int instance_return(struct pt_regs *ctx)
 {
-	struct instance_event event;
+	union room room;
+	struct instance_event *event = &room.event;
 
-	if (begin_instance(&event, ctx, EVENT_INSTANCE_RETURN))
-		send_event_of(&event.head, offsetof(struct instance_event, self), false,
+	if (begin_instance(&room, ctx, EVENT_INSTANCE_RETURN))
+		send_event_of(&event->head, offsetof(struct instance_event, self), false,
 			      LOSS_OF_RETURN);
 	return 0;
 }
@@ -105,19 +103,20 @@ SEC("uprobe")
 int instance_change(struct pt_regs *ctx)
 {
 	const __u64 name = register_argument(ctx, 2), value = register_argument(ctx, 3);
-	struct instance_event event;
+	union room room;
+	struct instance_event *event = &room.event;
 	int urgency;
 
-	if (!begin_instance(&event, ctx, EVENT_INSTANCE_CHANGE) ||
+	if (!begin_instance(&room, ctx, EVENT_INSTANCE_CHANGE) ||
 	    STR_BEGINS(name, "training") || /* which eval() sets on every module */
-	    (urgency = read_instance(&event, ctx)) < 0)
+	    (urgency = read_instance(event, ctx)) < 0)
 		return 0;
-	event.value = value;
-	event.value_type = value ? word_at(value + py.layout.object_type) : 0;
-	event.is_rewired = !value || word_at(event.value_type + py.layout.type_call);
-	wakes_at_next_call |= event.is_rewired;
-	send_event_of(&event.head, sizeof(event),
-		      urgency == TYPE_UNSEEN || (event.is_rewired && may_wake(&event.head)),
+	event->value = value;
+	event->value_type = value ? word_at(value + py.layout.object_type) : 0;
+	event->is_rewired = !value || word_at(event->value_type + py.layout.type_call);
+	wakes_at_next_call |= event->is_rewired;
+	send_event_of(&event->head, sizeof(*event),
+		      urgency == TYPE_UNSEEN || (event->is_rewired && may_wake(&event->head)),
 		      LOSS_OF_INSTANCE);
 	return 0;
 }
