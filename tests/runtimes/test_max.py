@@ -21,9 +21,9 @@ def server():
 def test_every_row_has_the_workloads_own_count(server, engine, kind, image):
     clocks, report = trace(server, [], "generate", kind, 30, image)
     report.assert_truthful({kind: {name: clock["calls"] for name, clock in clocks.items()}})
-    assert report["health"]["engine"] == engine
-    if engine == "uprobe":
-        report.assert_exact()
+    report.assert_exact()
+    assert report["health"]["engine"] == "uprobe"  # two classes need more than the registers
+    assert engine == "uprobe" or "more than the processor's registers" in report["notes"][0]
     for name, clock in clocks.items():
         row = report.row(name, pipeline=kind)
         assert row["total_ns"] <= clock.get("outside", clocks["E2E execute"]["outside"])

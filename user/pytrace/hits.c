@@ -489,6 +489,7 @@ static void take_if_missed(struct hits *hits, const struct sample *sample,
 void hits__compare(struct hits *hits, const struct sample *sample)
 {
 	const struct py_stack *stack = sample->stack;
+	struct dynamo *dynamo = &hits->calls->compiler->dynamo;
 	const struct thread *thread;
 
 	if (!unprobed__at(hits->unprobed, sample->read_ns))
@@ -498,6 +499,7 @@ void hits__compare(struct hits *hits, const struct sample *sample)
 		const struct rule *rule = sample->rules[i];
 		const struct py_frame *frame = &stack->frames.items[i];
 
+		dynamo->seen |= frame->code == dynamo->compiler;
 		/* The probes on instances see those calls, and their frames are many. */
 		if (!rule || rule->kind == RULE_RECONFIGURE ||
 		    (rule->kind == RULE_CALL && !rule->is_named))
