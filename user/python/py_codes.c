@@ -122,8 +122,13 @@ static bool complete_name(const struct py_codes *codes, const struct py_code_eve
 	if (!name->module[0] && !strcmp(name->qualname, DYNAMO_COMPILER))
 		return py_code__module(codes->py, event->globals, name);
 	array__for_each(pattern, &codes->patterns->list) {
-		if (!name->module[0] && glob__matches(pattern->name, name->qualname))
-			return py_code__module(codes->py, event->globals, name);
+		if (name->module[0] || !glob__matches(pattern->name, name->qualname) ||
+		    py_code__module(codes->py, event->globals, name))
+			continue;
+		/* Its globals are no module's, as a namedtuple's methods', and are gone. */
+		name->module[0] = '\0';
+		if (pattern->label || !pattern__is_glob(pattern))
+			return false; /* else it is no other function's row that it may belong to */
 	}
 	return true;
 }
