@@ -510,9 +510,15 @@ void hits__compare(struct hits *hits, const struct sample *sample)
 	}
 }
 
-static bool forget_thread(void *own, void *hits)
+static bool forget_thread(void *value, void *context)
 {
-	give_up(hits, own);
+	struct watched_thread *own = value;
+	struct hits *hits = context;
+
+	/* The probes are back, and will see a call whose thread was preempted before its start. */
+	if (!own->pushed.code ||
+	    !py_frame__is_waiting(hits->calls->codes.py, own->pushed.frame, own->pushed.code))
+		give_up(hits, own);
 	free(own);
 	return false;
 }

@@ -44,6 +44,7 @@ struct slot {
 	struct py_frame running; /* the call that it was making; no address if none */
 
 	uint64_t granted; /* hits, in all */
+	uint64_t heard;	  /* those that have been handled; after the last, it was off */
 	uint64_t tended_ns;
 	uint64_t rest_until_ns;
 	unsigned int idle_hits; /* since the last request */
@@ -164,6 +165,7 @@ static void arm(struct slots *slots, struct slot *slot, uint64_t stack_base, uin
 	slot->frame = place;
 	slot->watchpoint = watchpoint;
 	slot->granted = hits;
+	slot->heard = 0;
 	slot->idle_hits = 0;
 	look_at_caller(py, slot);
 	slot->is_cramped = is_cramped(py, stack_base, place);
@@ -285,6 +287,7 @@ void slots__note_hit(struct slots *slots, const struct watch_event *hit)
 	if (!slot)
 		return;
 	slot->was_hit = true;
+	slot->heard += hit->call.head.time_ns > slot->armed_ns;
 	if (!slot->request_key && ++slot->idle_hits > IDLE_HITS_MAX)
 		disarm(slots, slot);
 	if (!slot->is_late || hit->call.head.type != EVENT_WATCH_SLOT ||
@@ -301,7 +304,8 @@ bool slots__cover(const struct slots *slots, uint32_t tid, uint64_t frame, uint6
 {
 	const struct slot *slot = map__get_id(&slots->threads, tid);
 
-	return slot && slot->frame == frame && slot->armed_ns < time_ns;
+	return slot && slot->frame == frame && slot->armed_ns < time_ns &&
+	       slot->heard < slot->granted;
 }
 
 void slots__lose_call(struct slots *slots, uint32_t tid)
