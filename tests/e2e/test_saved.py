@@ -228,7 +228,9 @@ def capped(*arguments, mebibytes, cpu_seconds):
     )
 
 
-can_be_capped = pytest.mark.skipif("sanitized" in COMMAND, reason="ASan maps terabytes")
+def can_be_capped(test):
+    """ASan maps terabytes, so its build has no such test."""
+    return None if "sanitized" in COMMAND else test
 
 
 @can_be_capped

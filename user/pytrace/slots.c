@@ -392,9 +392,14 @@ static bool may_have_called(const struct slots *slots, const struct map *names, 
 	return map__has_text(names, name) || (!strncmp(name, "__", 2) && map__count(names));
 }
 
-/* Such a row has a watchpoint on its code too, or is marked for want of one. */
+/*
+ * Such a row has a watchpoint on its code too, or is marked for want of one. One that the pipeline
+ * calls itself may have gone by the slot alone at first.
+ */
 static bool has_need(const struct slots *slots, const struct row *row)
 {
+	if (map__get_id(&slots->calls->functions.direct_rows, (uintptr_t)row))
+		return false;
 	array__for_each(need, &slots->calls->needs.list) {
 		if (need->row == row && need->kind > NEED_SPARE)
 			return true;
