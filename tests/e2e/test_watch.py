@@ -336,8 +336,7 @@ def test_a_second_definition_is_counted_too(watchable_python):
         watched = breakpoints(target.pid)
         target.run("define", "nothing")
         wait_until(lambda: breakpoints(target.pid) > watched)
-        probed = breakpoints(target.pid)
-        wait_until(lambda: breakpoints(target.pid) <= probed - 3)
+        wait_until(lambda: breakpoints(target.pid) <= watched)
         target.run("call_defined", "nothing", 10)
         report = tracer.report()
     # The new one might have been called in the instant before the probes were back.
