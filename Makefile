@@ -38,10 +38,10 @@ LIBS = $(LIB_LIBS) -lncursesw -ltinfo
 
 BPF_SOURCES = $(wildcard bpf/*.bpf.c)
 COMMAND_SOURCES = $(wildcard user/cli/*.c tui/*.c)
-LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c))
+LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/arch/x86/*.c user/runtimes/*/*.c))
 UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
 UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/births.skel.h
+SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/proc_events.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -58,8 +58,8 @@ $(BUILD)/bpf/%.o: bpf/%.c
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/execprof.skel.h: $(filter-out %/births.bpf.o,$(BPF_SOURCES:%.c=$(BUILD)/%.o))
-$(BUILD)/births.skel.h: $(BUILD)/bpf/births.bpf.o
+$(BUILD)/execprof.skel.h: $(filter-out %/proc_events.bpf.o,$(BPF_SOURCES:%.c=$(BUILD)/%.o))
+$(BUILD)/proc_events.skel.h: $(BUILD)/bpf/proc_events.bpf.o
 $(SKELETONS): $(BUILD)/%.skel.h:
 	$(call say,SKEL,$@)
 	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/$*.o $^
@@ -74,7 +74,7 @@ $(1)/obj/%.o: %.c
 	$$(Q)mkdir -p $$(@D)
 	$$(Q)$$(CC) $$(USER_FLAGS) $$(PIC) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
 
-$(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/births.o: $$(SKELETONS)
+$(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/proc_events.o: $$(SKELETONS)
 
 $(1)/libexecprof.a: $$(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(call say,AR,$$@)
@@ -219,7 +219,7 @@ include tests/fuzz/fuzz.mk
 
 # --- Upkeep ---
 
-SOURCES = $(shell find bpf examples scripts tests tui user vmlinux .ci -type f)
+SOURCES = $(shell find bindings bpf examples scripts tests tui user vmlinux .ci -type f)
 C_FILES = $(filter %.c %.h %.cpp %.cu,$(SOURCES))
 SCRIPTS = $(shell grep -lE '^.!/usr/bin/env bash' $(SOURCES)) $(filter %.bash,$(SOURCES))
 GENERATOR = user/cpython/layouts/generate.c

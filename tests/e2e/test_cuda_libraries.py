@@ -42,7 +42,7 @@ def program(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    flags = [ROOT / "user/presets/cuda.c", f"-I{ROOT}/user", f"-I{ROOT}/bpf"]
+    flags = [ROOT / "user/runtimes/cuda/entry_points.c", f"-I{ROOT}/user", f"-I{ROOT}/bpf"]
     printer = compile_workload("cc", "cuda_table.c", tmp_path_factory.mktemp("cuda") / "t", *flags)
     return json.loads(subprocess.check_output([printer]))
 

@@ -12,7 +12,7 @@ import pytest
 
 from harness import COMMAND, PATIENCE, ROOT, WORKLOADS, breakpoints, compile_workload
 
-BINDING = {"PYTHONPATH": str(ROOT / "python"), "LD_LIBRARY_PATH": str(ROOT / "build")}
+BINDING = {"PYTHONPATH": str(ROOT / "bindings/python"), "LD_LIBRARY_PATH": str(ROOT / "build")}
 
 
 def run(*argv, status=0, env=None, **options):

@@ -2,7 +2,7 @@
 #include "fake_program.h"
 
 #include "cpython/lines.h"
-#include "native/cuda_calls.h"
+#include "runtimes/cuda/cuda_calls.h"
 
 #define STACK_TOP 0x7ffc00001000ULL
 #define FRAME_BYTES 64
@@ -22,7 +22,7 @@ static uint32_t add_site(struct fake_program *program, struct native_site site)
 static struct label *label_of(const struct fake_program *program, enum label_kind kind,
 			      const char *name)
 {
-	return ledger__label(&program->session->collector.ledger, kind, name);
+	return stats__label(&program->session->collector.stats, kind, name);
 }
 
 /* With the stack pointer of the innermost call. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "x86/insn.h"
+#include "arch/x86/insn.h"
 
 static const char *const names[] = { "__call__",  "forward", "work",	"__main__", ".",
 				     ".__init__", "step",    "execute", NULL };

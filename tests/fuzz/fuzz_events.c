@@ -24,7 +24,7 @@ static void catch_up(struct fake_program *program)
 {
 	tracer__drain(program->session->tracer, clock__now());
 	session__notice_reset(program->session);
-	python__tend(&program->session->python);
+	pytrace__tend(&program->session->python);
 }
 
 static void let_time_pass(struct fake_program *program)
@@ -180,7 +180,7 @@ static void open_session(struct fake_program *program)
 						   { "__main__:work", "*:*[dr]=more", NULL } };
 	struct input *input = program->input;
 	struct execprof *session = program->session;
-	struct python *python = &session->python;
+	struct pytrace *python = &session->python;
 	struct execprof_options options = { .engine = input__pick(input, engines) };
 	struct execprof_error error;
 	struct choice choice;
@@ -192,10 +192,10 @@ static void open_session(struct fake_program *program)
 	pthread_mutex_init(&session->lock, NULL);
 	session->process = *program->python->py.process;
 	session->stop_ns = UINT64_MAX;
-	session->image = session->bell = -1;
+	session->image = session->wakeup_fd = -1;
 	require(!choice__make(&choice, options.preset, &error));
-	require(!python__init(python, &options, &choice, &session->process, &session->collector,
-			      &error));
+	require(!pytrace__init(python, &options, &choice, &session->process, &session->collector,
+			       &error));
 	require(!native__init(&session->native, &options, &choice, &python->runtime,
 			      &session->collector, &error));
 	python->finding = PY_FOUND;
@@ -225,9 +225,9 @@ static void start_session(struct fake_program *program)
 		fake_python__call(program->python, 0, input__choice(program->input, FUNCTIONS));
 		program->honest = false;
 	}
-	python__survey(&session->python);
+	pytrace__survey(&session->python);
 	session->tracer = fake_tracer__start(session__handle_event, session);
-	require(!python__attach(&session->python, session->tracer, &error));
+	require(!pytrace__attach(&session->python, session->tracer, &error));
 	py_engine__seed(session->python.engine);
 	collector__begin(&session->collector, clock__now());
 	session->started = true;

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "python/py_probes.h"
-#include "x86/body.h"
-#include "x86/flow.h"
+#include "pytrace/py_probes.h"
+#include "arch/x86/body.h"
+#include "arch/x86/flow.h"
 
 #define INSN_BYTES_MAX 15
 #define FUNCTIONS 4

@@ -9,8 +9,8 @@
 #include "cpython/lines.h"
 #include "cpython/stacks.h"
 #include "inspect/inspector.h"
-#include "torch/dynamo.h"
-#include "torch/module.h"
+#include "runtimes/torch/dynamo.h"
+#include "runtimes/torch/module.h"
 
 #define DAMAGE_MAX 24
 /* Each is a system call. So many of them, for a few hundred objects, are a hang. */

@@ -33,20 +33,20 @@ static struct thread *thread(uint32_t tid)
 /* The name tells the kind: component/x, cuX, _callee, a capitalised pipeline, or else a method. */
 static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 {
-	struct ledger *ledger = &collector.ledger;
+	struct stats *stats = &collector.stats;
 	struct span call = { .key = key, .begin_ns = time };
 
 	if (name[0] >= 'A' && name[0] <= 'Z') {
-		call.pipeline = ledger__label(ledger, LABEL_PIPELINE, name);
-		call.label = ledger__label(ledger, LABEL_METHOD, "request");
+		call.pipeline = stats__label(stats, LABEL_PIPELINE, name);
+		call.label = stats__label(stats, LABEL_METHOD, "request");
 	} else if (name[0] == '_') {
-		call.label = ledger__label(ledger, LABEL_CALLEE, name);
+		call.label = stats__label(stats, LABEL_CALLEE, name);
 	} else if (!strncmp(name, "cu", 2)) {
-		call.label = ledger__label(ledger, LABEL_CUDA, name);
+		call.label = stats__label(stats, LABEL_CUDA, name);
 		thread(tid)->cuda.call = (struct gpu_call){ GPU_SYNC_DEVICE, .begin_ns = time };
 	} else {
-		call.label = ledger__label(
-			ledger, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD, name);
+		call.label = stats__label(stats, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD,
+					  name);
 	}
 	collector__enter(&collector, thread(tid), &call);
 }
@@ -209,7 +209,7 @@ static void expect_uncertainty(uint64_t raw_other_ns, uint64_t other_ns, uint64_
 {
 	collector__free(&collector);
 	set_up(NULL);
-	ledger__label(&collector.ledger, LABEL_PIPELINE, "Net")->net_of_probes = true;
+	stats__label(&collector.stats, LABEL_PIPELINE, "Net")->net_of_probes = true;
 	enter(1, "Net", 1, 2000);
 	thread(1)->cost_ns = 100;
 	call("aten/add", 2000 + raw_other_ns, 4000);

@@ -1,7 +1,7 @@
 /* What the arguments of CUDA's entry points come to. */
 #include "unit.h"
 
-#include "native/cuda_calls.h"
+#include "runtimes/cuda/cuda_calls.h"
 
 static struct gpu_call read_call(const char *symbol, struct cuda_event event)
 {

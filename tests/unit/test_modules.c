@@ -28,7 +28,7 @@ static int tear_down(void **state)
 
 static struct row *row_of(struct collector *collector, enum label_kind kind, const char *name)
 {
-	return label__row(ledger__label(&collector->ledger, kind, name), NULL);
+	return label__row(stats__label(&collector->stats, kind, name), NULL);
 }
 
 static void call_module(struct collector *collector, const char *path, uint64_t ns,
@@ -46,7 +46,7 @@ static void call_module(struct collector *collector, const char *path, uint64_t 
 static void call_net(struct collector *collector, uint64_t begin_ns)
 {
 	struct thread *thread = collector__thread(collector, 1);
-	struct label *net = ledger__label(&collector->ledger, LABEL_MODULE, "Net");
+	struct label *net = stats__label(&collector->stats, LABEL_MODULE, "Net");
 	struct row *root =
 		collector__enter(collector, thread, &(struct span){ net, NULL, 1, begin_ns });
 	char path[64];
@@ -67,9 +67,9 @@ static void call_net(struct collector *collector, uint64_t begin_ns)
 static void sample(struct collector *collector, const char *name, uint64_t samples)
 {
 	struct profile_function *const stack[] = {
-		profile__function(&collector->profile, &collector->ledger,
+		profile__function(&collector->profile, &collector->stats,
 				  &(struct profile_function){ name, "app", "/srv/app.py", 7 }),
-		profile__function(&collector->profile, &collector->ledger,
+		profile__function(&collector->profile, &collector->stats,
 				  &(struct profile_function){ "main", "", "", 0 }),
 	};
 
@@ -140,7 +140,7 @@ static void an_open_module_call_is_counted_once(void **state)
 {
 	struct collector *collector = *state;
 	struct thread *thread = collector__thread(collector, 1);
-	struct label *net = ledger__label(&collector->ledger, LABEL_MODULE, "Net");
+	struct label *net = stats__label(&collector->stats, LABEL_MODULE, "Net");
 	struct row *root =
 		collector__enter(collector, thread, &(struct span){ net, NULL, 1, START_NS });
 	struct execprof_snapshot *snapshot;
@@ -209,7 +209,7 @@ static void estimated_time_is_in_the_total_and_not_in_the_average(void **state)
 {
 	struct collector *collector = *state;
 	struct thread *thread = collector__thread(collector, 1);
-	struct label *label = ledger__label(&collector->ledger, LABEL_METHOD, "step");
+	struct label *label = stats__label(&collector->stats, LABEL_METHOD, "step");
 	struct row *step =
 		collector__enter(collector, thread, &(struct span){ label, NULL, 1, START_NS });
 	struct execprof_snapshot *snapshot;
@@ -233,7 +233,7 @@ static void a_share_leaves_out_the_time_between_yields(void **state)
 {
 	struct collector *collector = *state;
 	struct thread *thread = collector__thread(collector, 1);
-	struct label *label = ledger__label(&collector->ledger, LABEL_METHOD, "stream");
+	struct label *label = stats__label(&collector->stats, LABEL_METHOD, "stream");
 	struct row *row =
 		collector__enter(collector, thread, &(struct span){ label, NULL, 1, START_NS });
 	struct execprof_snapshot *snapshot;

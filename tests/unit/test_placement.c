@@ -3,9 +3,9 @@
 
 #include <fcntl.h>
 
-#include "x86/body.h"
-#include "x86/dispatch.h"
-#include "x86/flow.h"
+#include "arch/x86/body.h"
+#include "arch/x86/dispatch.h"
+#include "arch/x86/flow.h"
 
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
 

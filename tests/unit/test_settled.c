@@ -67,7 +67,7 @@ static uint64_t some_ns(uint64_t usual_ns)
 
 static struct label *stage_label(int stage)
 {
-	return ledger__label(&world.collector.ledger, LABEL_METHOD, (char[]){ 'A' + stage, '\0' });
+	return stats__label(&world.collector.stats, LABEL_METHOD, (char[]){ 'A' + stage, '\0' });
 }
 
 /* The thread that is to be told of the actor's event, or NULL if that is lost. */
@@ -80,7 +80,7 @@ static struct thread *tell(struct actor *actor)
 	if (actor->now_ns < world.losing_until_ns && below(2)) {
 		gpu__lose_sight(&world.collector.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
 		/* A call whose entry is lost may enqueue at any time, so no high bound holds. */
-		world.collector.ledger.lost_events += world.threads > 1;
+		world.collector.stats.lost_events += world.threads > 1;
 		actor->lost = true;
 		return NULL;
 	}
@@ -153,7 +153,7 @@ static void begin_call(struct actor *actor)
 		return;
 	thread->cuda.call = actor->call;
 	collector__enter(&world.collector, thread,
-			 &(struct span){ ledger__label(&world.collector.ledger, LABEL_CUDA, "cu"),
+			 &(struct span){ stats__label(&world.collector.stats, LABEL_CUDA, "cu"),
 					 .key = CUDA_KEY, .begin_ns = actor->now_ns });
 }
 

@@ -57,12 +57,12 @@ static void run(struct program *program)
 		}
 		collector__enter(
 			collector, thread,
-			&(struct span){ ledger__label(&collector->ledger, functions[which].kind,
-						      functions[which].name),
-					pipeline ? ledger__label(&collector->ledger, LABEL_PIPELINE,
-								 pipeline)
-						 : NULL,
-					depth + 1, program->now_ns });
+			&(struct span){
+				stats__label(&collector->stats, functions[which].kind,
+					     functions[which].name),
+				pipeline ? stats__label(&collector->stats, LABEL_PIPELINE, pipeline)
+					 : NULL,
+				depth + 1, program->now_ns });
 	}
 }
 
@@ -180,17 +180,17 @@ static void a_reset_forgets_all_before_it(void **state)
 static struct execprof_snapshot *with_callee(struct program *program, uint64_t callee_ns)
 {
 	struct collector *collector = &program->collector;
-	struct ledger *ledger = &collector->ledger;
+	struct stats *stats = &collector->stats;
 	struct thread *thread;
 
 	begin(program, 0);
 	thread = collector__thread(collector, 1);
 	collector__enter(collector, thread,
-			 &(struct span){ ledger__label(ledger, LABEL_METHOD, "request"),
-					 ledger__label(ledger, LABEL_PIPELINE, "Base"), 1, 2000 });
+			 &(struct span){ stats__label(stats, LABEL_METHOD, "request"),
+					 stats__label(stats, LABEL_PIPELINE, "Base"), 1, 2000 });
 	collector__enter(
 		collector, thread,
-		&(struct span){ ledger__label(ledger, LABEL_CALLEE, "callback"), NULL, 2, 2000 });
+		&(struct span){ stats__label(stats, LABEL_CALLEE, "callback"), NULL, 2, 2000 });
 	collector__exit(collector, thread, 2, 2000 + callee_ns);
 	collector__exit(collector, thread, 1, program->now_ns = 1002000);
 	return look(program, (struct period){ 0 });

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "native/tensors.h"
+#include "runtimes/executorch/tensors.h"
 #include "report/npy.h"
 
 enum {

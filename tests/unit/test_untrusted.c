@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "x86/body.h"
+#include "arch/x86/body.h"
 #include "cpython/bytecode.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"

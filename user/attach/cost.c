@@ -10,7 +10,7 @@
 #include "attach/watchpoints.h"
 #include "base/clock.h"
 #include "target/maps.h"
-#include "x86/insn.h"
+#include "arch/x86/insn.h"
 #include "base/machine.h"
 
 #define ROUNDS 9

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/destination.h"
-#include "native/tensors.h"
+#include "runtimes/executorch/tensors.h"
 
 /* A zeroed one is closed. */
 struct dump_directory {

@@ -61,8 +61,8 @@ uint64_t live__refresh(struct live *live)
 	if (view__wants_snapshot(live->view))
 		view__drop_snapshot(live->view);
 	if (to || view__wants_snapshot(live->view))
-		snapshot = family__snapshot(
-			live->family,
+		snapshot = process_group__snapshot(
+			live->group,
 			view__wants_recent(live->view) && live->kept ? live->past : NULL, to);
 	if (to && snapshot) {
 		live->marker_bytes = marker__size(to);
@@ -129,7 +129,8 @@ static void time_function(struct live *live)
 	if (!function->module)
 		view__say(live->view, "Cannot time %s: its module is not known; name it with --py",
 			  function->name);
-	else if (family__time_function(live->family, function->module, function->name, &error))
+	else if (process_group__time_function(live->group, function->module, function->name,
+					      &error))
 		view__say(live->view, "Cannot time %s: %s", function->name, error.message);
 	else
 		view__say(live->view, "Timing %s exactly from now on; 3 shows its row",
@@ -142,7 +143,7 @@ bool live__take_keys(struct live *live)
 		if (wish == VIEW_QUIT)
 			return false;
 		if (wish == VIEW_RESET)
-			family__reset(live->family);
+			process_group__reset(live->group);
 		if (wish == VIEW_SAVE)
 			save(live->view);
 		else if (wish == VIEW_TIME_FUNCTION)

@@ -1,13 +1,13 @@
 /* Feeds the live view with snapshots, and does what its keys ask. */
 #pragma once
 
-#include "family/family.h"
+#include "session/group.h"
 #include "tui/view.h"
 
 /* A zeroed one has no view. */
 struct live {
 	struct view *view;
-	struct family *family;
+	struct process_group *group;
 	struct marker past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
 	size_t kept;
 	size_t marker_bytes; /* of the latest that was recorded */

@@ -76,12 +76,12 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 }
 
 /* The draft's name does not end in .prom, so node_exporter passes it over. */
-int metrics__write(struct metrics *metrics, struct family *family, bool tracing)
+int metrics__write(struct metrics *metrics, struct process_group *group, bool tracing)
 {
 	struct output_file *file = &metrics->file;
 	struct parts parts = { 0 };
 	const bool failed = output_file__begin(file) ||
-			    !family__parts(family, since(KEPT_NS, clock__now()), &parts) ||
+			    !process_group__parts(group, since(KEPT_NS, clock__now()), &parts) ||
 			    !write_parts(metrics, &parts, tracing, file->stream) ||
 			    output_file__commit(file);
 	const int cause = errno;

@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/output_file.h"
-#include "family/family.h"
+#include "session/group.h"
 
 struct metrics {
 	struct output_file file;
@@ -13,5 +13,5 @@ struct metrics {
 /* Fails unless the file could be replaced. It changes nothing. */
 int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error);
 /* Returns -1, with errno, on failure, and leaves the old file. */
-int metrics__write(struct metrics *metrics, struct family *family, bool tracing);
+int metrics__write(struct metrics *metrics, struct process_group *group, bool tracing);
 void metrics__close(struct metrics *metrics);

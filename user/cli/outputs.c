@@ -42,15 +42,16 @@ int outputs__open(struct outputs *outputs, const struct options *options,
 
 /* A timeline is whole after each write. So where it replaces nothing, it has its name from the
  * start. */
-int outputs__start(struct outputs *outputs, struct family *family, struct execprof_error *error)
+int outputs__start(struct outputs *outputs, struct process_group *group,
+		   struct execprof_error *error)
 {
 	struct output_file *timeline = &outputs->timeline;
 
-	outputs->family = family;
-	if (timeline->path &&
-	    (output_file__begin(timeline) || family__begin_timeline(family, timeline->stream)))
+	outputs->group = group;
+	if (timeline->path && (output_file__begin(timeline) ||
+			       process_group__begin_timeline(group, timeline->stream)))
 		return output_file__fail(timeline->path, "", error);
-	if (family__start(family, error))
+	if (process_group__start(group, error))
 		return -1;
 	if (timeline->path && !output_file__would_replace(timeline) &&
 	    output_file__commit(timeline))
@@ -97,7 +98,7 @@ bool outputs__report_interval(struct outputs *outputs)
 {
 	struct marker next = { 0 };
 	struct execprof_snapshot *snapshot =
-		family__snapshot(outputs->family, &outputs->interval, &next);
+		process_group__snapshot(outputs->group, &outputs->interval, &next);
 	const bool failed = snapshot && log_interval(outputs, snapshot);
 
 	marker__free(snapshot ? &outputs->interval : &next);
@@ -111,7 +112,7 @@ const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 {
 	const bool failed_before = outputs->metrics_fail;
 
-	outputs->metrics_fail = metrics__write(&outputs->metrics, outputs->family, true);
+	outputs->metrics_fail = metrics__write(&outputs->metrics, outputs->group, true);
 	if (outputs->metrics_fail)
 		output_file__fail(outputs->options->metrics, "tracing goes on",
 				  &outputs->metrics_failure);
@@ -121,7 +122,7 @@ const struct execprof_error *outputs__update_metrics(struct outputs *outputs)
 static int write_tensors(struct outputs *outputs, struct execprof_error *error)
 {
 	struct tensors tensors;
-	const int status = family__tensors(outputs->family, &tensors)
+	const int status = process_group__tensors(outputs->group, &tensors)
 				   ? dump_directory__write(&outputs->tensors, &tensors, error)
 				   : error__no_memory(error);
 
@@ -145,7 +146,7 @@ static int finish_report(struct outputs *outputs, struct execprof_error *error)
 
 	if (outputs->options->interval_ns) /* what is left of the last */
 		outputs__report_interval(outputs);
-	snapshot = family__snapshot(outputs->family, NULL, NULL);
+	snapshot = process_group__snapshot(outputs->group, NULL, NULL);
 	if (!snapshot)
 		return error__no_memory(error);
 	status = report_file__finish(&outputs->report, snapshot, next_style(outputs), error);
@@ -159,7 +160,7 @@ static int finish_timeline(struct outputs *outputs, bool failed, struct execprof
 	const char *consequence = output_file__would_replace(timeline) ? "it is left as it was"
 								       : "the timeline ends early";
 
-	if (family__end_timeline(outputs->family) ||
+	if (process_group__end_timeline(outputs->group) ||
 	    (!keeps_old(timeline, failed) && output_file__commit(timeline)))
 		return output_file__fail(timeline->path, consequence, error);
 	return 0;
@@ -173,7 +174,7 @@ int outputs__finish(struct outputs *outputs, bool failed)
 
 	if (!keeps_old(&outputs->report, failed) && finish_report(outputs, &error))
 		status = complain(&error);
-	if (options->metrics && metrics__write(&outputs->metrics, outputs->family, false) &&
+	if (options->metrics && metrics__write(&outputs->metrics, outputs->group, false) &&
 	    output_file__fail(options->metrics, "it holds older numbers", &error))
 		status = complain(&error);
 	if (options->trace && finish_timeline(outputs, failed, &error))

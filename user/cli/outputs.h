@@ -8,7 +8,7 @@
 
 struct outputs {
 	const struct options *options;
-	struct family *family;
+	struct process_group *group;
 	struct output_file report;
 	struct output_file timeline;
 	struct dump_directory tensors;
@@ -23,7 +23,8 @@ struct outputs {
 int outputs__open(struct outputs *outputs, const struct options *options,
 		  struct execprof_error *error);
 /* Starts tracing, and with it the timeline. */
-int outputs__start(struct outputs *outputs, struct family *family, struct execprof_error *error);
+int outputs__start(struct outputs *outputs, struct process_group *group,
+		   struct execprof_error *error);
 /* False if the reports have nowhere to go any more, which ends tracing. */
 bool outputs__report_interval(struct outputs *outputs);
 /* Tracing goes on after a failure, since the next try may work. Returns a new one, or NULL. */

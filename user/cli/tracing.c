@@ -15,8 +15,8 @@ struct run {
 	const struct options *options;
 	struct outputs outputs;
 	struct command command;
-	struct family_plan plan;
-	struct family *family;
+	struct group_plan plan;
+	struct process_group *group;
 	int signals;
 };
 
@@ -31,7 +31,7 @@ static void allow_many_descriptors(void)
 	}
 }
 
-static int open_family(struct run *run, struct execprof_error *error)
+static int open_group(struct run *run, struct execprof_error *error)
 {
 	const struct options *options = run->options;
 
@@ -43,7 +43,7 @@ static int open_family(struct run *run, struct execprof_error *error)
 	if (options->action == ACTION_TRACE && (run->signals = watch__take_signals()) < 0)
 		return error__set(error, "cannot take signals: %s", strerror(errno));
 	allow_many_descriptors();
-	run->plan = (struct family_plan){
+	run->plan = (struct group_plan){
 		.options = {
 			.program = run->command.program,
 			.preset = options->preset,
@@ -61,10 +61,10 @@ static int open_family(struct run *run, struct execprof_error *error)
 		.by_instruction = options->instructions,
 		.dump_limit = options->dump_limit,
 	};
-	run->family = family__open(&run->plan, error);
-	if (!run->family)
+	run->group = process_group__open(&run->plan, error);
+	if (!run->group)
 		return -1;
-	watch__print_notes(run->family);
+	watch__print_notes(run->group);
 	return 0;
 }
 
@@ -74,8 +74,8 @@ static int open_family(struct run *run, struct execprof_error *error)
  */
 static int await_command(struct run *run, enum ending ending, int status)
 {
-	family__close(run->family);
-	run->family = NULL;
+	process_group__close(run->group);
+	run->group = NULL;
 	if (ending == ENDING_DURATION || ending == ENDING_KEYBOARD)
 		watch__wait(run->command.exit_fd, run->signals);
 	if (command__has_ended(&run->command))
@@ -87,9 +87,9 @@ static int await_command(struct run *run, enum ending ending, int status)
 
 static int start(struct run *run, struct execprof_error *error)
 {
-	if (outputs__open(&run->outputs, run->options, error) || open_family(run, error))
+	if (outputs__open(&run->outputs, run->options, error) || open_group(run, error))
 		return -1;
-	return outputs__start(&run->outputs, run->family, error);
+	return outputs__start(&run->outputs, run->group, error);
 }
 
 /* A command that was only looked at, with no function or framework named, need not have any. */
@@ -112,11 +112,11 @@ static int trace(struct run *run)
 
 	if (start(run, &error))
 		return complain(&error);
-	live = (struct live){ watch__announce(options, &run->plan), run->family };
+	live = (struct live){ watch__announce(options, &run->plan), run->group };
 	if (options->command)
 		command__release(&run->command);
 	ending = watch__trace(&run->outputs, &live, run->signals);
-	empty = family__stop(run->family, &error);
+	empty = process_group__stop(run->group, &error);
 	live__close(&live); /* which waits for a stopped terminal */
 	failed = empty && expects_rows(options);
 	status = outputs__finish(&run->outputs, failed);
@@ -131,9 +131,9 @@ static int list(struct run *run)
 {
 	struct execprof_error error;
 
-	if (open_family(run, &error))
+	if (open_group(run, &error))
 		return complain(&error);
-	family__list(run->family, stdout);
+	process_group__list(run->group, stdout);
 	return EXIT_SUCCESS;
 }
 
@@ -142,7 +142,7 @@ int action__trace(const struct options *options)
 	struct run run = { options, .signals = -1 };
 	const int status = options->action == ACTION_LIST ? list(&run) : trace(&run);
 
-	family__close(run.family);
+	process_group__close(run.group);
 	outputs__close(&run.outputs);
 	command__free(&run.command);
 	return status;

@@ -33,9 +33,9 @@ int watch__take_signals(void)
 	return signalfd(-1, &endings, SFD_CLOEXEC);
 }
 
-void watch__print_notes(struct family *family)
+void watch__print_notes(struct process_group *group)
 {
-	struct execprof_snapshot *snapshot = family__snapshot(family, NULL, NULL);
+	struct execprof_snapshot *snapshot = process_group__snapshot(group, NULL, NULL);
 	const char *note;
 
 	for (size_t i = 0; snapshot && (note = execprof_snapshot__note(snapshot, i)); i++)
@@ -43,7 +43,7 @@ void watch__print_notes(struct family *family)
 	execprof_snapshot__free(snapshot);
 }
 
-struct view *watch__announce(const struct options *options, const struct family_plan *plan)
+struct view *watch__announce(const struct options *options, const struct group_plan *plan)
 {
 	/* By a command, by reports of intervals, or by a shell that put us in the background. */
 	const bool is_taken = options->command || (options->interval_ns && !options->output) ||
@@ -140,7 +140,7 @@ enum ending watch__trace(struct outputs *outputs, struct live *live, int signals
 		if (is_due(&metrics_ns, METRICS_NS))
 			update_metrics(outputs, live->view);
 		ending = sleep_until(MIN(MIN(end_ns, refresh_ns), MIN(metrics_ns, interval_ns)),
-				     family__exit_fd(outputs->family), signals,
+				     process_group__exit_fd(outputs->group), signals,
 				     live->view ? STDIN_FILENO : -1);
 		if (!ending && live->view && !live__take_keys(live))
 			ending = ENDING_KEYBOARD;

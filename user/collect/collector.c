@@ -9,17 +9,16 @@
 #include "collect/offload.h"
 #include "collect/tally.h"
 
-static bool keep_if_busy(void *value, void *ledger)
+static bool keep_if_busy(void *value, void *stats)
 {
 	struct thread *thread = value;
 
 	if (thread->stack.count || thread->modules.count)
 		return true;
 	if (thread->counts.calls)
-		ledger__note(
-			ledger,
-			"the list of threads forgets idle ones beyond %d; the tables are whole",
-			COLLECTOR_THREADS_KEPT);
+		stats__note(stats,
+			    "the list of threads forgets idle ones beyond %d; the tables are whole",
+			    COLLECTOR_THREADS_KEPT);
 	thread__free(thread);
 	return false;
 }
@@ -35,12 +34,12 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 		return thread;
 	/* Threads end unannounced. */
 	if (map__count(&collector->threads) >= COLLECTOR_THREADS_KEPT + collector->threads_limit) {
-		map__filter(&collector->threads, keep_if_busy, &collector->ledger);
+		map__filter(&collector->threads, keep_if_busy, &collector->stats);
 		collector->threads_limit = 2 * map__count(&collector->threads);
 	}
 	thread = map__add_id(&collector->threads, tid, sizeof(*thread));
 	if (!thread) {
-		collector->ledger.lost_events++;
+		collector->stats.lost_events++;
 		return NULL;
 	}
 	thread->tid = tid;
@@ -72,7 +71,7 @@ static void advance(struct collector *collector, struct thread *thread, uint64_t
 static void let_go(struct collector *collector, struct span *span)
 {
 	gpu__forget(&collector->gpu, span->gpu_entry);
-	array__free(&span->laps);
+	array__free(&span->stage_times);
 	if (!span->awaits)
 		return;
 	array__for_each(open, &collector->coroutines) {
@@ -96,14 +95,14 @@ static struct span *push(struct collector *collector, struct thread *thread,
 	if (row && depth < COLLECTOR_DEPTH_MAX)
 		slot = array__add(&thread->stack);
 	if (!slot) {
-		collector->ledger.lost_events++;
-		collector->ledger.lost_calls++;
+		collector->stats.lost_events++;
+		collector->stats.lost_calls++;
 		label__mark(span->label, COVERAGE_LOSSY);
-		collector->ledger.placed_losses++;
+		collector->stats.placed_losses++;
 		if (row && depth == COLLECTOR_DEPTH_MAX)
-			ledger__note(&collector->ledger,
-				     "calls nested more than %d deep count as lost",
-				     COLLECTOR_DEPTH_MAX);
+			stats__note(&collector->stats,
+				    "calls nested more than %d deep count as lost",
+				    COLLECTOR_DEPTH_MAX);
 		return NULL;
 	}
 	*slot = *span;
@@ -121,7 +120,7 @@ static void place_in_tree(struct collector *collector, struct span *span, const 
 	if (span->repeats)
 		span->node = parent->node;
 	else if (!parent || parent->node)
-		span->node = tree__node(&collector->tree, &collector->ledger,
+		span->node = tree__node(&collector->tree, &collector->stats,
 					parent ? parent->node : NULL, span->row);
 }
 
@@ -246,7 +245,7 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 
 static void count_unpaired(struct collector *collector, struct span *span)
 {
-	collector->ledger.unpaired_calls++;
+	collector->stats.unpaired_calls++;
 	let_go(collector, span);
 	if (!span->cut) /* else it would not have been in the statistics anyway */
 		label__mark(span->label, COVERAGE_UNPAIRED);
@@ -278,13 +277,13 @@ void collector__lose_track(struct collector *collector, struct thread *thread, b
 	       !(thread->stack.items[depth].native ? native : others))
 		depth++;
 	for (size_t i = depth; i < thread->stack.count; i++) {
-		collector->ledger.lost_calls += !thread->stack.items[i].cut;
+		collector->stats.lost_calls += !thread->stack.items[i].cut;
 		label__mark(thread->stack.items[i].label, COVERAGE_LOSSY);
 	}
 	array__for_each(call, &thread->modules) {
 		if (!others && call->depth <= depth)
 			continue;
-		collector->ledger.lost_calls += !call->has_span && !call->underway;
+		collector->stats.lost_calls += !call->has_span && !call->underway;
 		call->row->coverage = COVERAGE_LOSSY;
 	}
 	if (others)
@@ -434,5 +433,5 @@ void collector__free(struct collector *collector)
 	profile__free(&collector->profile);
 	map__clear(&collector->sites, free);
 	map__clear(&collector->funcs, free);
-	ledger__free(&collector->ledger);
+	stats__free(&collector->stats);
 }

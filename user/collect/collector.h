@@ -20,7 +20,7 @@
 
 /* A zeroed collector is ready. Calls that end before start_ns leave no trace. */
 struct collector {
-	struct ledger ledger;
+	struct stats stats;
 	struct map threads;
 	struct thread *latest; /* of those, which the next event is likely to be from */
 	struct map suspended;  /* generators between a yield and the next resume, by key */

@@ -19,7 +19,7 @@ struct compile {
 		const struct row *row;
 		const struct row *stage; /* NULL outside all rows */
 		uint64_t kind;
-		char reason[LEDGER_NAME_MAX]; /* empty if there is none */
+		char reason[STATS_NAME_MAX]; /* empty if there is none */
 	} key;
 	uint64_t count;
 	uint64_t total_ns;

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct func *funcs__find(struct map *funcs, struct ledger *ledger, const char *pipeline,
+struct func *funcs__find(struct map *funcs, struct stats *stats, const char *pipeline,
 			 const char *name)
 {
-	char key[LEDGER_NAME_MAX];
+	char key[STATS_NAME_MAX];
 	const size_t size = snprintf(key, sizeof(key), "%.200s%c%.200s", pipeline, '\0', name) + 1;
 	struct func *func = map__get(funcs, key, size);
 
@@ -15,7 +15,7 @@ struct func *funcs__find(struct map *funcs, struct ledger *ledger, const char *p
 	if (map__count(funcs) < FUNCS_MAX)
 		func = map__add(funcs, key, size, sizeof(*func) + size);
 	if (!func) {
-		ledger__note(ledger, "Funcs beyond the first %d are left out", FUNCS_MAX);
+		stats__note(stats, "Funcs beyond the first %d are left out", FUNCS_MAX);
 		return NULL;
 	}
 	memcpy(func->pipeline, key, size);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/ledger.h"
+#include "collect/stats.h"
 
 #define FUNCS_MAX 20000
 
@@ -26,7 +26,7 @@ struct func {
 };
 
 /* NULL, with a note, when there is no room. */
-struct func *funcs__find(struct map *funcs, struct ledger *ledger, const char *pipeline,
+struct func *funcs__find(struct map *funcs, struct stats *stats, const char *pipeline,
 			 const char *name);
 /* In these two, `func` may be NULL. */
 void func__bank(struct func *func, struct func_figures figures);

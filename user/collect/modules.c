@@ -36,8 +36,8 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 		call = array__add(&thread->modules);
 	if (!call) {
 		label__mark(entry->label, COVERAGE_PARTIAL);
-		ledger__note(&collector->ledger, "modules nested more than %d deep are not counted",
-			     MODULES_DEPTH_MAX);
+		stats__note(&collector->stats, "modules nested more than %d deep are not counted",
+			    MODULES_DEPTH_MAX);
 		return NULL;
 	}
 	*call = (struct module_call){
@@ -103,7 +103,7 @@ static void drop_top(struct collector *collector, struct thread *thread)
 	journal__end_module(collector->journal, thread, call, call->begin_ns);
 	if (call->has_span || is_cut(collector, call))
 		return;
-	collector->ledger.unpaired_calls++;
+	collector->stats.unpaired_calls++;
 	call->row->coverage = MAX(call->row->coverage, COVERAGE_UNPAIRED);
 }
 

@@ -65,7 +65,7 @@ void offload__leave(struct collector *collector, struct thread *thread, uint64_t
 		    &collector->sites,
 		    (struct sync_site_key){ thread->cuda.caller, span->label, stage_of(thread) },
 		    usage.wait_ns))
-		collector->ledger.lost_events++;
+		collector->stats.lost_events++;
 }
 
 /* A recursive call is settled with the outermost one that can be, as part of it. */

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-struct profile_function *profile__function(struct profile *profile, struct ledger *ledger,
+struct profile_function *profile__function(struct profile *profile, struct stats *stats,
 					   const struct profile_function *like)
 {
-	char key[3 * LEDGER_NAME_MAX + 16];
-	const int most = LEDGER_NAME_MAX - 1;
+	char key[3 * STATS_NAME_MAX + 16];
+	const int most = STATS_NAME_MAX - 1;
 	const size_t size = snprintf(key, sizeof(key), "%.*s%c%.*s%c%.*s%c%u", most, like->name, 0,
 				     most, like->module, 0, most, like->file, 0, like->line);
 	struct profile_function *function = map__get(&profile->functions, key, size);
@@ -17,8 +17,8 @@ struct profile_function *profile__function(struct profile *profile, struct ledge
 	if (map__count(&profile->functions) < PROFILE_FUNCTIONS_MAX)
 		function = map__add(&profile->functions, key, size, sizeof(*function) + size);
 	if (!function) {
-		ledger__note(ledger, "sampled functions beyond the first %d have no row",
-			     PROFILE_FUNCTIONS_MAX);
+		stats__note(stats, "sampled functions beyond the first %d have no row",
+			    PROFILE_FUNCTIONS_MAX);
 		return NULL;
 	}
 	memcpy(function->texts, key, size);

@@ -1,7 +1,7 @@
 /* The sampled profile: the wall time of each function that a sample of a stack has found. */
 #pragma once
 
-#include "collect/ledger.h"
+#include "collect/stats.h"
 
 #define PROFILE_FUNCTIONS_MAX 8192
 
@@ -30,7 +30,7 @@ struct profile {
 };
 
 /* NULL, with a note, when there is no room for another. */
-struct profile_function *profile__function(struct profile *profile, struct ledger *ledger,
+struct profile_function *profile__function(struct profile *profile, struct stats *stats,
 					   const struct profile_function *like);
 /* Counts so many samples of one stack, given innermost first. Any of its entries may be NULL. */
 void profile__add(struct profile *profile, struct profile_function *const *stack, size_t depth,

@@ -21,17 +21,18 @@ bool requests__include(const struct requests *requests, const struct thread *thr
 }
 
 /* One that finds no room is left out, and its time then passes for the request's own. */
-static void add_lap(struct laps *laps, const struct lap *added, size_t limit)
+static void add_stage_time(struct stage_times *stage_times, const struct stage_time *added,
+			   size_t limit)
 {
-	struct lap *lap = laps__find(laps, added->row);
+	struct stage_time *stage_time = stage_times__find(stage_times, added->row);
 
-	if (!lap && laps->count < limit && (lap = array__add(laps)))
-		lap->row = added->row;
-	if (!lap)
+	if (!stage_time && stage_times->count < limit && (stage_time = array__add(stage_times)))
+		stage_time->row = added->row;
+	if (!stage_time)
 		return;
-	lap->calls += added->calls;
-	lap->ns += added->ns;
-	lap->wait_ns += added->wait_ns;
+	stage_time->calls += added->calls;
+	stage_time->ns += added->ns;
+	stage_time->wait_ns += added->wait_ns;
 }
 
 /* Returns its place, which the caller fills; or NULL if it is not among the slowest. */
@@ -45,7 +46,7 @@ static struct request *make_room(struct requests *requests, uint64_t duration_ns
 	if (place == REQUESTS_SLOWEST)
 		return NULL;
 	if (slowest->count == REQUESTS_SLOWEST)
-		free(slowest->items[--slowest->count].laps.items);
+		free(slowest->items[--slowest->count].stage_times.items);
 	if (!array__add(slowest))
 		return NULL;
 	memmove(&slowest->items[place + 1], &slowest->items[place],
@@ -57,24 +58,25 @@ static void count_request(struct requests *requests, const struct thread *thread
 			  uint64_t duration_ns)
 {
 	struct request *request = make_room(requests, duration_ns);
-	struct lap own = { span->row, 1, duration_ns, span->cuda.wait_ns };
+	struct stage_time own = { span->row, 1, duration_ns, span->cuda.wait_ns };
 	struct row *row = span->row;
 
-	array__for_each(lap, &span->laps) {
-		own.ns = since(lap->ns, own.ns);
-		own.wait_ns = since(lap->wait_ns, own.wait_ns);
-		add_lap(&row->laps, lap, 4 * REQUEST_LAPS_MAX);
+	array__for_each(stage_time, &span->stage_times) {
+		own.ns = since(stage_time->ns, own.ns);
+		own.wait_ns = since(stage_time->wait_ns, own.wait_ns);
+		add_stage_time(&row->stage_times, stage_time, 4 * REQUEST_STAGE_TIMES_MAX);
 	}
-	add_lap(&row->laps, &own, SIZE_MAX);
+	add_stage_time(&row->stage_times, &own, SIZE_MAX);
 	row->requests++;
 	requests->count++;
 	if (!request)
 		return;
-	add_lap(&span->laps, &own, SIZE_MAX);
+	add_stage_time(&span->stage_times, &own, SIZE_MAX);
 	*request = (struct request){
-		row, thread->tid, span->begin_ns, duration_ns, span->cuda.wait_ns, span->laps,
+		row,	     thread->tid,	 span->begin_ns,
+		duration_ns, span->cuda.wait_ns, span->stage_times,
 	};
-	span->laps = (struct laps){ 0 };
+	span->stage_times = (struct stage_times){ 0 };
 }
 
 void requests__count(struct requests *requests, struct thread *thread, struct span *span,
@@ -83,16 +85,17 @@ void requests__count(struct requests *requests, struct thread *thread, struct sp
 	if (requests__include(requests, thread, span))
 		count_request(requests, thread, span, duration_ns);
 	else if (span->root < thread->stack.count && span->label->kind != LABEL_CUDA)
-		add_lap(&thread->stack.items[span->root].laps,
-			&(struct lap){ span->row, 1, span->self_ns + span->own_cuda_ns,
-				       span->own_wait_ns },
-			REQUEST_LAPS_MAX);
+		add_stage_time(&thread->stack.items[span->root].stage_times,
+			       &(struct stage_time){ span->row, 1,
+						     span->self_ns + span->own_cuda_ns,
+						     span->own_wait_ns },
+			       REQUEST_STAGE_TIMES_MAX);
 }
 
 void requests__clear(struct requests *requests)
 {
 	array__for_each(request, &requests->slowest)
-		array__free(&request->laps);
+		array__free(&request->stage_times);
 	array__free(&requests->slowest);
 	requests->count = 0;
 }

@@ -9,7 +9,7 @@
 #include "collect/thread.h"
 
 #define REQUESTS_SLOWEST 10
-#define REQUEST_LAPS_MAX 128
+#define REQUEST_STAGE_TIMES_MAX 128
 
 struct request {
 	const struct row *row;
@@ -17,7 +17,7 @@ struct request {
 	uint64_t begin_ns;
 	uint64_t duration_ns;
 	uint64_t wait_ns;
-	struct laps laps; /* they add up to its duration */
+	struct stage_times stage_times; /* they add up to its duration */
 };
 
 /* A zeroed one has seen none. */

@@ -54,5 +54,5 @@ void collector__reset(struct collector *collector, uint64_t now_ns)
 	funcs__reset(&collector->funcs);
 	collector->heap_was_lent = collector->heap_is_partial = false;
 	requests__clear(&collector->requests);
-	ledger__reset(&collector->ledger);
+	stats__reset(&collector->stats);
 }

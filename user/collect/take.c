@@ -258,7 +258,7 @@ static void summarise(struct take *take)
 		struct totals totals;
 		uint64_t requests, unpaired_calls, lost_events, lost_calls, probe_hits, overhead_ns;
 	} part = {
-		take->totals,	       collector->requests.count, collector->ledger.unpaired_calls,
+		take->totals,	       collector->requests.count, collector->stats.unpaired_calls,
 		overview->lost_events, overview->lost_calls,	  overview->probe_hits,
 		overview->overhead_ns
 	};
@@ -289,7 +289,7 @@ static void copy_notes(struct take *take)
 		if (take->marks & 1U << mark)
 			snapshot__add_note(take->snapshot, note);
 	}
-	array__for_each(text, &collector->ledger.notes)
+	array__for_each(text, &collector->stats.notes)
 		snapshot__add_note(take->snapshot, *text);
 	if (collector->journal && collector->journal->left_out) {
 		snprintf(note, sizeof(note),
@@ -331,12 +331,12 @@ static void begin(struct take *take, const struct execprof_overview *facts)
 		since(period->from ? period->from->time_ns : collector->start_ns, take->now_ns);
 	snapshot->resets = collector->resets;
 	snapshot->elapsed_ns = since(collector->start_ns, take->now_ns);
-	overview->lost_events += collector->ledger.lost_events;
-	overview->lost_calls += collector->ledger.lost_calls;
+	overview->lost_events += collector->stats.lost_events;
+	overview->lost_calls += collector->stats.lost_calls;
 	take->has_losses = overview->lost_events;
-	take->lossy = collector->ledger.lost_events > collector->ledger.placed_losses;
+	take->lossy = collector->stats.lost_events > collector->stats.placed_losses;
 	if (take->has_losses)
-		map__filter(&take->collector->ledger.labels, find_lossy_request, take);
+		map__filter(&take->collector->stats.labels, find_lossy_request, take);
 }
 
 struct execprof_snapshot *collector__snapshot(struct collector *collector,
@@ -345,7 +345,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 {
 	struct execprof_snapshot *snapshot = calloc(1, sizeof(*snapshot));
 	struct take take = { snapshot, collector, period, now_ns, .totals = collector->totals };
-	struct map *labels = &collector->ledger.labels;
+	struct map *labels = &collector->stats.labels;
 
 	if (!snapshot)
 		return NULL;

@@ -155,23 +155,23 @@ void take__tree(struct take *take)
 /* --- The slowest requests --- */
 
 /* The stage's average part of the row's other requests. */
-static uint64_t usual_part(const struct row *row, const struct lap *lap)
+static uint64_t usual_part(const struct row *row, const struct stage_time *stage_time)
 {
-	const struct lap *all = laps__find(&row->laps, lap->row);
+	const struct stage_time *all = stage_times__find(&row->stage_times, stage_time->row);
 
-	return all && row->requests > 1 ? since(lap->ns, all->ns) / (row->requests - 1) : 0;
+	return all && row->requests > 1 ? since(stage_time->ns, all->ns) / (row->requests - 1) : 0;
 }
 
 static struct slow_stage stage_of(struct take *take, const struct row *request,
-				  const struct lap *lap)
+				  const struct stage_time *stage_time)
 {
 	return (struct slow_stage){
-		.row = snapshot__keep_name(take->snapshot, row__name(lap->row)),
-		.coverage = take__coverage(take, lap->row),
-		.calls = lap->calls,
-		.ns = lap->ns,
-		.cuda_wait_ns = lap->wait_ns,
-		.usual_ns = usual_part(request, lap),
+		.row = snapshot__keep_name(take->snapshot, row__name(stage_time->row)),
+		.coverage = take__coverage(take, stage_time->row),
+		.calls = stage_time->calls,
+		.ns = stage_time->ns,
+		.cuda_wait_ns = stage_time->wait_ns,
+		.usual_ns = usual_part(request, stage_time),
 	};
 }
 
@@ -187,19 +187,20 @@ static void add_stage(struct take *take, struct slow_request *request, struct sl
 static void copy_stages(struct take *take, const struct request *request, struct slow_request *copy)
 {
 	const struct row *row = request->row;
-	const struct lap *own_lap = laps__find(&request->laps, row) ?: &(struct lap){ row };
-	struct slow_stage own = stage_of(take, row, own_lap);
+	const struct stage_time *own_stage_time =
+		stage_times__find(&request->stage_times, row) ?: &(struct stage_time){ row };
+	struct slow_stage own = stage_of(take, row, own_stage_time);
 
-	array__for_each(lap, &request->laps) {
-		if (lap == own_lap)
+	array__for_each(stage_time, &request->stage_times) {
+		if (stage_time == own_stage_time)
 			continue;
-		if (take__copy_of(take, lap->row) ||
-		    100 * lap->ns >= STAGE_PERCENT_MIN * request->duration_ns) {
-			add_stage(take, copy, stage_of(take, row, lap));
+		if (take__copy_of(take, stage_time->row) ||
+		    100 * stage_time->ns >= STAGE_PERCENT_MIN * request->duration_ns) {
+			add_stage(take, copy, stage_of(take, row, stage_time));
 		} else {
-			own.ns += lap->ns;
-			own.cuda_wait_ns += lap->wait_ns;
-			own.usual_ns += usual_part(row, lap);
+			own.ns += stage_time->ns;
+			own.cuda_wait_ns += stage_time->wait_ns;
+			own.usual_ns += usual_part(row, stage_time);
 		}
 	}
 	add_stage(take, copy, own);
@@ -210,8 +211,8 @@ static uint64_t usual_duration(const struct request *request)
 	const struct row *row = request->row;
 	uint64_t all_ns = 0;
 
-	array__for_each(lap, &row->laps)
-		all_ns += lap->ns;
+	array__for_each(stage_time, &row->stage_times)
+		all_ns += stage_time->ns;
 	return row->requests > 1 ? since(request->duration_ns, all_ns) / (row->requests - 1) : 0;
 }
 

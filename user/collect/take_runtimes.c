@@ -69,7 +69,7 @@ void take__runtimes(struct take *take)
 {
 	struct collector *collector = take->collector;
 
-	map__filter(&collector->ledger.labels, copy_heaps, take);
+	map__filter(&collector->stats.labels, copy_heaps, take);
 	map__filter(&collector->funcs, copy_func, take);
-	map__filter(&collector->ledger.programs, copy_program, take->snapshot);
+	map__filter(&collector->stats.programs, copy_program, take->snapshot);
 }

@@ -50,8 +50,8 @@ static void count_whole_call(struct collector *collector, struct thread *thread,
 	struct span *outer = thread__call_of(thread, span->row);
 
 	if (!row__add_duration(span->row, all.total_ns)) {
-		collector->ledger.lost_events++;
-		collector->ledger.lost_calls++;
+		collector->stats.lost_events++;
+		collector->stats.lost_calls++;
 		return;
 	}
 	add_counts(&span->row->counts, span, all.total_ns, &span->nested);

@@ -1,10 +1,10 @@
 /* A thread of the target, as the stack of its calls that are open. */
 #pragma once
 
-#include "collect/ledger.h"
+#include "collect/stats.h"
 #include "collect/sites.h"
 #include "collect/tree.h"
-#include "gpu/gpu.h"
+#include "runtimes/cuda/gpu.h"
 
 #define THREAD_NAME_MAX 16
 
@@ -43,11 +43,11 @@ struct span {
 	uint64_t self_ns;
 	uint64_t compile_ns;
 	uint64_t overhead_ns;
-	uint64_t resumed_cost_ns; /* the thread's cost_ns at that time */
-	uint64_t ops_ns;	  /* of the outermost request: time in components */
-	uint64_t ops_overhead_ns; /* and what probes added to that */
-	struct laps laps;	  /* of a root: the stages that have ended in it */
-	struct nested {		  /* what recursive calls inside it have added to the row */
+	uint64_t resumed_cost_ns;	/* the thread's cost_ns at that time */
+	uint64_t ops_ns;		/* of the outermost request: time in components */
+	uint64_t ops_overhead_ns;	/* and what probes added to that */
+	struct stage_times stage_times; /* of a root: the stages that have ended in it */
+	struct nested {			/* what recursive calls inside it have added to the row */
 		uint64_t total_ns, overhead_ns;
 		struct gpu_usage cuda;
 	} nested;

@@ -1,6 +1,6 @@
 #include "collect/tree.h"
 
-struct node *tree__node(struct map *tree, struct ledger *ledger, const struct node *parent,
+struct node *tree__node(struct map *tree, struct stats *stats, const struct node *parent,
 			struct row *row)
 {
 	const struct node_key key = { parent, row };
@@ -12,12 +12,11 @@ struct node *tree__node(struct map *tree, struct ledger *ledger, const struct no
 	if (!node && depth < TREE_DEPTH_MAX && map__count(tree) < TREE_NODES_MAX &&
 	    (node = map__add(tree, &key, sizeof(key), sizeof(*node))))
 		*node = (struct node){ key, depth };
-	if (!node && !ledger->tree_pruned)
-		ledger__note(
-			ledger,
-			"the call tree ends at %d levels and %d branches; the tables are whole",
-			TREE_DEPTH_MAX, TREE_NODES_MAX);
-	ledger->tree_pruned |= !node;
+	if (!node && !stats->tree_pruned)
+		stats__note(stats,
+			    "the call tree ends at %d levels and %d branches; the tables are whole",
+			    TREE_DEPTH_MAX, TREE_NODES_MAX);
+	stats->tree_pruned |= !node;
 	return row->latest_node = node;
 }
 

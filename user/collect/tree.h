@@ -1,7 +1,7 @@
 /* The call tree: a node for each way in which a row is reached. */
 #pragma once
 
-#include "collect/ledger.h"
+#include "collect/stats.h"
 
 #define TREE_DEPTH_MAX 32
 #define TREE_NODES_MAX 16384
@@ -16,6 +16,6 @@ struct node {
 };
 
 /* `tree` holds parents before their children. NULL, with a note, beyond the limits. */
-struct node *tree__node(struct map *tree, struct ledger *ledger, const struct node *parent,
+struct node *tree__node(struct map *tree, struct stats *stats, const struct node *parent,
 			struct row *row);
 void tree__reset(struct map *tree);

@@ -5,12 +5,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "attach/births.h"
+#include "attach/proc_events.h"
 #include "attach/kernel.h"
 #include "attach/seccomp.h"
 #include "attach/tracer.h"
 #include "base/text.h"
-#include "presets/cuda.h"
+#include "runtimes/cuda/entry_points.h"
 #include "target/program.h"
 #include "base/machine.h"
 
@@ -51,24 +51,24 @@ static bool check_privileges(const struct doctor *doctor)
 	return true;
 }
 
-static void ignore_birth(const struct birth *birth, void *context)
+static void ignore_proc_event(const struct proc_event *proc_event, void *context)
 {
 }
 
 static void check_following(const struct doctor *doctor)
 {
 	struct execprof_error error;
-	struct births *births = births__open(ignore_birth, NULL, &error);
+	struct proc_events *proc_events = proc_events__open(ignore_proc_event, NULL, &error);
 	struct process self = PROCESS_CLOSED;
-	struct birth birth;
+	struct proc_event proc_event;
 
-	if (!births || process__open(&self, getpid(), &error) ||
-	    births__adopt(births, &self, &birth, &error))
+	if (!proc_events || process__open(&self, getpid(), &error) ||
+	    proc_events__adopt(proc_events, &self, &proc_event, &error))
 		doctor__say(doctor, VERDICT_WARNING, "--follow", "%s", error.message);
 	else
 		doctor__say(doctor, VERDICT_OK, "--follow", "new processes can be followed");
 	process__close(&self);
-	births__close(births);
+	proc_events__close(proc_events);
 }
 
 static void check_probes(const struct doctor *doctor, const char *release)

@@ -8,7 +8,7 @@
 
 static void check_interpreter(const struct doctor *doctor, const struct execprof *session)
 {
-	const struct python *python = &session->python;
+	const struct pytrace *python = &session->python;
 	const char jit = process__variable(&session->process, "PYTHON_JIT");
 
 	if (python->finding == PY_ABSENT)
@@ -52,7 +52,7 @@ static void check_cuda(const struct doctor *doctor, const struct execprof *sessi
 
 static void check_frameworks(const struct doctor *doctor, struct execprof *session)
 {
-	const struct python *python = &session->python;
+	const struct pytrace *python = &session->python;
 	struct execprof_error why;
 
 	if (python->pipelines_found)
@@ -73,7 +73,7 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 	else if (python->has_torch)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "PyTorch, with %zu module%s",
 			    python->modules_found, python->modules_found == 1 ? "" : "s");
-	else if (python__is_sampled(python))
+	else if (pytrace__is_sampled(python))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "none; its functions are sampled");
 	else if (session->native.has_cuda)
 		doctor__say(

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cpython/heap.h"
 #include "inspect/inspector.h"
-#include "session/python.h"
+#include "pytrace/pytrace.h"
 #include "base/machine.h"
 
 #define DOCUMENT_VERSION 1
@@ -20,25 +20,25 @@ struct subject {
 	struct process process;
 	struct modules modules;
 	struct collector collector;
-	struct python python;
+	struct pytrace python;
 };
 
 static void offer_module(const struct module *module, void *context)
 {
 	struct subject *subject = context;
 
-	python__offer(&subject->python, module, &subject->modules);
+	pytrace__offer(&subject->python, module, &subject->modules);
 }
 
 static int find_interpreter(struct subject *subject, pid_t pid, struct execprof_error *error)
 {
 	const struct execprof_options options = { .preset = "none" };
-	struct python *python = &subject->python;
+	struct pytrace *python = &subject->python;
 	const struct choice choice = { 0 };
 
 	subject->modules = (struct modules){ &subject->process, offer_module, subject };
 	if (machine__check(error) || process__open(&subject->process, pid, error) ||
-	    python__init(python, &options, &choice, &subject->process, &subject->collector, error))
+	    pytrace__init(python, &options, &choice, &subject->process, &subject->collector, error))
 		return -1;
 	if (modules__scan(&subject->modules) ||
 	    (python->runtime.address && !py_heap__interpreter(&python->runtime) && errno == EPERM))
@@ -125,7 +125,7 @@ json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error
 			json__add(json_object_get(document, "notes"),
 				  json_string("the process ended while it was being read"));
 	}
-	python__free(&subject->python);
+	pytrace__free(&subject->python);
 	collector__free(&subject->collector);
 	modules__free(&subject->modules);
 	process__close(&subject->process);

@@ -1,8 +1,8 @@
 #include "native/calls.h"
 
 #include "base/clock.h"
-#include "native/cuda_calls.h"
-#include "x86/insn.h"
+#include "runtimes/cuda/cuda_calls.h"
+#include "arch/x86/insn.h"
 
 const struct native_site native_site_return = {
 	.action = NATIVE_EXIT,
@@ -98,7 +98,7 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 	/* With nothing else to explain an exit that has no entry, the call began before we did. */
 	if (!thread__innermost_native(thread) && site->label &&
 	    site->label->coverage == COVERAGE_EXACT && site->label->kind != LABEL_CUDA &&
-	    !calls->lossy && !collector->ledger.lost_events)
+	    !calls->lossy && !collector->stats.lost_events)
 		collector__enter(
 			collector, thread,
 			&(struct span){ .label = site->label, .key = key, .native = true });

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "presets/cuda.h"
-#include "native/callers.h"
+#include "runtimes/cuda/entry_points.h"
+#include "runtimes/cuda/callers.h"
 
 /* In the order in which they apply when they share an instruction. */
 enum native_action {

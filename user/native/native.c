@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "native/search.h"
-#include "native/tensors.h"
+#include "runtimes/executorch/tensors.h"
 #include "presets/tensor_ops.h"
 #include "target/maps.h"
 
@@ -79,7 +79,7 @@ static void search_file(struct native *native, const struct module *module,
 		.wants_cudart = !modules__has_name(modules, cuda__is_driver_file),
 	};
 
-	search__run(&search, modules->memo);
+	search__run(&search, modules->cache);
 	keep_plan(&native->pending, &search.plan);
 	keep_plan(&native->unwinders, &search.unwinders);
 }
@@ -137,10 +137,9 @@ int native__attach(struct native *native, struct tracer *tracer, uint64_t absent
 		if (native_plan__has_cuda(plan))
 			native__note_cuda_gap(native, absent_ns);
 		if (native_plan__mark_late(plan) && !native->is_newborn)
-			ledger__note(
-				&collector->ledger,
-				"%s was loaded while tracing, and ran unseen for up to %llu ms",
-				plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
+			stats__note(&collector->stats,
+				    "%s was loaded while tracing, and ran unseen for up to %llu ms",
+				    plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
 	}
 	drop_plans(&native->pending);
 	if (native->executorch.dump_limit && native->executorch.sees_operators)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/pacer.h"
-#include "native/executorch.h"
-#include "native/halide.h"
+#include "runtimes/executorch/executorch.h"
+#include "runtimes/halide/halide.h"
 #include "native/plan.h"
 #include "presets/choice.h"
 

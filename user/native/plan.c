@@ -3,7 +3,7 @@
 #include "attach/seccomp.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "native/cuda_calls.h"
+#include "runtimes/cuda/cuda_calls.h"
 
 #define NO_MEMORY "out of memory"
 

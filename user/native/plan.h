@@ -4,8 +4,8 @@
 #include "attach/tracer.h"
 #include "native/calls.h"
 #include "target/symbols.h"
-#include "x86/body.h"
-#include "x86/dispatch.h"
+#include "arch/x86/body.h"
+#include "arch/x86/dispatch.h"
 
 struct native_plan {
 	struct binary *binary;

@@ -25,9 +25,9 @@ struct late_symbol {
 	char name[64];
 };
 
-static struct ledger *ledger_of(const struct search *search)
+static struct stats *stats_of(const struct search *search)
 {
-	return &search->native->calls.collector->ledger;
+	return &search->native->calls.collector->stats;
 }
 
 bool search__take(struct search *search, const struct symbol *symbol, enum purpose purpose)
@@ -47,10 +47,10 @@ bool search__record(struct search *search, struct label *label, const char *name
 	if (obstacle) {
 		snprintf(native->obstacle, sizeof(native->obstacle),
 			 "%.200s in %.100s is not traced: %s", name, binary->name, obstacle);
-		ledger__note(ledger_of(search), "%s",
-			     native->left_out++ < LEFT_OUT_NOTES_MAX
-				     ? native->obstacle
-				     : "more functions are not traced; name one alone to see why");
+		stats__note(stats_of(search), "%s",
+			    native->left_out++ < LEFT_OUT_NOTES_MAX
+				    ? native->obstacle
+				    : "more functions are not traced; name one alone to see why");
 		label__mark(label, COVERAGE_PARTIAL);
 		return false;
 	}
@@ -79,7 +79,7 @@ static void trace_cuda(struct search *search, const struct symbol *symbol)
 {
 	if (search__take(search, symbol, FOR_CUDA))
 		search->native->has_cuda |= search__trace(
-			search, symbol, ledger__label(ledger_of(search), LABEL_CUDA, symbol->name),
+			search, symbol, stats__label(stats_of(search), LABEL_CUDA, symbol->name),
 			symbol->name);
 }
 
@@ -118,7 +118,7 @@ static void visit_patterns(struct search *search, const struct symbol *symbol)
 		pattern->matched = true;
 		if (search__take(search, symbol, FOR_PATTERN))
 			native->functions += search__trace(
-				search, symbol, pattern__label(pattern, ledger_of(search), name),
+				search, symbol, pattern__label(pattern, stats_of(search), name),
 				name);
 	}
 }
@@ -216,21 +216,21 @@ static void visit_all(struct search *search)
 	halide__find_pipelines(search);
 }
 
-void search__run(struct search *search, struct memo *memo)
+void search__run(struct search *search, struct file_cache *cache)
 {
 	const struct native *native = search->native;
 	const size_t left_out = native->left_out;
-	struct memo_question is_barren = { .topic = MEMO_HAS_NOTHING_NATIVE };
+	struct file_cache_key is_barren = { .topic = FILE_FACT_HAS_NOTHING_NATIVE };
 
 	choose_patterns(search);
 	choose_symbols(search);
 	is_barren.file = &search->symbols->status;
 	is_barren.terms = 2 * search->matchers.count + search->wants_cudart;
-	if (!memo__recall(memo, is_barren)) {
+	if (!file_cache__get(cache, is_barren)) {
 		visit_all(search);
 		if (!search->plan.sites.count && !search->unwinders.sites.count &&
 		    native->left_out == left_out && native->functions <= NATIVE_FUNCTIONS_MAX)
-			memo__keep(memo, is_barren, &(bool){ true }, sizeof(bool));
+			file_cache__put(cache, is_barren, &(bool){ true }, sizeof(bool));
 	}
 	binary__put(search->symbols);
 	array__free(&search->matchers);

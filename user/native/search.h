@@ -27,7 +27,7 @@ struct search {
 };
 
 /* Fills in the plans, of which the caller has set the file and its place. */
-void search__run(struct search *search, struct memo *memo);
+void search__run(struct search *search, struct file_cache *cache);
 
 /* --- For the runtimes' parts of a search --- */
 

@@ -148,13 +148,13 @@ bool pattern__shares_row(const struct pattern *a, const struct pattern *b)
 	return a->line && b->line && a->label && b->label && !strcmp(a->label, b->label);
 }
 
-struct label *pattern__label(const struct pattern *pattern, struct ledger *ledger, const char *name)
+struct label *pattern__label(const struct pattern *pattern, struct stats *stats, const char *name)
 {
-	struct label *label = ledger__label(
-		ledger, pattern->role == PATTERN_COMPONENT ? LABEL_COMPONENT : LABEL_METHOD, name);
+	struct label *label = stats__label(
+		stats, pattern->role == PATTERN_COMPONENT ? LABEL_COMPONENT : LABEL_METHOD, name);
 
 	if (label && pattern->pipeline)
-		label->whole_of = ledger__label(ledger, LABEL_PIPELINE, pattern->pipeline);
+		label->whole_of = stats__label(stats, LABEL_PIPELINE, pattern->pipeline);
 	return label;
 }
 

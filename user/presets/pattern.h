@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "collect/ledger.h"
+#include "collect/stats.h"
 #include "presets/suggest.h"
 
 enum pattern_kind {
@@ -71,8 +71,7 @@ void patterns__free(struct patterns *patterns);
 bool pattern__is_glob(const struct pattern *pattern);
 bool pattern__shares_row(const struct pattern *a, const struct pattern *b);
 /* The label, by this name, of a function that it has matched. NULL if there is no room. */
-struct label *pattern__label(const struct pattern *pattern, struct ledger *ledger,
-			     const char *name);
+struct label *pattern__label(const struct pattern *pattern, struct stats *stats, const char *name);
 
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);

@@ -1,5 +1,5 @@
 /*
- * What to trace in a Python framework, as data. python/stages.c applies it.
+ * What to trace in a Python framework, as data. pipeline/stages.c applies it.
  *
  * A pipeline is an instance of one of the framework's base classes, and its components are among
  * its attributes. Rules go by a function's plain name and by the object that it is called on, never

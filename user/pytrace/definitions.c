@@ -45,7 +45,7 @@ void definitions__take(struct watch *watch, const struct definition_event *event
 		watch__forget_definitions(watch);
 		watch->building_ns = event->head.time_ns;
 		if (unprobed__at(&watch->unprobed, event->head.time_ns))
-			label__mark(pattern__label(pattern, &watch->calls->collector->ledger,
+			label__mark(pattern__label(pattern, &watch->calls->collector->stats,
 						   pattern->label ?: pattern->name),
 				    COVERAGE_LATE);
 	}

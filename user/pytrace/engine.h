@@ -5,12 +5,12 @@
  *	functions	probes on all calls, or watchpoints on a few; see watch.h
  *	samples		the stacks, read from outside; see sampler.h
  *
- * The calls that they see go to python/py_calls.h, and the samples to the collector's profile.
+ * The calls that they see go to pytrace/py_calls.h, and the samples to the collector's profile.
  */
 #pragma once
 
-#include "python/py_calls.h"
-#include "python/py_probes.h"
+#include "pytrace/py_calls.h"
+#include "pytrace/py_probes.h"
 #include "pytrace/demand.h"
 
 /* `name` is that of --engine, or NULL. The other two must last. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "python/py_instances.h"
+#include "pytrace/py_instances.h"
 #include "pytrace/obstacles.h"
 
 #define OVERLAP_NS (20 * NS_PER_MS)   /* for a frame that was pushed unseen to reach its RESUME */

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "python/py_instances.h"
-#include "x86/flow.h"
+#include "pytrace/py_instances.h"
+#include "arch/x86/flow.h"
 
 #define INSTRUCTIONS_MAX 4096
 #define THREADS_KEPT 1024
@@ -52,7 +52,7 @@ static struct watched_thread *thread_for(struct hits *hits, uint32_t tid)
 
 	if (!own && (own = map__add_id(&hits->threads, tid, sizeof(*own))))
 		own->tid = tid;
-	hits->calls->collector->ledger.lost_events += !own;
+	hits->calls->collector->stats.lost_events += !own;
 	return own;
 }
 
@@ -99,7 +99,7 @@ static void lose_pushed(struct hits *hits, struct watched_thread *own)
 			continue;
 		need->coverage = MAX(need->coverage, COVERAGE_LATE);
 		if (!need->row && need->kind >= NEED_STAGE)
-			map__filter(&hits->calls->collector->ledger.labels, mark_named, NULL);
+			map__filter(&hits->calls->collector->stats.labels, mark_named, NULL);
 	}
 	own->pushed.frame = 0;
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "python/py_probes.h"
+#include "pytrace/py_probes.h"
 #include "pytrace/registers.h"
 #include "pytrace/sampler.h"
 #include "pytrace/slots.h"

@@ -1,8 +1,8 @@
 /* What keeps watchpoints from seeing all that must be seen. Each is the end of a sentence. */
 #pragma once
 
-#include "python/py_calls.h"
-#include "python/py_probes.h"
+#include "pytrace/py_calls.h"
+#include "pytrace/py_probes.h"
 
 /* NULL if nothing does, as things stand. */
 const char *obstacles__find(const struct py_calls *calls, const struct py_probes *probes);

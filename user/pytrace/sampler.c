@@ -80,7 +80,7 @@ static bool describe(struct sampler *sampler, const struct py_frame *frame,
 	if (!py_code__file(py, frame->code, file, sizeof(file)))
 		file[0] = '\0';
 	code->function = profile__function(
-		&collector->profile, &collector->ledger,
+		&collector->profile, &collector->stats,
 		&(struct profile_function){
 			name.qualname, name.module, file,
 			py__int(py, frame->code, py->layout->probe.code_first_line) });
@@ -223,9 +223,9 @@ static void take_stack(const struct py_stack *stack, void *context)
 		is_waiting = code->is_wait;
 	}
 	if (!stack->whole)
-		ledger__note(&sampler->collector->ledger,
-			     "samples leave out the outer frames of stacks deeper than %d",
-			     PY_SAMPLED_FRAMES_MAX);
+		stats__note(&sampler->collector->stats,
+			    "samples leave out the outer frames of stacks deeper than %d",
+			    PY_SAMPLED_FRAMES_MAX);
 	count(round, stack->tid, is_waiting);
 	round->visit(&(struct sample){ stack, sampler->rules.items, round->now_ns, round->ns },
 		     round->context);
@@ -268,9 +268,8 @@ void sampler__tend(struct sampler *sampler,
 	if (map__count(&sampler->codes) >= CODES_MAX)
 		map__clear(&sampler->codes, free);
 	if (!py_stacks__sample(sampler->py, take_stack, &round))
-		ledger__note(&sampler->collector->ledger,
-			     "threads beyond the latest %d are not sampled",
-			     PY_SAMPLED_THREADS_MAX);
+		stats__note(&sampler->collector->stats,
+			    "threads beyond the latest %d are not sampled", PY_SAMPLED_THREADS_MAX);
 	map__filter(&sampler->threads, keep_if_running, &round);
 	sampler->latest_ns = round.now_ns;
 

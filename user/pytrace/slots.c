@@ -427,7 +427,7 @@ static bool mark_label(void *value, void *context)
 void slots__mark_rows(struct slots *slots)
 {
 	if (map__count(&slots->gaps))
-		map__filter(&slots->calls->collector->ledger.labels, mark_label, slots);
+		map__filter(&slots->calls->collector->stats.labels, mark_label, slots);
 }
 
 static bool close_slot(void *slot, void *slots)

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "python/py_calls.h"
+#include "pytrace/py_calls.h"
 #include "pytrace/unprobed.h"
 
 /* One with the first two has none. */

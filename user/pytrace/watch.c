@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cpython/heap.h"
-#include "python/py_instances.h"
+#include "pytrace/py_instances.h"
 
 #define TEND_NS (10 * NS_PER_MS)
 #define MENTIONED_NS_MIN (200 * NS_PER_MS) /* that the probes have cost, for a note */
@@ -34,13 +34,13 @@ static int attach(struct watch *watch, unsigned int batches, struct execprof_err
 
 void watch__attach_or_note(struct watch *watch, unsigned int batches)
 {
-	struct ledger *ledger = &watch->calls->collector->ledger;
+	struct stats *stats = &watch->calls->collector->stats;
 	struct execprof_error error;
 
 	if (!attach(watch, batches, &error) || process__has_ended(watch->calls->codes.py->process))
 		return;
-	ledger__note(ledger, "%s", error.message);
-	ledger__mark_interpreted(ledger, COVERAGE_PARTIAL);
+	stats__note(stats, "%s", error.message);
+	stats__mark_interpreted(stats, COVERAGE_PARTIAL);
 }
 
 void watch__detach(struct watch *watch, enum py_batch batch)
@@ -272,7 +272,7 @@ void watch__restart(struct watch *watch)
 	if (!watch->probes)
 		return;
 	if (unprobed__now(&watch->unprobed) && registers__count(&watch->registers))
-		ledger__mark_interpreted(&watch->calls->collector->ledger, COVERAGE_LATE);
+		stats__mark_interpreted(&watch->calls->collector->stats, COVERAGE_LATE);
 	watch__shared(watch)->gil_holder = 0;
 	watch__forget_definitions(watch);
 	map__clear(&watch->shunned, NULL);

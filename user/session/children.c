@@ -41,12 +41,12 @@ static void visit_child(struct process *child, void *context)
 	process__close(child);
 }
 
-/* The ledger keeps a note once. */
+/* The stats keeps a note once. */
 static void note(struct execprof *session)
 {
-	if (!(session->kin && session->kin->several))
-		ledger__note(
-			&session->collector.ledger,
+	if (!(session->shared && session->shared->several))
+		stats__note(
+			&session->collector.stats,
 			"the process has had children, which are not traced; --follow traces them too");
 }
 
@@ -74,7 +74,8 @@ void session__notice_children(struct execprof *session, uint64_t now_ns)
 	struct search search = { children };
 	struct process_usage usage;
 
-	if ((session->kin && session->kin->births) || !process__usage(&session->process, &usage))
+	if ((session->shared && session->shared->proc_events) ||
+	    !process__usage(&session->process, &usage))
 		return;
 	if (children->reaped_faults != UNKNOWN)
 		notice_brief_children(session, usage.reaped_faults);

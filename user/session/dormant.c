@@ -11,10 +11,10 @@
 
 static int join(struct execprof *session, uint64_t absent_ns, struct execprof_error *error)
 {
-	struct kin *kin = session->kin;
+	struct shared_context *shared = session->shared;
 	struct native *native = &session->native;
 
-	if (kin__admit(kin, session, error))
+	if (shared__admit(shared, session, error))
 		return -1;
 	session->admitted = true;
 	if (session__equip(session, error))
@@ -23,11 +23,11 @@ static int join(struct execprof *session, uint64_t absent_ns, struct execprof_er
 	collector__begin(&session->collector, clock__now());
 	native->is_newborn = absent_ns == session->born_ns;
 	if (native->is_newborn)
-		kin__note_blind_time(kin, clock__now() - absent_ns);
+		shared__note_blind_time(shared, clock__now() - absent_ns);
 	session__attach_late(session, absent_ns);
 	native->is_newborn = false;
-	if (kin->driver && !native->has_driver) {
-		native__expect_driver(native, &session->modules, kin->driver);
+	if (shared->driver && !native->has_driver) {
+		native__expect_driver(native, &session->modules, shared->driver);
 		session__attach_late(session, clock__now());
 	}
 	return 0;
@@ -36,8 +36,9 @@ static int join(struct execprof *session, uint64_t absent_ns, struct execprof_er
 /* Returns whether there is any point in looking again. */
 static bool look(struct execprof *session)
 {
-	struct kin *kin = session->kin;
-	const uint64_t now_ns = clock__now(), image = births__image(kin->births, &session->process);
+	struct shared_context *shared = session->shared;
+	const uint64_t now_ns = clock__now(),
+		       image = proc_events__image(shared->proc_events, &session->process);
 	const uint64_t absent_ns = MAX(session->looked_ns, session->born_ns);
 	const bool is_whole =
 		since(image, now_ns) > LOADING_NS || !process__has_called_exec(&session->process);
@@ -46,14 +47,14 @@ static bool look(struct execprof *session)
 	session->looked_ns = now_ns;
 	session__scan(session, now_ns);
 	if (session__refusal(session))
-		kin__note(kin, COVERAGE_EXACT, session__refusal(session));
+		shared__note(shared, COVERAGE_EXACT, session__refusal(session));
 	if (session__wants_tracer(session) && join(session, absent_ns, &error)) {
-		kin__note(kin, COVERAGE_PARTIAL, error.message);
+		shared__note(shared, COVERAGE_PARTIAL, error.message);
 		return false;
 	}
 	/* If the image has lasted through all that, then what could have run unseen is marked. */
 	if ((session->tracer || is_whole) && process__code_stamp(&session->process) &&
-	    image == births__image(kin->births, &session->process))
+	    image == proc_events__image(shared->proc_events, &session->process))
 		session->vouched = image;
 	return !session->tracer;
 }

@@ -12,20 +12,20 @@
 
 static bool wants_python(const struct execprof *session)
 {
-	return python__is_wanted(&session->python);
+	return pytrace__is_wanted(&session->python);
 }
 
 static bool has_work(const struct execprof *session)
 {
 	return (session->python.finding == PY_FOUND && wants_python(session)) ||
-	       python__is_sampled(&session->python) || session->native.has_cuda ||
+	       pytrace__is_sampled(&session->python) || session->native.has_cuda ||
 	       session->native.functions || session->native.awaited ||
 	       patterns__named(&session->native.patterns);
 }
 
 const char *session__refusal(const struct execprof *session)
 {
-	const struct python *python = &session->python;
+	const struct pytrace *python = &session->python;
 
 	return python->finding == PY_REFUSED && (python->presets || wants_python(session))
 		       ? python->refusal.message
@@ -50,7 +50,7 @@ static int suggest_children(const struct execprof *session, struct execprof_erro
 {
 	const size_t length = strlen(error->message);
 
-	if (session->kin && session->kin->births)
+	if (session->shared && session->shared->proc_events)
 		text__append(error->message, sizeof(error->message),
 			     ". The same goes for its descendants");
 	else
@@ -80,7 +80,7 @@ int session__check_files(const struct execprof *session, struct execprof_error *
 
 static int explain_nothing(const struct execprof *session, struct execprof_error *error)
 {
-	const struct python *python = &session->python;
+	const struct pytrace *python = &session->python;
 
 	if (python->finding == PY_REFUSED)
 		return error__set(error, "%s", python->refusal.message);
@@ -148,7 +148,7 @@ static struct tour tour_of(struct sessions sessions)
 
 	array__for_each(each, &sessions) {
 		struct execprof *session = *each;
-		const struct python *python = &session->python;
+		const struct pytrace *python = &session->python;
 		const struct requests *requests = &session->collector.requests;
 
 		pthread_mutex_lock(&session->lock);
@@ -156,7 +156,7 @@ static struct tour tour_of(struct sessions sessions)
 		tour.interpreter |= python->finding != PY_ABSENT;
 		tour.pipelines |= python->pipelines_found != 0;
 		tour.modules |= python->modules_found != 0;
-		tour.samples |= python__is_sampled(python);
+		tour.samples |= pytrace__is_sampled(python);
 		if (python->preset_wanted && python->attached)
 			tour.awaited = python->stages.framework;
 		tour.awaited_runtime = session->native.awaited;
@@ -178,7 +178,7 @@ static struct tour tour_of(struct sessions sessions)
 		if (requests__are_warming(requests) && requests->warmed >= tour.warming.warmed)
 			tour.warming = *requests;
 		if (!tour.rows)
-			map__filter(&session->collector.ledger.labels, find_rows, &tour.rows);
+			map__filter(&session->collector.stats.labels, find_rows, &tour.rows);
 		pthread_mutex_unlock(&session->lock);
 	}
 	return tour;

@@ -41,7 +41,7 @@ void session__scan(struct execprof *session, uint64_t now_ns)
 	session__read_environment(session);
 	if (!session->tracer)
 		return;
-	python__describe(&session->python, session->tracer);
+	pytrace__describe(&session->python, session->tracer);
 	if (session->python.runtime.address || session->native.functions ||
 	    session->native.has_cuda)
 		session->program = process__program(&session->process) ?: session->program;
@@ -52,7 +52,7 @@ static void notice_exec(struct execprof *session, const struct event *event)
 	if (session->image >= 0) {
 		collector__abandon_all(&session->collector, event->time_ns);
 		session__mark_losses(session);
-		python__restart(&session->python);
+		pytrace__restart(&session->python);
 		gpu__restart(&session->collector.gpu, event->time_ns);
 	}
 	session->image = event->image;
@@ -108,21 +108,21 @@ static bool has_called_exec(struct execprof *session)
 
 void session__attach_late(struct execprof *session, uint64_t absent_ns)
 {
-	struct python *python = &session->python;
-	const bool has_new_python = python__needs_probes(python);
+	struct pytrace *python = &session->python;
+	const bool has_new_python = pytrace__needs_probes(python);
 	struct execprof_error error;
-	bool failed = has_new_python && python__attach(python, session->tracer, &error);
+	bool failed = has_new_python && pytrace__attach(python, session->tracer, &error);
 
 	if (has_new_python)
 		py_engine__seed(python->engine);
 	failed |= native__attach(&session->native, session->tracer, absent_ns, &error) != 0;
 	if (has_new_python)
-		python__mark_late(python);
+		pytrace__mark_late(python);
 	if (!failed || process__has_ended(&session->process))
 		return;
-	ledger__note(&session->collector.ledger, "%s", error.message);
-	if (session->kin && session->kin->several)
-		kin__note(session->kin, COVERAGE_PARTIAL, error.message);
+	stats__note(&session->collector.stats, "%s", error.message);
+	if (session->shared && session->shared->several)
+		shared__note(session->shared, COVERAGE_PARTIAL, error.message);
 }
 
 void session__look(struct execprof *session, uint64_t now_ns)

@@ -55,9 +55,9 @@ void execprof__list(struct execprof *session, FILE *out)
 		[LABEL_CUDA] = "cuda",
 	};
 	struct listing listing = { 0 };
-	char place[LEDGER_NAME_MAX];
+	char place[STATS_NAME_MAX];
 
-	map__filter(&session->collector.ledger.labels, add_label, &listing);
+	map__filter(&session->collector.stats.labels, add_label, &listing);
 	array__sort(&listing.lines, by_kind_and_place);
 	array__for_each(line, &listing.lines) {
 		text__escape(place, sizeof(place), line->place);
@@ -69,7 +69,7 @@ void execprof__list(struct execprof *session, FILE *out)
 	if (session->python.has_torch && session->python.demand.instances)
 		fprintf(out, "%-9s  each nn.Module that runs; there are %zu\n", "module",
 			session->python.modules_found);
-	if (python__is_sampled(&session->python))
+	if (pytrace__is_sampled(&session->python))
 		fprintf(out, "%-9s  each Python function, by sampling\n", "function");
 	if (session->python.preset_wanted && !session->python.pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",

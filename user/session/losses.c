@@ -38,7 +38,7 @@ void session__mark_losses(struct execprof *session)
 	if (!losses.events)
 		return;
 	if (mark_sites(session) || losses.unknown & SOURCE_NATIVE)
-		ledger__mark_lossy(&session->collector.ledger, is_native);
+		stats__mark_lossy(&session->collector.stats, is_native);
 	if (session->python.calls.tracer)
 		py_calls__mark_losses(&session->python.calls, losses.unknown & SOURCE_PYTHON);
 }

@@ -22,13 +22,13 @@ static uint64_t poll_ns(const struct execprof *session, uint64_t ns_max)
 
 static bool retires(const struct execprof *session)
 {
-	return session->kin && session->kin->several;
+	return session->shared && session->shared->several;
 }
 
 bool session__rest(struct execprof *session, uint64_t ns_max)
 {
 	struct pollfd waits[] = {
-		{ .fd = session->bell, .events = POLLIN },
+		{ .fd = session->wakeup_fd, .events = POLLIN },
 		{ .fd = retires(session) ? session->process.pidfd : -1, .events = POLLIN },
 		{ .fd = session->tracer ? tracer__wakeup_fd(session->tracer) : -1,
 		  .events = POLLIN },
@@ -37,14 +37,14 @@ bool session__rest(struct execprof *session, uint64_t ns_max)
 	ppoll(waits, ARRAY_SIZE(waits), &(struct timespec){ 0, (long)poll_ns(session, ns_max) },
 	      NULL);
 	if (waits[0].revents)
-		eventfd_read(session->bell, &(eventfd_t){ 0 });
+		eventfd_read(session->wakeup_fd, &(eventfd_t){ 0 });
 	return !session->stopping && !waits[1].revents;
 }
 
 void session__nudge(struct execprof *session, uint64_t born_ns)
 {
 	session->born_ns = born_ns;
-	eventfd_write(session->bell, 1);
+	eventfd_write(session->wakeup_fd, 1);
 }
 
 static void read_events(struct execprof *session)
@@ -62,10 +62,10 @@ static void read_events(struct execprof *session)
 		/* Events may need to know where the interpreter is mapped. */
 		if (session->python.attached && !session->python.runtime.address)
 			session__look(session, now_ns);
-		python__watch_for_compiler(&session->python);
+		pytrace__watch_for_compiler(&session->python);
 		tracer__drain(session->tracer, now_ns);
 		session__notice_reset(session);
-		due_ns = python__tend(&session->python);
+		due_ns = pytrace__tend(&session->python);
 		if (now_ns - session->looked_ns >= poll_ns(session, POLL_NS))
 			session__look(session, now_ns);
 		pthread_mutex_unlock(&session->lock);
@@ -117,11 +117,11 @@ static void retire(struct execprof *session)
 	take_last_events(session);
 	callers__name(&session->native.calls.callers, NULL);
 	session->last_facts = session__facts(session);
-	python__retire(&session->python, since(session->collector.start_ns, session->stop_ns));
+	pytrace__retire(&session->python, since(session->collector.start_ns, session->stop_ns));
 	session->tracer = NULL;
 	session->retired = true;
 	pthread_mutex_unlock(&session->lock);
-	kin__retire(session->kin, session->admitted);
+	shared__retire(session->shared, session->admitted);
 	tracer__free(tracer);
 }
 
@@ -159,8 +159,8 @@ int session__start_reader(struct execprof *session, struct execprof_error *error
 {
 	session->pacer = (struct pacer){ drain_meanwhile, session };
 	session->python.runtime.pacer = session->native.pacer = &session->pacer;
-	session->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (session->bell < 0)
+	session->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (session->wakeup_fd < 0)
 		return error__no_descriptor(error);
 	session__notice_children(session, clock__now());
 	session->started = true;
@@ -173,8 +173,8 @@ bool session__reap(struct execprof *session)
 	if (!session->retired || pthread_tryjoin_np(session->reader, NULL))
 		return false;
 	session->reading = false;
-	close(session->bell);
-	session->bell = -1;
+	close(session->wakeup_fd);
+	session->wakeup_fd = -1;
 	pthread_mutex_lock(&session->lock);
 	process__close(&session->process);
 	pthread_mutex_unlock(&session->lock);
@@ -189,7 +189,7 @@ void session__stop_reader(struct execprof *session)
 	pthread_mutex_lock(&session->lock);
 	halt(session);
 	pthread_mutex_unlock(&session->lock);
-	eventfd_write(session->bell, 1);
+	eventfd_write(session->wakeup_fd, 1);
 	pthread_join(session->reader, NULL);
 	session->reading = false;
 	if (!session->retired)

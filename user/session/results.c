@@ -24,7 +24,7 @@ struct execprof_overview session__facts(struct execprof *session)
 		facts.probe_hits = tally.hits;
 		facts.overhead_ns = tally.cost_ns;
 	}
-	python__report(&session->python, &facts);
+	pytrace__report(&session->python, &facts);
 	/* Probes run on the target's own processor time. */
 	cpu_ns = process__cpu_ns(&session->process);
 	if (cpu_ns)
@@ -56,7 +56,7 @@ int session__time_function(struct execprof *session, const char *module, const c
 
 	pthread_mutex_lock(&session->lock);
 	if (session->tracer && session->python.finding == PY_FOUND)
-		status = python__time_function(&session->python, module, qualname, error);
+		status = pytrace__time_function(&session->python, module, qualname, error);
 	pthread_mutex_unlock(&session->lock);
 	return status;
 }
@@ -75,7 +75,7 @@ static bool add_circumstances(const struct execprof *session, struct execprof_sn
 	snprintf(started, sizeof(started), "%s.%03lluZ", second, begin_ns % NS_PER_S / NS_PER_MS);
 	snapshot->started = snapshot__keep(snapshot, started);
 	snapshot->host = snapshot__keep(snapshot, gethostname(host, HOST_NAME_MAX) ? NULL : host);
-	snapshot->note = snapshot__keep(snapshot, session->kin ? session->kin->note : NULL);
+	snapshot->note = snapshot__keep(snapshot, session->shared ? session->shared->note : NULL);
 	snapshot->end_ns = end_ns;
 	return !snapshot->incomplete;
 }

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "target/program.h"
-#include "native/cuda_calls.h"
+#include "runtimes/cuda/cuda_calls.h"
 #include "base/machine.h"
 
 static void offer_module(const struct module *module, void *context)
@@ -18,7 +18,7 @@ static void offer_module(const struct module *module, void *context)
 	struct execprof *session = context;
 
 	environment__offer(&session->environment, module);
-	python__offer(&session->python, module, &session->modules);
+	pytrace__offer(&session->python, module, &session->modules);
 	native__offer(&session->native, module, &session->modules);
 }
 
@@ -30,23 +30,23 @@ static void expect_file(struct binary *binary, void *modules)
 static int init_sources(struct execprof *session, const struct execprof_options *options,
 			struct execprof_error *error)
 {
-	const struct kin *kin = session->kin;
+	const struct shared_context *shared = session->shared;
 	struct choice own = { 0 };
-	const struct choice *choice = kin ? &kin->choice : &own;
-	int status = kin ? 0 : choice__make(&own, options->preset, error);
+	const struct choice *choice = shared ? &shared->choice : &own;
+	int status = shared ? 0 : choice__make(&own, options->preset, error);
 
 	status = status
-		?: python__init(&session->python, options, choice, &session->process,
+		?: pytrace__init(&session->python, options, choice, &session->process,
 				&session->collector, error)
 		?: native__init(&session->native, options, choice, &session->python.runtime,
 				&session->collector, error);
-	session->native.executorch.by_instruction = kin && kin->by_instruction;
-	session->native.executorch.dump_limit = kin ? kin->dump_limit : 0;
+	session->native.executorch.by_instruction = shared && shared->by_instruction;
+	session->native.executorch.dump_limit = shared ? shared->dump_limit : 0;
 	choice__free(&own);
 	return status;
 }
 
-struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
+struct execprof *session__new(const struct execprof_options *options, struct shared_context *shared,
 			      struct process *process, struct execprof_error *error)
 {
 	struct execprof *session = calloc(1, sizeof(*session));
@@ -57,17 +57,17 @@ struct execprof *session__new(const struct execprof_options *options, struct kin
 		return NULL;
 	}
 	pthread_mutex_init(&session->lock, NULL);
-	session->kin = kin;
+	session->shared = shared;
 	session->process = *process;
 	session->modules = (struct modules){ &session->process, offer_module, session,
-					     kin && kin->several ? &kin->memo : NULL };
-	session->collector.requests.warm_ups = kin ? kin->skip : 0;
+					     shared && shared->several ? &shared->cache : NULL };
+	session->collector.requests.warm_ups = shared ? shared->skip : 0;
 	session->stop_ns = UINT64_MAX;
-	session->image = session->bell = -1;
+	session->image = session->wakeup_fd = -1;
 	if (!init_sources(session, options, error)) {
 		/* It may have a pipeline that only a search finds, and new processes get none. */
-		if (kin && kin->framework && !process__has_called_exec(&session->process))
-			python__expect(&session->python, kin->framework);
+		if (shared && shared->framework && !process__has_called_exec(&session->process))
+			pytrace__expect(&session->python, shared->framework);
 		return session;
 	}
 	execprof__close(session);
@@ -116,16 +116,17 @@ int session__discover(struct execprof *session, const char *program, struct exec
 	}
 	session__read_environment(session);
 	native__expect_libraries(&session->native, &session->modules);
-	python__survey(&session->python);
+	pytrace__survey(&session->python);
 	if (session->native.has[RUNTIME_EXECUTORCH] && !program)
-		executorch__find_programs(&session->native.executorch, &session->collector.ledger);
+		executorch__find_programs(&session->native.executorch, &session->collector.stats);
 	return 0;
 }
 
-struct execprof *session__open(const struct execprof_options *options, struct kin *kin, pid_t pid,
+struct execprof *session__open(const struct execprof_options *options,
+			       struct shared_context *shared, pid_t pid,
 			       struct execprof_error *error)
 {
-	struct execprof *session = session__new(options, kin, &PROCESS_CLOSED, error);
+	struct execprof *session = session__new(options, shared, &PROCESS_CLOSED, error);
 
 	if (!session || (!machine__check(error) &&
 			 !process__open(&session->process, process__id_of(pid), error) &&
@@ -163,23 +164,23 @@ struct execprof *execprof__open(const struct execprof_options *options,
 
 bool session__wants_tracer(struct execprof *session)
 {
-	return python__needs_probes(&session->python) ||
-	       (python__is_sampled(&session->python) && !session->native.patterns.list.count) ||
+	return pytrace__needs_probes(&session->python) ||
+	       (pytrace__is_sampled(&session->python) && !session->native.patterns.list.count) ||
 	       session->native.functions || session->native.has_cuda;
 }
 
 int session__equip(struct execprof *session, struct execprof_error *error)
 {
-	struct kin *kin = session->kin;
+	struct shared_context *shared = session->shared;
 
-	if (kin && kin->timeline) {
+	if (shared && shared->timeline) {
 		session->collector.journal =
-			trace__add(kin->timeline, session->process.pid, session->command);
+			trace__add(shared->timeline, session->process.pid, session->command);
 		if (!session->collector.journal)
 			return error__no_memory(error);
 	}
-	session->tracer =
-		kin ? spares__take(&kin->spares, error) : tracer__load(TRACER_USUAL, error);
+	session->tracer = shared ? tracer_pool__take(&shared->pool, error)
+				 : tracer__load(TRACER_USUAL, error);
 	if (!session->tracer)
 		return -1;
 	session->first_cpu_ns = process__cpu_ns(&session->process);
@@ -188,7 +189,7 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 	if (!session->awaits_exec)
 		session->program = process__program(&session->process);
 	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
-	python__describe(&session->python, session->tracer);
+	pytrace__describe(&session->python, session->tracer);
 	return 0;
 }
 
@@ -201,12 +202,12 @@ int session__start_dormant(struct execprof *session, struct execprof_error *erro
 
 int execprof__start(struct execprof *session, struct execprof_error *error)
 {
-	struct python *python = &session->python;
+	struct pytrace *python = &session->python;
 
 	if (session__equip(session, error))
 		return -1;
 	if (native__attach(&session->native, session->tracer, 0, error) ||
-	    (python__needs_probes(python) && python__attach(python, session->tracer, error)))
+	    (pytrace__needs_probes(python) && pytrace__attach(python, session->tracer, error)))
 		return -1;
 	/*
 	 * The stacks change while they are read. Events from that time put them right, and the
@@ -237,10 +238,10 @@ void execprof__close(struct execprof *session)
 	if (!session)
 		return;
 	session__stop_reader(session);
-	if (session->bell >= 0)
-		close(session->bell);
+	if (session->wakeup_fd >= 0)
+		close(session->wakeup_fd);
 	tracer__free(session->tracer);
-	python__free(&session->python);
+	pytrace__free(&session->python);
 	collector__free(&session->collector);
 	native__free(&session->native);
 	modules__free(&session->modules);

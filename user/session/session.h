@@ -1,7 +1,7 @@
 /*
  * What the public handle is: one process, the sources that trace it, and their collector.
  *
- * One of several (see family/family.h) may start out dormant, without a tracer, and take one when
+ * One of several (see session/group.h) may start out dormant, without a tracer, and take one when
  * its process has something to trace. It retires, and keeps only its results, when that ends.
  */
 #pragma once
@@ -9,19 +9,19 @@
 #include <pthread.h>
 
 #include "collect/take.h"
-#include "session/kin.h"
-#include "session/python.h"
+#include "session/shared.h"
+#include "pytrace/pytrace.h"
 #include "target/environment.h"
 #include "native/native.h"
 
 struct execprof {
-	struct kin *kin; /* NULL for one that the public interface has opened */
+	struct shared_context *shared; /* NULL for one that the public interface has opened */
 	struct process process;
 	char command[512];
 	bool awaits_exec; /* the process is a fork of ours, and its mappings are ours */
 	struct modules modules;
 	struct environment environment;
-	struct python python;
+	struct pytrace python;
 	struct native native;
 	struct collector collector;
 
@@ -29,20 +29,20 @@ struct execprof {
 	pthread_mutex_t lock;
 	struct tracer *tracer; /* NULL while it is dormant, and once it has retired */
 	bool started;
-	bool is_founder;		     /* of a family: its process was there at the start */
+	bool is_root;			     /* of a group: its process was there at the start */
 	uint64_t stop_ns;		     /* UINT64_MAX until stopped */
 	struct execprof_overview last_facts; /* once it has retired */
 
 	pthread_t reader;
 	bool reading;
-	int bell; /* an eventfd that wakes the reader */
+	int wakeup_fd; /* an eventfd that wakes the reader */
 	/* Other threads use these without the lock. */
 	_Atomic bool admitted;	  /* to the roster */
 	_Atomic uint32_t program; /* as process__program() last gave it while there were probes */
 	_Atomic bool stopping;
 	_Atomic bool retired;
 	_Atomic uint64_t born_ns; /* when it last forked or called exec, if we were told; or 0 */
-	_Atomic uint64_t vouched; /* a birth after which no call was missed without a mark */
+	_Atomic uint64_t vouched; /* a proc_event after which no call was missed without a mark */
 
 	struct pacer pacer;
 	int image;	       /* of the latest event, or -1 */
@@ -70,10 +70,11 @@ struct execprof {
 /* Fails unless the caller was built against our header. */
 int session__check_options(const struct execprof_options *options, struct execprof_error *error);
 /* One that has yet to look at its process. It takes that over, even if it fails. */
-struct execprof *session__new(const struct execprof_options *options, struct kin *kin,
+struct execprof *session__new(const struct execprof_options *options, struct shared_context *shared,
 			      struct process *process, struct execprof_error *error);
 /* The same, of a process that the user has named. It checks that we may trace. */
-struct execprof *session__open(const struct execprof_options *options, struct kin *kin, pid_t pid,
+struct execprof *session__open(const struct execprof_options *options,
+			       struct shared_context *shared, pid_t pid,
 			       struct execprof_error *error);
 /* Finds what there is to trace. `program` is as in execprof_options. */
 int session__discover(struct execprof *session, const char *program, struct execprof_error *error);

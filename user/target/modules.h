@@ -2,7 +2,7 @@
 #pragma once
 
 #include "target/binary.h"
-#include "target/memo.h"
+#include "target/file_cache.h"
 #include "target/process.h"
 
 struct module {
@@ -17,7 +17,7 @@ struct modules {
 	const struct process *process;
 	void (*announce)(const struct module *module, void *context);
 	void *context;
-	struct memo *memo; /* for those who are told of a file; may be NULL */
+	struct file_cache *cache; /* for those who are told of a file; may be NULL */
 
 	ARRAY(struct mapped_code) mapped;
 	ARRAY(struct stat) files;

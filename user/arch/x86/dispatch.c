@@ -1,0 +1,99 @@
+#include "arch/x86/dispatch.h"
+
+#include "arch/x86/reach.h"
+
+static bool add_approach(struct indirect_call *call, const struct insn *insn, int condition)
+{
+	if (call->approach_count == APPROACHES_MAX || !insn->probeable ||
+	    (insn->flow == X86_BRANCH && !insn->emulated))
+		return false;
+	call->approaches[call->approach_count++] =
+		(struct approach){ insn->address, insn->emulated ? HIT_EMULATED : HIT_STEPPED,
+				   condition };
+	return true;
+}
+
+static bool add_jumps_to(struct indirect_call *call, const struct reach *reach, uint64_t address)
+{
+	reach__for_each(region, reach) {
+		array__for_each(insn, &region->insns) {
+			if (insn__is_jump(insn) && insn->target == address &&
+			    !add_approach(call, insn, insn->condition))
+				return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * Walks back over straight code, and takes each jump into it. A stretch that no jump is seen to
+ * lead to is a case of a switch, or else padding.
+ */
+static bool find_approaches(struct indirect_call *call, const struct reach *reach,
+			    const struct region *region, const struct insn *insn)
+{
+	bool only_padding = true; /* since the latest target of a jump */
+
+	for (; insn > region->insns.items; insn--) {
+		const struct insn *before = insn - 1;
+		const size_t count = call->approach_count;
+
+		if (!add_jumps_to(call, reach, insn->address))
+			return false;
+		only_padding = call->approach_count > count || (only_padding && insn->pads);
+		if (before->flow == X86_BRANCH)
+			return before->target != insn->address &&
+			       add_approach(call, before, before->condition ^ 1);
+		if (before->flow == X86_CALL)
+			return call->approach_count == count &&
+			       add_approach(call, insn, X86_ALWAYS);
+		if (before->flow != X86_NEXT)
+			return only_padding;
+		if (before->stack_growth || before->loses_stack)
+			return false;
+	}
+	return false;
+}
+
+void indirect_call__approach_directly(struct indirect_call *call)
+{
+	call->approaches[0] = (struct approach){ call->address, HIT_STEPPED, X86_ALWAYS };
+	call->approach_count = 1;
+}
+
+static void describe(struct indirect_call *call, const struct reach *reach,
+		     const struct region *region, const struct insn *insn)
+{
+	*call = (struct indirect_call){ insn->address, insn->next, region->end, insn->to };
+	if (!find_approaches(call, reach, region, insn))
+		indirect_call__approach_directly(call);
+	while (insn > region->insns.items && (--insn)->flow == X86_NEXT) {
+		call->prepared |= insn->writes;
+		if (call->via.kind == X86_REGISTER && insn->writes & 1U << call->via.reg)
+			call->via = insn->copies ? insn->from : (struct x86_operand){ X86_OTHER };
+	}
+}
+
+const char *indirect_calls__find(struct indirect_calls *calls, struct x86_decoder *decoder,
+				 uint64_t address, uint64_t size)
+{
+	struct reach reach = { .decoder = decoder };
+	const char *obstacle =
+		decoder && reach__explore(&reach, address, size) ? NULL : REACH_UNDECODED;
+
+	reach__for_each(region, &reach) {
+		array__for_each(insn, &region->insns) {
+			struct indirect_call *call;
+
+			if (insn->flow != X86_CALL || insn->target || !insn->probeable)
+				continue;
+			call = array__add(calls);
+			if (call)
+				describe(call, &reach, region, insn);
+			else
+				obstacle = "out of memory";
+		}
+	}
+	reach__free(&reach);
+	return obstacle;
+}

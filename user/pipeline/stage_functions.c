@@ -1,0 +1,378 @@
+#include "pipeline/stage_functions.h"
+
+#include <string.h>
+
+#include "cpython/functions.h"
+
+#define STAND_INS_MAX 4096
+#define REQUESTS_MAX 4096
+
+struct stand_in {
+	struct callable callable;
+	const struct rule *rule;
+	struct receiver owner; /* the part, or the pipeline */
+	bool is_own;	       /* the owner's attribute, and not its class's */
+	uint64_t bound_to;     /* of a method of some object; else 0 */
+};
+
+/* One stage of the pipeline that is being read. */
+struct place {
+	struct stage_functions *functions;
+	const struct py_runtime *py;
+	const struct pipeline *pipeline;
+	const struct rule *rule;
+	struct receiver owner;
+	struct row *row;
+};
+
+/* The functions that a call passes through, the outermost first. */
+struct layers {
+	uint64_t items[PY_LAYERS_MAX];
+	size_t count;
+};
+
+static struct layers layers_of(const struct py_runtime *py, uint64_t callable,
+			       const struct rule *rule)
+{
+	struct layers layers;
+
+	layers.count = py_functions__layers_of(py, callable, rule->function, layers.items);
+	return layers;
+}
+
+static uint64_t innermost_code(const struct py_runtime *py, const struct layers *layers)
+{
+	return layers->count ? py_function__code(py, layers->items[layers->count - 1]) : 0;
+}
+
+/*
+ * A stage includes its hooks, so the outermost is best. But one that takes only *args is mostly a
+ * decorator that much else shares, and its end does not show whose call it was.
+ */
+static size_t layer_to_watch(const struct py_runtime *py, const struct layers *layers)
+{
+	size_t i = 0;
+
+	while (i + 1 < layers->count &&
+	       !py_code__has_self(py, py_function__code(py, layers->items[i])))
+		i++;
+	return i;
+}
+
+static uint64_t code_to_watch(const struct py_runtime *py, const struct layers *layers)
+{
+	return layers->count ? py_function__code(py, layers->items[layer_to_watch(py, layers)]) : 0;
+}
+
+static void add_stand_in(const struct place *place, struct stand_in stand_in)
+{
+	struct stage_functions *functions = place->functions;
+	const struct callable *callable = &stand_in.callable;
+	struct stand_in *kept = map__get_id(&functions->stand_ins, callable->address);
+
+	if (!kept && map__count(&functions->stand_ins) >= STAND_INS_MAX)
+		map__clear(&functions->stand_ins, free);
+	kept = kept ?: map__add_id(&functions->stand_ins, callable->address, sizeof(*kept));
+	if (!kept)
+		return;
+	*kept = stand_in;
+	kept->rule = place->rule;
+	kept->owner = place->owner;
+	if (callable->innermost && map__count(&functions->stand_in_codes) < STAND_INS_MAX &&
+	    !map__get_id(&functions->stand_in_codes, callable->code))
+		functions->has_new_code |=
+			map__put_id(&functions->stand_in_codes, callable->code, functions);
+}
+
+static void add_stand_ins(const struct place *place, uint64_t value, const struct layers *layers,
+			  bool is_own)
+{
+	const struct py_runtime *py = place->py;
+	const size_t watched = layer_to_watch(py, layers);
+	struct stand_in stand_in = { { value, py__type_of(py, value) }, .is_own = is_own };
+
+	if (is_own && py__has_type(py, value, "method"))
+		stand_in.bound_to = py__field(py, value, py->layout->method_self);
+	else if (is_own && stand_in.callable.code != py->function_type)
+		add_stand_in(place, stand_in);
+	/* A class's plain method is known by its name. */
+	if (!is_own && layers->count == 1 &&
+	    py_function__is_named(py, layers->items[0], place->rule->function))
+		return;
+	for (size_t i = 0; i <= watched && i < layers->count; i++) {
+		const uint64_t function = layers->items[i];
+
+		stand_in.callable = (struct callable){ function, py_function__code(py, function),
+						       py_functions__innermost(py, function) };
+		/* What an instance's wrapper leads to is its class's, and so other instances'. */
+		if (!is_own || !i)
+			add_stand_in(place, stand_in);
+	}
+}
+
+/* A new wrapper leaves what it wraps watched, so only a new class can have been missed. */
+static void add_need(const struct place *place, uint64_t code, enum py_need_kind kind)
+{
+	struct py_needs *needs = place->functions->needs;
+	struct py_need need = { code,
+				kind,
+				place->row,
+				place->pipeline->used_ns,
+				place->pipeline->address,
+				place->owner.type };
+
+	array__for_each(known, &needs->list) {
+		if (known->row == need.row && known->owner_type == need.owner_type &&
+		    known->code != code)
+			need.since_ns = 0;
+	}
+	py_needs__add(needs, need);
+}
+
+/* `own` and `inherited` are what the owner and its class have by the rule's name, or 0. */
+static void take_method(const struct place *place, uint64_t own, uint64_t inherited)
+{
+	const struct py_runtime *py = place->py;
+	const struct layers of_class = layers_of(py, inherited, place->rule);
+	const struct layers of_own = layers_of(py, own, place->rule);
+
+	add_stand_ins(place, inherited, &of_class, false);
+	if (own)
+		add_stand_ins(place, own, &of_own, true);
+	if (place->rule->kind == RULE_COMPONENT_METHOD) {
+		add_need(place, code_to_watch(py, &of_class), NEED_STAGE);
+		if (innermost_code(py, &of_own) != innermost_code(py, &of_class))
+			add_need(place, py_function__code(py, of_own.count ? of_own.items[0] : 0),
+				 NEED_STAGE);
+	} else if (place->rule->is_nested &&
+		   !map__get_id(&place->functions->direct_rows, (uintptr_t)place->row)) {
+		add_need(place, innermost_code(py, &of_class),
+			 place->pipeline->used_ns ? NEED_EXPECTED : NEED_SPARE);
+	}
+}
+
+/* Returns the globals of its code, or 0. */
+static uint64_t take_request(const struct place *place)
+{
+	const struct py_runtime *py = place->py;
+	struct map *requests = &place->functions->requests;
+	const struct receiver *self = &place->owner;
+	const uint64_t method = py_object__lookup(py, self->type, place->rule->function);
+	const struct layers layers = layers_of(py, method, place->rule);
+	const uint64_t code = innermost_code(py, &layers);
+	struct request_function *request = map__get_id(requests, self->type);
+
+	if (!request && map__count(requests) < REQUESTS_MAX)
+		request = map__add_id(requests, self->type, sizeof(*request));
+	if (request && (request->code != code || request->type_version != self->type_version)) {
+		*request = (struct request_function){ place->row, code,
+						      .type_version = self->type_version };
+		for (size_t i = 0; i < layers.count; i++)
+			request->depth +=
+				py_code__frame_size(py, py_function__code(py, layers.items[i]));
+	}
+	if (place->rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
+		add_need(place, code, NEED_STAGE);
+	return layers.count ? py__field(py, layers.items[layers.count - 1],
+					py->layout->probe.function_globals)
+			    : 0;
+}
+
+static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule)
+{
+	array__for_each(part, &pipeline->parts) {
+		if (part->method && part->method != rule &&
+		    !strcmp(part->method->row ?: part->name, rule->function))
+			return true;
+	}
+	return false;
+}
+
+/* The function may be a method, or one of the request's `globals`. */
+static void take_own_stage(struct place place, uint64_t globals)
+{
+	const struct pipeline *pipeline = place.pipeline;
+	const char *name = place.rule->function;
+	uint64_t own = 0, inherited;
+
+	array__for_each(part, &pipeline->parts) {
+		if (part->method == place.rule)
+			own = part->object;
+	}
+	inherited = py_object__lookup(place.py, pipeline->type, name)
+			    ?: py_dict__get(place.py, globals, name);
+	if ((own || inherited) && !is_replaced(pipeline, place.rule) &&
+	    (place.row = stages__row(place.functions->stages, pipeline, place.rule, NULL)))
+		take_method(&place, own, inherited);
+}
+
+static void take_part_stage(struct place place, const struct part *part)
+{
+	const struct py_runtime *py = place.py;
+	const char *name = place.rule->function;
+	uint64_t own, inherited;
+
+	if (part->method || part->gone_ns || !stages__applies(place.rule, part) ||
+	    py__is(py, part->object, PY_TYPE_STR))
+		return;
+	own = py_object__get(py, part->original, name);
+	inherited = py_object__lookup(py, part->original_type, name);
+	if (!own && !inherited)
+		return;
+	place.owner = receiver__read(py, part->original);
+	place.row = stages__row(place.functions->stages, place.pipeline, place.rule, part);
+	if (place.row && place.rule->kind != RULE_CALL)
+		take_method(&place, own, inherited);
+}
+
+/* A pipeline that has gone leaves its needs until the next one is read. */
+static bool is_still_needed(struct py_need *need, void *context)
+{
+	const struct place *place = context;
+	const struct pipeline *pipeline;
+
+	if (!need->pipeline || need->pipeline == place->pipeline->address)
+		return need->is_current;
+	pipeline = pipelines__get(&place->functions->stages->pipelines, need->pipeline);
+	return pipeline && py__is_alive(place->py, pipeline->address, pipeline->type);
+}
+
+static void take_pipeline(struct stage_functions *functions, const struct pipeline *pipeline)
+{
+	const struct py_runtime *py = functions->needs->py;
+	const struct preset *preset = pipeline->preset;
+	struct place place = { functions, py, pipeline,
+			       preset__rule(preset, preset->request_function),
+			       receiver__read(py, pipeline->address) };
+	uint64_t globals;
+
+	array__for_each(need, &functions->needs->list)
+		need->is_current &= need->pipeline != pipeline->address;
+	place.row = stages__row(functions->stages, pipeline, place.rule, NULL);
+	globals = take_request(&place);
+	for (place.rule = preset->rules; place.rule->function; place.rule++) {
+		if (place.rule->kind == RULE_PIPELINE_METHOD)
+			take_own_stage(place, globals);
+		array__for_each(part, &pipeline->parts)
+			take_part_stage(place, part);
+	}
+	array__for_each(part, &pipeline->parts) {
+		if (part->component && !part->gone_ns)
+			module_tree__name(functions->modules, part->object, part->name);
+	}
+	py_needs__filter(functions->needs, is_still_needed, &place);
+}
+
+void stage_functions__update(struct stage_functions *functions)
+{
+	struct pipelines *pipelines = &functions->stages->pipelines;
+	const struct pipeline *pipeline;
+
+	while ((pipeline = pipelines__take_new(pipelines))) {
+		process__begin_caching(pipelines->py->process);
+		take_pipeline(functions, pipeline);
+		process__end_caching(pipelines->py->process);
+	}
+}
+
+void stage_functions__expect(struct stage_functions *functions, uint64_t type)
+{
+	const struct py_runtime *py = functions->needs->py;
+	const struct preset *framework = functions->stages->framework;
+
+	for (const struct rule *rule = framework ? framework->rules : NULL; rule && rule->function;
+	     rule++) {
+		struct layers layers;
+
+		if (rule->kind != RULE_COMPONENT_METHOD)
+			continue;
+		layers = layers_of(py, py_object__lookup(py, type, rule->function), rule);
+		py_needs__add(functions->needs,
+			      (struct py_need){ code_to_watch(py, &layers), NEED_SPARE });
+	}
+}
+
+static bool is_not_expected_of(struct py_need *need, void *row)
+{
+	if (need->row != row || need->kind > NEED_EXPECTED)
+		return true;
+	need->coverage = COVERAGE_EXACT;
+	return false;
+}
+
+void stage_functions__note_direct(struct stage_functions *functions, struct row *row)
+{
+	if (!map__get_id(&functions->direct_rows, (uintptr_t)row) &&
+	    map__put_id(&functions->direct_rows, (uintptr_t)row, row))
+		py_needs__filter(functions->needs, is_not_expected_of, row);
+}
+
+/* The only part of the request's pipeline that is of this type, or NULL. */
+static const struct part *sole_part(const struct stage_functions *functions,
+				    const struct thread *thread, uint64_t type)
+{
+	const struct span *request = thread__request(thread);
+	const struct pipeline *pipeline =
+		request ? pipelines__get(&functions->stages->pipelines, request->subject) : NULL;
+	const struct part *found = NULL;
+
+	if (!pipeline)
+		return NULL;
+	array__for_each(part, &pipeline->parts) {
+		if (part->original_type == type && found)
+			return NULL;
+		if (part->original_type == type)
+			found = part;
+	}
+	return found;
+}
+
+bool stage_functions__identify(const struct stage_functions *functions, const struct thread *thread,
+			       const struct callable *callable, struct stage_call *call)
+{
+	const struct stand_in *known = map__get_id(&functions->stand_ins, callable->address);
+	const struct part *part;
+
+	if (!known || memcmp(&known->callable, callable, sizeof(*callable)) != 0 ||
+	    (known->bound_to && known->bound_to != call->self.object))
+		return false;
+	call->rule = known->rule;
+	if (known->is_own)
+		call->self = known->owner;
+	/* A watchpoint may see a wrapper only after its *args are gone. */
+	else if (!call->self.object && (part = sole_part(functions, thread, known->owner.type)))
+		call->self = (struct receiver){ part->original, part->original_type,
+						known->owner.type_version };
+	return true;
+}
+
+struct request_function *stage_functions__request(const struct stage_functions *functions,
+						  uint64_t type)
+{
+	return map__get_id(&functions->requests, type);
+}
+
+static bool find_unseen_blocks(void *value, void *found)
+{
+	struct request_function *request = value;
+
+	request->was_seen_whole |= !request->row || request->row->counts.calls;
+	*(bool *)found |= request->has_blocks && !request->was_seen_whole;
+	return true;
+}
+
+bool stage_functions__await_blocks(struct stage_functions *functions)
+{
+	bool found = false;
+
+	map__filter(&functions->requests, find_unseen_blocks, &found);
+	return found;
+}
+
+void stage_functions__clear(struct stage_functions *functions)
+{
+	map__clear(&functions->stand_ins, free);
+	map__clear(&functions->stand_in_codes, NULL);
+	map__clear(&functions->requests, free);
+	map__clear(&functions->direct_rows, NULL);
+}

@@ -1,0 +1,265 @@
+#include "pipeline/stages.h"
+
+#include <string.h>
+
+#include "presets/pattern.h"
+
+static struct label *stage_label(struct stages *stages, enum label_kind kind, const char *name)
+{
+	struct label *label = stats__label(stages->stats, kind, name);
+
+	if (label && !map__get_id(&stages->labels, (uintptr_t)label))
+		map__put_id(&stages->labels, (uintptr_t)label, label);
+	if (label)
+		label->interpreted = true;
+	if (stages->late)
+		label__mark(label, COVERAGE_LATE);
+	return label;
+}
+
+static bool mark_late(void *value, void *context)
+{
+	const struct stages *stages = context;
+	struct label *label = value;
+
+	if (label->kind == LABEL_CALLEE || map__get_id(&stages->labels, (uintptr_t)label))
+		label__mark(label, COVERAGE_LATE);
+	return true;
+}
+
+void stages__mark_late(struct stages *stages)
+{
+	if (!stages->late)
+		map__filter(&stages->stats->labels, mark_late, stages);
+	stages->late = true;
+}
+
+bool stages__applies(const struct rule *rule, const struct part *part)
+{
+	if (!preset__rule(part->preset, rule->function))
+		return false;
+	if (rule->kind == RULE_ATTRIBUTE_METHOD)
+		return glob__matches(rule->attribute, part->name);
+	if (part->method)
+		return rule->kind == RULE_CALL;
+	return part->component && (rule->kind == RULE_CALL || rule->kind == RULE_COMPONENT_METHOD);
+}
+
+static struct label *direct_label(struct stages *stages, const char *name)
+{
+	struct label *label = stage_label(stages, LABEL_METHOD, name);
+
+	if (label)
+		label->is_direct = true;
+	return label;
+}
+
+static struct label *method_label(struct stages *stages, const struct rule *rule)
+{
+	return direct_label(stages, rule->row ?: rule->function);
+}
+
+/* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
+static struct label *part_label(struct stages *stages, const struct rule *rule,
+				const struct part *part)
+{
+	char name[2 * PIPELINE_NAME_MAX];
+
+	if (!stages__applies(rule, part))
+		return NULL;
+	if (part->method)
+		return method_label(stages, part->method);
+	if (rule->kind == RULE_CALL)
+		snprintf(name, sizeof(name), "component/%s", part->name);
+	else
+		snprintf(name, sizeof(name), "%s%s.%s",
+			 rule->kind == RULE_COMPONENT_METHOD ? "component/" : "", part->name,
+			 rule->function);
+	if (rule->kind == RULE_ATTRIBUTE_METHOD)
+		return direct_label(stages, name);
+	return stage_label(stages, LABEL_COMPONENT, name);
+}
+
+/*
+ * Whether the call is already counted: by a span with this label or on this subject, within the
+ * innermost pipeline call. One call of a module is __call__, then a hook, then forward.
+ */
+static bool is_repeat(const struct thread *thread, const struct label *label, uint64_t subject)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		const struct span *span = &thread->stack.items[depth];
+
+		if (span->label == label || (subject && !span->native && span->subject == subject))
+			return true;
+		if (span->request)
+			break;
+	}
+	return false;
+}
+
+/* Whether a pipeline that has this rule is calling, and not one of its components. */
+static bool is_in_pipeline_code(struct stages *stages, const struct thread *thread,
+				const struct rule *rule)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		const struct span *span = &thread->stack.items[depth];
+		const struct pipeline *pipeline =
+			span->request ? pipelines__get(&stages->pipelines, span->subject) : NULL;
+
+		if (pipeline && pipeline->preset)
+			return preset__rule(pipeline->preset, rule->function);
+		if (span->request || span->label->kind == LABEL_COMPONENT)
+			return span->request;
+	}
+	return false;
+}
+
+/* An object goes by its name on the innermost enclosing pipeline that holds it. */
+static const struct part *find_part(struct stages *stages, const struct thread *thread,
+				    const struct receiver *self)
+{
+	const struct part *part = NULL;
+	bool enclosed = false;
+
+	for (size_t depth = thread->stack.count; !part && depth--;) {
+		const struct span *span = &thread->stack.items[depth];
+
+		enclosed |= span->request;
+		if (span->request)
+			part = pipelines__find_part(&stages->pipelines, span->subject, self);
+	}
+	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self);
+}
+
+/* The label that groups the rows of a class. NULL if there is no room. */
+static struct label *group_of(struct stages *stages, const struct pipeline_class *class)
+{
+	struct label *group = stats__label(stages->stats, LABEL_PIPELINE, class->name);
+
+	if (group)
+		group->components_are_methods = class->preset->components_are_methods;
+	return group;
+}
+
+static void name_request(struct stages *stages, const struct thread *thread,
+			 const struct receiver *self, const struct pipeline_class *class,
+			 struct span *span)
+{
+	if (is_repeat(thread, NULL, self->object)) /* a decorator, or super().__call__ */
+		return;
+	span->pipeline = group_of(stages, class);
+	span->label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
+	span->subject = self->object;
+	stages->first_request_ns = stages->first_request_ns ?: span->begin_ns;
+	stages->framework = class->preset;
+	pipelines__called(&stages->pipelines, self, span->begin_ns);
+}
+
+static void name_method(struct stages *stages, const struct thread *thread, const struct rule *rule,
+			struct span *span)
+{
+	struct label *label = method_label(stages, rule);
+
+	if (!is_repeat(thread, label, 0))
+		span->label = label;
+}
+
+static void name_part(struct stages *stages, const struct thread *thread, const struct rule *rule,
+		      const struct receiver *self, struct span *span)
+{
+	const struct part *part = find_part(stages, thread, self);
+	struct label *label;
+
+	if (!part || is_repeat(thread, NULL, part->object))
+		return;
+	label = part_label(stages, rule, part);
+	if (part->method && is_repeat(thread, label, 0))
+		return;
+	span->label = label;
+	span->subject = part->object;
+	span->subject_type = part->original_type;
+}
+
+bool stages__name(struct stages *stages, const struct thread *thread, const struct stage_call *call,
+		  struct span *span)
+{
+	const struct rule *rule = call->rule;
+	const struct receiver *self = &call->self;
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, self);
+	const struct rule *own = class ? preset__rule(class->preset, rule->function) : NULL;
+	const bool on_pipeline = own && !own->only_on_parts;
+
+	if (on_pipeline && rule->kind == RULE_CALL) {
+		/* Calling a generator only makes it, and is no request. */
+		if (call->resumable == class->resumes)
+			name_request(stages, thread, self, class, span);
+	} else if (call->resumable) {
+		return false;
+	} else if (rule->kind == RULE_RECONFIGURE) {
+		if (on_pipeline)
+			pipelines__reconfigured(&stages->pipelines, self, span->begin_ns);
+	} else if (rule->kind == RULE_PIPELINE_METHOD) {
+		if (on_pipeline || is_in_pipeline_code(stages, thread, rule))
+			name_method(stages, thread, rule, span);
+	} else if (!on_pipeline) {
+		name_part(stages, thread, rule, self, span);
+	}
+	if (stages->pipelines.missed)
+		stages__mark_late(stages);
+	return on_pipeline;
+}
+
+struct label *stages__block(struct stages *stages, const struct receiver *self)
+{
+	const char *class = classes__block(&stages->pipelines.classes, self);
+	char name[sizeof("block/") + PIPELINE_NAME_MAX];
+
+	if (!class)
+		return NULL;
+	snprintf(name, sizeof(name), "block/%s", class);
+	return stage_label(stages, LABEL_METHOD, name);
+}
+
+const char *stages__name_callee(struct stages *stages, const struct thread *thread,
+				const struct receiver *self)
+{
+	const struct part *part = find_part(stages, thread, self);
+
+	return part && part->preset->callees_go_by_attribute ? part->name : NULL;
+}
+
+struct row *stages__row(struct stages *stages, const struct pipeline *pipeline,
+			const struct rule *rule, const struct part *part)
+{
+	const struct receiver self = { pipeline->address, pipeline->type, pipeline->type_version };
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, &self);
+	struct label *group = class ? group_of(stages, class) : NULL, *label;
+
+	if (!group)
+		return NULL;
+	if (part)
+		label = part_label(stages, rule, part);
+	else if (rule->kind == RULE_CALL)
+		label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
+	else
+		label = method_label(stages, rule);
+	return label__row(label, group);
+}
+
+bool stages__adopt(struct stages *stages, uint64_t object)
+{
+	const struct receiver self = receiver__read(stages->pipelines.py, object);
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, &self);
+
+	if (!class)
+		return false;
+	stages->framework = class->preset;
+	pipelines__found(&stages->pipelines, &self);
+	return true;
+}
+
+void stages__free(struct stages *stages)
+{
+	pipelines__clear(&stages->pipelines);
+	map__clear(&stages->labels, NULL);
+}

@@ -1,0 +1,46 @@
+/* Applies a preset: decides which Python calls are a pipeline's stages, and what to call them. */
+#pragma once
+
+#include "collect/collector.h"
+#include "pipeline/pipelines.h"
+
+struct stages {
+	struct stats *stats;
+	struct pipelines pipelines;
+	struct map labels;		/* a set of those that we made */
+	const struct preset *framework; /* the latest to be found in the process, or NULL */
+	uint64_t first_request_ns;	/* 0 until there has been one */
+	bool late;
+};
+
+/* Whether this object, which was found on the heap, is a pipeline. If so, it is read. */
+bool stages__adopt(struct stages *stages, uint64_t object);
+
+/* What a call is to a preset. */
+struct stage_call {
+	const struct rule *rule;
+	struct receiver self;
+	bool resumable; /* it is of a generator or a coroutine */
+};
+
+/*
+ * Fills in the span's label, subject and pipeline if the call is a stage; else leaves the label
+ * NULL. Returns whether the rule applies to the receiver as a pipeline.
+ */
+bool stages__name(struct stages *stages, const struct thread *thread, const struct stage_call *call,
+		  struct span *span);
+/* The label of a block of a pipeline; NULL for any other instance. */
+struct label *stages__block(struct stages *stages, const struct receiver *self);
+/* For a direct callee that is no stage: the attribute that it goes by, or NULL. */
+const char *stages__name_callee(struct stages *stages, const struct thread *thread,
+				const struct receiver *self);
+
+/* Whether a rule's function on this part of a pipeline would be a stage. */
+bool stages__applies(const struct rule *rule, const struct part *part);
+/* The row of that stage, or with no part of the pipeline's own. It is new if need be; or NULL. */
+struct row *stages__row(struct stages *stages, const struct pipeline *pipeline,
+			const struct rule *rule, const struct part *part);
+
+/* Marks all stages, from now on too, as ones that may have missed calls. */
+void stages__mark_late(struct stages *stages);
+void stages__free(struct stages *stages);

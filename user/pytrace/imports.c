@@ -1,0 +1,89 @@
+/* The part of pytrace/pytrace.h that notices what the process imports, and that it compiles. */
+#include "pytrace/pytrace.h"
+
+#include <string.h>
+
+#include "cpython/heap.h"
+#include "presets/tensor_ops.h"
+#include "runtimes/torch/module.h"
+
+static void add_tensor_ops(struct pytrace *python)
+{
+	struct execprof_error error;
+
+	python->awaits_tensor_ops = false;
+	if (patterns__offer(&python->patterns, PATTERN_PY, tensor_ops_py, &error))
+		stats__note(python->stages.stats, "%s", error.message);
+	else
+		py_engine__add_patterns(python->engine);
+}
+
+void pytrace__expect(struct pytrace *python, const struct preset *framework)
+{
+	python->preset_wanted = true;
+	python->stages.framework = python->stages.framework ?: framework;
+	python->demand.pipelines = python->demand.instances = true;
+}
+
+static bool take_module(const char *name, uint64_t module, void *context)
+{
+	struct pytrace *python = context;
+
+	for (size_t i = 0; python->presets && python->presets[i]; i++) {
+		if (!strcmp(name, python->presets[i]->module))
+			pytrace__expect(python, python->presets[i]);
+	}
+	if (python->presets && !strcmp(name, TORCH_MODULE))
+		python->has_torch = python->demand.instances = true;
+	python->has_greenlets |= !strcmp(name, "greenlet");
+	if (python->presets && !strcmp(name, DYNAMO_MODULE))
+		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
+	if (python->awaits_tensor_ops && !strcmp(name, TENSOR_OPS_MODULE))
+		add_tensor_ops(python);
+	return true;
+}
+
+static void look_at_imports(struct pytrace *python)
+{
+	const struct py_runtime *py = &python->runtime;
+	uint64_t count;
+
+	if (!python->awaits_tensor_ops && !python->presets && !python->patterns.list.count)
+		return;
+	python->modules = python->modules ?: py_heap__modules(py);
+	count = py__field(py, python->modules, py->layout->dict_used);
+	if (count == python->modules_counted)
+		return;
+	process__begin_caching(py->process);
+	if (py_dict__for_each(py, python->modules, take_module, python))
+		python->modules_counted = count;
+	else
+		python->modules = 0;
+	process__end_caching(py->process);
+	if (python->attached)
+		pytrace__describe(python, python->calls.tracer);
+}
+
+void pytrace__watch_for_compiler(struct pytrace *python)
+{
+	struct dynamo *dynamo = &python->compiler.dynamo;
+
+	if (dynamo__poll(dynamo, &python->runtime) &&
+	    py_engine__add_compiler(python->engine, dynamo->compiler))
+		compiler__mark_late(&python->compiler);
+}
+
+void pytrace__look(struct pytrace *python)
+{
+	if (!python->runtime.address)
+		return;
+	look_at_imports(python);
+	pytrace__watch_for_compiler(python);
+}
+
+void pytrace__forget_imports(struct pytrace *python)
+{
+	python->compiler.dynamo = (struct dynamo){ 0 };
+	python->modules = python->modules_counted = 0;
+	python->has_greenlets = false;
+}

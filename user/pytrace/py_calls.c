@@ -1,0 +1,557 @@
+#include "pytrace/py_calls.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cpython/functions.h"
+#include "cpython/lines.h"
+#include "pytrace/py_instances.h"
+#include "runtimes/torch/module.h"
+
+/* From a request's first frame to its callees', if they lie in one chunk of the data stack. */
+#define DEPTH_MAX 8192
+
+void py_calls__init(struct py_calls *calls, struct collector *collector,
+		    const struct py_runtime *py, struct patterns *patterns, struct stages *stages,
+		    struct compiler *compiler)
+{
+	const struct preset *const *presets = stages ? stages->pipelines.classes.presets : NULL;
+
+	*calls = (struct py_calls){
+		.collector = collector,
+		.compiler = compiler,
+		.stages = stages,
+		.call_rule = presets ? presets__rule(presets, MODULE_CALL) : NULL,
+		.codes = { &collector->stats, py, patterns, presets, &calls->needs,
+			   &calls->functions.stand_in_codes },
+		.needs = { py },
+		.functions = { stages, &calls->needs, &calls->modules.tree },
+		.modules = { collector, &calls->needs, { py, &collector->stats } },
+	};
+}
+
+void py_calls__clear(struct py_calls *calls)
+{
+	py_codes__clear(&calls->codes);
+	py_needs__clear(&calls->needs);
+	stage_functions__clear(&calls->functions);
+	module_tree__clear(&calls->modules.tree);
+}
+
+static void take_in_pipelines(struct py_calls *calls)
+{
+	stage_functions__update(&calls->functions);
+	if (calls->functions.has_new_code && calls->tracer)
+		tracer__py(calls->tracer)->epoch++;
+	calls->functions.has_new_code = false;
+}
+
+void py_calls__refresh(struct py_calls *calls)
+{
+	if (!calls->stages)
+		return;
+	pipelines__refresh(&calls->stages->pipelines, clock__now());
+	take_in_pipelines(calls);
+}
+
+void py_calls__read_stale(struct py_calls *calls)
+{
+	pipelines__read_stale(&calls->stages->pipelines);
+	take_in_pipelines(calls);
+}
+
+void py_calls__reread(struct py_calls *calls, const struct thread *thread)
+{
+	const struct span *request = thread__request(thread);
+
+	if (!request)
+		return;
+	pipelines__reread(&calls->stages->pipelines, request->subject);
+	take_in_pipelines(calls);
+}
+
+static struct span span_of(const struct py_entry *entry, struct label *label, bool awaits)
+{
+	return (struct span){
+		.label = label,
+		.pipeline = label ? label->whole_of : NULL,
+		.key = entry->frame,
+		.begin_ns = entry->begin_ns,
+		.underway = entry->underway,
+		.awaits = awaits,
+		.code = entry->function.code,
+		.awaits_entry = entry->found && !entry->underway,
+	};
+}
+
+/* Fills in the rest of a sighting that has its entry. */
+static void sight(struct py_calls *calls, const struct thread *thread,
+		  const struct py_code_use *use, struct py_sighting *seen)
+{
+	const struct span *request = thread__request(thread);
+	const struct py_entry *entry = &seen->entry;
+	struct stage_call *call = &seen->call;
+
+	*call = (struct stage_call){ use->rule, entry->self, use->resumable };
+	if (use->wrapper && !call->rule)
+		call->rule = presets__rule(calls->codes.presets, entry->alias);
+	stage_functions__identify(&calls->functions, thread, &entry->function, call);
+	seen->direct = request && request->callees_place == entry->place;
+	seen->stage = span_of(entry, NULL, use->awaits);
+	seen->on_pipeline = call->rule && stages__name(calls->stages, thread, call, &seen->stage);
+}
+
+static bool is_instance_rule(const struct rule *rule)
+{
+	return rule && rule->kind == RULE_CALL && !rule->is_named;
+}
+
+static struct label *callee_label(const struct py_calls *calls, const struct thread *thread,
+				  const struct py_code_use *use, const struct py_sighting *seen)
+{
+	const struct py_runtime *py = calls->codes.py;
+	const char *name =
+		use->wrapper && seen->entry.alias[0] ? seen->entry.alias : use->callee_name;
+	char type[PIPELINE_NAME_MAX], call[PIPELINE_NAME_MAX + sizeof(".__call__")];
+	const char *dot = name ? strrchr(name, '.') : NULL;
+	struct label *label;
+
+	/* A finalizer is no call of the request's, and may run after that has returned. */
+	if (!name || text__ends(name, ".__del__"))
+		return NULL;
+	/* Every torch module is called through one function, whose name says nothing. */
+	if (is_instance_rule(seen->call.rule) &&
+	    py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
+		snprintf(call, sizeof(call), "%s.__call__", type);
+		name = stages__name_callee(calls->stages, thread, &seen->entry.self) ?: call;
+	}
+	label = stats__label(&calls->collector->stats, LABEL_CALLEE, name);
+	if (label)
+		label->interpreted = label->is_direct = true;
+	if (calls->stages->late)
+		label__mark(label, COVERAGE_LATE);
+	/* From 3.13, a call of a class that has become frequent puts another frame in between. */
+	if (py->layout->probe.minor >= 13 && dot && !strcmp(dot, ".__init__"))
+		label__mark(label, COVERAGE_PARTIAL);
+	return label;
+}
+
+/* What a user would call a stage's code: neither a decorator's nor a framework's way in. */
+static uint64_t stage_code(const struct py_calls *calls, const struct py_sighting *seen)
+{
+	const struct py_runtime *py = calls->codes.py;
+	const struct rule *rule = seen->call.rule;
+	const uint64_t type = seen->stage.subject_type ?: seen->call.self.type;
+	const char *name = rule ? rule->function : "";
+	uint64_t function = seen->entry.function.address, layers[PY_LAYERS_MAX];
+	size_t count;
+
+	if (is_instance_rule(rule))
+		name = py_object__lookup(py, type, MODULE_FORWARD) ? MODULE_FORWARD : MODULE_CALL;
+	if (rule && rule->kind == RULE_CALL)
+		function = py_object__lookup(py, type, name);
+	count = py_functions__layers_of(py, function, name, layers);
+	return count ? py_function__code(py, layers[count - 1]) : seen->entry.function.code;
+}
+
+static void locate(const struct py_calls *calls, struct row *row, uint64_t code)
+{
+	const struct py_runtime *py = calls->codes.py;
+	char file[PY_NAME_MAX];
+
+	row->located = true;
+	if (py__type_of(py, code) == py->code_type && py_code__file(py, code, file, sizeof(file))) {
+		row->file = strdup(file);
+		row->line = py__int(py, code, py->layout->probe.code_first_line);
+	}
+}
+
+/* `code` is where its row is defined; 0 has that worked out, as for a stage. */
+static struct row *open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
+			     const struct py_sighting *seen, uint64_t code)
+{
+	struct row *row = collector__enter(calls->collector, thread, span);
+
+	if (row && !row->located)
+		locate(calls, row, code ?: stage_code(calls, seen));
+	return row;
+}
+
+/* The deepest place that a class has shown holds for all of its requests, from their start. */
+void py_calls__observe_place(struct py_calls *calls, struct span *request, uint64_t place)
+{
+	struct request_function *known =
+		IS_INSTANCE_KEY(request->key)
+			? stage_functions__request(&calls->functions, request->subject_type)
+			: NULL;
+	const uint64_t depth = place - request->stack_base;
+
+	request->callees_place = place;
+	if (!known || !request->stack_base || depth > DEPTH_MAX)
+		return;
+	known->depth = known->is_observed ? MAX(known->depth, depth) : depth;
+	known->is_observed = true;
+	request->callees_place = request->stack_base + known->depth;
+}
+
+void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
+			  uint64_t stack_base)
+{
+	struct span *span = &seen->stage;
+	const struct request_function *known;
+
+	take_in_pipelines(calls);
+	if (span->pipeline) {
+		span->subject_type = seen->call.self.type;
+		span->stack_base = stack_base;
+		span->caller = seen->entry.underway ? seen->entry.caller : 0;
+		known = stage_functions__request(&calls->functions, span->subject_type);
+		if (known && IS_INSTANCE_KEY(span->key)) {
+			span->code = known->code;
+			span->callees_place = stack_base ? stack_base + known->depth : 0;
+		}
+	}
+	open_span(calls, thread, span, seen, 0);
+}
+
+struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
+				 const struct py_sighting *seen)
+{
+	const struct span *around = thread__top(thread);
+	const struct label *pipeline = seen->stage.pipeline ?: around ? around->pipeline : NULL;
+	struct py_need need = { .kind = NEED_STAGE, label__row(seen->stage.label, pipeline) };
+
+	if (!need.row)
+		return need;
+	if (seen->stage.label->is_direct)
+		need.kind = NEED_METHOD;
+	/* Reading is slow, and a row is mostly one function. */
+	if (need.row->seen_code != seen->entry.function.code) {
+		need.row->seen_code = seen->entry.function.code;
+		need.row->stage_code = stage_code(calls, seen);
+	}
+	need.code = need.row->stage_code;
+	/* Until now, only the pipeline's own calls of it may have been seen. */
+	if (!seen->direct && !py_needs__find(&calls->needs, need.code))
+		need.since_ns = calls->stages->first_request_ns ?: seen->entry.begin_ns;
+	return need;
+}
+
+/* A stage that shows itself as a frame may be called in a way that takes a watchpoint. */
+static void note_need(struct py_calls *calls, const struct thread *thread,
+		      const struct py_sighting *seen)
+{
+	const struct rule *rule = seen->call.rule;
+	struct py_need need;
+
+	/* Reading the pipeline finds a component's methods, and `execute`. */
+	if (seen->entry.underway || rule->kind == RULE_COMPONENT_METHOD || rule->is_named)
+		return;
+	if (rule->kind == RULE_CALL && !py_calls__has_seen_all(calls, seen->entry.begin_ns) &&
+	    calls->instances_ns)
+		return;
+	need = py_calls__need_of(calls, thread, seen);
+	if (!seen->direct || need.kind == NEED_STAGE) {
+		py_needs__add(&calls->needs, need);
+	} else if (need.row) {
+		stage_functions__note_direct(&calls->functions, need.row);
+		calls->latest = need;
+	}
+}
+
+static void open_module(struct py_calls *calls, struct thread *thread,
+			const struct py_sighting *seen)
+{
+	const struct py_entry *entry = &seen->entry;
+	struct module_node *node =
+		py_modules__find(&calls->modules, thread, &entry->self, entry->begin_ns);
+	const struct module_entry call = { .key = entry->frame,
+					   .begin_ns = entry->begin_ns,
+					   .code = entry->function.code,
+					   .underway = entry->underway };
+
+	if (!node || !py_modules__enter(&calls->modules, thread, node, call, true))
+		return;
+	calls->frame_calls++;
+	if (!entry->underway && py_calls__has_seen_all(calls, entry->begin_ns))
+		py_modules__need(&calls->modules, thread, node, 0);
+}
+
+bool py_calls__is_in_instance_stage(const struct thread *thread)
+{
+	const struct span *top = thread__top(thread);
+
+	return top && IS_INSTANCE_KEY(top->key) && !top->native && !top->request;
+}
+
+/* Returns whether user space should be woken for such calls. */
+static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
+		       struct py_sighting *seen)
+{
+	const struct py_entry *entry = &seen->entry;
+	struct span own = span_of(entry, use->label, use->awaits), *request;
+	bool calls_pipeline;
+
+	sight(calls, thread, use, seen);
+	calls_pipeline = seen->on_pipeline && seen->call.rule->kind == RULE_CALL;
+	calls->frame_calls += own.label || seen->direct || seen->stage.label;
+	if (use->compiles) {
+		const struct span compile =
+			span_of(entry, compiler__label(calls->compiler, entry->self.object), false);
+
+		if (compile.label)
+			open_span(calls, thread, &compile, seen, entry->self.object);
+	} else if (seen->stage.label) {
+		note_need(calls, thread, seen);
+		py_calls__open_stage(calls, thread, seen, entry->frame);
+	} else if (seen->direct && !calls_pipeline && !own.label &&
+		   !py_calls__is_in_instance_stage(thread)) {
+		own.label = callee_label(calls, thread, use, seen);
+	}
+	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
+		open_span(calls, thread, &own, seen, use->label ? entry->function.code : 0);
+	if (is_instance_rule(seen->call.rule) && calls->instances_ns && !use->resumable)
+		open_module(calls, thread, seen);
+	request = thread__request(thread);
+	if (request && calls_pipeline && use->rule)
+		py_calls__observe_place(calls, request, entry->callees_place);
+	return seen->on_pipeline && seen->call.rule->wakes && !use->wrapper;
+}
+
+bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
+			  struct py_found *found)
+{
+	const struct py_runtime *py = calls->codes.py;
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint64_t alias = py__field(py, frame->function, layout->function_name);
+	const uint32_t flags = py_code__flags(py, frame->code);
+	const bool wrapper = alias && alias != py__field(py, frame->code, layout->code_name);
+	struct py_entry *entry = &found->entry;
+	struct py_function_name name;
+
+	name.module[0] = '\0';
+	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name))
+		return false;
+	if ((calls->codes.patterns->list.count || !strcmp(name.qualname, DYNAMO_COMPILER)) &&
+	    !py_code__module(py, frame->globals, &name))
+		return false;
+	snprintf(found->qualname, sizeof(found->qualname), "%.*s", PY_QUALNAME_MAX - 1,
+		 name.qualname);
+	*entry = (struct py_entry){
+		.frame = frame->address,
+		.place = py_layout__has_data_stack(py->layout) ? frame->address : frame->previous,
+		.function = { frame->function, frame->code },
+		.begin_ns = clock__now(),
+		.underway = true,
+		.found = true,
+	};
+	if (!py_codes__classify(&calls->codes, &name, frame->code, flags, wrapper, &found->use))
+		return true;
+	entry->callees_place = frame->address + py_code__frame_size(py, frame->code);
+	entry->self = receiver__read(py, py_frame__self(py, frame));
+	entry->function.innermost = py_functions__innermost(py, frame->function);
+	if (!wrapper || !py_str__read(py, alias, entry->alias, sizeof(entry->alias)))
+		entry->alias[0] = '\0';
+	return true;
+}
+
+void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
+			   const struct py_found *found, struct py_sighting *sighting)
+{
+	sighting->entry = found->entry;
+	sight(calls, thread, &found->use, sighting);
+}
+
+void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found)
+{
+	struct py_sighting seen = { .entry = found->entry };
+
+	found->use.callee_name = found->use.resumable ? NULL : found->qualname;
+	open_spans(calls, thread, &found->use, &seen);
+}
+
+static void seed_stack(const struct py_stack *stack, void *context)
+{
+	struct py_calls *calls = context;
+	struct thread *thread = collector__thread(calls->collector, stack->tid);
+	struct py_found found;
+
+	array__for_each(frame, &stack->frames) {
+		if (!thread || !py_calls__read_frame(calls, frame, &found))
+			continue;
+		found.entry.caller = frame > stack->frames.items ? frame[-1].address : 0;
+		py_calls__open_found(calls, thread, &found);
+		if (!py_layout__has_data_stack(calls->codes.py->layout) &&
+		    thread__find(thread, frame->address) >= 0)
+			tracer__expect_return(calls->tracer,
+					      frame->previous ? frame->previous : frame->tid,
+					      frame->address);
+	}
+	if (thread)
+		py_calls__expect_callees(calls, thread);
+}
+
+void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread)
+{
+	array__for_each(span, &thread->stack) {
+		if (span->request)
+			tracer__expect_callees(calls->tracer, span->callees_place);
+	}
+}
+
+void py_calls__seed(struct py_calls *calls)
+{
+	tracer__py(calls->tracer)->has_older_requests = true;
+	py_stacks__for_each(calls->codes.py, seed_stack, calls);
+}
+
+static void answer(struct py_calls *calls, struct py_code_use *use, uint32_t serial,
+		   enum py_verdict verdict)
+{
+	if (use->verdict < verdict) {
+		use->verdict = verdict;
+		tracer__set_py_verdict(calls->tracer, serial, verdict);
+	}
+}
+
+static void enter(struct py_calls *calls, struct thread *thread, struct py_code_use *use,
+		  const struct py_event *event)
+{
+	const ptrdiff_t depth = thread__find(thread, event->frame);
+	struct py_sighting seen = {
+		.entry = {
+			.frame = event->frame,
+			.place = event->place,
+			.callees_place = event->callees_place,
+			.function = { event->function, event->code_address, event->innermost },
+			.begin_ns = event->head.time_ns,
+			.self = { event->self, event->self_type, event->self_type_version },
+		},
+	};
+
+	/*
+	 * The interpreter runs RESUME again after it has quickened or instrumented the code, and
+	 * during a hand-over both engines report.
+	 */
+	if (calls->previous.head.type == EVENT_PY_ENTER && calls->previous.frame == event->frame &&
+	    calls->previous.code == event->code && depth >= 0)
+		return;
+	if (depth >= 0 && thread->stack.items[depth].awaits_entry) {
+		thread->stack.items[depth].awaits_entry = false;
+		return;
+	}
+	/* The frame's memory is being used again, so the call that had it is over. */
+	if (depth >= 0)
+		collector__abandon(calls->collector, thread, depth, event->head.time_ns);
+	if (use->resumable)
+		collector__discard(calls->collector, event->frame);
+	memcpy(seen.entry.alias, event->alias, PY_ALIAS_MAX);
+	answer(calls, use, event->code,
+	       open_spans(calls, thread, use, &seen) ? PY_REPORT_AT_ONCE : PY_REPORT);
+}
+
+/* Any step shows that a generator runs: throw() and close() skip its RESUME. */
+static void wake_generator(struct py_calls *calls, struct thread *thread,
+			   const struct py_code_use *use, const struct py_event *event)
+{
+	const struct span older = {
+		.label = use->label,
+		.key = event->frame,
+		.begin_ns = event->head.time_ns,
+		.underway = true,
+	};
+	bool awaited = use->awaits;
+
+	if (thread__find(thread, event->frame) >= 0)
+		return;
+	if (use->async_generator)
+		awaited = event->head.type == EVENT_PY_RESUME &&
+			  py_code__has_awaited(calls->codes.py, use->async_generator,
+					       event->position);
+	if (!collector__resume(calls->collector, thread, event->frame, awaited,
+			       event->head.time_ns) &&
+	    event->head.type == EVENT_PY_RESUME && use->label)
+		collector__enter(calls->collector, thread, &older);
+}
+
+static void take_step(struct py_calls *calls, const struct py_event *event)
+{
+	struct py_code_use *use = py_codes__find(&calls->codes, event->code);
+	const enum event_type step = event->head.type;
+	struct thread *thread;
+
+	if (!use) { /* sent before the verdict arrived, or after another took its slot */
+		tracer__set_py_verdict(calls->tracer, event->code, PY_MUTE);
+		return;
+	}
+	thread = collector__thread(calls->collector, event->head.tid);
+	if (!thread || (step == EVENT_PY_CLOSE && thread__find(thread, event->frame) >= 0))
+		return;
+	thread->cost_ns = event->head.cost_ns;
+	if (step == EVENT_PY_ENTER)
+		enter(calls, thread, use, event);
+	else if (use->resumable)
+		wake_generator(calls, thread, use, event);
+
+	if (step == EVENT_PY_SUSPEND)
+		collector__suspend(calls->collector, thread, event->frame, event->head.time_ns);
+	else if (step == EVENT_PY_RETURN || step == EVENT_PY_CLOSE ||
+		 (step == EVENT_PY_RAISE && !py_handlers__cover(&use->handlers, event->position)))
+		collector__exit(calls->collector, thread, event->frame, event->head.time_ns);
+	calls->previous = *event;
+}
+
+/* The rows that a preset gives, as opposed to a pattern. */
+static bool is_presets(const struct label *label)
+{
+	return label->kind == LABEL_MODULE || (label->interpreted && !label->origins.count);
+}
+
+static bool is_pythons(const struct label *label)
+{
+	return label->kind == LABEL_MODULE || label->interpreted;
+}
+
+static bool mark_if_lost(void *value, void *context)
+{
+	const struct py_code_use *use = value;
+	struct py_calls *calls = context;
+
+	if (!use || !tracer__has_lost(calls->tracer, LOSS_OF_CODE(use->serial)))
+		return true;
+	label__mark(use->label, COVERAGE_LOSSY);
+	calls->has_lost_stages |=
+		use->rule || use->wrapper || use->stands_in || use->compiles || use->callee_name;
+	return true;
+}
+
+void py_calls__mark_losses(struct py_calls *calls, bool of_any)
+{
+	map__filter(&calls->codes.by_serial, mark_if_lost, calls);
+	if (of_any)
+		stats__mark_lossy(&calls->collector->stats, is_pythons);
+	else if (calls->has_lost_stages || tracer__has_lost(calls->tracer, LOSS_OF_INSTANCE))
+		stats__mark_lossy(&calls->collector->stats, is_presets);
+}
+
+void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size)
+{
+	const struct py_code_event *introduction = (const struct py_code_event *)head;
+	struct py_event event = { 0 };
+
+	if (head->type == EVENT_PY_CODE) {
+		if (!py_codes__learn(&calls->codes, introduction))
+			tracer__set_py_verdict(calls->tracer, introduction->serial, PY_MUTE);
+		return;
+	}
+	memcpy(&event, head, MIN(size, sizeof(event)));
+	event.alias[PY_ALIAS_MAX - 1] = '\0';
+	if (head->type != EVENT_PY_CODE_FREED) {
+		take_step(calls, &event);
+		return;
+	}
+	mark_if_lost(py_codes__find(&calls->codes, event.code), calls);
+	py_codes__forget(&calls->codes, event.code);
+}

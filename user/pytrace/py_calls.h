@@ -1,0 +1,114 @@
+/* Turns the steps of Python frames into spans, where a pattern or a preset wants them. */
+#pragma once
+
+#include "attach/tracer.h"
+#include "cpython/stacks.h"
+#include "runtimes/torch/compiler.h"
+#include "pytrace/py_codes.h"
+#include "pytrace/py_modules.h"
+#include "pipeline/stage_functions.h"
+
+/* The start of a call, or a call that is under way. See py_event. */
+struct py_entry {
+	uint64_t frame;
+	uint64_t place;
+	uint64_t callees_place;
+	uint64_t caller; /* the frame, of one that was found; else 0 */
+	uint64_t begin_ns;
+	bool underway;
+	bool found; /* on a stack, rather than told of by an event */
+	struct callable function;
+	struct receiver self;
+	char alias[PY_ALIAS_MAX];
+};
+
+/* What the preset makes of it. */
+struct py_sighting {
+	struct py_entry entry;
+	struct stage_call call; /* its rule may be NULL */
+	bool on_pipeline;
+	bool direct;	   /* a pipeline's own code made the call */
+	struct span stage; /* without a label unless the call is a stage, or a request */
+};
+
+/* A frame that was found running. Its entry is under way since it was read. */
+struct py_found {
+	struct py_entry entry;
+	struct py_code_use use;
+	char qualname[PY_QUALNAME_MAX];
+};
+
+struct py_calls {
+	struct collector *collector;
+	struct tracer *tracer;
+	struct compiler *compiler;
+	struct stages *stages;	      /* NULL without a preset, like the next */
+	const struct rule *call_rule; /* for the call of an instance */
+	struct py_codes codes;
+	struct py_needs needs;
+	struct stage_functions functions;
+	struct py_modules modules;
+	uint64_t instances_ns; /* from when all calls of instances have been seen; or 0 */
+
+	/* For the engine to read. */
+	bool has_new_class;    /* of pipeline is being built; the engine clears this */
+	uint64_t frame_calls;  /* those that had a span, and that a watchpoint would have to see */
+	struct py_need latest; /* what the latest call would need, if it was a method's */
+
+	bool has_lost_stages;
+	struct py_event previous;
+};
+
+/* `stages` may be NULL. Once it has a tracer, it is ready for events. It must not move. */
+void py_calls__init(struct py_calls *calls, struct collector *collector,
+		    const struct py_runtime *py, struct patterns *patterns, struct stages *stages,
+		    struct compiler *compiler);
+/* Forgets all that it knew of the process. */
+void py_calls__clear(struct py_calls *calls);
+
+/*
+ * Opens spans for the calls that are under way. Do this once the probes work and before handling
+ * their first event: the events then correct whatever changed while the stacks were being read.
+ */
+void py_calls__seed(struct py_calls *calls);
+/* Has the probes report the direct callees of requests whose start they did not see. */
+void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread);
+/* Takes in what has been read of pipelines, and reads again those that have changed. */
+void py_calls__refresh(struct py_calls *calls);
+/* The same, without waiting for the changes to have taken effect. */
+void py_calls__read_stale(struct py_calls *calls);
+/* Reads the pipeline of the thread's request again, now. */
+void py_calls__reread(struct py_calls *calls, const struct thread *thread);
+/* Whether the call of an instance has opened the innermost span, so that its frame needs none. */
+bool py_calls__is_in_instance_stage(const struct thread *thread);
+
+/* False if it is not a function's. */
+bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
+			  struct py_found *found);
+/* What it would be if its spans were opened now. */
+void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
+			   const struct py_found *found, struct py_sighting *sighting);
+void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found);
+/* What it takes to see all calls of a stage that is called like this one. */
+struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
+				 const struct py_sighting *seen);
+
+void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size);
+/* Marks the rows whose events have been lost; with `of_any`, all that are Python's. */
+void py_calls__mark_losses(struct py_calls *calls, bool of_any);
+
+/* --- Shared with pytrace/py_instances.c --- */
+
+/* `stack_base` is where the call's first frame is, or 0. */
+void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
+			  uint64_t stack_base);
+/* The request's own code has been seen to put its callees' frames there. */
+void py_calls__observe_place(struct py_calls *calls, struct span *request, uint64_t place);
+
+/* Whether a module or a pipeline that is running at this time, and is not open, was called by name.
+ */
+static inline bool py_calls__has_seen_all(const struct py_calls *calls, uint64_t time_ns)
+{
+	return calls->instances_ns && time_ns > calls->instances_ns &&
+	       time_ns > calls->collector->origin_ns;
+}

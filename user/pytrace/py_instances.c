@@ -1,0 +1,195 @@
+#include "pytrace/py_instances.h"
+
+#include "runtimes/torch/module.h"
+#include "arch/x86/insn.h"
+
+static struct receiver receiver_of(const struct instance_event *event)
+{
+	return (struct receiver){ event->self, event->type, event->type_version };
+}
+
+uint64_t py_instances__callees_place(const struct py_calls *calls,
+				     const struct instance_event *event)
+{
+	const struct request_function *request =
+		event->stack_top ? stage_functions__request(&calls->functions, event->type) : NULL;
+
+	return request ? event->stack_top + request->depth : 0;
+}
+
+/*
+ * A request that was under way at the attach is keyed by its frame, whose end only the probes on
+ * all calls see. But it is over once the frame that called it is the running one again.
+ */
+static void end_older_request(struct py_calls *calls, struct thread *thread,
+			      const struct instance_event *event)
+{
+	array__for_each(span, &thread->stack) {
+		if (span->caller && span->caller == event->caller) {
+			collector__exit(calls->collector, thread, span->key, event->head.time_ns);
+			return;
+		}
+	}
+}
+
+static void need_stage(struct py_calls *calls, const struct thread *thread,
+		       const struct module_node *node, uint64_t since_ns)
+{
+	const struct stage_call call = { calls->call_rule,
+					 receiver__read(calls->codes.py, node->address) };
+	const struct span *around = thread__top(thread);
+	struct span stage = { .begin_ns = since_ns };
+
+	if (!stages__name(calls->stages, thread, &call, &stage) && stage.label)
+		py_needs__add(
+			&calls->needs,
+			(struct py_need){ node->class->forward, NEED_STAGE,
+					  label__row(stage.label, around ? around->pipeline : NULL),
+					  since_ns });
+}
+
+struct unseen_request {
+	struct py_calls *calls;
+	const struct instance_event *event;
+};
+
+static bool need_if_calling(void *value, void *context)
+{
+	const struct request_function *request = value;
+	const struct unseen_request *unseen = context;
+
+	if (request->code == unseen->event->caller_code)
+		py_needs__add(&unseen->calls->needs,
+			      (struct py_need){ request->code, NEED_STAGE, request->row,
+						unseen->event->head.time_ns });
+	return true;
+}
+
+/* The caller's code may show that a module or a pipeline is running, having been called by name. */
+static void look_at_caller(struct py_calls *calls, const struct thread *thread,
+			   const struct module_node *node, const struct instance_event *event)
+{
+	const uint64_t time_ns = event->head.time_ns;
+	struct module_node *unseen =
+		node ? py_modules__find_unseen(&calls->modules, thread, node, event->caller_code)
+		     : NULL;
+
+	if (unseen) {
+		py_modules__need(&calls->modules, thread, unseen, time_ns);
+		need_stage(calls, thread, unseen, time_ns);
+	}
+	if (!thread->modules.count && !thread__request(thread))
+		map__filter(&calls->functions.requests, need_if_calling,
+			    &(struct unseen_request){ calls, event });
+}
+
+static struct label *block_label(struct py_calls *calls, const struct span *request,
+				 const struct receiver *self)
+{
+	struct label *label = stages__block(calls->stages, self);
+	struct request_function *function =
+		label && request
+			? stage_functions__request(&calls->functions, request->subject_type)
+			: NULL;
+
+	if (function)
+		function->has_blocks = true;
+	return label;
+}
+
+static void open_stage(struct py_calls *calls, struct thread *thread,
+		       const struct instance_event *event)
+{
+	struct span *request = thread__request(thread);
+	struct py_sighting seen = {
+		.entry = { .frame = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },
+		.call = { calls->call_rule, receiver_of(event) },
+		.stage = { .key = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },
+	};
+
+	if (request && request->code == event->caller_code && event->stack_top)
+		py_calls__observe_place(calls, request, event->stack_top);
+	stage_functions__identify(&calls->functions, thread,
+				  &(struct callable){ event->self, event->type }, &seen.call);
+	if (!stages__name(calls->stages, thread, &seen.call, &seen.stage) && !seen.stage.label)
+		seen.stage.label = block_label(calls, request, &seen.call.self);
+	if (seen.stage.label)
+		py_calls__open_stage(calls, thread, &seen, event->stack_top);
+	if (seen.stage.pipeline)
+		tracer__py(calls->tracer)->type_urgencies[TYPE_SLOT(event->type)] = TYPE_URGENT;
+}
+
+static void take_call(struct py_calls *calls, struct thread *thread,
+		      const struct instance_event *event)
+{
+	const struct receiver self = receiver_of(event);
+	const uint64_t time_ns = event->head.time_ns;
+	struct module_node *node;
+
+	if (!thread->stack.count) /* it may be in a component that a pipeline has just been given */
+		py_calls__read_stale(calls);
+	node = py_modules__find(&calls->modules, thread, &self, time_ns);
+	if (py_calls__has_seen_all(calls, time_ns))
+		look_at_caller(calls, thread, node, event);
+	if (!node || !node->parent || node->is_component) {
+		open_stage(calls, thread, event);
+		/* That may have read a pipeline, which names its modules. */
+		node = node ? py_modules__find(&calls->modules, thread, &self, time_ns) : NULL;
+	}
+	if (node)
+		py_modules__enter(&calls->modules, thread, node,
+				  (struct module_entry){ .key = INSTANCE_KEY(event->sp),
+							 .begin_ns = time_ns },
+				  false);
+}
+
+/* The value of a change, if that is a module; else 0. */
+static uint64_t module_in(struct module_tree *tree, const struct instance_event *event)
+{
+	const struct receiver value = { event->value, event->value_type,
+					py__int(tree->py, event->value_type,
+						tree->py->layout->probe.type_version) };
+
+	return module_tree__class(tree, &value) ? event->value : 0;
+}
+
+static void take_change(struct py_calls *calls, const struct thread *thread,
+			const struct instance_event *event)
+{
+	struct pipelines *pipelines = &calls->stages->pipelines;
+	struct module_tree *tree = &calls->modules.tree;
+	const struct receiver self = receiver_of(event);
+	struct module_class *class = module_tree__class(tree, &self);
+
+	if (classes__find(&pipelines->classes, &self)) {
+		calls->has_new_class |= !stage_functions__request(&calls->functions, self.type);
+		if (event->is_rewired)
+			pipelines__rewired(pipelines, &self, module_in(tree, event),
+					   event->head.time_ns);
+	} else if (event->is_rewired) {
+		pipelines__part_changed(pipelines, self.object, event->head.time_ns);
+	}
+	if (!class)
+		return;
+	if (event->is_rewired)
+		module_tree__rewire(tree, &self, event->value);
+	else if (!thread->modules.count) /* models keep state in attributes as they run */
+		module_tree__doubt(tree, self.object);
+	if (!class->is_examined)
+		stage_functions__expect(&calls->functions, self.type);
+	class->is_examined = true;
+}
+
+void py_instances__handle(struct py_calls *calls, struct thread *thread,
+			  const struct instance_event *event)
+{
+	thread->cost_ns = event->head.cost_ns;
+	end_older_request(calls, thread, event);
+	if (event->head.type == EVENT_INSTANCE_CALL)
+		take_call(calls, thread, event);
+	else if (event->head.type == EVENT_INSTANCE_CHANGE)
+		take_change(calls, thread, event);
+	else if (x86__is_taken(event->condition, event->flags))
+		collector__exit(calls->collector, thread, INSTANCE_KEY(event->sp),
+				event->head.time_ns);
+}

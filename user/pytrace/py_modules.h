@@ -1,0 +1,38 @@
+/*
+ * Turns calls of torch.nn.Module instances into calls of their rows.
+ *
+ * `module(x)` is a call of an instance, and always seen. `module.forward(x)` and
+ * `module.__call__(x)` are calls of plain functions, which show only where those are probed or
+ * watched. But their children's calls show, with that `forward` as the caller. So a module that is
+ * called by name is found out at its first such call, and is watched from then on.
+ */
+#pragma once
+
+#include "collect/modules.h"
+#include "pipeline/module_tree.h"
+#include "pytrace/py_needs.h"
+
+struct py_modules {
+	struct collector *collector;
+	struct py_needs *needs;
+	struct module_tree tree;
+};
+
+/* The module that the thread calls at that time; NULL for anything else, and during a compile. */
+struct module_node *py_modules__find(struct py_modules *modules, const struct thread *thread,
+				     const struct receiver *self, uint64_t time_ns);
+/*
+ * A module above this one that is running `caller_code` as its `forward`, though no call of it is
+ * open; or NULL.
+ */
+struct module_node *py_modules__find_unseen(struct py_modules *modules, const struct thread *thread,
+					    const struct module_node *node, uint64_t caller_code);
+/*
+ * Opens the call, unless it is part of the one that is open; `by_name` says that it is a
+ * function's. The entry needs no label or subject. Returns whether it did.
+ */
+bool py_modules__enter(struct py_modules *modules, struct thread *thread, struct module_node *node,
+		       struct module_entry entry, bool by_name);
+/* The module is called by name. It may have been since `since_ns`, unseen; or that is 0. */
+void py_modules__need(struct py_modules *modules, const struct thread *thread,
+		      struct module_node *node, uint64_t since_ns);

@@ -1,0 +1,267 @@
+#include "pytrace/pytrace.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+int pytrace__init(struct pytrace *python, const struct execprof_options *options,
+		  const struct choice *choice, struct process *process, struct collector *collector,
+		  struct execprof_error *error)
+{
+	python->presets = choice->frameworks;
+	python->runtime.process = process;
+	python->runtime.qualnames = &python->qualnames;
+	python->stages.stats = &collector->stats;
+	python->stages.pipelines.py = &python->runtime;
+	python->stages.pipelines.classes = (struct classes){ &python->runtime, python->presets };
+	python->awaits_tensor_ops = options->tensor_ops;
+	python->searches = python->presets && !(options->py && *options->py) &&
+			   !(options->native && *options->native);
+	compiler__init(&python->compiler, collector, &python->runtime);
+	py_calls__init(&python->calls, collector, &python->runtime, &python->patterns,
+		       python->presets ? &python->stages : NULL, &python->compiler);
+	python->engine = py_engine__new(options->engine, &python->calls, &python->demand, error);
+	if (!python->engine || patterns__parse(&python->patterns, PATTERN_PY, options->py, error) ||
+	    patterns__copy(&python->patterns, &choice->patterns, PATTERN_PY, error))
+		return -1;
+	python->demand.samples = python->presets || python->patterns.list.count;
+	if (python->presets && !choice->is_auto) {
+		const struct preset *named = python->presets[0];
+
+		python->demand.awaits_pipeline =
+			preset__rule(named, named->request_function)->is_named;
+		pytrace__expect(python, named);
+	}
+	if (py_engine__can_probe(python->engine))
+		return 0;
+	python->demand.samples = true;
+	python->searches = python->awaits_tensor_ops = false;
+	if (python->patterns.list.count)
+		return error__usage(
+			error,
+			"--engine sample cannot time %s, for it places no probe in Python; leave out one or the other",
+			python->patterns.list.items->option);
+	return 0;
+}
+
+static void adopt(struct pytrace *python, const struct module *module)
+{
+	struct binary *previous = python->module.binary;
+	const struct py_interpreter *interpreter = &python->interpreter;
+	const struct py_statics *own = &interpreter->statics, *moved = &python->moved;
+	const bool readable = python->finding == PY_FOUND && module->start;
+
+	if (module->start != python->module.start)
+		pytrace__forget_imports(python);
+	python->module = *module;
+	binary__get(module->binary);
+	binary__put(previous);
+	python->probes.binary = module->binary;
+	python->probes.placement = (struct placement){ module->start, module->bias };
+	python->runtime.layout = &interpreter->layout;
+	python->runtime.address = readable ? (moved->runtime ?: module->bias + own->runtime) : 0;
+	python->runtime.code_type = moved->code_type ?: module->bias + own->code_type;
+	python->runtime.function_type = moved->function_type ?: module->bias + own->function_type;
+}
+
+/* What a file holds, wherever it is mapped. */
+struct contents {
+	enum py_finding finding;
+	struct py_interpreter interpreter;
+	struct py_probes probes;
+	struct execprof_error refusal;
+};
+
+static void search_file(struct contents *contents, struct binary *binary)
+{
+	contents->finding = py_interpreter__find(
+		&contents->interpreter, binary,
+		binary__is_program(binary) ? SYMBOLS_ALL : SYMBOLS_EXPORTED, &contents->refusal);
+	if (contents->finding == PY_FOUND &&
+	    py_probes__place(&contents->probes, &contents->interpreter, binary, &contents->refusal))
+		contents->finding = PY_REFUSED;
+	if (contents->finding == PY_REFUSED)
+		contents->probes = (struct py_probes){ 0 };
+}
+
+static void read_contents(struct contents *contents, struct binary *binary,
+			  struct file_cache *cache)
+{
+	const struct file_cache_key whole = { &binary->status, FILE_FACT_INTERPRETER };
+	const struct file_cache_key statics = { &binary->status, FILE_FACT_STATICS };
+	const struct py_statics *known_statics = file_cache__get(cache, statics);
+	const struct contents *known = file_cache__get(cache, whole);
+
+	*contents = known ? *known : (struct contents){ PY_ABSENT };
+	if (known_statics)
+		contents->interpreter.statics = *known_statics;
+	if (known || known_statics)
+		return;
+	search_file(contents, binary);
+	if (contents->finding == PY_ABSENT)
+		file_cache__put(cache, statics, &contents->interpreter.statics,
+				sizeof(struct py_statics));
+	else
+		file_cache__put(cache, whole, contents, sizeof(*contents));
+}
+
+/* Returns whether the file has an interpreter, which then takes the place of any before it. */
+static bool examine(struct pytrace *python, const struct module *module, struct file_cache *cache)
+{
+	const bool is_program = binary__is_program(module->binary);
+	struct contents contents;
+	const struct py_statics *statics = &contents.interpreter.statics;
+
+	read_contents(&contents, module->binary, cache);
+	if (contents.finding == PY_ABSENT && is_program && module->start)
+		python->moved = (struct py_statics){
+			.runtime = statics->runtime ? module->bias + statics->runtime : 0,
+			.code_type = statics->code_type ? module->bias + statics->code_type : 0,
+			.function_type =
+				statics->function_type ? module->bias + statics->function_type : 0,
+		};
+	if (contents.finding == PY_ABSENT || (python->module.binary && !module->start))
+		return false;
+	if (is_program)
+		python->moved = (struct py_statics){ 0 };
+	python->finding = contents.finding;
+	python->interpreter = contents.interpreter;
+	python->probes = contents.probes;
+	python->refusal = contents.refusal;
+	python->attached = false;
+	return true;
+}
+
+void pytrace__offer(struct pytrace *python, const struct module *module,
+		    const struct modules *modules)
+{
+	const struct binary *current = python->module.binary;
+
+	/* An extension may drag in a second libpython. The first is the one that runs. */
+	if (current && (!module->start || modules__is_mapped(modules, &python->module)) &&
+	    module->start != python->module.start)
+		return;
+	if ((current && binary__same_file(&current->status, &module->binary->status)) ||
+	    examine(python, module, modules->cache))
+		adopt(python, module);
+}
+
+bool pytrace__is_wanted(const struct pytrace *python)
+{
+	return python->preset_wanted || python->patterns.list.count ||
+	       python->compiler.dynamo.in_use;
+}
+
+bool pytrace__is_sampled(const struct pytrace *python)
+{
+	return python->finding == PY_FOUND && python->demand.samples;
+}
+
+bool pytrace__needs_probes(struct pytrace *python)
+{
+	if (python->finding != PY_FOUND)
+		return false;
+	pytrace__look(python);
+	return !python->attached && py_engine__can_probe(python->engine) &&
+	       (pytrace__is_wanted(python) || python->demand.instances);
+}
+
+int pytrace__attach(struct pytrace *python, struct tracer *tracer, struct execprof_error *error)
+{
+	const char jit = process__variable(python->runtime.process, "PYTHON_JIT");
+
+	python->attached = true;
+	python->calls.tracer = tracer;
+	tracer__py(tracer)->wants_callees = python->presets;
+	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
+	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
+		tracer__py(tracer)->jit_ran = true;
+	python->demand.all_calls = pytrace__is_wanted(python) || python->modules_found;
+	pytrace__describe(python, tracer);
+	return py_engine__attach(python->engine, &python->probes, error);
+}
+
+void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
+{
+	const struct py_layout *layout = &python->interpreter.layout;
+	const uint64_t runtime = python->runtime.address;
+	struct py_shared *shared = tracer__py(tracer);
+
+	if (python->finding == PY_FOUND) {
+		shared->layout = layout->probe;
+		shared->code_type = python->runtime.code_type;
+		shared->function_type = python->runtime.function_type;
+		shared->has_greenlets = python->has_greenlets;
+		shared->gil_holder = shared->gil_holder ?: py_stacks__gil_holder(&python->runtime);
+		shared->threads.first = layout->interpreter_threads;
+		shared->threads.next = layout->thread_next;
+		shared->threads.id = layout->thread_id;
+	}
+	__atomic_store_n(&shared->threads.interpreter,
+			 runtime ? runtime + layout->runtime_interpreter : 0, __ATOMIC_RELEASE);
+}
+
+void pytrace__mark_late(struct pytrace *python)
+{
+	python->calls.codes.late = true;
+	pytrace__survey(python);
+	python->calls.codes.late = false;
+	if (python->pipelines_found)
+		stages__mark_late(&python->stages);
+	python->calls.modules.tree.late |= python->modules_found != 0;
+	if (python->compiler.dynamo.in_use)
+		compiler__mark_late(&python->compiler);
+}
+
+void pytrace__report(struct pytrace *python, struct execprof_overview *facts)
+{
+	struct stats *stats = python->stages.stats;
+
+	facts->python = python->finding && python->interpreter.version[0]
+				? python->interpreter.version
+				: NULL;
+	py_engine__report(python->engine, facts);
+	if (!python->calls.tracer || !tracer__py(python->calls.tracer)->jit_ran)
+		return;
+	stats__mark_interpreted(stats, COVERAGE_PARTIAL);
+	stats__note(
+		stats,
+		"Python's JIT compiler is on, and calls within compiled code are not seen; start the program with PYTHON_JIT=0");
+}
+
+void pytrace__restart(struct pytrace *python)
+{
+	py_engine__restart(python->engine);
+	py_calls__clear(&python->calls);
+	map__clear(&python->qualnames, free);
+	pipelines__clear(&python->stages.pipelines);
+	pytrace__forget_imports(python);
+}
+
+static void forget_process(struct pytrace *python)
+{
+	py_engine__free(python->engine);
+	python->engine = NULL;
+	py_calls__clear(&python->calls);
+	map__clear(&python->qualnames, free);
+	binary__put(python->module.binary);
+	python->module.binary = NULL;
+}
+
+void pytrace__retire(struct pytrace *python, uint64_t duration_ns)
+{
+	char cost[STATS_NAME_MAX];
+
+	py_engine__explain(python->engine, duration_ns, cost, sizeof(cost));
+	if (cost[0])
+		stats__note(python->stages.stats, "%s", cost);
+	forget_process(python);
+	python->calls.tracer = NULL;
+}
+
+void pytrace__free(struct pytrace *python)
+{
+	forget_process(python);
+	stages__free(&python->stages);
+	patterns__free(&python->patterns);
+}

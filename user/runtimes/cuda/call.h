@@ -1,0 +1,122 @@
+/* A call of CUDA, reduced to what it means for the GPU's work, and what it used. */
+#pragma once
+
+#include "runtimes/cuda/streams.h"
+
+enum gpu_verb {
+	/* These put work on a stream. */
+	GPU_LAUNCH,
+	GPU_LAUNCH_GRAPH,
+	GPU_ENQUEUE, /* a fill, a prefetch, a host function */
+	GPU_COPY_ASYNC,
+	GPU_COPY,
+
+	GPU_SYNC_DEVICE,
+	GPU_SYNC_STREAM,
+	GPU_SYNC_EVENT,
+	GPU_QUERY_STREAM,
+	GPU_QUERY_EVENT,
+
+	GPU_RECORD_EVENT,
+	GPU_AWAIT_EVENT, /* a stream does, and not the host */
+	GPU_BEGIN_CAPTURE,
+	GPU_END_CAPTURE,
+	GPU_DESTROY_STREAM,
+	GPU_DESTROY_EVENT,
+	GPU_USE_DEVICE,
+
+	GPU_ALLOCATE,
+	GPU_FREE,
+	GPU_LOAD,
+};
+
+enum gpu_direction {
+	GPU_UNDIRECTED, /* the driver tells from the addresses, or it is from host to host */
+	GPU_TO_DEVICE,
+	GPU_TO_HOST,
+	GPU_ON_DEVICE,
+	GPU_DIRECTIONS,
+};
+
+enum gpu_outcome {
+	GPU_UNSEEN,
+	GPU_SUCCEEDED,
+	GPU_NOT_READY,
+	GPU_FAILED,
+};
+
+struct gpu_call {
+	/* Given at its entry. */
+	enum gpu_verb verb;
+	enum gpu_direction direction;
+	uint32_t tid;
+	uint64_t stream;       /* each default stream has a handle of its own here */
+	uint64_t subject;      /* an event, or a device */
+	bool device_by_number; /* and not by its context */
+	uint64_t bytes;
+	uint64_t begin_ns;
+
+	/* Given at its exit. */
+	enum gpu_outcome outcome;
+	uint64_t end_ns;
+	uint64_t
+		delay_ns; /* how long its thread was ready to run meanwhile, and had no processor */
+
+	/* Kept in between. */
+	struct enqueuing work;
+	struct ticket ticket; /* what is done if it succeeds */
+	bool found_idle;
+};
+
+struct gpu_usage {
+	uint64_t wait_ns;
+	uint64_t stall_ns; /* the part of that wait which the GPU's work did not cause */
+	uint64_t launches;
+	uint64_t copied[GPU_DIRECTIONS];
+	uint64_t allocations;
+	uint64_t allocated;
+};
+
+static inline bool gpu_verb__enqueues(enum gpu_verb verb)
+{
+	return verb <= GPU_COPY;
+}
+
+static inline bool gpu_verb__launches(enum gpu_verb verb)
+{
+	return verb == GPU_LAUNCH || verb == GPU_LAUNCH_GRAPH;
+}
+
+static inline bool gpu_verb__copies(enum gpu_verb verb)
+{
+	return verb == GPU_COPY || verb == GPU_COPY_ASYNC;
+}
+
+static inline bool gpu_verb__syncs(enum gpu_verb verb)
+{
+	return verb >= GPU_SYNC_DEVICE && verb <= GPU_SYNC_EVENT;
+}
+
+static inline bool gpu_verb__stalls(enum gpu_verb verb)
+{
+	return verb >= GPU_ALLOCATE;
+}
+
+/* Whether it is the kind of call that a program may be surprised to wait in. */
+static inline bool gpu_call__may_block(enum gpu_verb verb, enum gpu_direction direction)
+{
+	return gpu_verb__syncs(verb) || gpu_verb__stalls(verb) || verb == GPU_COPY ||
+	       (verb == GPU_COPY_ASYNC && direction != GPU_ON_DEVICE);
+}
+
+/* Adds `part` so many times: 1, or -1. */
+static inline void gpu_usage__add(struct gpu_usage *sum, const struct gpu_usage *part, int times)
+{
+	sum->wait_ns += times * part->wait_ns;
+	sum->stall_ns += times * part->stall_ns;
+	sum->launches += times * part->launches;
+	for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
+		sum->copied[direction] += times * part->copied[direction];
+	sum->allocations += times * part->allocations;
+	sum->allocated += times * part->allocated;
+}

@@ -1,0 +1,92 @@
+#include "runtimes/cuda/cuda_calls.h"
+
+#include <string.h>
+
+/* The same in the driver and in the runtime. */
+#define STREAM_LEGACY 1
+#define STREAM_PER_THREAD 2
+#define NOT_READY 600
+
+#define THREAD_STREAMS (1ULL << 63) /* no pointer is as high */
+
+uint8_t cuda_entry__index(const struct cuda_entry *entry)
+{
+	return entry - cuda_entries + 1;
+}
+
+void cuda_calls__describe(struct cuda_shape shapes[CUDA_SHAPES])
+{
+	for (const struct cuda_entry *entry = cuda_entries; entry->name; entry++) {
+		struct cuda_shape *shape = &shapes[cuda_entry__index(entry)];
+
+		memcpy(shape->sources, entry->sources, sizeof(shape->sources));
+		shape->is_launch = gpu_verb__launches(entry->verb);
+		shape->has_caller = gpu_call__may_block(entry->verb, entry->direction);
+	}
+}
+
+static uint64_t stream_of(uint64_t handle, bool per_thread, uint32_t tid)
+{
+	if (handle == STREAM_PER_THREAD || (!handle && per_thread))
+		return THREAD_STREAMS | tid;
+	return handle ?: STREAM_LEGACY;
+}
+
+/* A CUmemorytype: 1 is the host, 2 and 3 are on the device, and 4 leaves it to the address. */
+static enum gpu_direction direction_between(uint32_t from, uint32_t to)
+{
+	const bool from_device = from == 2 || from == 3, to_device = to == 2 || to == 3;
+
+	if (from_device && to_device)
+		return GPU_ON_DEVICE;
+	if (from == 1 && to_device)
+		return GPU_TO_DEVICE;
+	return from_device && to == 1 ? GPU_TO_HOST : GPU_UNDIRECTED;
+}
+
+static enum gpu_direction direction_of(const struct cuda_entry *entry, const __u64 *values)
+{
+	/* By cudaMemcpyKind. */
+	static const enum gpu_direction kinds[] = { GPU_UNDIRECTED, GPU_TO_DEVICE, GPU_TO_HOST,
+						    GPU_ON_DEVICE };
+
+	if (entry->sources[CUDA_KIND].word)
+		return (uint32_t)values[CUDA_KIND] < ARRAY_SIZE(kinds)
+			       ? kinds[(uint32_t)values[CUDA_KIND]]
+			       : GPU_UNDIRECTED;
+	if (entry->sources[CUDA_FROM].word)
+		return direction_between(values[CUDA_FROM], values[CUDA_TO]);
+	return entry->direction;
+}
+
+/* The record may end before a value that the call does not have. */
+static uint64_t value_of(const struct cuda_entry *entry, const struct cuda_event *event,
+			 enum cuda_value value, uint64_t otherwise)
+{
+	return entry->sources[value].word ? event->values[value] : otherwise;
+}
+
+void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entry, bool per_thread,
+			    const struct cuda_event *event)
+{
+	call->verb = entry->verb;
+	call->direction = direction_of(entry, event->values);
+	call->tid = event->call.head.tid;
+	call->stream = stream_of(value_of(entry, event, CUDA_STREAM, 0), per_thread, call->tid);
+	call->subject = value_of(entry, event, CUDA_SUBJECT, 0);
+	call->device_by_number = entry->verb == GPU_USE_DEVICE && cuda_entry__is_runtime(entry);
+	call->bytes = value_of(entry, event, CUDA_SIZE, 0) *
+		      value_of(entry, event, CUDA_HEIGHT, 1) *
+		      value_of(entry, event, CUDA_DEPTH, 1);
+	call->begin_ns = event->call.head.time_ns;
+	call->outcome = GPU_UNSEEN;
+	call->delay_ns = 1000ULL * event->call.delay_us; /* until its return: the thread's so far */
+}
+
+void cuda_calls__read_return(struct gpu_call *call, const struct native_event *event)
+{
+	const uint32_t result = event->value;
+
+	call->outcome = !result ? GPU_SUCCEEDED : result == NOT_READY ? GPU_NOT_READY : GPU_FAILED;
+	call->delay_ns = 1000ULL * (uint32_t)(event->delay_us - call->delay_ns / 1000);
+}

@@ -1,0 +1,13 @@
+/* Turns the raw arguments and results of CUDA's entry points into what the collector is told. */
+#pragma once
+
+#include "runtimes/cuda/entry_points.h"
+
+/* What BPF is to read at each entry point, by cuda_entry__index(). */
+void cuda_calls__describe(struct cuda_shape shapes[CUDA_SHAPES]);
+/* Never 0. */
+uint8_t cuda_entry__index(const struct cuda_entry *entry);
+
+void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entry, bool per_thread,
+			    const struct cuda_event *event);
+void cuda_calls__read_return(struct gpu_call *call, const struct native_event *event);
