@@ -77,6 +77,16 @@ size_t map__count(const struct map *map)
 	return HASH_COUNT(map->entries);
 }
 
+void *map_entry__value(const void *entry)
+{
+	return ((const struct map_entry *)entry)->value;
+}
+
+void *map_entry__next(const void *entry)
+{
+	return ((const struct map_entry *)entry)->hh.next;
+}
+
 void map__filter(struct map *map, bool (*keep)(void *value, void *context), void *context)
 {
 	struct map_entry *entry, *next;

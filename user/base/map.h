@@ -21,6 +21,14 @@ size_t map__count(const struct map *map);
 void map__filter(struct map *map, bool (*keep)(void *value, void *context), void *context);
 void map__clear(struct map *map, void (*destroy)(void *value));
 
+/* Loops over the values, oldest first. The body may remove the current entry, and no other. */
+#define map__for_each(type, name, map)                                                             \
+	for (type * name, *name##_entry = (void *)(map)->entries;                                  \
+	     name##_entry && ((name) = map_entry__value(name##_entry),                             \
+			     name##_entry = map_entry__next(name##_entry), true);)
+void *map_entry__value(const void *entry);
+void *map_entry__next(const void *entry);
+
 static inline void *map__get_id(const struct map *map, uint64_t id)
 {
 	return map__get(map, &id, sizeof(id));
