@@ -16,7 +16,7 @@ METHODS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "6"))))
 def test_components_and_modules_are_exact(python, seed):
     with Target(python, WORKLOADS / "random_program.py") as target:
         made, report = trace(target, [], "run", 100 * python.minor + seed, 80)

@@ -11,7 +11,6 @@
 #define SHARE_MAX 0.25 /* of its thread's time */
 #define BURST_NS (50 * NS_PER_MS)
 #define REST_NS (3 * NS_PER_S)
-#define JUST_BEGUN_NS (5 * NS_PER_MS)
 #define IDLE_HITS_MAX 256
 #define PAGE_BYTES 4096
 #define CHUNK_BYTES 16384
@@ -41,7 +40,6 @@ struct slot {
 	/* What a look at the thread showed, after that. */
 	uint64_t looked_ns;
 	uint64_t caller_at; /* the instruction of the request's own code; 0 if that had not begun */
-	struct py_frame running; /* the call that it was making; no address if none */
 
 	uint64_t granted; /* hits, in all */
 	uint64_t heard;	  /* those that have been handled; after the last, it was off */
@@ -122,7 +120,7 @@ static void look_at_caller(const struct py_runtime *py, struct slot *slot)
 {
 	struct py_stack stack = { .whole = false };
 
-	slot->caller_at = slot->running.address = 0;
+	slot->caller_at = 0;
 	for (int look = 0; look < 2 && !slot->caller_at; look++) {
 		py_stack__read(&stack, py, slot->tid);
 		array__for_each(frame, &stack.frames) {
@@ -130,8 +128,6 @@ static void look_at_caller(const struct py_runtime *py, struct slot *slot)
 			    frame->address + py_code__frame_size(py, frame->code) == slot->frame)
 				slot->caller_at = py__field(py, frame->address,
 							    py->layout->probe.frame_instruction);
-			else if (frame->address == slot->frame)
-				slot->running = *frame;
 		}
 	}
 	/* With no stack to go by, the first hit has the say. */
@@ -191,26 +187,6 @@ void slots__expect(struct slots *slots, uint32_t tid, uint64_t stack_base, uint6
 		arm(slots, slot, stack_base, place);
 }
 
-/*
- * A method that was running when a late slot was armed began unseen, but the slot will see it end.
- * If the request had only just begun, the method is timed from there.
- */
-static void open_running(struct slots *slots, struct slot *slot, const struct span *request)
-{
-	struct thread *thread = collector__find_thread(slots->calls->collector, slot->tid);
-	struct py_found found;
-
-	if (slot->running.address && unprobed__at(slots->unprobed, request->begin_ns) &&
-	    slot->armed_ns - request->begin_ns < JUST_BEGUN_NS && thread__top(thread) == request &&
-	    py_calls__read_frame(slots->calls, &slot->running, &found) && found.use.rule &&
-	    found.use.rule->kind == RULE_PIPELINE_METHOD && !watchpoint__hits(slot->watchpoint)) {
-		found.entry.begin_ns = request->begin_ns;
-		found.entry.underway = false;
-		py_calls__open_found(slots->calls, thread, &found);
-	}
-	slot->running.address = 0;
-}
-
 /* Notes what the open request misses for want of a slot. */
 static void check(struct slots *slots, struct slot *slot, const struct span *request)
 {
@@ -247,8 +223,6 @@ void slots__follow(struct slots *slots, uint32_t tid)
 		arm(slots, slot, request->stack_base, request->callees_place);
 	if (is_new || slot->armed_ns != armed_ns)
 		check(slots, slot, request);
-	if (is_new && slot->is_late)
-		open_running(slots, slot, request);
 }
 
 static bool check_slot(void *value, void *slots)
