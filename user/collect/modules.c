@@ -29,7 +29,7 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 						       .key = entry->key,
 						       .begin_ns = entry->begin_ns,
 						       .underway = entry->underway,
-						       .code = entry->code });
+						       .py.code = entry->code });
 	else
 		row = label__row(entry->label, around ? around->pipeline : NULL);
 	if (row && thread->modules.count < MODULES_DEPTH_MAX)

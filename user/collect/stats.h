@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/histogram.h"
 #include "base/map.h"
+#include "collect/py_state.h"
 #include "runtimes/cuda/call.h"
 #include "runtimes/cuda/settled.h"
 
@@ -86,11 +87,8 @@ struct row {
 	enum coverage coverage;	      /* where it is worse than its label's */
 	struct node *latest_node;
 
-	/* For the source's own use: the code that a call was last seen in, and what that wraps. */
-	uint64_t seen_code, stage_code;
-
-	bool located; /* its source was looked for */
-	char *file;   /* NULL if unknown */
+	struct py_row py;
+	char *file; /* NULL if unknown */
 	uint32_t line;
 
 	struct counts counts;

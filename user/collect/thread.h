@@ -19,14 +19,9 @@ struct span {
 	bool awaits;   /* it is a coroutine, and so owns the work that it waits for */
 
 	/* For the source's own use. */
-	bool unwinding;		/* an exception is in flight through it */
-	bool awaits_entry;	/* it was opened ahead of its entry event, which may yet come */
-	uint64_t subject;	/* the object that was called */
-	uint64_t subject_type;	/* and what that is, however it is wrapped */
-	uint64_t code;		/* what runs */
-	uint64_t callees_place; /* of a request: see py_event */
-	uint64_t stack_base;	/* of a request: where its first frame is */
-	uint64_t caller;	/* of one that was under way: the frame that it returns to */
+	struct py_span py;
+	uint32_t site;	/* of a native call: the probe site that opened it */
+	bool unwinding; /* of a native call: an exception is in flight through it */
 
 	/* Kept by the collector. */
 	bool request;  /* it calls a pipeline */

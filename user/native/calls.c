@@ -69,8 +69,7 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 			if (same->label == site->label && site->loops)
 				return;
 		}
-		continues |=
-			calls->sites.items[open->subject].jumps_on && open->label != site->label;
+		continues |= calls->sites.items[open->site].jumps_on && open->label != site->label;
 	}
 	if (!continues)
 		bury(calls, thread, key + 1, now_ns);
@@ -81,7 +80,7 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 				 .label = site->label,
 				 .pipeline = site->label->whole_of,
 				 .key = key,
-				 .subject = site - calls->sites.items,
+				 .site = site - calls->sites.items,
 				 .begin_ns = now_ns,
 				 .native = true,
 			 });
@@ -124,9 +123,9 @@ void native_hit__open(const struct native_hit *hit, const struct span *span)
 	open = thread__innermost_native(hit->thread);
 	/* With the same key, a pattern's span is of this very call, and a hook's of an earlier one.
 	 */
-	if (open && open->key == span->key && calls->sites.items[open->subject].hook)
+	if (open && open->key == span->key && calls->sites.items[open->site].hook)
 		bury(calls, hit->thread, span->key + 1, now_ns);
-	whole.subject = hit->site - calls->sites.items;
+	whole.site = hit->site - calls->sites.items;
 	whole.begin_ns = now_ns;
 	whole.native = true;
 	collector__enter(calls->collector, hit->thread, &whole);

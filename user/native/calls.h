@@ -65,6 +65,6 @@ struct native_calls {
 };
 
 void native_calls__handle(struct native_calls *calls, const struct native_event *event);
-/* For hooks. A span's time and subject are filled in. */
+/* For hooks. A span's time and site are filled in. */
 void native_hit__open(const struct native_hit *hit, const struct span *span);
 native_hook_fn native_hit__close;

@@ -313,7 +313,7 @@ static const struct part *sole_part(const struct stage_functions *functions,
 {
 	const struct span *request = thread__request(thread);
 	const struct pipeline *pipeline =
-		request ? pipelines__get(&functions->stages->pipelines, request->subject) : NULL;
+		request ? pipelines__get(&functions->stages->pipelines, request->py.subject) : NULL;
 	const struct part *found = NULL;
 
 	if (!pipeline)

@@ -89,7 +89,7 @@ static bool is_repeat(const struct thread *thread, const struct label *label, ui
 	for (size_t depth = thread->stack.count; depth--;) {
 		const struct span *span = &thread->stack.items[depth];
 
-		if (span->label == label || (subject && !span->native && span->subject == subject))
+		if (span->label == label || (subject && span->py.subject == subject))
 			return true;
 		if (span->request)
 			break;
@@ -104,7 +104,7 @@ static bool is_in_pipeline_code(struct stages *stages, const struct thread *thre
 	for (size_t depth = thread->stack.count; depth--;) {
 		const struct span *span = &thread->stack.items[depth];
 		const struct pipeline *pipeline =
-			span->request ? pipelines__get(&stages->pipelines, span->subject) : NULL;
+			span->request ? pipelines__get(&stages->pipelines, span->py.subject) : NULL;
 
 		if (pipeline && pipeline->preset)
 			return preset__rule(pipeline->preset, rule->function);
@@ -126,7 +126,7 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 
 		enclosed |= span->request;
 		if (span->request)
-			part = pipelines__find_part(&stages->pipelines, span->subject, self);
+			part = pipelines__find_part(&stages->pipelines, span->py.subject, self);
 	}
 	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self);
 }
@@ -149,7 +149,7 @@ static void name_request(struct stages *stages, const struct thread *thread,
 		return;
 	span->pipeline = group_of(stages, class);
 	span->label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
-	span->subject = self->object;
+	span->py.subject = self->object;
 	stages->first_request_ns = stages->first_request_ns ?: span->begin_ns;
 	stages->framework = class->preset;
 	pipelines__called(&stages->pipelines, self, span->begin_ns);
@@ -176,8 +176,8 @@ static void name_part(struct stages *stages, const struct thread *thread, const 
 	if (part->method && is_repeat(thread, label, 0))
 		return;
 	span->label = label;
-	span->subject = part->object;
-	span->subject_type = part->original_type;
+	span->py.subject = part->object;
+	span->py.subject_type = part->original_type;
 }
 
 bool stages__name(struct stages *stages, const struct thread *thread, const struct stage_call *call,

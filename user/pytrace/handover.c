@@ -77,9 +77,9 @@ void handover__skip(struct watch *watch)
 static bool is_covered(const struct watch *watch, const struct thread *thread,
 		       const struct span *span)
 {
-	return span->native || IS_INSTANCE_KEY(span->key) || span->caller ||
+	return span->native || IS_INSTANCE_KEY(span->key) || span->py.caller ||
 	       slots__cover(&watch->slots, thread->tid, span->key, UINT64_MAX) ||
-	       registers__find(&watch->registers, span->code);
+	       registers__find(&watch->registers, span->py.code);
 }
 
 struct drain {

@@ -127,7 +127,7 @@ static void end_overruns(struct hits *hits, struct thread *thread, uint64_t fram
 
 		if (span->native || IS_INSTANCE_KEY(span->key) ||
 		    (frame && span->key - frame >= CHUNK_PART) ||
-		    !registers__find(hits->registers, span->code))
+		    !registers__find(hits->registers, span->py.code))
 			return;
 		if (!span->underway)
 			label__mark(span->label, COVERAGE_OVERRUN);
@@ -239,7 +239,7 @@ static void take_code_hit(struct hits *hits, struct watched_thread *own, struct 
 	const struct span *request = thread__request(thread);
 	const uint64_t frame = call->frame;
 
-	if (request && request->callees_place == frame &&
+	if (request && request->py.callees_place == frame &&
 	    slots__cover(hits->slots, own->tid, frame, call->head.time_ns))
 		return; /* the slot sees it too */
 	if (call->head.type == EVENT_WATCH_POP) {
@@ -263,7 +263,7 @@ static void take_slot_hit(struct hits *hits, struct watched_thread *own, struct 
 {
 	const struct span *request = thread__request(thread);
 
-	if (!request || request->callees_place != hit->call.frame)
+	if (!request || request->py.callees_place != hit->call.frame)
 		return;
 	if (is_store(hits, hit->ip)) {
 		push(hits, own, thread, hit, 0);
@@ -300,7 +300,7 @@ static void take_step(struct hits *hits, struct watched_thread *own, struct thre
 	const ptrdiff_t depth = thread__find(thread, frame);
 	const struct watch_register *held =
 		depth < 0 ? NULL
-			  : registers__find(hits->registers, thread->stack.items[depth].code);
+			  : registers__find(hits->registers, thread->stack.items[depth].py.code);
 
 	if (depth >= 0 && head->type != EVENT_PY_ENTER)
 		end_overruns(hits, thread, frame + 1, head);
@@ -429,14 +429,14 @@ static void drop_if_ended(struct hits *hits, const struct sample *sample)
 	const struct span *request = thread ? thread__request(thread) : NULL;
 	uint64_t key;
 
-	if (!request || !request->caller || py_stack__find(sample->stack, request->key) ||
-	    has_frame(hits, tid, request->key, request->code, true))
+	if (!request || !request->py.caller || py_stack__find(sample->stack, request->key) ||
+	    has_frame(hits, tid, request->key, request->py.code, true))
 		return;
 	key = request->key;
 	tracer__drain(hits->calls->tracer, clock__now());
 	thread = collector__find_thread(collector, tid);
 	request = thread ? thread__request(thread) : NULL;
-	if (request && request->caller && request->key == key)
+	if (request && request->py.caller && request->key == key)
 		collector__abandon(collector, thread, request - thread->stack.items, clock__now());
 	slots__follow(hits->slots, tid);
 }

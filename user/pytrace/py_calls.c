@@ -68,7 +68,7 @@ void py_calls__reread(struct py_calls *calls, const struct thread *thread)
 
 	if (!request)
 		return;
-	pipelines__reread(&calls->stages->pipelines, request->subject);
+	pipelines__reread(&calls->stages->pipelines, request->py.subject);
 	take_in_pipelines(calls);
 }
 
@@ -81,8 +81,8 @@ static struct span span_of(const struct py_entry *entry, struct label *label, bo
 		.begin_ns = entry->begin_ns,
 		.underway = entry->underway,
 		.awaits = awaits,
-		.code = entry->function.code,
-		.awaits_entry = entry->found && !entry->underway,
+		.py.code = entry->function.code,
+		.py.awaits_entry = entry->found && !entry->underway,
 	};
 }
 
@@ -98,7 +98,7 @@ static void sight(struct py_calls *calls, const struct thread *thread,
 	if (use->wrapper && !call->rule)
 		call->rule = presets__rule(calls->codes.presets, entry->alias);
 	stage_functions__identify(&calls->functions, thread, &entry->function, call);
-	seen->direct = request && request->callees_place == entry->place;
+	seen->direct = request && request->py.callees_place == entry->place;
 	seen->stage = span_of(entry, NULL, use->awaits);
 	seen->on_pipeline = call->rule && stages__name(calls->stages, thread, call, &seen->stage);
 }
@@ -143,7 +143,7 @@ static uint64_t stage_code(const struct py_calls *calls, const struct py_sightin
 {
 	const struct py_runtime *py = calls->codes.py;
 	const struct rule *rule = seen->call.rule;
-	const uint64_t type = seen->stage.subject_type ?: seen->call.self.type;
+	const uint64_t type = seen->stage.py.subject_type ?: seen->call.self.type;
 	const char *name = rule ? rule->function : "";
 	uint64_t function = seen->entry.function.address, layers[PY_LAYERS_MAX];
 	size_t count;
@@ -161,7 +161,7 @@ static void locate(const struct py_calls *calls, struct row *row, uint64_t code)
 	const struct py_runtime *py = calls->codes.py;
 	char file[PY_NAME_MAX];
 
-	row->located = true;
+	row->py.located = true;
 	if (py__type_of(py, code) == py->code_type && py_code__file(py, code, file, sizeof(file))) {
 		row->file = strdup(file);
 		row->line = py__int(py, code, py->layout->probe.code_first_line);
@@ -174,7 +174,7 @@ static struct row *open_span(struct py_calls *calls, struct thread *thread, cons
 {
 	struct row *row = collector__enter(calls->collector, thread, span);
 
-	if (row && !row->located)
+	if (row && !row->py.located)
 		locate(calls, row, code ?: stage_code(calls, seen));
 	return row;
 }
@@ -184,16 +184,16 @@ void py_calls__observe_place(struct py_calls *calls, struct span *request, uint6
 {
 	struct request_function *known =
 		IS_INSTANCE_KEY(request->key)
-			? stage_functions__request(&calls->functions, request->subject_type)
+			? stage_functions__request(&calls->functions, request->py.subject_type)
 			: NULL;
-	const uint64_t depth = place - request->stack_base;
+	const uint64_t depth = place - request->py.stack_base;
 
-	request->callees_place = place;
-	if (!known || !request->stack_base || depth > DEPTH_MAX)
+	request->py.callees_place = place;
+	if (!known || !request->py.stack_base || depth > DEPTH_MAX)
 		return;
 	known->depth = known->is_observed ? MAX(known->depth, depth) : depth;
 	known->is_observed = true;
-	request->callees_place = request->stack_base + known->depth;
+	request->py.callees_place = request->py.stack_base + known->depth;
 }
 
 void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
@@ -204,13 +204,13 @@ void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct 
 
 	take_in_pipelines(calls);
 	if (span->pipeline) {
-		span->subject_type = seen->call.self.type;
-		span->stack_base = stack_base;
-		span->caller = seen->entry.underway ? seen->entry.caller : 0;
-		known = stage_functions__request(&calls->functions, span->subject_type);
+		span->py.subject_type = seen->call.self.type;
+		span->py.stack_base = stack_base;
+		span->py.caller = seen->entry.underway ? seen->entry.caller : 0;
+		known = stage_functions__request(&calls->functions, span->py.subject_type);
 		if (known && IS_INSTANCE_KEY(span->key)) {
-			span->code = known->code;
-			span->callees_place = stack_base ? stack_base + known->depth : 0;
+			span->py.code = known->code;
+			span->py.callees_place = stack_base ? stack_base + known->depth : 0;
 		}
 	}
 	open_span(calls, thread, span, seen, 0);
@@ -228,11 +228,11 @@ struct py_need py_calls__need_of(const struct py_calls *calls, const struct thre
 	if (seen->stage.label->is_direct)
 		need.kind = NEED_METHOD;
 	/* Reading is slow, and a row is mostly one function. */
-	if (need.row->seen_code != seen->entry.function.code) {
-		need.row->seen_code = seen->entry.function.code;
-		need.row->stage_code = stage_code(calls, seen);
+	if (need.row->py.seen_code != seen->entry.function.code) {
+		need.row->py.seen_code = seen->entry.function.code;
+		need.row->py.stage_code = stage_code(calls, seen);
 	}
-	need.code = need.row->stage_code;
+	need.code = need.row->py.stage_code;
 	/* Until now, only the pipeline's own calls of it may have been seen. */
 	if (!seen->direct && !py_needs__find(&calls->needs, need.code))
 		need.since_ns = calls->stages->first_request_ns ?: seen->entry.begin_ns;
@@ -397,7 +397,7 @@ void py_calls__expect_callees(struct py_calls *calls, const struct thread *threa
 {
 	array__for_each(span, &thread->stack) {
 		if (span->request)
-			tracer__expect_callees(calls->tracer, span->callees_place);
+			tracer__expect_callees(calls->tracer, span->py.callees_place);
 	}
 }
 
@@ -438,8 +438,8 @@ static void enter(struct py_calls *calls, struct thread *thread, struct py_code_
 	if (calls->previous.head.type == EVENT_PY_ENTER && calls->previous.frame == event->frame &&
 	    calls->previous.code == event->code && depth >= 0)
 		return;
-	if (depth >= 0 && thread->stack.items[depth].awaits_entry) {
-		thread->stack.items[depth].awaits_entry = false;
+	if (depth >= 0 && thread->stack.items[depth].py.awaits_entry) {
+		thread->stack.items[depth].py.awaits_entry = false;
 		return;
 	}
 	/* The frame's memory is being used again, so the call that had it is over. */

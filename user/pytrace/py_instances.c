@@ -25,7 +25,7 @@ static void end_older_request(struct py_calls *calls, struct thread *thread,
 			      const struct instance_event *event)
 {
 	array__for_each(span, &thread->stack) {
-		if (span->caller && span->caller == event->caller) {
+		if (span->py.caller && span->py.caller == event->caller) {
 			collector__exit(calls->collector, thread, span->key, event->head.time_ns);
 			return;
 		}
@@ -89,7 +89,7 @@ static struct label *block_label(struct py_calls *calls, const struct span *requ
 	struct label *label = stages__block(calls->stages, self);
 	struct request_function *function =
 		label && request
-			? stage_functions__request(&calls->functions, request->subject_type)
+			? stage_functions__request(&calls->functions, request->py.subject_type)
 			: NULL;
 
 	if (function)
@@ -107,7 +107,7 @@ static void open_stage(struct py_calls *calls, struct thread *thread,
 		.stage = { .key = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },
 	};
 
-	if (request && request->code == event->caller_code && event->stack_top)
+	if (request && request->py.code == event->caller_code && event->stack_top)
 		py_calls__observe_place(calls, request, event->stack_top);
 	stage_functions__identify(&calls->functions, thread,
 				  &(struct callable){ event->self, event->type }, &seen.call);

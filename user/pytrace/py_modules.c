@@ -58,9 +58,9 @@ struct module_node *py_modules__find_unseen(struct py_modules *modules, const st
 
 static void locate(struct row *row, const struct module_class *class)
 {
-	if (!row || row->located)
+	if (!row || row->py.located)
 		return;
-	row->located = true;
+	row->py.located = true;
 	row->file = class->file ? strdup(class->file) : NULL;
 	row->line = class->line;
 }

@@ -190,7 +190,7 @@ void slots__expect(struct slots *slots, uint32_t tid, uint64_t stack_base, uint6
 /* Notes what the open request misses for want of a slot. */
 static void check(struct slots *slots, struct slot *slot, const struct span *request)
 {
-	if (slot->frame && slot->frame == request->callees_place && !slot->is_cramped)
+	if (slot->frame && slot->frame == request->py.callees_place && !slot->is_cramped)
 		slot->is_late = request->begin_ns < slot->armed_ns &&
 				request->begin_ns < slots->unprobed->until_ns &&
 				slot->armed_ns > slots->unprobed->from_ns;
@@ -220,7 +220,7 @@ void slots__follow(struct slots *slots, uint32_t tid)
 	slot->pipeline = request->pipeline;
 	armed_ns = slot->armed_ns;
 	if (slots->are_wanted)
-		arm(slots, slot, request->stack_base, request->callees_place);
+		arm(slots, slot, request->py.stack_base, request->py.callees_place);
 	if (is_new || slot->armed_ns != armed_ns)
 		check(slots, slot, request);
 }

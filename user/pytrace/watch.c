@@ -96,7 +96,7 @@ static void take_instance(struct watch *watch, struct thread *thread,
 {
 	const size_t depth = thread->stack.count;
 	const struct span *request = thread__request(thread);
-	const uint64_t place = request ? request->callees_place : 0;
+	const uint64_t place = request ? request->py.callees_place : 0;
 	const uint32_t tid = event->head.tid;
 
 	if (watch->phase != WATCH_OFF && event->head.type == EVENT_INSTANCE_RETURN)
@@ -114,7 +114,7 @@ static void take_instance(struct watch *watch, struct thread *thread,
 	py_instances__handle(watch->calls, thread, event);
 	request = thread__request(thread);
 	if (watch->phase != WATCH_OFF &&
-	    (thread->stack.count != depth || (request && request->callees_place != place)))
+	    (thread->stack.count != depth || (request && request->py.callees_place != place)))
 		slots__follow(&watch->slots, tid);
 }
 
@@ -178,7 +178,7 @@ static void mind_process(struct watch *watch, uint64_t elapsed_ns)
 static bool find_older_request(void *value, void *found)
 {
 	array__for_each(span, &((const struct thread *)value)->stack)
-		*(bool *)found |= span->caller != 0;
+		*(bool *)found |= span->py.caller != 0;
 	return true;
 }
 

@@ -28,8 +28,8 @@ static struct span *innermost_own(const struct native_hit *hit)
 {
 	struct span *span = thread__innermost_native(hit->thread);
 
-	return span && hit->calls->sites.items[span->subject].context == hit->site->context ? span
-											    : NULL;
+	return span && hit->calls->sites.items[span->site].context == hit->site->context ? span
+											 : NULL;
 }
 
 /* In earlier versions one overload calls another twice: for the bounds, and then in earnest. */
