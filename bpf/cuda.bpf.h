@@ -6,7 +6,7 @@
 #define PY_THREADS_MAX 512
 #define PY_THREAD_SEARCHES 3
 
-struct cuda_shape cuda_shapes[CUDA_SHAPES];
+struct cuda_signature cuda_signatures[CUDA_SIGNATURES];
 
 /* Hashes of the callers that user space has been woken for. */
 struct {

@@ -10,7 +10,7 @@ struct control control __weak;
 struct losses lost __weak;
 __u8 lost_subjects[LOSS_SLOTS] __weak;
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
-struct tally tallies[TALLIES] __weak;
+struct hit_counts hit_buckets[HIT_BUCKETS] __weak;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -25,20 +25,20 @@ struct {
 	__type(value, __u8);
 } gaps SEC(".maps") __weak;
 
-static __always_inline struct tally *own_tally(void)
+static __always_inline struct hit_counts *own_hit_counts(void)
 {
-	return &tallies[(__u32)bpf_get_current_task_btf()->pid % TALLIES];
+	return &hit_buckets[(__u32)bpf_get_current_task_btf()->pid % HIT_BUCKETS];
 }
 
 static __always_inline void count_hit(__u32 kind, enum hit_work work)
 {
-	struct tally *tally = own_tally();
+	struct hit_counts *counts = own_hit_counts();
 	const __u32 cost_ns = control.hit_ns[kind % HIT_KINDS] + control.work_ns[work];
 
-	tally->hits++;
-	tally->cost_ns += cost_ns;
+	counts->hits++;
+	counts->cost_ns += cost_ns;
 	if (work == WORK_HANDLER)
-		tally->interpreter_ns += cost_ns;
+		counts->interpreter_ns += cost_ns;
 }
 
 /* Counts a uprobe's hit and reads its cookie. False while tracing is off. */
@@ -68,7 +68,7 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
 		return false;
 	event->time_ns = bpf_ktime_get_ns() + control.clock_offset_ns;
-	event->cost_ns = own_tally()->cost_ns;
+	event->cost_ns = own_hit_counts()->cost_ns;
 	event->tid = ids.pid;
 	event->image = task->self_exec_id;
 	event->type = type;

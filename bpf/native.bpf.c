@@ -9,12 +9,13 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline void send_launch(const struct event *head, const struct pt_regs *ctx,
-					const union cookie *cookie, const struct cuda_shape *shape)
+					const union cookie *cookie,
+					const struct cuda_signature *signature)
 {
 	struct cuda_event *event;
 	__u64 stream;
 
-	if (!read_value(&stream, &shape->sources[CUDA_STREAM], ctx)) {
+	if (!read_value(&stream, &signature->sources[CUDA_STREAM], ctx)) {
 		lose_hit(head, cookie);
 		return;
 	}
@@ -32,13 +33,14 @@ static __always_inline void send_launch(const struct event *head, const struct p
  * the kernel is moving.
  */
 static __noinline void send_cuda_call(const struct event *head, const struct pt_regs *ctx,
-				      const union cookie *cookie, const struct cuda_shape *shape)
+				      const union cookie *cookie,
+				      const struct cuda_signature *signature)
 {
 	struct cuda_event *event;
 	__u64 values[CUDA_VALUES];
 
 	for (int i = 0; i < CUDA_VALUES; i++) {
-		if (!read_value(&values[i], &shape->sources[i], ctx)) {
+		if (!read_value(&values[i], &signature->sources[i], ctx)) {
 			lose_hit(head, cookie);
 			return;
 		}
@@ -49,26 +51,26 @@ static __noinline void send_cuda_call(const struct event *head, const struct pt_
 	__builtin_memcpy(event->values, values, sizeof(values));
 	__builtin_memset(event->returns, 0, sizeof(event->returns));
 	__builtin_memset(event->frames, 0, sizeof(event->frames));
-	bpf_ringbuf_submit(event, wakeup_flags(head, shape->has_caller &&
+	bpf_ringbuf_submit(event, wakeup_flags(head, signature->has_caller &&
 							     trace_caller(event, head->tid, ctx)));
 }
 
 SEC("uprobe")
 int native_site(struct pt_regs *ctx)
 {
-	const struct cuda_shape *shape;
+	const struct cuda_signature *signature;
 	union cookie cookie;
 	struct event head;
 
 	if (!begin_native(ctx, &cookie, &head))
 		return 0;
-	shape = &cuda_shapes[cookie.native.cuda];
-	if (!cookie.native.cuda)
+	signature = &cuda_signatures[cookie.native.signature];
+	if (!cookie.native.signature)
 		send_hit(&head, ctx, &cookie, return_value(ctx));
-	else if (shape->is_launch)
-		send_launch(&head, ctx, &cookie, shape);
+	else if (signature->is_launch)
+		send_launch(&head, ctx, &cookie, signature);
 	else
-		send_cuda_call(&head, ctx, &cookie, shape);
+		send_cuda_call(&head, ctx, &cookie, signature);
 	return 0;
 }
 

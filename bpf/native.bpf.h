@@ -70,5 +70,5 @@ static __always_inline void send_hit(const struct event *head, const struct pt_r
 /* For work whose cost varies, and so is measured each time. */
 static __always_inline void count_time_since(__u64 time_ns)
 {
-	own_tally()->cost_ns += bpf_ktime_get_ns() + control.clock_offset_ns - time_ns;
+	own_hit_counts()->cost_ns += bpf_ktime_get_ns() + control.clock_offset_ns - time_ns;
 }

@@ -58,9 +58,9 @@ union cookie {
 	} instance;
 	struct {
 		__u8 hit_kind;
-		__u8 cuda;    /* at the entry of a CUDA call, its index in cuda_shapes; else 0 */
-		__u8 entries; /* how many calls begin here */
-		__u8 reading; /* see runtimes.h */
+		__u8 signature; /* of a CUDA entry point: its index in cuda_signatures; else 0 */
+		__u8 entries;	/* how many calls begin here */
+		__u8 reading;	/* see runtimes.h */
 		__u32 site;
 	} native;
 };
@@ -84,13 +84,13 @@ struct cuda_source {
 	__u8 offset;
 };
 
-struct cuda_shape {
+struct cuda_signature {
 	struct cuda_source sources[CUDA_VALUES];
 	bool is_launch; /* of which only the stream is sent */
 	bool has_caller;
 };
 
-#define CUDA_SHAPES 256
+#define CUDA_SIGNATURES 256
 
 /*
  * User space answers each py_code_event by storing PY_VERDICT(serial, verdict) in slot
@@ -169,13 +169,13 @@ struct py_shared {
  * The hits of the threads whose ids fall in this bucket, on a cache line of their own. Adding
  * atomically would show in the cost of a launch, and they seldom share one.
  */
-struct tally {
+struct hit_counts {
 	__u64 hits;
 	__u64 cost_ns;
 	__u64 interpreter_ns; /* the part that probes in the interpreter cost */
 } __attribute__((aligned(64)));
 
-#define TALLIES 1024
+#define HIT_BUCKETS 1024
 
 /* Where an event is from, as a bit. */
 enum source {

@@ -15,10 +15,10 @@ struct event fake_program__head(struct fake_program *program, enum event_type ty
 
 	program->after_gap = 0;
 	fake_process.now_ns += 20000;
-	fake_tracer.tally.hits++;
-	fake_tracer.tally.cost_ns += 1000;
+	fake_tracer.counts.hits++;
+	fake_tracer.counts.cost_ns += 1000;
 	return (struct event){ clock__now(),
-			       fake_tracer.tally.cost_ns,
+			       fake_tracer.counts.cost_ns,
 			       FAKE_FIRST_TID + program->thread,
 			       program->image,
 			       type,

@@ -22,7 +22,7 @@ struct tracer *fake_tracer__start(ring_event_fn *on_event, void *context)
 	memset(&fake_tracer.shared, 0, offsetof(struct py_shared, verdicts));
 	fake_tracer.on_event = on_event;
 	fake_tracer.context = context;
-	fake_tracer.tally = (struct tally){ 0 };
+	fake_tracer.counts = (struct hit_counts){ 0 };
 	fake_tracer.losses = (struct losses){ 0 };
 	fake_tracer.slot_hits = 0;
 	fake_tracer.detached = ~0U;
@@ -84,9 +84,9 @@ bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
 	return fake_tracer.losses.events && subject % 2;
 }
 
-struct tally tracer__tally(const struct tracer *tracer)
+struct hit_counts tracer__hit_counts(const struct tracer *tracer)
 {
-	return fake_tracer.tally;
+	return fake_tracer.counts;
 }
 
 const struct costs *tracer__costs(const struct tracer *tracer)

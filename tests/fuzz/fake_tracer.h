@@ -7,7 +7,7 @@ struct fake_tracer {
 	ring_event_fn *on_event;
 	void *context;
 	struct py_shared shared;
-	struct tally tally;
+	struct hit_counts counts;
 	struct losses losses;
 	unsigned int detached; /* 1 << batch */
 	int refusal;	       /* a negative errno, for the watchpoints to come; or 0 */

@@ -15,7 +15,7 @@
 struct run {
 	struct fake_program program; /* first, so that a step can get here from it */
 	struct baseline baseline;
-	struct journal journal;
+	struct call_log log;
 	int snapshots;
 };
 
@@ -90,7 +90,7 @@ static void meet_trouble(struct fake_program *program)
 		fake_python__return(program->python, program->thread);
 		break;
 	default: /* the probes are worth replacing */
-		fake_tracer.tally.interpreter_ns += NS_PER_S;
+		fake_tracer.counts.interpreter_ns += NS_PER_S;
 	}
 }
 
@@ -247,16 +247,16 @@ static void require_exact_count(const struct fake_program *program,
 }
 
 /* A timeline opens only if each thread's calls nest. */
-static void check_journal(struct journal *journal)
+static void check_log(struct call_log *log)
 {
-	struct journal_entries entries = { 0 };
+	struct call_log_entries entries = { 0 };
 	int depths[FAKE_THREADS + 1] = { 0 }; /* the last is for the ids that damage has made */
 
-	journal__take(journal, &entries);
+	call_log__take(log, &entries);
 	array__for_each(entry, &entries) {
 		int *depth = &depths[MIN(entry->tid - FAKE_FIRST_TID, FAKE_THREADS)];
 
-		*depth += (entry->kind == JOURNAL_BEGIN) - (entry->kind == JOURNAL_END);
+		*depth += (entry->kind == CALL_LOG_BEGIN) - (entry->kind == CALL_LOG_END);
 		require(*depth >= 0);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(depths); i++)
@@ -275,8 +275,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	require(session);
 	open_session(program);
-	pthread_mutex_init(&run.journal.lock, NULL);
-	session->collector.journal = &run.journal;
+	pthread_mutex_init(&run.log.lock, NULL);
+	session->collector.log = &run.log;
 	start_session(program);
 	for (int step = 0; step < STEPS_MAX && input.size; step++)
 		input__pick(&input, steps)(program);
@@ -287,8 +287,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (program->honest)
 		require_exact_count(program, snapshot);
 	check_snapshot(snapshot, &input);
-	collector__end_journal(&session->collector, clock__now());
-	check_journal(&run.journal);
+	collector__end_log(&session->collector, clock__now());
+	check_log(&run.log);
 	baseline__free(&run.baseline);
 	session->tracer = NULL;
 	execprof__close(session);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #define START 1000
 

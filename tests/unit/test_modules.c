@@ -2,7 +2,7 @@
  */
 #include "unit.h"
 
-#include "collect/take.h"
+#include "collect/snapshot.h"
 #include "report/report.h"
 #include "report/series.h"
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #define US 1000ULL
 #define START (1000 * US)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #define PROGRAMS 60
 #define PERIODS 8

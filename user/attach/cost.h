@@ -22,8 +22,8 @@ struct cost_trial {
 };
 
 /*
- * Leaves its links open among the others, since closing takes long, and leaves events and tallies
- * behind. Returns 0 or -errno.
+ * Leaves its links open among the others, since closing takes long, and leaves events and
+ * hit_buckets behind. Returns 0 or -errno.
  */
 int costs__measure(struct costs *costs, const struct cost_trial *trial);
 /* Of one that sends an event. */

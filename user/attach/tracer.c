@@ -116,10 +116,10 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 		&shared->control,
 	};
 	const int status = costs__measure(&tracer->costs, &trial);
-	const bool fired = tracer__tally(tracer).hits;
+	const bool fired = tracer__hit_counts(tracer).hits;
 
 	tracer__drain(tracer, UINT64_MAX);
-	memset(shared->tallies, 0, sizeof(shared->tallies));
+	memset(shared->hit_buckets, 0, sizeof(shared->hit_buckets));
 	shared->py.watch_hits = 0;
 	shared->lost = (struct losses){ 0 };
 	memset(shared->lost_subjects, 0, sizeof(shared->lost_subjects));
@@ -326,15 +326,15 @@ unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid)
 											: sources;
 }
 
-struct tally tracer__tally(const struct tracer *tracer)
+struct hit_counts tracer__hit_counts(const struct tracer *tracer)
 {
-	const volatile struct tally *tallies = tracer->bpf->bss->tallies;
-	struct tally sum = { 0 };
+	const volatile struct hit_counts *hit_buckets = tracer->bpf->bss->hit_buckets;
+	struct hit_counts sum = { 0 };
 
-	for (size_t i = 0; i < TALLIES; i++) {
-		sum.hits += tallies[i].hits;
-		sum.cost_ns += tallies[i].cost_ns;
-		sum.interpreter_ns += tallies[i].interpreter_ns;
+	for (size_t i = 0; i < HIT_BUCKETS; i++) {
+		sum.hits += hit_buckets[i].hits;
+		sum.cost_ns += hit_buckets[i].cost_ns;
+		sum.interpreter_ns += hit_buckets[i].interpreter_ns;
 	}
 	return sum;
 }
@@ -344,9 +344,9 @@ const struct costs *tracer__costs(const struct tracer *tracer)
 	return &tracer->costs;
 }
 
-struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer)
+struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer)
 {
-	return tracer->bpf->bss->cuda_shapes;
+	return tracer->bpf->bss->cuda_signatures;
 }
 
 struct dump *tracer__dump(const struct tracer *tracer)

@@ -67,11 +67,11 @@ bool tracer__has_lost(const struct tracer *tracer, uint32_t subject);
 /* The sources of the events that the thread has lost since its latest. */
 unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid);
 /* The hits of all threads so far. */
-struct tally tracer__tally(const struct tracer *tracer);
+struct hit_counts tracer__hit_counts(const struct tracer *tracer);
 const struct costs *tracer__costs(const struct tracer *tracer);
 
 /* Memory that the programs read and write as they run. */
-struct cuda_shape *tracer__cuda_shapes(const struct tracer *tracer);
+struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer);
 struct dump *tracer__dump(const struct tracer *tracer);
 /* NULL unless it was loaded with them. */
 const char *tracer__dump_pages(const struct tracer *tracer);

@@ -7,7 +7,7 @@
 #include "collect/heap.h"
 #include "collect/modules.h"
 #include "collect/offload.h"
-#include "collect/tally.h"
+#include "collect/accounting.h"
 
 static bool keep_if_busy(void *value, void *stats)
 {
@@ -46,7 +46,7 @@ struct thread *collector__thread(struct collector *collector, uint32_t tid)
 	thread->serial = ++collector->threads_seen;
 	if (tid >= GREENLET_FIRST_ID) {
 		strcpy(thread->name, "greenlet");
-		journal__name(collector->journal, thread);
+		call_log__name(collector->log, thread);
 	}
 	return thread;
 }
@@ -124,10 +124,10 @@ static void place_in_tree(struct collector *collector, struct span *span, const 
 					parent ? parent->node : NULL, span->row);
 }
 
-static void journal_beginning(struct collector *collector, struct thread *thread, uint64_t now_ns)
+static void log_beginning(struct collector *collector, struct thread *thread, uint64_t now_ns)
 {
 	if (collector->origin_ns && now_ns >= collector->origin_ns)
-		journal__begin(collector->journal, thread);
+		call_log__begin(collector->log, thread);
 }
 
 /*
@@ -177,16 +177,16 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
 	if (span->label->compiles)
 		compiles__begin(thread);
 	offload__enter(collector, thread);
-	journal_beginning(collector, thread, call->begin_ns);
+	log_beginning(collector, thread, call->begin_ns);
 	return span->row;
 }
 
 /*
  * Takes the top span off the stack, and adds the time that it has just run to the summary. It stays
- * where it is until the next push. `remark` tells the journal of an unusual end.
+ * where it is until the next push. `remark` tells the call log of an unusual end.
  */
 static struct span *pop(struct collector *collector, struct thread *thread, uint64_t now_ns,
-			struct journal_remark remark)
+			struct call_log_remark remark)
 {
 	struct span *span = thread__top(thread);
 	const uint64_t ran_ns = since(span->resumed_ns, now_ns);
@@ -194,8 +194,8 @@ static struct span *pop(struct collector *collector, struct thread *thread, uint
 	modules__abandon(collector, thread, thread->stack.count);
 	advance(collector, thread, now_ns);
 	offload__leave(collector, thread, now_ns);
-	if (thread->journaled || now_ns >= collector->origin_ns)
-		journal__end(collector->journal, thread, now_ns, remark);
+	if (thread->logged || now_ns >= collector->origin_ns)
+		call_log__end(collector->log, thread, now_ns, remark);
 	thread->stack.count--;
 	span->overhead_ns += MIN(since(span->resumed_cost_ns, thread->cost_ns), ran_ns);
 	thread__add_time(thread, span, ran_ns, collector->start_ns, &collector->totals);
@@ -211,8 +211,8 @@ static bool ends_warm_up(struct requests *requests, const struct thread *thread,
 }
 
 /* For the span on top of the stack. */
-static struct journal_remark count_compile(struct collector *collector, struct thread *thread,
-					   uint64_t now_ns)
+static struct call_log_remark count_compile(struct collector *collector, struct thread *thread,
+					    uint64_t now_ns)
 {
 	const struct span *span = thread__top(thread);
 	struct compile *compile =
@@ -222,7 +222,7 @@ static struct journal_remark count_compile(struct collector *collector, struct t
 		compile->count++;
 		compile->total_ns += since(span->begin_ns, now_ns);
 	}
-	return (struct journal_remark){ .compile = compile ? &compile->key : NULL };
+	return (struct call_log_remark){ .compile = compile ? &compile->key : NULL };
 }
 
 void collector__unwind(struct collector *collector, struct thread *thread, size_t depth,
@@ -234,7 +234,7 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 
 		thread__repay_loans(thread, !span->cut);
 		if (now_ns >= collector->start_ns)
-			tally__call(collector, thread, span, now_ns);
+			accounting__add_call(collector, thread, span, now_ns);
 		if (span->label->has_heap)
 			heap__settle(collector, span);
 		let_go(collector, span);
@@ -257,9 +257,9 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 	while (thread->stack.count > depth) {
 		/* The last that was heard of it is all that the summary can go by. */
 		struct span *span = pop(collector, thread, thread->switched_ns,
-					(struct journal_remark){ "its end was not seen" });
+					(struct call_log_remark){ "its end was not seen" });
 
-		tally__hand_up(thread, span);
+		accounting__drop_call(thread, span);
 		thread__repay_loans(thread, false);
 		if (now_ns >= collector->start_ns)
 			count_unpaired(collector, span);
@@ -320,7 +320,7 @@ void collector__suspend(struct collector *collector, struct thread *thread, uint
 
 	if (uncover(collector, thread, key, now_ns) < 0)
 		return;
-	span = pop(collector, thread, now_ns, (struct journal_remark){ "suspended" });
+	span = pop(collector, thread, now_ns, (struct call_log_remark){ "suspended" });
 	span->parked_ns = now_ns;
 	collector__discard(collector, key);
 	if (map__count(&collector->suspended) < COLLECTOR_SUSPENDED_MAX)
@@ -345,7 +345,7 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 	else
 		parked->suspended_ns += gap_ns;
 	if (push(collector, thread, parked, parked->row, now_ns))
-		journal_beginning(collector, thread, now_ns);
+		log_beginning(collector, thread, now_ns);
 	else
 		let_go(collector, parked);
 	free(parked);
@@ -387,41 +387,40 @@ void collector__abandon_all(struct collector *collector, uint64_t now_ns)
 	map__filter(&collector->suspended, discard_parked, collector);
 }
 
-static bool journal_open_calls(void *thread, void *journal)
+static bool log_open_calls(void *thread, void *log)
 {
-	journal__begin(journal, thread);
+	call_log__begin(log, thread);
 	return true;
 }
 
-void collector__journal_open_calls(struct collector *collector)
+void collector__log_open_calls(struct collector *collector)
 {
-	if (collector->journal)
-		map__filter(&collector->threads, journal_open_calls, collector->journal);
+	if (collector->log)
+		map__filter(&collector->threads, log_open_calls, collector->log);
 }
 
-static bool end_in_journal(void *value, void *context)
+static bool end_in_log(void *value, void *context)
 {
 	const struct moment *moment = context;
 	struct thread thread = *(const struct thread *)value;
 
 	array__for_each(call, &thread.modules)
-		journal__end_module(moment->collector->journal, &thread, call, moment->now_ns);
+		call_log__end_module(moment->collector->log, &thread, call, moment->now_ns);
 	for (; thread.stack.count; thread.stack.count--)
-		journal__end(moment->collector->journal, &thread, moment->now_ns,
-			     (struct journal_remark){ "still running" });
+		call_log__end(moment->collector->log, &thread, moment->now_ns,
+			      (struct call_log_remark){ "still running" });
 	return true;
 }
 
-void collector__end_journal(struct collector *collector, uint64_t now_ns)
+void collector__end_log(struct collector *collector, uint64_t now_ns)
 {
-	if (collector->journal)
-		map__filter(&collector->threads, end_in_journal,
-			    &(struct moment){ collector, now_ns });
+	if (collector->log)
+		map__filter(&collector->threads, end_in_log, &(struct moment){ collector, now_ns });
 }
 
 void collector__free(struct collector *collector)
 {
-	collector->journal = NULL;
+	collector->log = NULL;
 	collector__abandon_all(collector, collector->start_ns);
 	gpu__free(&collector->gpu);
 	map__clear(&collector->threads, thread__free);

@@ -10,7 +10,7 @@
 #include "collect/compiles.h"
 #include "collect/funcs.h"
 #include "collect/greenlets.h"
-#include "collect/journal.h"
+#include "collect/call_log.h"
 #include "collect/profile.h"
 #include "collect/requests.h"
 
@@ -38,13 +38,13 @@ struct collector {
 	struct compiles compiles;
 	struct profile profile;
 	struct gpu gpu;
-	struct map sites;	 /* of sync_site */
-	struct map funcs;	 /* of func */
-	bool heap_was_lent;	 /* a thread has allocated for another's run */
-	bool heap_is_partial;	 /* in all rows */
-	struct journal *journal; /* or NULL */
-	uint64_t origin_ns;	 /* when tracing began */
-	uint64_t start_ns;	 /* when the statistics did */
+	struct map sites;     /* of sync_site */
+	struct map funcs;     /* of func */
+	bool heap_was_lent;   /* a thread has allocated for another's run */
+	bool heap_is_partial; /* in all rows */
+	struct call_log *log; /* or NULL */
+	uint64_t origin_ns;   /* when tracing began */
+	uint64_t start_ns;    /* when the statistics did */
 	uint64_t resets;
 };
 
@@ -92,9 +92,9 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 /* A suspended call was destroyed, at some time unknown. */
 void collector__discard(struct collector *collector, uint64_t key);
 
-/* Brings the journal up to date with calls that were found running. */
-void collector__journal_open_calls(struct collector *collector);
-/* Tracing is over: ends the open calls in the journal. Its count of calls left out is still read.
+/* Brings the call log up to date with calls that were found running. */
+void collector__log_open_calls(struct collector *collector);
+/* Tracing is over: ends the open calls in the call log. Its count of calls left out is still read.
  */
-void collector__end_journal(struct collector *collector, uint64_t now_ns);
+void collector__end_log(struct collector *collector, uint64_t now_ns);
 void collector__free(struct collector *collector);

@@ -53,7 +53,7 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 		.has_span = has_span,
 	};
 	if (!has_span && !entry->underway && entry->begin_ns >= collector->origin_ns)
-		journal__begin_module(collector->journal, thread, call);
+		call_log__begin_module(collector->log, thread, call);
 	return row;
 }
 
@@ -100,7 +100,7 @@ static void drop_top(struct collector *collector, struct thread *thread)
 {
 	const struct module_call *call = &thread->modules.items[--thread->modules.count];
 
-	journal__end_module(collector->journal, thread, call, call->begin_ns);
+	call_log__end_module(collector->log, thread, call, call->begin_ns);
 	if (call->has_span || is_cut(collector, call))
 		return;
 	collector->stats.unpaired_calls++;
@@ -122,7 +122,7 @@ void modules__exit(struct collector *collector, struct thread *thread, uint64_t 
 		drop_top(collector, thread);
 	call = &thread->modules.items[--thread->modules.count];
 	ns = since(MAX(call->begin_ns, collector->start_ns), now_ns);
-	journal__end_module(collector->journal, thread, call, now_ns);
+	call_log__end_module(collector->log, thread, call, now_ns);
 	if (thread->modules.count)
 		modules__top(thread)->children_ns += ns;
 	if (now_ns < collector->start_ns)

@@ -39,7 +39,7 @@ void collector__begin(struct collector *collector, uint64_t now_ns)
 
 void collector__reset(struct collector *collector, uint64_t now_ns)
 {
-	collector__journal_open_calls(collector); /* while they have their own times */
+	collector__log_open_calls(collector); /* while they have their own times */
 	collector->start_ns = now_ns;
 	collector->resets++;
 	collector->totals = (struct totals){ 0 };

@@ -1,5 +1,5 @@
 /* The tables and the summary. */
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -291,11 +291,11 @@ static void copy_notes(struct take *take)
 	}
 	array__for_each(text, &collector->stats.notes)
 		snapshot__add_note(take->snapshot, *text);
-	if (collector->journal && collector->journal->left_out) {
+	if (collector->log && collector->log->left_out) {
 		snprintf(note, sizeof(note),
 			 "the timeline lacks %" PRIu64
 			 " calls, which came faster than it could be written; the tables are whole",
-			 collector->journal->left_out);
+			 collector->log->left_out);
 		snapshot__add_note(take->snapshot, note);
 	}
 }

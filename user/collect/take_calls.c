@@ -1,5 +1,5 @@
 /* The parts of a snapshot that follow single calls: threads, the tree, slow requests, compiles. */
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #include <sys/param.h>
 

@@ -1,5 +1,5 @@
 /* The part of a snapshot that is there only under CUDA. */
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #include <string.h>
 #include <sys/param.h>

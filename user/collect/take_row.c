@@ -1,5 +1,5 @@
 /* The numbers of one row, for the period that a snapshot covers. */
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 #include <sys/param.h>
 

@@ -1,5 +1,5 @@
 /* What ExecuTorch and Halide add to a snapshot. */
-#include "collect/take.h"
+#include "collect/snapshot.h"
 
 static void copy_heap(struct take *take, const struct row *row)
 {

@@ -83,7 +83,7 @@ struct module_call {
 	uint64_t cost_ns; /* the thread's, at begin_ns */
 	uint64_t wait_ns; /* likewise */
 	uint32_t depth;	  /* of the thread's spans, at begin_ns */
-	bool journaled;
+	bool logged;
 	bool underway; /* it began at some time before begin_ns */
 	bool has_span; /* it is a request, so a span with its key counts it in the same row */
 };
@@ -103,8 +103,8 @@ struct thread {
 	ARRAY(struct span) stack;
 	ARRAY(struct module_call) modules;
 	ARRAY(struct loan) loans;
-	size_t journaled; /* how many of its spans have begun in the journal */
-	uint64_t journaled_ns;
+	size_t logged; /* how many of its spans have begun in the call log */
+	uint64_t logged_ns;
 
 	struct {
 		/* The source fills these in before a span of CUDA's begins, and before it ends. */

@@ -269,7 +269,7 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 			return false;
 		probe->cookie.native.entries += planned->is_entry && planned->site.label;
 		if (planned->site.cuda)
-			probe->cookie.native.cuda = cuda_entry__index(planned->site.cuda);
+			probe->cookie.native.signature = cuda_entry__index(planned->site.cuda);
 		*site = planned->site;
 		site->is_stepped = planned->hit_kind == HIT_STEPPED;
 		if (shared)

@@ -144,8 +144,9 @@ void py_engine__explain(const struct py_engine *engine, uint64_t duration_ns, ch
 		snprintf(
 			out, size,
 			"every Python call is probed, at a cost of about %.0f%% of the time traced, because %s",
-			MIN(100, 100 * (double)tracer__tally(engine->calls->tracer).interpreter_ns /
-					 (double)duration_ns),
+			MIN(100,
+			    100 * (double)tracer__hit_counts(engine->calls->tracer).interpreter_ns /
+				    (double)duration_ns),
 			obstacle);
 }
 

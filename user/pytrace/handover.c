@@ -180,7 +180,7 @@ void handover__undo(struct watch *watch)
 void handover__weigh(struct watch *watch, uint64_t elapsed_ns)
 {
 	const struct py_calls *calls = watch->calls;
-	const uint64_t interpreter_ns = tracer__tally(calls->tracer).interpreter_ns;
+	const uint64_t interpreter_ns = tracer__hit_counts(calls->tracer).interpreter_ns;
 	uint64_t worth_ns = (uint64_t)(FREE_SHARE * (double)elapsed_ns);
 
 	if (watch->phase == WATCH_OFF)

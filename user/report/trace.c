@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "collect/take.h"
+#include "collect/snapshot.h"
 #include "report/report.h"
 
 #define WRITE_EVERY_NS (50 * NS_PER_MS)
@@ -26,7 +26,7 @@ struct open_slices {
 };
 
 struct track {
-	struct journal journal;
+	struct call_log log;
 	struct track *next;
 	uint32_t pid;
 	bool named;
@@ -37,7 +37,7 @@ struct track {
 
 struct trace {
 	struct track *_Atomic tracks;
-	struct journal_entries taken;
+	struct call_log_entries taken;
 	pthread_t thread;
 	bool closing;
 	bool has_entries;
@@ -47,7 +47,7 @@ struct trace {
 	int failure;	    /* an errno */
 	size_t open_slices; /* of all threads */
 	_Atomic bool is_full;
-	_Atomic uint64_t rounds; /* of taking and writing every journal */
+	_Atomic uint64_t rounds; /* of taking and writing every call log */
 };
 
 static void add_text(const char *key, const char *raw, FILE *out)
@@ -71,12 +71,12 @@ static void add_name(const char *kind, const char *name, FILE *out)
 	fputs("}}", out);
 }
 
-static void add_arguments(const struct journal_entry *entry, const char *pipeline, FILE *out)
+static void add_arguments(const struct call_log_entry *entry, const char *pipeline, FILE *out)
 {
 	const struct compile_key *compile = entry->remark.compile;
 	const char *const arguments[][2] = {
 		{ "pipeline", pipeline },
-		{ entry->kind == JOURNAL_BEGIN ? "begin" : "end", entry->remark.text },
+		{ entry->kind == CALL_LOG_BEGIN ? "begin" : "end", entry->remark.text },
 		{ "kind", compile ? compile_kind__word(compile->kind) : NULL },
 		{ "reason", compile && compile->reason[0] ? compile->reason : NULL },
 	};
@@ -92,31 +92,31 @@ static void add_arguments(const struct journal_entry *entry, const char *pipelin
 	fputs(any ? "}" : "", out);
 }
 
-static void add_entry(uint32_t pid, const struct journal_entry *entry, FILE *out)
+static void add_entry(uint32_t pid, const struct call_log_entry *entry, FILE *out)
 {
 	static const char phases[] = {
-		[JOURNAL_BEGIN] = 'B',
-		[JOURNAL_END] = 'E',
-		[JOURNAL_WAIT] = 'X',
-		[JOURNAL_NAME] = 'M',
+		[CALL_LOG_BEGIN] = 'B',
+		[CALL_LOG_END] = 'E',
+		[CALL_LOG_WAIT] = 'X',
+		[CALL_LOG_NAME] = 'M',
 	};
 	struct row_name name;
 
 	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", phases[entry->kind], pid,
 		entry->tid);
-	if (entry->kind == JOURNAL_NAME) {
+	if (entry->kind == CALL_LOG_NAME) {
 		add_name("thread", entry->name, out);
 		return;
 	}
 	name = row__name(entry->row);
 	add_time("ts", entry->time_ns, out);
-	if (entry->kind == JOURNAL_WAIT)
+	if (entry->kind == CALL_LOG_WAIT)
 		add_time("dur", entry->duration_ns, out);
-	if (entry->kind != JOURNAL_END) {
+	if (entry->kind != CALL_LOG_END) {
 		fprintf(out, ",\"cat\":\"%s\",", schema_tables[name.table]);
 		add_text("name", name.name, out);
 	}
-	add_arguments(entry, entry->kind == JOURNAL_BEGIN ? name.pipeline : NULL, out);
+	add_arguments(entry, entry->kind == CALL_LOG_BEGIN ? name.pipeline : NULL, out);
 	fputc('}', out);
 }
 
@@ -173,9 +173,10 @@ static bool has_room(const struct trace *trace, const struct batch *batch)
 	       (size_t)TRACE_MIB_MAX << 20;
 }
 
-static bool count_slice(struct trace *trace, struct track *track, const struct journal_entry *entry)
+static bool count_slice(struct trace *trace, struct track *track,
+			const struct call_log_entry *entry)
 {
-	const int change = (entry->kind == JOURNAL_BEGIN) - (entry->kind == JOURNAL_END);
+	const int change = (entry->kind == CALL_LOG_BEGIN) - (entry->kind == CALL_LOG_END);
 	struct open_slices *open =
 		map__get_id(&track->threads, entry->tid)
 			?: map__add_id(&track->threads, entry->tid, sizeof(*open));
@@ -246,7 +247,7 @@ static void write_track(struct trace *trace, struct track *track)
 		write_batch(trace, &batch);
 		track->named = trace->has_entries = true;
 	}
-	journal__take(&track->journal, &trace->taken);
+	call_log__take(&track->log, &trace->taken);
 	for (size_t done = 0; done < trace->taken.count && begin_batch(trace, &batch);) {
 		done = add_entries(trace, track, done, &batch);
 		write_batch(trace, &batch);
@@ -298,19 +299,19 @@ struct trace *trace__open(FILE *file)
 	return NULL;
 }
 
-struct journal *trace__add(struct trace *trace, uint32_t pid, const char *command)
+struct call_log *trace__add(struct trace *trace, uint32_t pid, const char *command)
 {
 	const size_t size = strlen(command) + 1;
 	struct track *track = calloc(1, sizeof(*track) + size);
 
 	if (!track)
 		return NULL;
-	pthread_mutex_init(&track->journal.lock, NULL);
+	pthread_mutex_init(&track->log.lock, NULL);
 	track->pid = pid;
 	memcpy(track->command, command, size);
 	while (!atomic_compare_exchange_weak(&trace->tracks, &track->next, track))
 		continue;
-	return &track->journal;
+	return &track->log;
 }
 
 void trace__catch_up(const struct trace *trace)
@@ -337,9 +338,9 @@ int trace__close(struct trace *trace)
 	array__free(&trace->taken);
 	for (struct track *track = trace->tracks, *next; track; track = next) {
 		next = track->next;
-		array__free(&track->journal.entries);
+		array__free(&track->log.entries);
 		map__clear(&track->threads, free);
-		pthread_mutex_destroy(&track->journal.lock);
+		pthread_mutex_destroy(&track->log.lock);
 		free(track);
 	}
 	free(trace);

@@ -139,5 +139,5 @@ void session__look(struct execprof *session, uint64_t now_ns)
 	native__retire_runtime(&session->native, session->tracer, now_ns);
 	callers__name(&session->native.calls.callers, &session->pacer);
 	session__name_threads(session, now_ns);
-	collector__journal_open_calls(&session->collector);
+	collector__log_open_calls(&session->collector);
 }

@@ -16,7 +16,7 @@ static void name_thread(pid_t tid, void *context)
 
 	if (thread && memcmp(thread->name, name, sizeof(name)) != 0) {
 		memcpy(thread->name, name, sizeof(name));
-		journal__name(session->collector.journal, thread);
+		call_log__name(session->collector.log, thread);
 	}
 	pacer__tick(&session->pacer);
 }

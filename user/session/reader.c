@@ -104,7 +104,7 @@ static void take_last_events(struct execprof *session)
 		tracer__drain(session->tracer, UINT64_MAX);
 		map__filter(&session->collector.threads, close_last_gap, session);
 	}
-	collector__end_journal(&session->collector, session->stop_ns);
+	collector__end_log(&session->collector, session->stop_ns);
 }
 
 /* Keeps the results, and lets go of all that the kernel holds for them. */

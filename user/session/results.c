@@ -15,14 +15,14 @@ struct execprof_overview session__facts(struct execprof *session)
 	if (session->retired)
 		return session->last_facts;
 	if (session->tracer) {
-		const struct tally tally = tracer__tally(session->tracer);
+		const struct hit_counts counts = tracer__hit_counts(session->tracer);
 		const struct losses losses = tracer__losses(session->tracer);
 
 		session__mark_losses(session);
 		facts.lost_events = losses.events;
 		facts.lost_calls = losses.calls;
-		facts.probe_hits = tally.hits;
-		facts.overhead_ns = tally.cost_ns;
+		facts.probe_hits = counts.hits;
+		facts.overhead_ns = counts.cost_ns;
 	}
 	pytrace__report(&session->python, &facts);
 	/* Probes run on the target's own processor time. */

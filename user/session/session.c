@@ -174,9 +174,9 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 	struct shared_context *shared = session->shared;
 
 	if (shared && shared->timeline) {
-		session->collector.journal =
+		session->collector.log =
 			trace__add(shared->timeline, session->process.pid, session->command);
-		if (!session->collector.journal)
+		if (!session->collector.log)
 			return error__no_memory(error);
 	}
 	session->tracer = shared ? tracer_pool__take(&shared->pool, error)
@@ -188,7 +188,7 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 		    session);
 	if (!session->awaits_exec)
 		session->program = process__program(&session->process);
-	cuda_calls__describe(tracer__cuda_shapes(session->tracer));
+	cuda_calls__describe(tracer__cuda_signatures(session->tracer));
 	pytrace__describe(&session->python, session->tracer);
 	return 0;
 }

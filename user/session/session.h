@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "collect/take.h"
+#include "collect/snapshot.h"
 #include "session/shared.h"
 #include "pytrace/pytrace.h"
 #include "target/environment.h"

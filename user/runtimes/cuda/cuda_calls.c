@@ -14,14 +14,14 @@ uint8_t cuda_entry__index(const struct cuda_entry *entry)
 	return entry - cuda_entries + 1;
 }
 
-void cuda_calls__describe(struct cuda_shape shapes[CUDA_SHAPES])
+void cuda_calls__describe(struct cuda_signature signatures[CUDA_SIGNATURES])
 {
 	for (const struct cuda_entry *entry = cuda_entries; entry->name; entry++) {
-		struct cuda_shape *shape = &shapes[cuda_entry__index(entry)];
+		struct cuda_signature *signature = &signatures[cuda_entry__index(entry)];
 
-		memcpy(shape->sources, entry->sources, sizeof(shape->sources));
-		shape->is_launch = gpu_verb__launches(entry->verb);
-		shape->has_caller = gpu_call__may_block(entry->verb, entry->direction);
+		memcpy(signature->sources, entry->sources, sizeof(signature->sources));
+		signature->is_launch = gpu_verb__launches(entry->verb);
+		signature->has_caller = gpu_call__may_block(entry->verb, entry->direction);
 	}
 }
 

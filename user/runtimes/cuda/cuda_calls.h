@@ -4,7 +4,7 @@
 #include "runtimes/cuda/entry_points.h"
 
 /* What BPF is to read at each entry point, by cuda_entry__index(). */
-void cuda_calls__describe(struct cuda_shape shapes[CUDA_SHAPES]);
+void cuda_calls__describe(struct cuda_signature signatures[CUDA_SIGNATURES]);
 /* Never 0. */
 uint8_t cuda_entry__index(const struct cuda_entry *entry);
 

@@ -143,7 +143,7 @@ const struct cuda_entry cuda_entries[] = {
 	{ .name = NULL },
 };
 
-_Static_assert(ARRAY_SIZE(cuda_entries) <= CUDA_SHAPES, "a cookie has one byte for an entry");
+_Static_assert(ARRAY_SIZE(cuda_entries) <= CUDA_SIGNATURES, "a cookie has one byte for an entry");
 
 static bool begins_with(const char *text, const char *start)
 {

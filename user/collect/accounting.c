@@ -1,4 +1,4 @@
-#include "collect/tally.h"
+#include "collect/accounting.h"
 
 #include <sys/param.h>
 
@@ -68,8 +68,8 @@ static void count_whole_call(struct collector *collector, struct thread *thread,
 	offload__settle(collector, thread, span, outer, now_ns);
 }
 
-void tally__call(struct collector *collector, struct thread *thread, struct span *span,
-		 uint64_t now_ns)
+void accounting__add_call(struct collector *collector, struct thread *thread, struct span *span,
+			  uint64_t now_ns)
 {
 	if (span->cut)
 		count_cut_call(collector, thread, span, now_ns);
@@ -77,7 +77,7 @@ void tally__call(struct collector *collector, struct thread *thread, struct span
 		count_whole_call(collector, thread, span, now_ns);
 }
 
-void tally__hand_up(struct thread *thread, const struct span *span)
+void accounting__drop_call(struct thread *thread, const struct span *span)
 {
 	add_nested(thread__call_of(thread, span->row), &span->nested);
 }

@@ -4,7 +4,7 @@
 #include "collect/collector.h"
 
 /* It has ended. If its beginning is outside the statistics, it counts as an open call. */
-void tally__call(struct collector *collector, struct thread *thread, struct span *span,
-		 uint64_t now_ns);
+void accounting__add_call(struct collector *collector, struct thread *thread, struct span *span,
+			  uint64_t now_ns);
 /* It will not be counted, but the recursive calls in it were: tells the call around it. */
-void tally__hand_up(struct thread *thread, const struct span *span);
+void accounting__drop_call(struct thread *thread, const struct span *span);
