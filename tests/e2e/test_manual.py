@@ -32,7 +32,8 @@ def test_the_man_page_has_every_flag_and_key():
 def test_the_manual_has_every_flag_and_key():
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert [flag for flag in flags() if flag.split()[0] not in manual] == []
-    view = (ROOT / "docs/view.md").read_text()
+    view = (ROOT / "docs/usage.md").read_text().partition("\n## The live view\n")[2]
+    view = view.partition("\n## ")[0]
     assert [key for words in keys() for key in words.split() if f"`{key}`" not in view] == []
 
 
