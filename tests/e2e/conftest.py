@@ -11,8 +11,9 @@ from typing import NamedTuple
 import pytest
 
 import harness
-from harness import WORKLOADS, Target
-from stand_in import StandIn
+from harness import EXACTLY, WORKLOADS, Target
+from saved_reports import save
+from stand_in import PYTHON, UNET, StandIn, generation, script, stage
 
 SUPPORTED = range(10, 16)
 # From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
@@ -109,7 +110,7 @@ def engine(request, monkeypatch):
     return request.param
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def any_python():
     return os.path.realpath(sys.executable)
 
@@ -180,3 +181,26 @@ def stand_in(tmp_path_factory):
 @pytest.fixture(scope="session")
 def runtime_stand_in(tmp_path_factory):
     return StandIn(tmp_path_factory.mktemp("runtime"), with_driver=False)
+
+
+@pytest.fixture(scope="session")
+def saved(any_python, tmp_path_factory):
+    """Reports of the service: two usual ones, and one with a slow unet."""
+    directory = tmp_path_factory.mktemp("saved")
+    with Target(any_python, WORKLOADS / "service.py") as service:
+        return {
+            name: save(
+                directory / f"{name}.json",
+                service,
+                [*EXACTLY, "--note", f"{name} größe 🙂"],
+                *("generate", 8, unet_ms),
+            )
+            for name, unet_ms in (("usual", 5), ("again", 5), ("slow", 40))
+        }
+
+
+@pytest.fixture(scope="session")
+def saved_cuda(any_python, tmp_path_factory, stand_in):
+    with stand_in.python(any_python) as target:
+        request = script("sync", generation(2, 100, 100), stage(UNET, "launch 0 5 5"))
+        return save(tmp_path_factory.mktemp("saved") / "cuda.json", target, PYTHON, request)
