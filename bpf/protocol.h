@@ -53,7 +53,7 @@ union cookie {
 	} py;
 	struct {
 		__u8 hit_kind;
-		__s8 condition; /* of the jump that an exit's probe is on; see x86__is_taken() */
+		__s8 condition; /* of the jump that an exit's probe is on; see condition__holds() */
 		__u16 depth;	/* how far the stack has grown since the entry */
 	} instance;
 	struct {

@@ -87,7 +87,7 @@ void fake_program__halide_hook(struct fake_program *program)
 	};
 	struct input *input = program->input;
 	struct label *label = label_of(program, LABEL_METHOD, "pipeline");
-	const struct native_site site = { NATIVE_HOOK, label, .condition = X86_ALWAYS,
+	const struct native_site site = { NATIVE_HOOK, label, .condition = CONDITION_ALWAYS,
 					  .hook = input__pick(input, hooks),
 					  .context = &program->session->native.halide };
 	struct native_event event = describe_hit(program, add_site(program, site));
@@ -120,7 +120,7 @@ void fake_program__native_stray(struct fake_program *program)
 	struct native_site site = { input__pick(input, actions) };
 	struct native_event event;
 
-	site.condition = (int)input__choice(input, 17) + X86_ALWAYS;
+	site.condition = (int)input__choice(input, 17) + CONDITION_ALWAYS;
 	if (site.action >= NATIVE_EXIT && input__rarely(input, 2))
 		site.label = label_of(program, LABEL_METHOD, "f");
 	event = describe_hit(program, add_site(program, site));

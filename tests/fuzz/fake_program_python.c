@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
-#include "arch/x86/insn.h"
 
 static const char *const names[] = { "__call__",  "forward", "work",	"__main__", ".",
 				     ".__init__", "step",    "execute", NULL };
@@ -129,7 +129,7 @@ static struct instance_event describe_instance(struct fake_program *program, siz
 		.caller =
 			depth ? fake_python__frame(program->python, program->thread, depth - 1) : 0,
 		.stack_top = call.call.frame,
-		.condition = X86_ALWAYS,
+		.condition = CONDITION_ALWAYS,
 		.self = call.call.self,
 		.type = call.call.self_type,
 		.caller_code = call.caller_code,

@@ -4,9 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/x86/insn.h"
 #include "pytrace/py_probes.h"
-#include "arch/x86/body.h"
-#include "arch/x86/flow.h"
 
 #define INSN_BYTES_MAX 15
 #define FUNCTIONS 4
@@ -65,7 +64,7 @@ struct program {
 	size_t spacing; /* of the functions */
 	uint64_t starts[FUNCTIONS];
 	struct binary *binary;
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 };
 
 static void emit(struct program *program, const void *bytes, size_t size)
@@ -136,25 +135,25 @@ static void assemble(struct program *program, struct input *input)
 					    ELF64_R_INFO(0, R_X86_64_GLOB_DAT) };
 }
 
-static void check_insn(const struct insn *insn, void *context)
+static void check_insn(const struct program *program, const struct insn *insn)
 {
-	const struct program *program = context;
-
 	require(insn->next > insn->address && insn->next - insn->address <= INSN_BYTES_MAX);
 	require(binary__is_code(program->binary, insn->address));
 	require(insn->probeable || !insn->emulated);
-	require(insn->condition == X86_ALWAYS || insn->flow == X86_BRANCH);
-	require(x86__is_taken(insn->condition, 0) || insn->condition != X86_ALWAYS);
+	require(insn->condition == CONDITION_ALWAYS || insn->flow == X86_BRANCH);
+	require(condition__holds(insn->condition, 0) || insn->condition != CONDITION_ALWAYS);
 }
 
-static bool follow_insn(const struct insn *insn, void *context)
+static void check_pointer(uint64_t address, int reg, void *context)
+{
+	require(reg >= 0 && reg < X86_REGISTERS && reg != X86_RSP);
+}
+
+static void check_copy(uint64_t function, uint64_t copy, void *context)
 {
 	const struct program *program = context;
 
-	check_insn(insn, context);
-	flow__calls(program->decoder, insn, program->starts[1]);
-	flow__loads_chain(program->decoder, insn, (int[]){ 0, 0x28, 0x10 }, 3);
-	return true;
+	require(function == program->starts[1]);
 }
 
 /* A breakpoint anywhere else would harm the target. */
@@ -251,20 +250,25 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	program.binary = binary__open(file__holding(&program.elf, sizeof(program.elf)), "code");
 	if (!program.binary)
 		return 0;
-	program.decoder = x86_decoder__new(program.binary);
+	program.decoder = decoder__new(program.binary);
 	require(program.decoder);
 	for (size_t i = 0; i < FUNCTIONS; i++) {
 		check_body(&program, starts[i], &input);
 		check_places(&program, starts[i]);
-		flow__when_equal(program.decoder, starts[i]);
+		for (struct insn insn = { .next = starts[i] };
+		     insn.next - starts[i] < program.spacing &&
+		     x86__decode(program.decoder, insn.next, &insn);)
+			check_insn(&program, &insn);
 	}
 	flow__follows_store(program.decoder, starts[0] + input__number(&input));
-	flow__for_each(program.decoder, starts[0], follow_insn, &program);
-	flow__sweep(program.decoder, starts[0], check_insn, &program);
-	flow__for_each_mention(program.decoder, starts + 1, 1, check_insn, &program);
+	flow__reaches_call(program.decoder, starts[0], starts[1]);
+	flow__for_each_chain(program.decoder, starts[0], (int[]){ 0, 0x28, 0x10 }, 3, check_pointer,
+			     NULL);
+	flow__for_each_store_pair(program.decoder, starts[0], 0x18, 0x20, check_pointer, NULL);
+	flow__for_each_copy(program.decoder, starts + 1, 1, check_copy, &program);
 	if (minor)
 		check_interpreter(&program, minor);
-	x86_decoder__free(program.decoder);
+	decoder__free(program.decoder);
 	binary__put(program.binary);
 	return 0;
 }

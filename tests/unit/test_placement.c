@@ -3,9 +3,7 @@
 
 #include <fcntl.h>
 
-#include "arch/x86/body.h"
-#include "arch/x86/dispatch.h"
-#include "arch/x86/flow.h"
+#include "arch/x86/insn.h"
 
 extern const char __executable_start[]; /* NOLINT(*-reserved-identifier,cert-dcl*): the linker's */
 
@@ -81,7 +79,7 @@ CODE(works_on, "push %rbx; call *%rsi; test %eax, %eax; jnz 1f; call leaf; 1: po
 CODE(retries, "push %rbx; 1: call *%rsi; test %eax, %eax; jnz 1b; pop %rbx; ret");
 
 static struct binary *binary;
-static struct x86_decoder *decoder;
+static struct decoder *decoder;
 static struct body body;
 
 static uint64_t address_of(const char *code)
@@ -93,14 +91,14 @@ static uint64_t address_of(const char *code)
 static int set_up(void **state)
 {
 	binary = binary__open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "self");
-	decoder = binary ? x86_decoder__new(binary) : NULL;
+	decoder = binary ? decoder__new(binary) : NULL;
 	return !decoder;
 }
 
 static int tear_down(void **state)
 {
 	body__free(&body);
-	x86_decoder__free(decoder);
+	decoder__free(decoder);
 	binary__put(binary);
 	return 0;
 }
@@ -171,7 +169,7 @@ static void a_forwarded_call_ends_where_its_status_is_tested(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const struct body_exit *last;
+		const struct site *last;
 
 		assert_null(analyse(cases[i].code, BODY_RETURN_FORWARDED));
 		assert_false(body.use_uretprobe);
@@ -226,13 +224,13 @@ static void the_structure_is_found_without_its_store(void **state)
 	assert_true(site.hit_kind == HIT_EMULATED && site.reg == rbx);
 }
 
-static void note_when_equal(const struct insn *mention, void *entries)
+static void note_copy(uint64_t function, uint64_t copy, void *entries)
 {
 	uint64_t *next = entries;
 
 	while (*next)
 		next++;
-	*next = flow__when_equal(decoder, mention->address);
+	*next = copy;
 }
 
 static void copies_of_a_handler_are_found(void **state)
@@ -240,7 +238,7 @@ static void copies_of_a_handler_are_found(void **state)
 	const uint64_t wanted = address_of(handler);
 	uint64_t entries[8] = { 0 };
 
-	flow__for_each_mention(decoder, &wanted, 1, note_when_equal, entries);
+	flow__for_each_copy(decoder, &wanted, 1, note_copy, entries);
 	assert_int_equal(entries[0], address_of(has_a_copy) + 12);
 	assert_int_equal(entries[1], wanted);
 }
@@ -267,22 +265,23 @@ static void a_store_is_known_by_its_source_on_the_stack(void **state)
 	assert_false(place__after_store(decoder, address_of(stores_a_changed_slot), store, &site));
 }
 
-static bool count_findings(const struct insn *insn, void *context)
+static void note_register(uint64_t address, int reg, void *registers)
 {
-	int *findings = context;
-
-	findings[0] += flow__loads_chain(decoder, insn, (const int[]){ 0x20, 0x28 }, 2);
-	findings[1] += flow__calls(decoder, insn, address_of(leaf));
-	return true;
+	*(int *)registers |= 1 << reg;
 }
 
 static void chains_and_calls_are_found_behind_branches(void **state)
 {
-	int findings[2] = { 0 };
+	const uint64_t start = address_of(follows_chains);
+	const int r12 = 3;
+	int registers = 0;
 
-	flow__for_each(decoder, address_of(follows_chains), count_findings, findings);
-	assert_int_equal(findings[0], 1);
-	assert_int_equal(findings[1], 1);
+	flow__for_each_chain(decoder, start, (const int[]){ 0x20, 0x28 }, 2, note_register,
+			     &registers);
+	assert_int_equal(registers, 1 << r12);
+	assert_true(flow__reaches_call(decoder, start, address_of(leaf)));
+	assert_false(flow__reaches_call(decoder, start, address_of(straight)));
+	assert_int_equal(flow__first_branch(decoder, start), start + 10);
 }
 
 /* The processor is the judge: setcc tests the same sixteen conditions as jcc. */
@@ -305,7 +304,7 @@ static void conditions_agree_with_the_processor(void **state)
 			: "r"(taken), "q"(a), "q"(b)
 			: "cc", "memory");
 		for (int condition = 0; condition < 16; condition++)
-			assert_int_equal(x86__is_taken(condition, flags), taken[condition]);
+			assert_int_equal(condition__holds(condition, flags), taken[condition]);
 	}
 }
 
@@ -321,22 +320,22 @@ static void indirect_calls_say_where_they_lead(void **state)
 
 	assert_null(indirect_calls__find(&calls, decoder, address_of(dispatches), 0));
 	assert_int_equal(calls.count, 2);
-	assert_true(calls.items[0].via.offset == 0x20 && calls.items[0].prepared & 1U << X86_R8);
-	assert_true(calls.items[1].via.indexed && !(calls.items[1].prepared & 1U << X86_R8));
+	assert_true(calls.items[0].table_offset == 0x20 && calls.items[0].arguments & 1U << 5);
+	assert_true(calls.items[1].from_array && !(calls.items[1].arguments & 1U << 5));
 	array__free(&calls);
 }
 
 static void every_way_to_a_call_has_one_probe(void **state)
 {
 	struct indirect_calls calls = { 0 };
-	const struct approach *ways;
+	const struct site *ways;
 
 	assert_null(indirect_calls__find(&calls, decoder, address_of(approached), 0));
 	assert_null(indirect_calls__find(&calls, decoder, address_of(in_a_switch), 0));
 	ways = calls.items[0].approaches;
 	assert_int_equal(calls.items[0].approach_count, 3);
 	assert_true(ways[0].address == address_of(approached) + 2 && ways[0].condition == 0xc);
-	assert_true(ways[1].hit_kind == HIT_EMULATED && ways[1].condition == X86_ALWAYS);
+	assert_true(ways[1].hit_kind == HIT_EMULATED && ways[1].condition == CONDITION_ALWAYS);
 	assert_true(ways[2].address == address_of(approached) + 9 &&
 		    ways[2].hit_kind == HIT_STEPPED);
 	assert_int_equal(calls.items[1].approach_count, 1);

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/x86/body.h"
+#include "arch/arch.h"
 #include "cpython/bytecode.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
@@ -147,7 +147,7 @@ static void analyse_symbol(const struct symbol *symbol, void *decoder)
 	assert_in_range(strlen(symbol->name), 0, SYMBOL_NAME_MAX - 1);
 	if (!body__analyse(&body, decoder, symbol->address, symbol->size, BODY_RETURN_IF_SAFE,
 			   PLACE_ANYHOW))
-		assert_true(binary__is_code(x86_decoder__binary(decoder), body.entry.address));
+		assert_true(binary__is_code(decoder__binary(decoder), body.entry.address));
 	body__free(&body);
 }
 
@@ -164,7 +164,7 @@ static void damaged_elf_files(void **state)
 	assert_in_range(size, 1, sizeof(image) - 1);
 	for (uint64_t round = 0, seed = 5; size > 0 && round < 500; round++) {
 		const int fd = memfd_create("damaged", MFD_CLOEXEC);
-		struct x86_decoder *decoder;
+		struct decoder *decoder;
 		struct binary *binary;
 
 		assert_true(write(fd, image,
@@ -176,11 +176,11 @@ static void damaged_elf_files(void **state)
 		if (!binary)
 			continue;
 		opened++;
-		decoder = x86_decoder__new(binary);
+		decoder = decoder__new(binary);
 		symbols__for_each(binary, SYMBOLS_ALL, analyse_symbol, decoder);
 		assert_int_equal(py_interpreter__find(&interpreter, binary, SYMBOLS_ALL, &error),
 				 PY_ABSENT);
-		x86_decoder__free(decoder);
+		decoder__free(decoder);
 		binary__put(binary);
 	}
 	assert_in_range(opened, 100, 499);

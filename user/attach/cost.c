@@ -5,13 +5,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "attach/kernel.h"
 #include "attach/seccomp.h"
 #include "attach/watchpoints.h"
 #include "base/clock.h"
 #include "target/maps.h"
-#include "arch/x86/insn.h"
-#include "base/machine.h"
 
 #define ROUNDS 9
 #define CALLS_A_ROUND 32
@@ -103,7 +102,7 @@ static int probe_samples(const struct cost_trial *trial, const struct own_code *
 		{ .address = (uintptr_t)sample_stepped - own->bias },
 		{ .address = (uintptr_t)sample_return - own->bias },
 		{ .address = (uintptr_t)sample_handler - own->bias,
-		  .cookie.py.reg = X86_RDI * sizeof(uint64_t) },
+		  .cookie.py.reg = ARCH_FIRST_ARGUMENT * sizeof(uint64_t) },
 	};
 	const struct probe_set entries = { own->binary, probes, 2, .on_return = false };
 	const struct probe_set returns = { own->binary, probes + 2, !own->filtered,
@@ -125,7 +124,7 @@ static void sample_watched(void)
 
 static void sample_copy(void)
 {
-	machine__copy(pages[0], pages[1], PAGE_BYTES);
+	sample_block_copy(pages[0], pages[1], PAGE_BYTES);
 }
 
 static void sample_fault(void)

@@ -14,7 +14,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/machine.h"
+#include "target/platform.h"
 
 #define KERNEL_MINOR_BITS 20
 #define PROC_USER_INIT_INO 0xeffffffd /* of the user namespace that the kernel starts with */
@@ -38,7 +38,7 @@ static bool is_in_user_namespace(void)
 
 int kernel__check_privileges(struct execprof_error *error)
 {
-	if (machine__check_sandbox(error))
+	if (platform__check_sandbox(error))
 		return -1;
 	if (is_in_user_namespace())
 		return error__set(

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "base/array.h"
-#include "base/machine.h"
 
 static bool kernel_filters_call;
 
@@ -39,7 +39,7 @@ static _Noreturn void try_call(void)
 {
 	static struct sock_filter refuse[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MACHINE_SYS_URETPROBE, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCH_SYS_URETPROBE, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
@@ -52,7 +52,7 @@ static _Noreturn void try_call(void)
 	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 		   &(struct sock_fprog){ ARRAY_SIZE(refuse), refuse }))
-		syscall(MACHINE_SYS_URETPROBE);
+		syscall(ARCH_SYS_URETPROBE);
 	_exit(1);
 }
 

@@ -5,14 +5,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "attach/proc_events.h"
+#include "arch/abi.h"
 #include "attach/kernel.h"
+#include "attach/proc_events.h"
 #include "attach/seccomp.h"
 #include "attach/tracer.h"
 #include "base/text.h"
 #include "runtimes/cuda/entry_points.h"
+#include "target/platform.h"
 #include "target/program.h"
-#include "base/machine.h"
 
 void doctor__say(const struct doctor *doctor, enum verdict verdict, const char *subject,
 		 const char *format, ...)
@@ -127,11 +128,11 @@ static void check_driver(const struct doctor *doctor)
 
 void doctor__examine_host(const struct doctor *doctor)
 {
-	bool sound = passes(doctor, "processor", machine__check, MACHINE_NAME);
+	bool sound = passes(doctor, "processor", platform__check_processor, ARCH_NAME);
 	struct execprof_error error;
 	struct utsname system;
 
-	if (machine__check_sandbox(&error)) {
+	if (platform__check_sandbox(&error)) {
 		doctor__say(doctor, VERDICT_FAILURE, "kernel", "%s", error.message);
 		return;
 	}

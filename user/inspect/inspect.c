@@ -8,7 +8,7 @@
 #include "cpython/heap.h"
 #include "inspect/inspector.h"
 #include "pytrace/pytrace.h"
-#include "base/machine.h"
+#include "target/platform.h"
 
 #define DOCUMENT_VERSION 1
 #define TEXT_BYTES_MAX (256 << 20)
@@ -37,7 +37,7 @@ static int find_interpreter(struct subject *subject, pid_t pid, struct execprof_
 	const struct choice choice = { 0 };
 
 	subject->modules = (struct modules){ &subject->process, offer_module, subject };
-	if (machine__check(error) || process__open(&subject->process, pid, error) ||
+	if (platform__check_processor(error) || process__open(&subject->process, pid, error) ||
 	    pytrace__init(python, &options, &choice, &subject->process, &subject->collector, error))
 		return -1;
 	if (modules__scan(&subject->modules) ||

@@ -1,13 +1,13 @@
 #include "native/calls.h"
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "runtimes/cuda/cuda_calls.h"
-#include "arch/x86/insn.h"
 
 const struct native_site native_site_return = {
 	.action = NATIVE_EXIT,
-	.key_offset = -(int)sizeof(uint64_t), /* ret has popped the return address */
-	.condition = X86_ALWAYS,
+	.key_offset = -ARCH_RETURN_ADDRESS_BYTES, /* the return has popped the return address */
+	.condition = CONDITION_ALWAYS,
 };
 
 static void forget_awaited(struct thread *thread, uint64_t limit)
@@ -153,7 +153,7 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 		set_unwinding(thread, false);
 		break;
 	case NATIVE_HOOK:
-		if (site->hook && x86__is_taken(site->condition, event->flags))
+		if (site->hook && condition__holds(site->condition, event->flags))
 			site->hook(&(struct native_hit){ calls, thread, site, event, key });
 		break;
 	case NATIVE_ENTER:
@@ -161,7 +161,7 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 		break;
 	case NATIVE_EXIT:
 	case NATIVE_TAIL_CALL:
-		if (x86__is_taken(site->condition, event->flags))
+		if (condition__holds(site->condition, event->flags))
 			leave(calls, thread, site, key, event);
 		break;
 	}

@@ -1,8 +1,8 @@
 /*
  * Turns hits in native functions into spans.
  *
- * A call's key is the address of its return address, which is where rsp points at its entry and at
- * its exit. Keys fall as calls nest, so any hit shows that the open calls with lower keys are over.
+ * A call's key is the stack pointer at its entry, which is the same at its exit. Keys fall as calls
+ * nest, so any hit shows that the open calls with lower keys are over.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ typedef void native_hook_fn(const struct native_hit *hit);
 struct native_site {
 	enum native_action action;
 	struct label *label; /* for an exit, only if it is certain whose exit it is */
-	int key_offset;	     /* from rsp */
+	int key_offset;	     /* from the stack pointer */
 	int condition;
 	const struct cuda_entry *cuda; /* for the entry of a span of CUDA's */
 	bool in_runtime;

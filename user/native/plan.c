@@ -14,10 +14,10 @@ struct planned_site {
 	bool is_entry;
 };
 
-struct x86_decoder *native_plan__decoder(struct native_plan *plan)
+struct decoder *native_plan__decoder(struct native_plan *plan)
 {
 	if (!plan->decoder)
-		plan->decoder = x86_decoder__new(plan->binary);
+		plan->decoder = decoder__new(plan->binary);
 	return plan->decoder;
 }
 
@@ -31,11 +31,10 @@ static bool add(struct native_plan *plan, uint64_t address, enum hit_kind hit_ki
 	return planned;
 }
 
-static bool add_entry(struct native_plan *plan, const struct site *place, struct native_site entry,
-		      int condition)
+static bool add_entry(struct native_plan *plan, const struct site *place, struct native_site entry)
 {
 	entry.key_offset += place->stack_growth;
-	entry.condition = condition;
+	entry.condition = place->condition;
 	if (!add(plan, place->address, place->hit_kind, entry))
 		return false;
 	plan->sites.items[plan->sites.count - 1].is_entry = true;
@@ -60,7 +59,7 @@ static bool add_body(struct native_plan *plan, struct native_site entry, const s
 		if (!add(plan, exit->address, exit->hit_kind, site))
 			return false;
 	}
-	return add_entry(plan, &body->entry, entry, X86_ALWAYS);
+	return add_entry(plan, &body->entry, entry);
 }
 
 static const char *analyse(struct native_plan *plan, const struct symbol *symbol,
@@ -128,8 +127,8 @@ const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol
 		analyse(plan, symbol, BODY_RETURN_NEVER, PLACE_WITH_ARGUMENTS, &body);
 
 	entry.jumps_on = body.jumps_on;
-	if (!obstacle && ((exit && !add_exit_hooks(plan, &body, *exit)) ||
-			  !add_entry(plan, &body.entry, entry, X86_ALWAYS)))
+	if (!obstacle &&
+	    ((exit && !add_exit_hooks(plan, &body, *exit)) || !add_entry(plan, &body.entry, entry)))
 		obstacle = NO_MEMORY;
 	body__free(&body);
 	return obstacle;
@@ -151,20 +150,16 @@ const char *native_plan__add_return(struct native_plan *plan, const struct symbo
 const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
 				  struct native_site before, struct native_site after)
 {
-	const int return_address = -(int)sizeof(uint64_t);
 	struct site back;
 
 	if (!place__entry(plan->decoder, call->next, call->limit, PLACE_ANYHOW, &back))
 		return "a call in it is followed by instructions that the kernel cannot probe";
-	before.key_offset = return_address;
+	before.key_offset = -ARCH_RETURN_ADDRESS_BYTES;
 	before.jumps_on = true; /* a pattern may name the callee */
-	after.key_offset = return_address + back.stack_growth;
-	after.condition = X86_ALWAYS;
+	after.key_offset = -ARCH_RETURN_ADDRESS_BYTES + back.stack_growth;
+	after.condition = CONDITION_ALWAYS;
 	for (size_t i = 0; i < call->approach_count; i++) {
-		const struct approach *approach = &call->approaches[i];
-
-		if (!add_entry(plan, &(struct site){ approach->address, approach->hit_kind },
-			       before, approach->condition))
+		if (!add_entry(plan, &call->approaches[i], before))
 			return NO_MEMORY;
 	}
 	return add(plan, back.address, back.hit_kind, after) ? NULL : NO_MEMORY;
@@ -333,7 +328,7 @@ bool native_plan__mark_late(const struct native_plan *plan)
 
 void native_plan__finish(struct native_plan *plan)
 {
-	x86_decoder__free(plan->decoder);
+	decoder__free(plan->decoder);
 	plan->decoder = NULL;
 }
 

@@ -1,16 +1,15 @@
 /* The probes for the wanted functions of one file. */
 #pragma once
 
+#include "arch/arch.h"
 #include "attach/tracer.h"
 #include "native/calls.h"
 #include "target/symbols.h"
-#include "arch/x86/body.h"
-#include "arch/x86/dispatch.h"
 
 struct native_plan {
 	struct binary *binary;
 	struct placement placement; /* when the plan was made */
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 	ARRAY(struct planned_site) sites;
 };
 
@@ -23,14 +22,14 @@ const char *native_plan__add_function(struct native_plan *plan, struct label *la
 /* The same, with hooks in place of a span. `entry` gets the arguments, and `exit` may be NULL. */
 const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
 				   struct native_site entry, const struct native_site *exit);
-/* A hook at each of its rets, and none at its entry. */
+/* A hook at each of its returns, and none at its entry. */
 const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
 				    struct native_site exit);
 /* Hooks before and after one call that a function makes. They have the callee's key. */
 const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
 				  struct native_site before, struct native_site after);
 /* NULL when out of memory. It lasts until native_plan__finish(). */
-struct x86_decoder *native_plan__decoder(struct native_plan *plan);
+struct decoder *native_plan__decoder(struct native_plan *plan);
 /* One of the C++ runtime's functions, for NATIVE_THROW or NATIVE_CATCH. */
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
 			       uint64_t address);

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "pytrace/py_instances.h"
-#include "arch/x86/flow.h"
 
 #define INSTRUCTIONS_MAX 4096
 #define THREADS_KEPT 1024
@@ -70,7 +70,7 @@ static bool is_store(struct hits *hits, uint64_t ip)
 		return *answer;
 	if (!hits->decoder) {
 		hits->binary = hits->binary ?: binary__get(hits->probes->binary);
-		hits->decoder = x86_decoder__new(hits->binary);
+		hits->decoder = decoder__new(hits->binary);
 	}
 	answer = map__flag(hits->decoder && is_interpreters(hits, ip) &&
 			   flow__follows_store(hits->decoder, ip - hits->probes->placement.bias));
@@ -533,7 +533,7 @@ void hits__free(struct hits *hits)
 	map__clear(&hits->threads, free);
 	map__clear(&hits->sites, free);
 	map__clear(&hits->stores, NULL);
-	x86_decoder__free(hits->decoder);
+	decoder__free(hits->decoder);
 	binary__put(hits->binary);
 	hits->decoder = NULL;
 	hits->binary = NULL;

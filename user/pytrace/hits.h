@@ -25,7 +25,7 @@ struct hits {
 	struct map sites;  /* where pipelines have called methods, by the caller's instruction */
 	struct map stores; /* by the interpreter's instruction: whether a hit there is one */
 	struct binary *binary;
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 };
 
 /* Takes in an event of a frame, from a watchpoint or a probe. */

@@ -1,7 +1,7 @@
 #include "pytrace/py_instances.h"
 
+#include "arch/arch.h"
 #include "runtimes/torch/module.h"
-#include "arch/x86/insn.h"
 
 static struct receiver receiver_of(const struct instance_event *event)
 {
@@ -189,7 +189,7 @@ void py_instances__handle(struct py_calls *calls, struct thread *thread,
 		take_call(calls, thread, event);
 	else if (event->head.type == EVENT_INSTANCE_CHANGE)
 		take_change(calls, thread, event);
-	else if (x86__is_taken(event->condition, event->flags))
+	else if (condition__holds(event->condition, event->flags))
 		collector__exit(calls->collector, thread, INSTANCE_KEY(event->sp),
 				event->head.time_ns);
 }

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-#include "arch/x86/exits.h"
-#include "arch/x86/flow.h"
-#include "arch/x86/place.h"
-
-#define NEAR_INSNS 8
 #define HANDLER_BYTES_MAX 8192 /* the cold part of a loop of computed gotos is larger */
 
 static const struct {
@@ -22,13 +17,11 @@ static const struct {
 
 struct placer {
 	struct py_probe_list *groups;
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 	const struct py_interpreter *interpreter;
 	const struct py_probe_layout *layout;
 	struct field_store store;
 	bool failed;
-	bool calls_traceback;
-	struct insn recent[NEAR_INSNS]; /* the latest first */
 };
 
 /* A NULL site is one that could not be placed. */
@@ -111,14 +104,13 @@ static void place_in_handler(struct placer *placer, size_t opcode, uint64_t entr
 	add_probe(placer, handled[role].group, placed ? &site : NULL, handled[role].steps);
 }
 
-static void place_in_copy(const struct insn *mention, void *context)
+static void place_in_copy(uint64_t handler, uint64_t copy, void *context)
 {
 	struct placer *placer = context;
 
 	for (size_t opcode = 0; opcode < ARRAY_SIZE(placer->interpreter->handlers); opcode++) {
-		if (placer->interpreter->handlers[opcode] == mention->constant)
-			place_in_handler(placer, opcode,
-					 flow__when_equal(placer->decoder, mention->address));
+		if (placer->interpreter->handlers[opcode] == handler)
+			place_in_handler(placer, opcode, copy);
 	}
 }
 
@@ -128,7 +120,7 @@ static void place_in_copy(const struct insn *mention, void *context)
  */
 static void place_in_copies(struct placer *placer)
 {
-	const struct binary *binary = x86_decoder__binary(placer->decoder);
+	const struct binary *binary = decoder__binary(placer->decoder);
 	uint64_t functions[ARRAY_SIZE(placer->interpreter->handlers)], start, size;
 	size_t count = 0;
 
@@ -141,7 +133,7 @@ static void place_in_copies(struct placer *placer)
 			functions[count++] = handler;
 	}
 	if (count)
-		flow__for_each_mention(placer->decoder, functions, count, place_in_copy, placer);
+		flow__for_each_copy(placer->decoder, functions, count, place_in_copy, placer);
 }
 
 static int by_order_of_attaching(const void *first, const void *second)
@@ -171,18 +163,9 @@ static uint64_t handler_for(const struct placer *placer, enum py_opcode_role rol
 	return found ? placer->interpreter->handlers[found - roles] : 0;
 }
 
-static bool look_at_error_path(const struct insn *insn, void *context)
+static void place_at_table_lookup(uint64_t address, int frame, void *placer)
 {
-	struct placer *placer = context;
-	const struct py_probe_layout *layout = placer->layout;
-	const int to_table_size[] = { layout->frame_code, layout->code_handlers,
-				      layout->object_size };
-
-	if (flow__loads_chain(placer->decoder, insn, to_table_size, ARRAY_SIZE(to_table_size)))
-		add_with_register(placer, PY_PROBES_RAISE, insn->address, insn->from.reg);
-	placer->calls_traceback =
-		flow__calls(placer->decoder, insn, placer->interpreter->traceback_here);
-	return !placer->calls_traceback;
+	add_with_register(placer, PY_PROBES_RAISE, address, frame);
 }
 
 /*
@@ -192,18 +175,19 @@ static bool look_at_error_path(const struct insn *insn, void *context)
  */
 static void place_in_error_path(struct placer *placer)
 {
-	struct py_probe_list *inlined = &placer->groups[PY_PROBES_RAISE];
+	const struct py_probe_layout *layout = placer->layout;
+	const int to_table_size[] = { layout->frame_code, layout->code_handlers,
+				      layout->object_size };
+	const uint64_t raise = handler_for(placer, PY_OP_RAISE);
+	const uint64_t traceback_here = placer->interpreter->traceback_here;
 
-	flow__for_each(placer->decoder, handler_for(placer, PY_OP_RAISE), look_at_error_path,
-		       placer);
-	if (!placer->calls_traceback) {
-		placer->failed |= !inlined->count;
+	if (flow__reaches_call(placer->decoder, raise, traceback_here)) {
+		add_with_register(placer, PY_PROBES_TRACEBACK, traceback_here, ARCH_FIRST_ARGUMENT);
 		return;
 	}
-	inlined->count = 0;
-	placer->failed = false;
-	add_with_register(placer, PY_PROBES_TRACEBACK, placer->interpreter->traceback_here,
-			  X86_RDI);
+	flow__for_each_chain(placer->decoder, raise, to_table_size, ARRAY_SIZE(to_table_size),
+			     place_at_table_lookup, placer);
+	placer->failed |= !placer->groups[PY_PROBES_RAISE].count;
 }
 
 static void place_in_bytecode_loop(struct placer *placer)
@@ -218,55 +202,34 @@ static void place_in_bytecode_loop(struct placer *placer)
 			       &site))
 		add_probe(placer, PY_PROBES_BIND, &site, 0);
 	if (jit)
-		add_with_register(placer, PY_PROBES_JIT, jit, X86_RSP);
+		add_with_register(placer, PY_PROBES_JIT, jit, ARCH_STACK_POINTER);
 	for (size_t i = 0; i < PY_GENERATOR_ENDS; i++) {
 		if (ends[i])
-			add_with_register(placer, PY_PROBES_CLOSE, ends[i], X86_RDI);
+			add_with_register(placer, PY_PROBES_CLOSE, ends[i], ARCH_FIRST_ARGUMENT);
 	}
 }
 
-static bool is_field(const struct x86_operand *operand, int offset, int size)
+static void place_at_frame_exit(uint64_t address, int thread, void *placer)
 {
-	return operand->kind == X86_MEMORY && operand->reg != X86_NO_REGISTER &&
-	       operand->reg != X86_RSP && !operand->indexed && operand->offset == offset &&
-	       operand->size == size;
+	add_with_register(placer, PY_PROBES_EVALUATED, address, thread);
 }
 
 /*
  * 3.10 leaves a frame with `thread->recursion_depth--; thread->frame = frame->f_back`, in whichever
  * order. A probe on a look-alike would find no frame to report, and only cost time.
  */
-static void look_for_exit(const struct insn *insn, void *context)
-{
-	struct placer *placer = context;
-	const struct insn *store = NULL, *depth = NULL;
-
-	memmove(placer->recent + 1, placer->recent, sizeof(placer->recent) - sizeof(*insn));
-	placer->recent[0] = *insn;
-	for (const struct insn *near = placer->recent;
-	     near < placer->recent + NEAR_INSNS && near->flow == X86_NEXT; near++) {
-		if (near->copies && is_field(&near->to, placer->layout->thread_frame, 8))
-			store = near;
-		if (near->stores &&
-		    is_field(&near->to, placer->interpreter->layout.thread_depth, 4))
-			depth = near;
-		if (store && depth && store->to.reg == depth->to.reg &&
-		    (store == placer->recent || depth == placer->recent)) {
-			add_with_register(placer, PY_PROBES_EVALUATED, store->next, store->to.reg);
-			return;
-		}
-	}
-}
-
 static void place_in_evaluation(struct placer *placer)
 {
-	add_with_register(placer, PY_PROBES_EVALUATE, placer->interpreter->evaluate, X86_RSI);
-	flow__sweep(placer->decoder, placer->interpreter->evaluate, look_for_exit, placer);
+	add_with_register(placer, PY_PROBES_EVALUATE, placer->interpreter->evaluate,
+			  ARCH_SECOND_ARGUMENT);
+	flow__for_each_store_pair(
+		placer->decoder, placer->interpreter->evaluate, placer->layout->thread_frame,
+		placer->interpreter->layout.thread_depth, place_at_frame_exit, placer);
 	placer->failed |= !placer->groups[PY_PROBES_EVALUATED].count;
 }
 
 static void add_instance_probe(struct placer *placer, enum py_probe_group group,
-			       const struct exit_site *site)
+			       const struct site *site)
 {
 	struct py_probe_list *list = &placer->groups[group];
 
@@ -275,7 +238,8 @@ static void add_instance_probe(struct placer *placer, enum py_probe_group group,
 	else
 		list->items[list->count++] = (struct probe){
 			.address = site->address,
-			.cookie.instance = { site->hit_kind, (int8_t)site->condition, site->depth },
+			.cookie.instance = { site->hit_kind, (int8_t)site->condition,
+					     site->stack_growth },
 		};
 }
 
@@ -284,16 +248,9 @@ static void place_at_entry(struct placer *placer, enum py_probe_group group, uin
 	struct site site;
 
 	if (place__entry(placer->decoder, function, UINT64_MAX, PLACE_WITH_ARGUMENTS, &site))
-		add_instance_probe(placer, group,
-				   &(struct exit_site){ site.address, site.hit_kind, X86_ALWAYS });
+		add_instance_probe(placer, group, &site);
 	else
 		placer->failed = true;
-}
-
-static bool find_branch(const struct insn *insn, void *address)
-{
-	*(uint64_t *)address = insn->address;
-	return insn->flow != X86_BRANCH;
 }
 
 /*
@@ -302,14 +259,14 @@ static bool find_branch(const struct insn *insn, void *address)
  */
 static void place_on_instances(struct placer *placer)
 {
-	struct exit_sites exits = { 0 };
-	uint64_t first_branch = 0;
+	struct sites exits = { 0 };
+	const uint64_t first_branch =
+		flow__first_branch(placer->decoder, placer->interpreter->slot_call);
 
 	place_at_entry(placer, PY_PROBES_INSTANCE_CHANGE, placer->interpreter->slot_setattro);
 	place_at_entry(placer, PY_PROBES_INSTANCE_CALL, placer->interpreter->slot_call);
 	placer->failed |=
-		!exit_sites__find(&exits, placer->decoder, placer->interpreter->slot_call);
-	flow__for_each(placer->decoder, placer->interpreter->slot_call, find_branch, &first_branch);
+		!body__find_early_exits(placer->decoder, placer->interpreter->slot_call, &exits);
 	array__for_each(site, &exits) {
 		if (site->address != first_branch || exits.count == 1)
 			add_instance_probe(placer, PY_PROBES_INSTANCE_RETURN, site);
@@ -317,7 +274,7 @@ static void place_on_instances(struct placer *placer)
 	array__free(&exits);
 }
 
-bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
+bool py_places__find(struct decoder *decoder, const struct py_interpreter *interpreter,
 		     struct py_probe_list groups[PY_PROBE_GROUPS])
 {
 	struct placer placer = { groups, decoder, interpreter, &interpreter->layout.probe };
@@ -326,7 +283,8 @@ bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *i
 		place_in_bytecode_loop(&placer);
 	else
 		place_in_evaluation(&placer);
-	add_with_register(&placer, PY_PROBES_CODE_FREED, interpreter->code_dealloc, X86_RDI);
+	add_with_register(&placer, PY_PROBES_CODE_FREED, interpreter->code_dealloc,
+			  ARCH_FIRST_ARGUMENT);
 	place_on_instances(&placer);
 	return !placer.failed;
 }

@@ -1,9 +1,9 @@
 /* The places in an interpreter's machine code that all calls of functions or instances pass. */
 #pragma once
 
+#include "arch/arch.h"
 #include "attach/links.h"
 #include "cpython/interpreter.h"
-#include "arch/x86/insn.h"
 
 #define PY_GROUP_PROBES_MAX 128
 
@@ -31,5 +31,5 @@ struct py_probe_list {
 };
 
 /* Fills empty groups. False if one cannot be found. */
-bool py_places__find(struct x86_decoder *decoder, const struct py_interpreter *interpreter,
+bool py_places__find(struct decoder *decoder, const struct py_interpreter *interpreter,
 		     struct py_probe_list groups[PY_PROBE_GROUPS]);

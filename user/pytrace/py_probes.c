@@ -21,7 +21,7 @@ static const enum tracer_program programs[PY_PROBE_GROUPS] = {
 int py_probes__place(struct py_probes *probes, const struct py_interpreter *interpreter,
 		     struct binary *binary, struct execprof_error *error)
 {
-	struct x86_decoder *decoder = x86_decoder__new(binary);
+	struct decoder *decoder = decoder__new(binary);
 	bool placed;
 
 	if (!decoder)
@@ -30,7 +30,7 @@ int py_probes__place(struct py_probes *probes, const struct py_interpreter *inte
 		(struct py_probes){ .binary = binary,
 				    .watch_misses_raises = interpreter->layout.probe.minor == 11 };
 	placed = py_places__find(decoder, interpreter, probes->groups);
-	x86_decoder__free(decoder);
+	decoder__free(decoder);
 	if (placed)
 		return 0;
 	return error__set(

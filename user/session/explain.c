@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/machine.h"
 
 /* --- One session --- */
 
@@ -72,7 +72,7 @@ int session__check_files(const struct execprof *session, struct execprof_error *
 			modules->unopened, session->process.pid);
 	if (modules->mapped.count && !modules->files.count)
 		return error__set(error,
-				  "process %d is not a program for " MACHINE_NAME
+				  "process %d is not a program for " ARCH_NAME
 				  ", and no other kind can be traced; use a 64-bit build",
 				  session->process.pid);
 	return 0;

@@ -9,9 +9,9 @@
 #include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "target/program.h"
 #include "runtimes/cuda/cuda_calls.h"
-#include "base/machine.h"
+#include "target/platform.h"
+#include "target/program.h"
 
 static void offer_module(const struct module *module, void *context)
 {
@@ -128,7 +128,7 @@ struct execprof *session__open(const struct execprof_options *options,
 {
 	struct execprof *session = session__new(options, shared, &PROCESS_CLOSED, error);
 
-	if (!session || (!machine__check(error) &&
+	if (!session || (!platform__check_processor(error) &&
 			 !process__open(&session->process, process__id_of(pid), error) &&
 			 !kernel__check_privileges(error)))
 		return session;

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/machine.h"
+#include "arch/abi.h"
 
 #define PAGE_BYTES 4096
 #define HEADERS_MAX 4096
@@ -67,7 +67,7 @@ static bool load_headers(struct binary *binary)
 
 	elf_version(EV_CURRENT);
 	elf = elf_begin(binary->fd, ELF_C_READ, NULL);
-	loaded = elf && gelf_getehdr(elf, &header) && header.e_machine == MACHINE_ELF &&
+	loaded = elf && gelf_getehdr(elf, &header) && header.e_machine == ARCH_ELF_MACHINE &&
 		 header.e_ident[EI_CLASS] == ELFCLASS64 && load_segments(binary, elf) &&
 		 load_sections(binary, elf);
 	elf_end(elf);
@@ -247,8 +247,7 @@ bool binary__read_pointers(const struct binary *binary, uint64_t address, uint64
 	while ((relocation = next_relocation(binary, &all))) {
 		const uint64_t index = (relocation->r_offset - address) / sizeof(*out);
 
-		if (ELF64_R_TYPE(relocation->r_info) == MACHINE_RELATIVE_RELOCATION &&
-		    index < count)
+		if (ELF64_R_TYPE(relocation->r_info) == ARCH_RELATIVE_RELOCATION && index < count)
 			out[index] = relocation->r_addend;
 	}
 	return true;

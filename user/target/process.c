@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/command_line.h"
 #include "base/error.h"
-#include "base/machine.h"
+#include "target/platform.h"
 #include "target/procfs.h"
 
 #define PF_FORKNOEXEC 0x40
@@ -48,7 +48,7 @@ static int identify(struct process *process, struct execprof_error *error)
 	if (process->pidfd < 0 && errno != ESRCH) {
 		error__set(error, "cannot watch process %d: %s; Linux 5.15 or later is needed", pid,
 			   strerror(errno));
-		machine__check_sandbox(error); /* the truer cause, if it is one */
+		platform__check_sandbox(error); /* the truer cause, if it is one */
 		return -1;
 	}
 	if (process->pidfd < 0 || process__has_ended(process))

@@ -1,5 +1,12 @@
-#include "arch/x86/body.h"
-
+/*
+ * Where to probe a native function so as to see each call begin and end, without harming it.
+ *
+ * A uretprobe is cheap, but it swaps the return address on the stack, where unwinding then stops.
+ * An exception kills the process, and a cancelled thread keeps its locks. So a uretprobe is used
+ * only when the code shows that the call makes no system call, runs no unknown code and switches no
+ * stack. Otherwise every way out gets a probe of its own: in the function, in the cold parts split
+ * off from it, and in the functions of the same file that it jumps to.
+ */
 #include <sys/param.h>
 
 #include "arch/x86/forwarder.h"
@@ -70,7 +77,7 @@ static bool meddles_with_stack(const struct region *region)
 	return false;
 }
 
-static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int *budget);
+static bool callee_is_closed(struct decoder *decoder, uint64_t address, int *budget);
 
 /* Whether all that a call can run is in plain sight, and simply returns. */
 static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-recursion) */
@@ -91,7 +98,7 @@ static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-
 
 /* Recursion exhausts the budget, and rightly so: the kernel keeps only 64 pending returns. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int *budget)
+static bool callee_is_closed(struct decoder *decoder, uint64_t address, int *budget)
 {
 	struct reach reach = { .decoder = decoder };
 	bool closed = address && (*budget)-- > 0 && reach__explore(&reach, address, 0) &&
@@ -101,12 +108,10 @@ static bool callee_is_closed(struct x86_decoder *decoder, uint64_t address, int 
 	return closed;
 }
 
-static bool add_exit(struct body *body, const struct insn *insn, struct body_exit exit)
+static bool add_exit(struct body *body, struct site exit)
 {
-	struct body_exit *slot = array__add(&body->exits);
+	struct site *slot = array__add(&body->exits);
 
-	exit.address = insn->address;
-	exit.hit_kind = insn->emulated ? HIT_EMULATED : HIT_STEPPED;
 	if (slot)
 		*slot = exit;
 	return slot;
@@ -116,17 +121,15 @@ static const char *find_exits(struct body *body, const struct reach *reach)
 {
 	reach__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
-			const struct body_exit exit = {
-				.condition = insn->condition,
-				.tail_call = is_tail_call(reach, region, insn),
-				.own = region == reach->regions,
-			};
+			struct site exit = insn__site(insn, insn->condition, 0);
 
+			exit.tail_call = is_tail_call(reach, region, insn);
+			exit.own = region == reach->regions;
 			if (insn->flow != X86_RETURN && !exit.tail_call)
 				continue;
 			if (!insn->probeable || (insn->flow == X86_BRANCH && !insn->emulated))
 				return "it ends in an instruction that the kernel cannot probe";
-			if (!add_exit(body, insn, exit))
+			if (!add_exit(body, exit))
 				return NO_MEMORY;
 		}
 	}
@@ -136,14 +139,14 @@ static const char *find_exits(struct body *body, const struct reach *reach)
 /* A call may pass the branch and then a refusal's ret. Only the first of those counts. */
 static const char *add_forwarder_exits(struct body *body, const struct forwarder *forwarder)
 {
-	struct body_exit exit = { .condition = X86_ALWAYS };
+	const struct site exit =
+		insn__site(forwarder->branch, CONDITION_ALWAYS, forwarder->stack_growth);
 
 	for (size_t i = 0; i < forwarder->refusal_count; i++) {
-		if (!add_exit(body, forwarder->refusals[i], exit))
+		if (!add_exit(body, insn__site(forwarder->refusals[i], CONDITION_ALWAYS, 0)))
 			return NO_MEMORY;
 	}
-	exit.stack_growth = forwarder->stack_growth;
-	return add_exit(body, forwarder->branch, exit) ? NULL : NO_MEMORY;
+	return add_exit(body, exit) ? NULL : NO_MEMORY;
 }
 
 /* Returns the first address after the entry that a jump leads to. */
@@ -185,7 +188,7 @@ static const char *plan(struct body *body, const struct reach *reach, enum body_
 	return find_exits(body, reach);
 }
 
-const char *body__analyse(struct body *body, struct x86_decoder *decoder, uint64_t address,
+const char *body__analyse(struct body *body, struct decoder *decoder, uint64_t address,
 			  uint64_t size, enum body_returns returns, enum place_keeping keeping)
 {
 	const char *obstacle = REACH_UNDECODED;

@@ -1,5 +1,4 @@
-#include "arch/x86/dispatch.h"
-
+/* The calls that a function makes through pointers, and the cheap places just before them. */
 #include "arch/x86/reach.h"
 
 static bool add_approach(struct indirect_call *call, const struct insn *insn, int condition)
@@ -7,9 +6,7 @@ static bool add_approach(struct indirect_call *call, const struct insn *insn, in
 	if (call->approach_count == APPROACHES_MAX || !insn->probeable ||
 	    (insn->flow == X86_BRANCH && !insn->emulated))
 		return false;
-	call->approaches[call->approach_count++] =
-		(struct approach){ insn->address, insn->emulated ? HIT_EMULATED : HIT_STEPPED,
-				   condition };
+	call->approaches[call->approach_count++] = insn__site(insn, condition, 0);
 	return true;
 }
 
@@ -43,10 +40,10 @@ static bool find_approaches(struct indirect_call *call, const struct reach *reac
 		only_padding = call->approach_count > count || (only_padding && insn->pads);
 		if (before->flow == X86_BRANCH)
 			return before->target != insn->address &&
-			       add_approach(call, before, before->condition ^ 1);
+			       add_approach(call, before, X86_NEGATED(before->condition));
 		if (before->flow == X86_CALL)
 			return call->approach_count == count &&
-			       add_approach(call, insn, X86_ALWAYS);
+			       add_approach(call, insn, CONDITION_ALWAYS);
 		if (before->flow != X86_NEXT)
 			return only_padding;
 		if (before->stack_growth || before->loses_stack)
@@ -57,24 +54,28 @@ static bool find_approaches(struct indirect_call *call, const struct reach *reac
 
 void indirect_call__approach_directly(struct indirect_call *call)
 {
-	call->approaches[0] = (struct approach){ call->address, HIT_STEPPED, X86_ALWAYS };
+	call->approaches[0] = (struct site){ call->address, HIT_STEPPED, CONDITION_ALWAYS };
 	call->approach_count = 1;
 }
 
 static void describe(struct indirect_call *call, const struct reach *reach,
 		     const struct region *region, const struct insn *insn)
 {
-	*call = (struct indirect_call){ insn->address, insn->next, region->end, insn->to };
+	struct x86_operand via = insn->to; /* where the callee's address comes from */
+
+	*call = (struct indirect_call){ insn->address, insn->next, region->end };
 	if (!find_approaches(call, reach, region, insn))
 		indirect_call__approach_directly(call);
 	while (insn > region->insns.items && (--insn)->flow == X86_NEXT) {
-		call->prepared |= insn->writes;
-		if (call->via.kind == X86_REGISTER && insn->writes & 1U << call->via.reg)
-			call->via = insn->copies ? insn->from : (struct x86_operand){ X86_OTHER };
+		call->arguments |= x86__arguments_among(insn->writes);
+		if (via.kind == X86_REGISTER && insn->writes & 1U << via.reg)
+			via = insn->copies ? insn->from : (struct x86_operand){ X86_OTHER };
 	}
+	call->from_array = via.kind == X86_MEMORY && via.indexed;
+	call->table_offset = via.kind == X86_MEMORY && !via.indexed ? via.offset : -1;
 }
 
-const char *indirect_calls__find(struct indirect_calls *calls, struct x86_decoder *decoder,
+const char *indirect_calls__find(struct indirect_calls *calls, struct decoder *decoder,
 				 uint64_t address, uint64_t size)
 {
 	struct reach reach = { .decoder = decoder };

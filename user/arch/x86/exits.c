@@ -1,12 +1,17 @@
-#include "arch/x86/exits.h"
-
-#include "base/map.h"
+/*
+ * Cheap places that show a function returning.
+ *
+ * The kernel single-steps a `ret`, at several times the cost of a jump, which it emulates. So the
+ * search walks back from each `ret` through straight code, and probes every jump that leads into
+ * it.
+ */
 #include "arch/x86/reach.h"
+#include "base/map.h"
 
 #define STEPS_MAX 256
 
 struct search {
-	struct exit_sites *sites;
+	struct sites *sites;
 	struct reach reach;
 	struct map reached; /* the instructions that control can get to, by address */
 	bool failed;
@@ -46,19 +51,17 @@ static void follow(struct search *search, const struct insn *insn)
 
 static void add_site(struct search *search, const struct insn *insn, int condition, int depth)
 {
-	struct exit_site *site;
+	struct site *site;
 
 	array__for_each(known, search->sites) {
 		if (known->address == insn->address) { /* both of its arms return */
-			known->condition = X86_ALWAYS;
+			known->condition = CONDITION_ALWAYS;
 			return;
 		}
 	}
 	site = insn->probeable ? array__add(search->sites) : NULL;
 	if (site)
-		*site = (struct exit_site){ insn->address,
-					    insn->emulated ? HIT_EMULATED : HIT_STEPPED, condition,
-					    depth };
+		*site = insn__site(insn, condition, depth);
 	search->failed |= !site;
 }
 
@@ -116,12 +119,12 @@ static void cover(struct search *search, const struct insn *ret)
 		arrival.at = before;
 		arrival.depth -= before->stack_growth;
 	}
-	add_site(search, arrival.at, X86_ALWAYS, arrival.depth);
+	add_site(search, arrival.at, CONDITION_ALWAYS, arrival.depth);
 }
 
-bool exit_sites__find(struct exit_sites *sites, struct x86_decoder *decoder, uint64_t address)
+bool body__find_early_exits(struct decoder *decoder, uint64_t address, struct sites *exits)
 {
-	struct search search = { sites, { .decoder = decoder } };
+	struct search search = { exits, { .decoder = decoder } };
 
 	search.failed = !reach__explore(&search.reach, address, 0);
 	follow(&search, insn_at(&search, address));
@@ -133,5 +136,5 @@ bool exit_sites__find(struct exit_sites *sites, struct x86_decoder *decoder, uin
 	}
 	map__clear(&search.reached, NULL);
 	reach__free(&search.reach);
-	return !search.failed && sites->count;
+	return !search.failed && exits->count;
 }

@@ -1,12 +1,13 @@
-#include "arch/x86/flow.h"
-
+/* Following machine code, to find the instructions that do something. */
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/x86/insn.h"
 #include "base/map.h"
 
 #define INSNS_MAX 20000
 #define CHAIN_INSNS_MAX 16
+#define NEAR_INSNS 8
 #define GETTER_STEPS_MAX 8
 #define RUN_UP_BYTES 96
 #define MENTION_BYTES_MAX 12
@@ -14,14 +15,20 @@
 #define PARTS_MAX 16
 #define PART_BYTES_MAX (1 << 20)
 
-void flow__for_each(struct x86_decoder *decoder, uint64_t address,
-		    bool (*visit)(const struct insn *insn, void *context), void *context)
+/*
+ * Visits each instruction that control can reach without calls or indirect jumps: once, the nearest
+ * first. Returns the address of the first for which `matches` is true, or 0.
+ */
+static uint64_t search_paths(struct decoder *decoder, uint64_t address,
+			     bool (*matches)(struct decoder *decoder, const struct insn *insn,
+					     const void *wanted),
+			     const void *wanted)
 {
 	ARRAY(uint64_t) branches = { 0 };
 	struct map seen = { 0 };
 	struct insn insn;
 	size_t followed = 0;
-	uint64_t *branch;
+	uint64_t *branch, found = 0;
 
 	while (map__count(&seen) < INSNS_MAX) {
 		if (map__get_id(&seen, address) || !x86__decode(decoder, address, &insn) ||
@@ -31,8 +38,10 @@ void flow__for_each(struct x86_decoder *decoder, uint64_t address,
 			address = branches.items[followed++];
 			continue;
 		}
-		if (!visit(&insn, context))
+		if (matches(decoder, &insn, wanted)) {
+			found = address;
 			break;
+		}
 		if (insn.flow == X86_BRANCH && (branch = array__add(&branches)))
 			*branch = insn.target;
 		address = insn.flow == X86_JUMP || insn.flow == X86_RETURN || insn.flow == X86_TRAP
@@ -41,10 +50,22 @@ void flow__for_each(struct x86_decoder *decoder, uint64_t address,
 	}
 	map__clear(&seen, NULL);
 	array__free(&branches);
+	return found;
 }
 
-bool flow__calls(struct x86_decoder *decoder, const struct insn *call, uint64_t function)
+static bool is_branch(struct decoder *decoder, const struct insn *insn, const void *unused)
 {
+	return insn->flow == X86_BRANCH;
+}
+
+uint64_t flow__first_branch(struct decoder *decoder, uint64_t address)
+{
+	return search_paths(decoder, address, is_branch, NULL);
+}
+
+static bool is_call_of(struct decoder *decoder, const struct insn *call, const void *wanted)
+{
+	const uint64_t function = *(const uint64_t *)wanted;
 	struct insn insn = *call;
 
 	if (call->flow != X86_CALL)
@@ -57,9 +78,20 @@ bool flow__calls(struct x86_decoder *decoder, const struct insn *call, uint64_t 
 		return false;
 	return (insn.flow == X86_JUMP || insn.flow == X86_CALL) && insn.to.kind == X86_MEMORY &&
 	       insn.to.reg == X86_NO_REGISTER &&
-	       binary__import_at(x86_decoder__binary(decoder), insn.next + insn.to.offset) ==
-		       function;
+	       binary__import_at(decoder__binary(decoder), insn.next + insn.to.offset) == function;
 }
+
+bool flow__reaches_call(struct decoder *decoder, uint64_t address, uint64_t function)
+{
+	return search_paths(decoder, address, is_call_of, &function);
+}
+
+struct chain_search {
+	const int *offsets;
+	size_t count;
+	flow_pointer_fn *visit;
+	void *context;
+};
 
 static bool loads(const struct insn *insn, int base, int offset)
 {
@@ -67,20 +99,24 @@ static bool loads(const struct insn *insn, int base, int offset)
 	       insn->from.reg == base && !insn->from.indexed && insn->from.offset == offset;
 }
 
-bool flow__loads_chain(struct x86_decoder *decoder, const struct insn *load, const int *offsets,
-		       size_t count)
+/* Never matches, so that the search goes on. */
+static bool visit_chain(struct decoder *decoder, const struct insn *load, const void *wanted)
 {
+	const struct chain_search *search = wanted;
 	struct insn insn = *load;
 	int pointer = load->from.reg;
 	size_t done = 0;
 
-	if (pointer == X86_NO_REGISTER || pointer == X86_RSP || !loads(load, pointer, offsets[0]))
+	if (pointer == X86_NO_REGISTER || pointer == X86_RSP ||
+	    !loads(load, pointer, search->offsets[0]))
 		return false;
 	for (int step = 0; step < CHAIN_INSNS_MAX && insn.flow == X86_NEXT; step++) {
-		if (loads(&insn, pointer, offsets[done])) {
+		if (loads(&insn, pointer, search->offsets[done])) {
 			pointer = insn.to.reg;
-			if (++done == count)
-				return true;
+			if (++done == search->count) {
+				search->visit(load->address, load->from.reg, search->context);
+				break;
+			}
 		} else if (insn.writes & 1U << pointer) {
 			break;
 		}
@@ -90,11 +126,36 @@ bool flow__loads_chain(struct x86_decoder *decoder, const struct insn *load, con
 	return false;
 }
 
+void flow__for_each_chain(struct decoder *decoder, uint64_t address, const int *offsets,
+			  size_t count, flow_pointer_fn *visit, void *context)
+{
+	search_paths(decoder, address, visit_chain,
+		     &(struct chain_search){ offsets, count, visit, context });
+}
+
+/* Where control goes if the next comparison from here finds equality; or 0. */
+static uint64_t when_equal(struct decoder *decoder, uint64_t address)
+{
+	struct insn insn = { .next = address };
+	bool compared = false;
+
+	for (int step = 0; step < CHAIN_INSNS_MAX && insn.flow == X86_NEXT; step++) {
+		if (!x86__decode(decoder, insn.next, &insn))
+			return 0;
+		compared |= insn.compares;
+	}
+	if (!compared || insn.flow != X86_BRANCH)
+		return 0;
+	if (insn.condition == X86_IF_EQUAL)
+		return insn.target;
+	return insn.condition == X86_IF_NOT_EQUAL ? insn.next : 0;
+}
+
 struct mention_search {
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 	const uint64_t *addresses;
 	size_t count;
-	void (*visit)(const struct insn *insn, void *context);
+	flow_copy_fn *visit;
 	void *context;
 };
 
@@ -110,18 +171,19 @@ static void try_mention(const struct mention_search *search, uint64_t end, int32
 		     (address == (uint64_t)bits || address == end + bits) && size; size--) {
 			if (x86__decode(search->decoder, end - size, &insn) && insn.next == end &&
 			    insn.constant == address) {
-				search->visit(&insn, search->context);
+				search->visit(address, when_equal(search->decoder, insn.address),
+					      search->context);
 				return;
 			}
 		}
 	}
 }
 
-void flow__for_each_mention(struct x86_decoder *decoder, const uint64_t *addresses, size_t count,
-			    void (*visit)(const struct insn *insn, void *context), void *context)
+void flow__for_each_copy(struct decoder *decoder, const uint64_t *functions, size_t count,
+			 flow_copy_fn *visit, void *context)
 {
-	const struct mention_search search = { decoder, addresses, count, visit, context };
-	const struct binary *binary = x86_decoder__binary(decoder);
+	const struct mention_search search = { decoder, functions, count, visit, context };
+	const struct binary *binary = decoder__binary(decoder);
 	uint8_t code[1 << 16];
 	int32_t bits;
 
@@ -142,25 +204,8 @@ void flow__for_each_mention(struct x86_decoder *decoder, const uint64_t *address
 	}
 }
 
-uint64_t flow__when_equal(struct x86_decoder *decoder, uint64_t address)
-{
-	struct insn insn = { .next = address };
-	bool compared = false;
-
-	for (int step = 0; step < CHAIN_INSNS_MAX && insn.flow == X86_NEXT; step++) {
-		if (!x86__decode(decoder, insn.next, &insn))
-			return 0;
-		compared |= insn.compares;
-	}
-	if (!compared || insn.flow != X86_BRANCH)
-		return 0;
-	if (insn.condition == X86_IF_EQUAL)
-		return insn.target;
-	return insn.condition == X86_IF_NOT_EQUAL ? insn.next : 0;
-}
-
 /* Code cannot be decoded backwards, but decoding from a wrong byte soon falls into step. */
-bool flow__follows_store(struct x86_decoder *decoder, uint64_t address)
+bool flow__follows_store(struct decoder *decoder, uint64_t address)
 {
 	for (uint64_t start = address - RUN_UP_BYTES; start < address; start++) {
 		struct insn insn = { .next = start };
@@ -195,22 +240,55 @@ static void add_part(struct parts *parts, const struct binary *binary, uint64_t 
 	}
 }
 
-void flow__sweep(struct x86_decoder *decoder, uint64_t address,
-		 void (*visit)(const struct insn *insn, void *context), void *context)
+static bool is_field(const struct x86_operand *operand, int offset, int size)
 {
-	const struct binary *binary = x86_decoder__binary(decoder);
-	struct parts parts = { .count = 0 };
-	struct insn insn;
+	return operand->kind == X86_MEMORY && operand->reg != X86_NO_REGISTER &&
+	       operand->reg != X86_RSP && !operand->indexed && operand->offset == offset &&
+	       operand->size == size;
+}
 
-	add_part(&parts, binary, address);
+/* The pointer's store, if the latest of these instructions completes a pair; or NULL. */
+static const struct insn *find_pair(const struct insn latest[NEAR_INSNS], int pointer_offset,
+				    int int_offset)
+{
+	const struct insn *pointer = NULL, *number = NULL;
+
+	for (const struct insn *near = latest; near < latest + NEAR_INSNS && near->flow == X86_NEXT;
+	     near++) {
+		if (near->copies && is_field(&near->to, pointer_offset, 8))
+			pointer = near;
+		if (near->stores && is_field(&near->to, int_offset, 4))
+			number = near;
+		if (pointer && number && pointer->to.reg == number->to.reg &&
+		    (pointer == latest || number == latest))
+			return pointer;
+	}
+	return NULL;
+}
+
+/* Reads the function and the parts that it jumps to in file order, so needs no path to a store. */
+void flow__for_each_store_pair(struct decoder *decoder, uint64_t function, int pointer_offset,
+			       int int_offset, flow_pointer_fn *visit, void *context)
+{
+	const struct binary *binary = decoder__binary(decoder);
+	struct parts parts = { .count = 0 };
+	struct insn insn, latest[NEAR_INSNS] = { 0 };
+	const struct insn *store;
+
+	add_part(&parts, binary, function);
 	for (size_t i = 0; i < parts.count; i++) {
-		address = parts.items[i].start;
+		uint64_t address = parts.items[i].start;
+
 		while (address - parts.items[i].start < parts.items[i].size) {
 			if (!x86__decode(decoder, address, &insn)) {
 				address++;
 				continue;
 			}
-			visit(&insn, context);
+			memmove(latest + 1, latest, sizeof(latest) - sizeof(insn));
+			latest[0] = insn;
+			store = find_pair(latest, pointer_offset, int_offset);
+			if (store)
+				visit(store->next, store->to.reg, context);
 			if (insn.target && insn.flow != X86_CALL)
 				add_part(&parts, binary, insn.target);
 			address = insn.next;
@@ -218,7 +296,7 @@ void flow__sweep(struct x86_decoder *decoder, uint64_t address,
 	}
 }
 
-uint64_t flow__address_returned(struct x86_decoder *decoder, uint64_t address)
+uint64_t flow__address_returned(struct decoder *decoder, uint64_t address)
 {
 	struct insn insn = { .next = address };
 	uint64_t loaded = 0;

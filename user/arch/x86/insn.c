@@ -3,11 +3,9 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
-#include "arch/x86/vector.h"
-
 #define INSN_BYTES_MAX 15
 
-struct x86_decoder {
+struct decoder {
 	const struct binary *binary;
 	csh capstone;
 	cs_insn *insn;
@@ -38,9 +36,9 @@ static int register_number(unsigned int name)
 	return X86_NO_REGISTER;
 }
 
-struct x86_decoder *x86_decoder__new(const struct binary *binary)
+struct decoder *decoder__new(const struct binary *binary)
 {
-	struct x86_decoder *decoder = calloc(1, sizeof(*decoder));
+	struct decoder *decoder = calloc(1, sizeof(*decoder));
 
 	if (!decoder || cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) != CS_ERR_OK) {
 		free(decoder);
@@ -51,11 +49,11 @@ struct x86_decoder *x86_decoder__new(const struct binary *binary)
 	decoder->insn = cs_malloc(decoder->capstone);
 	if (decoder->insn)
 		return decoder;
-	x86_decoder__free(decoder);
+	decoder__free(decoder);
 	return NULL;
 }
 
-void x86_decoder__free(struct x86_decoder *decoder)
+void decoder__free(struct decoder *decoder)
 {
 	if (!decoder)
 		return;
@@ -65,7 +63,7 @@ void x86_decoder__free(struct x86_decoder *decoder)
 	free(decoder);
 }
 
-const struct binary *x86_decoder__binary(const struct x86_decoder *decoder)
+const struct binary *decoder__binary(const struct decoder *decoder)
 {
 	return decoder->binary;
 }
@@ -145,9 +143,9 @@ static void classify_bytes(struct insn *insn, const cs_insn *raw)
 	refused |= memchr(vector_escapes, *code, sizeof(vector_escapes)) ||
 		   ((*code == 0x90 || raw->id == X86_INS_NOP) && raw->size > 1);
 	insn->probeable = !refused && insn->flow != X86_TRAP && insn->flow != X86_SYSCALL;
-	insn->emulated = insn->probeable &&
-			 ((push && !prefixed) || *code == 0x90 || insn->condition != X86_ALWAYS ||
-			  (insn->target && insn->flow != X86_BRANCH));
+	insn->emulated = insn->probeable && ((push && !prefixed) || *code == 0x90 ||
+					     insn->condition != CONDITION_ALWAYS ||
+					     (insn->target && insn->flow != X86_BRANCH));
 }
 
 static void find_writes(struct insn *insn, csh capstone, const cs_insn *raw)
@@ -189,7 +187,7 @@ static void find_stack_growth(struct insn *insn, const cs_insn *raw)
 		insn->loses_stack = true;
 }
 
-static bool disassemble(struct x86_decoder *decoder, uint64_t address)
+static bool disassemble(struct decoder *decoder, uint64_t address)
 {
 	const uint8_t *code;
 	size_t size;
@@ -206,20 +204,20 @@ static bool disassemble(struct x86_decoder *decoder, uint64_t address)
 }
 
 /* For one that disassemble() has failed on. It may change any register. */
-static bool step_over(const struct x86_decoder *decoder, uint64_t address, struct insn *insn)
+static bool step_over(const struct decoder *decoder, uint64_t address, struct insn *insn)
 {
 	const size_t into = address - decoder->window_start;
 	const size_t length =
 		x86__vector_length(decoder->window + into, decoder->window_size - into);
 	const struct x86_operand unknown = { .kind = X86_OTHER, .reg = X86_NO_REGISTER };
 
-	*insn = (struct insn){ address,	       address + length,    .condition = X86_ALWAYS,
+	*insn = (struct insn){ address,	       address + length,    .condition = CONDITION_ALWAYS,
 			       .writes = ~0U,  .loses_stack = true, .to = unknown,
 			       .from = unknown };
 	return length;
 }
 
-bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *insn)
+bool x86__decode(struct decoder *decoder, uint64_t address, struct insn *insn)
 {
 	const cs_insn *raw = decoder->insn;
 	const cs_x86 *detail = &raw->detail->x86;
@@ -232,7 +230,7 @@ bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *ins
 		.address = address,
 		.next = address + raw->size,
 		.flow = flow_of(decoder->capstone, raw),
-		.condition = X86_ALWAYS,
+		.condition = CONDITION_ALWAYS,
 		.to = operand_of(detail, 0),
 		.from = operand_of(detail, 1),
 	};
@@ -254,13 +252,28 @@ bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *ins
 	return true;
 }
 
-/* A condition is the low four bits of the opcode: three pick a test, and the lowest negates it. */
-bool x86__is_taken(int condition, uint32_t flags)
+uint32_t x86__arguments_among(uint32_t registers)
+{
+	static const int order[] = { X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9 };
+	uint32_t arguments = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		arguments |= (registers >> order[i] & 1) << (i + 1);
+	return arguments;
+}
+
+struct site insn__site(const struct insn *insn, int condition, int stack_growth)
+{
+	return (struct site){ insn->address, insn->emulated ? HIT_EMULATED : HIT_STEPPED, condition,
+			      stack_growth };
+}
+
+bool condition__holds(int condition, uint32_t flags)
 {
 	const bool carry = flags & 1U << 0, parity = flags & 1U << 2, zero = flags & 1U << 6;
 	const bool sign = flags & 1U << 7, overflow = flags & 1U << 11, less = sign != overflow;
 	const bool tests[] = { overflow, carry,	 zero, carry || zero,
 			       sign,	 parity, less, less || zero };
 
-	return condition == X86_ALWAYS || tests[condition >> 1] != (condition & 1);
+	return condition == CONDITION_ALWAYS || tests[condition >> 1] != (condition & 1);
 }

@@ -1,24 +1,25 @@
 /* x86-64 instructions, reduced to what placing a probe needs to know. Capstone decodes them. */
 #pragma once
 
-#include "target/binary.h"
+#include "arch/arch.h"
 
 /* Registers are numbered by their place in the kernel's pt_regs. */
 enum {
 	X86_NO_REGISTER = -1,
 	X86_RBP = 4,
-	X86_R8 = 9,
-	X86_RAX = 10,
-	X86_RSI = 13,
-	X86_RDI = 14,
-	X86_RSP = 19,
+	X86_R9 = 8,
+	X86_R8,
+	X86_RAX,
+	X86_RCX,
+	X86_RDX,
+	X86_RSI = ARCH_SECOND_ARGUMENT,
+	X86_RDI = ARCH_FIRST_ARGUMENT,
+	X86_RSP = ARCH_STACK_POINTER,
 	X86_REGISTERS,
 };
 
-/* r9, r8, rcx, rdx, rsi and rdi, as in insn.writes. */
-#define X86_ARGUMENTS (1U << 8 | 1U << 9 | 1U << 11 | 1U << 12 | 1U << X86_RSI | 1U << X86_RDI)
-
-#define X86_ALWAYS (-1)
+/* A condition is the low four bits of a jump's opcode: three pick a test, the lowest negates it. */
+#define X86_NEGATED(condition) ((condition) ^ 1)
 #define X86_IF_EQUAL 4
 #define X86_IF_NOT_EQUAL 5
 
@@ -49,7 +50,7 @@ struct insn {
 	uint64_t next;
 	enum x86_flow flow;
 	uint64_t target; /* 0 if indirect */
-	int condition;	 /* for x86__is_taken() */
+	int condition;	 /* for condition__holds() */
 
 	bool probeable; /* every kernel handles a breakpoint here, and gets it right */
 	bool emulated;	/* ... and needs no single step to do so */
@@ -67,12 +68,10 @@ struct insn {
 	struct x86_operand to, from;
 };
 
-struct x86_decoder;
-
-struct x86_decoder *x86_decoder__new(const struct binary *binary);
-void x86_decoder__free(struct x86_decoder *decoder);
-const struct binary *x86_decoder__binary(const struct x86_decoder *decoder);
 /* False for an address outside the code, or an instruction that is not known. */
-bool x86__decode(struct x86_decoder *decoder, uint64_t address, struct insn *insn);
-/* Whether a jump with this condition is taken under these processor flags. */
-bool x86__is_taken(int condition, uint32_t flags);
+bool x86__decode(struct decoder *decoder, uint64_t address, struct insn *insn);
+/* The length of the whole instruction in the VEX or EVEX encoding that begins `code`; or 0. */
+size_t x86__vector_length(const uint8_t *code, size_t size);
+/* 1 << n for each argument n, from 1, whose register is among these bits of insn.writes. */
+uint32_t x86__arguments_among(uint32_t registers);
+struct site insn__site(const struct insn *insn, int condition, int stack_growth);

@@ -1,4 +1,13 @@
-#include "arch/x86/place.h"
+/*
+ * Chooses the instruction that a probe goes on.
+ *
+ * The kernel emulates push, nop, and relative jumps and calls. A probe moves forward from the
+ * wanted address to the first of those, as long as control must pass straight there and the value
+ * that the probe needs is still at hand. To know where that value is, the walk runs each
+ * instruction on symbolic values. If no emulated instruction will do, the probe takes the first
+ * stepped one.
+ */
+#include "arch/x86/insn.h"
 
 #define STEPS_MAX 64
 #define NO_VALUE 0
@@ -134,8 +143,7 @@ static void look_for_store(struct goal *goal, const struct values *values, const
 	}
 }
 
-static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goal,
-		 struct site *site)
+static bool walk(struct decoder *decoder, uint64_t address, struct goal *goal, struct site *site)
 {
 	struct values values = { .last = NO_VALUE };
 	struct insn insn;
@@ -145,11 +153,11 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goa
 		values.registers[reg] = initial_value(reg);
 	for (int step = 0; step < STEPS_MAX && address < goal->limit; step++) {
 		const bool waiting = goal->wants_value && goal->value == NO_VALUE;
-		struct site here = { .address = address, .stack_growth = values.stack_growth };
+		struct site here;
 
 		if (!x86__decode(decoder, address, &insn))
 			break;
-		here.hit_kind = insn.emulated ? HIT_EMULATED : HIT_STEPPED;
+		here = insn__site(&insn, CONDITION_ALWAYS, values.stack_growth);
 		if (insn.probeable && (insn.emulated || !found) &&
 		    (!goal->wants_value || locate(&values, goal->value, &here))) {
 			*site = here;
@@ -164,7 +172,7 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goa
 		}
 		if (insn.flow != X86_NEXT || insn.loses_stack ||
 		    (goal->keeping >= PLACE_WITH_STACK && insn.stack_growth) ||
-		    (goal->keeping >= PLACE_WITH_ARGUMENTS && insn.writes & X86_ARGUMENTS))
+		    (goal->keeping >= PLACE_WITH_ARGUMENTS && x86__arguments_among(insn.writes)))
 			break;
 		if (waiting)
 			look_for_store(goal, &values, &insn);
@@ -174,7 +182,7 @@ static bool walk(struct x86_decoder *decoder, uint64_t address, struct goal *goa
 	return found;
 }
 
-bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
+bool place__entry(struct decoder *decoder, uint64_t address, uint64_t limit,
 		  enum place_keeping keeping, struct site *site)
 {
 	struct goal goal = { limit, keeping, .wants_value = false };
@@ -182,14 +190,14 @@ bool place__entry(struct x86_decoder *decoder, uint64_t address, uint64_t limit,
 	return walk(decoder, address, &goal, site);
 }
 
-bool place__with_register(struct x86_decoder *decoder, uint64_t address, int reg, struct site *site)
+bool place__with_register(struct decoder *decoder, uint64_t address, int reg, struct site *site)
 {
 	struct goal goal = { UINT64_MAX, .wants_value = true, .value = initial_value(reg) };
 
 	return walk(decoder, address, &goal, site);
 }
 
-struct field_store place__find_store(struct x86_decoder *decoder, uint64_t address, int offset)
+struct field_store place__find_store(struct decoder *decoder, uint64_t address, int offset)
 {
 	struct goal goal = { UINT64_MAX, .wants_value = true, .store.offset = offset };
 	struct field_store store = { .offset = offset };
@@ -202,7 +210,7 @@ struct field_store place__find_store(struct x86_decoder *decoder, uint64_t addre
 	return store;
 }
 
-bool place__with_structure(struct x86_decoder *decoder, uint64_t address, struct field_store store,
+bool place__with_structure(struct decoder *decoder, uint64_t address, struct field_store store,
 			   struct site *site)
 {
 	struct goal goal = { UINT64_MAX, .wants_value = true, .value = store.structure };
@@ -210,7 +218,7 @@ bool place__with_structure(struct x86_decoder *decoder, uint64_t address, struct
 	return store.structure && walk(decoder, address, &goal, site);
 }
 
-bool place__after_store(struct x86_decoder *decoder, uint64_t address, struct field_store store,
+bool place__after_store(struct decoder *decoder, uint64_t address, struct field_store store,
 			struct site *site)
 {
 	struct goal goal = { UINT64_MAX, .wants_value = true, .store = store };

@@ -38,7 +38,7 @@ bool reach__has(const struct reach *reach, uint64_t address)
  * A breakpoint in the middle of an instruction, or in data, would corrupt the target. So decoding
  * must end exactly at the end, and every jump must land on an instruction that it found.
  */
-static bool decode_region(struct region *region, struct x86_decoder *decoder)
+static bool decode_region(struct region *region, struct decoder *decoder)
 {
 	uint64_t address = region->start;
 
@@ -75,7 +75,7 @@ static uint64_t pointer_of(const struct insn *jump)
 }
 
 /* The same for a stub in the PLT, whose jump may come after an endbr64. */
-static uint64_t pointer_of_stub(struct x86_decoder *decoder, uint64_t address)
+static uint64_t pointer_of_stub(struct decoder *decoder, uint64_t address)
 {
 	struct insn insn;
 
@@ -86,9 +86,9 @@ static uint64_t pointer_of_stub(struct x86_decoder *decoder, uint64_t address)
 }
 
 /* If the jump goes through a pointer that the loader aims at this file's code, sets its target. */
-static void resolve_jump(struct x86_decoder *decoder, struct insn *jump)
+static void resolve_jump(struct decoder *decoder, struct insn *jump)
 {
-	const struct binary *binary = x86_decoder__binary(decoder);
+	const struct binary *binary = decoder__binary(decoder);
 	const uint64_t pointer = is_in_plt(binary, jump->target)
 					 ? pointer_of_stub(decoder, jump->target)
 					 : pointer_of(jump);
@@ -123,7 +123,7 @@ static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
 static bool function_at(const struct reach *reach, uint64_t address, uint64_t *start,
 			uint64_t *size)
 {
-	const struct binary *binary = x86_decoder__binary(reach->decoder);
+	const struct binary *binary = decoder__binary(reach->decoder);
 
 	if (is_in_plt(binary, address)) /* a stub that leads to another file */
 		return false;

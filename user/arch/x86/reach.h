@@ -15,7 +15,7 @@ struct region {
 
 /* All the code that a call can run before it returns, callees aside. Its own region is first. */
 struct reach {
-	struct x86_decoder *decoder;
+	struct decoder *decoder;
 	bool follows_pointers; /* takes a jump through a pointer to lead where the loader aims it */
 	struct region regions[REGIONS_MAX];
 	size_t count;

@@ -1,6 +1,9 @@
-#include "arch/x86/vector.h"
+/*
+ * The length of a vector instruction. Capstone 4 knows only part of AVX-512, and Halide and its
+ * like use the rest. No such instruction jumps or can be probed, so stepping over it is enough.
+ */
+#include "arch/x86/insn.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define VEX2 0xc5

@@ -157,13 +157,12 @@ static void plan_method(struct search *search, const struct symbol *symbol, stru
 	}
 }
 
-/* A kernel is an item of an array, and a delegate gets its arguments in rcx and r8. */
+/* A kernel is an item of an array, and a delegate gets a span as its fourth and fifth words. */
 static native_hook_fn *guess_callee(const struct indirect_call *call)
 {
-	if (call->via.kind == X86_MEMORY && call->via.indexed)
+	if (call->from_array)
 		return begin_kernel;
-	if (call->via.kind == X86_MEMORY && call->via.offset == EXECUTE_IN_VTABLE &&
-	    call->prepared & 1U << X86_R8)
+	if (call->table_offset == EXECUTE_IN_VTABLE && call->arguments & 1U << 5)
 		return begin_delegate;
 	return NULL;
 }

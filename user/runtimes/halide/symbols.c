@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
-#include "arch/x86/flow.h"
 
 #define PIPELINES_MAX 4096 /* in one file */
 

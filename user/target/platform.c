@@ -1,0 +1,47 @@
+#include "target/platform.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "arch/abi.h"
+#include "base/error.h"
+
+/* Leaves `out` alone if the file cannot be read. */
+static void read_line(const char *path, char *out, int size)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return;
+	if (fgets(out, size, file))
+		out[strcspn(out, "\n")] = '\0';
+	fclose(file);
+}
+
+/* gVisor's later releases end in -gvisor, and all of its releases give the same build date. */
+int platform__check_sandbox(struct execprof_error *error)
+{
+	char version[256] = "";
+
+	read_line("/proc/version", version, sizeof(version));
+	if (!strstr(version, "-gvisor") && !strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016"))
+		return 0;
+	return error__set(
+		error,
+		"this is a gVisor sandbox, which has no uprobes, and hides its processes from those of the host; run the program under another runtime, such as runc, or in a virtual machine");
+}
+
+/* An emulator answers uname for us. The file, from Linux 6.1, has the kernel's own word. */
+int platform__check_processor(struct execprof_error *error)
+{
+	struct utsname system;
+
+	uname(&system);
+	read_line("/proc/sys/kernel/arch", system.machine, sizeof(system.machine));
+	if (!strcmp(system.machine, ARCH_UNAME))
+		return 0;
+	return error__set(error,
+			  "this host's processor is %s, and only " ARCH_NAME
+			  " can be traced; report and diff work anywhere",
+			  system.machine);
+}
