@@ -64,12 +64,44 @@ static uint64_t code_to_watch(const struct py_runtime *py, const struct layers *
 	return layers->count ? py_function__code(py, layers->items[layer_to_watch(py, layers)]) : 0;
 }
 
-static void add_stand_in(const struct place *place, struct stand_in stand_in)
+struct recheck {
+	const struct place *place;
+	const struct stand_in *stand_in;
+	uint64_t value;
+	bool holds;
+};
+
+/*
+ * The target runs on while we read. It may have freed the attribute's value and used the memory
+ * for another callable, so a new stand-in counts only if a second reading finds it too.
+ */
+static void recheck(void *context)
+{
+	struct recheck *check = context;
+	const struct place *place = check->place;
+	const char *name = place->rule->function;
+	const struct layers layers = layers_of(place->py, check->value, place->rule);
+	const uint64_t address = check->stand_in->callable.address;
+
+	check->holds = address == check->value;
+	for (size_t i = 0; i < layers.count; i++)
+		check->holds |= layers.items[i] == address;
+	if (check->stand_in->is_own)
+		check->holds &=
+			py_object__get(place->py, place->owner.object, name) == check->value;
+}
+
+static void add_stand_in(const struct place *place, uint64_t value, struct stand_in stand_in)
 {
 	struct stage_functions *functions = place->functions;
 	const struct callable *callable = &stand_in.callable;
 	struct stand_in *kept = map__get_id(&functions->stand_ins, callable->address);
+	struct recheck check = { place, &stand_in, value, true };
 
+	if (!kept || memcmp(&kept->callable, callable, sizeof(*callable)) != 0)
+		process__without_cache(place->py->process, recheck, &check);
+	if (!check.holds)
+		return;
 	if (!kept && map__count(&functions->stand_ins) >= STAND_INS_MAX)
 		map__clear(&functions->stand_ins, free);
 	kept = kept ?: map__add_id(&functions->stand_ins, callable->address, sizeof(*kept));
@@ -94,7 +126,7 @@ static void add_stand_ins(const struct place *place, uint64_t value, const struc
 	if (is_own && py__has_type(py, value, "method"))
 		stand_in.bound_to = py__field(py, value, py->layout->method_self);
 	else if (is_own && stand_in.callable.code != py->function_type)
-		add_stand_in(place, stand_in);
+		add_stand_in(place, value, stand_in);
 	/* A class's plain method is known by its name. */
 	if (!is_own && layers->count == 1 &&
 	    py_function__is_named(py, layers->items[0], place->rule->function))
@@ -106,7 +138,7 @@ static void add_stand_ins(const struct place *place, uint64_t value, const struc
 						       py_functions__innermost(py, function) };
 		/* What an instance's wrapper leads to is its class's, and so other instances'. */
 		if (!is_own || !i)
-			add_stand_in(place, stand_in);
+			add_stand_in(place, value, stand_in);
 	}
 }
 
@@ -335,6 +367,10 @@ bool stage_functions__identify(const struct stage_functions *functions, const st
 
 	if (!known || memcmp(&known->callable, callable, sizeof(*callable)) != 0 ||
 	    (known->bound_to && known->bound_to != call->self.object))
+		return false;
+	/* Nothing tells an instance from a later one of its class at the same address. */
+	if (!callable->innermost && py_object__get(functions->needs->py, known->owner.object,
+						   known->rule->function) != callable->address)
 		return false;
 	call->rule = known->rule;
 	if (known->is_own)

@@ -191,9 +191,15 @@ static void learn_call(struct hits *hits, const struct thread *thread, const str
 	known->function = function;
 	if (latest->row) {
 		known->need = *latest;
-	} else if (unprobed__at(hits->unprobed, pushed->time_ns)) {
-		known->need.since_ns = pushed->time_ns;
-		py_needs__add(&hits->calls->needs, known->need);
+	} else if (top && unprobed__at(hits->unprobed, pushed->time_ns)) {
+		struct py_need need = known->need;
+
+		/* Classes that inherit one request function share its sites. */
+		need.row = label__row((struct label *)need.row->label, top->pipeline);
+		need.since_ns = pushed->time_ns;
+		if (need.row && !registers__find(hits->registers, need.code))
+			need.row->coverage = MAX(need.row->coverage, COVERAGE_LATE);
+		py_needs__add(&hits->calls->needs, need);
 	}
 }
 
@@ -266,7 +272,10 @@ static void take_slot_hit(struct hits *hits, struct watched_thread *own, struct 
 	if (!request || request->py.callees_place != hit->call.frame)
 		return;
 	if (is_store(hits, hit->ip)) {
-		push(hits, own, thread, hit, 0);
+		/* The end of such a call may go unseen. Its row is marked for the gap. */
+		if (!slots__has_moved(hits->slots, own->tid, hit->call.frame,
+				      hit->call.head.time_ns))
+			push(hits, own, thread, hit, 0);
 		return;
 	}
 	if (hit->unreadable && own->pushed.frame == hit->call.frame)

@@ -282,6 +282,13 @@ bool slots__cover(const struct slots *slots, uint32_t tid, uint64_t frame, uint6
 	       slot->heard < slot->granted;
 }
 
+bool slots__has_moved(const struct slots *slots, uint32_t tid, uint64_t frame, uint64_t time_ns)
+{
+	const struct slot *slot = map__get_id(&slots->threads, tid);
+
+	return slot && (slot->frame != frame || time_ns <= slot->armed_ns);
+}
+
 void slots__lose_call(struct slots *slots, uint32_t tid)
 {
 	const struct slot *slot = map__get_id(&slots->threads, tid);

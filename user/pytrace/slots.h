@@ -41,6 +41,8 @@ void slots__check(struct slots *slots);
 void slots__note_hit(struct slots *slots, const struct watch_event *hit);
 /* Whether the thread's slot has been at this frame since before that time. */
 bool slots__cover(const struct slots *slots, uint32_t tid, uint64_t frame, uint64_t time_ns);
+/* Whether the watchpoint that made a hit at this frame and time has been moved or closed since. */
+bool slots__has_moved(const struct slots *slots, uint32_t tid, uint64_t frame, uint64_t time_ns);
 /* A call in the thread's slot will never be named. */
 void slots__lose_call(struct slots *slots, uint32_t tid);
 /* Grants hits, and closes the slots of threads that have ended. */
