@@ -41,6 +41,7 @@ COMMAND_SOURCES = $(wildcard user/cli/*.c tui/*.c)
 LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/arch/x86/*.c user/runtimes/*/*.c))
 UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
 UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+PRESETS = $(sort $(wildcard presets/*.preset))
 SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/proc_events.skel.h
 
 .DELETE_ON_ERROR:
@@ -67,6 +68,13 @@ $(SKELETONS): $(BUILD)/%.skel.h:
 	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $*_bpf >> $@
 	$(Q)echo '/* NOLINTEND */' >> $@
 
+# Each file of presets/ as its name and a string.
+$(BUILD)/built_in_presets.inc: presets $(PRESETS)
+	$(call say,EMBED,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)for file in $(PRESETS); do echo "{ \"$$(basename $$file .preset)\"," && \
+		sed 's/["\\?]/\\&/g; s/.*/"&\\n"/' $$file && echo '},' || exit; done > $@
+
 # $(1) is a build directory, and $(2) its extra flags.
 define variant
 $(1)/obj/%.o: %.c
@@ -75,6 +83,8 @@ $(1)/obj/%.o: %.c
 	$$(Q)$$(CC) $$(USER_FLAGS) $$(PIC) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
 
 $(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/proc_events.o: $$(SKELETONS)
+
+$(1)/obj/user/presets/presets.o: $$(BUILD)/built_in_presets.inc
 
 $(1)/libexecprof.a: $$(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(call say,AR,$$@)
@@ -236,7 +246,7 @@ TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(ANALYZE
 lint: lint-c lint-rest
 
 # Needs only the headers of $(PYTHON), and none of its packages.
-lint-c: $(SKELETONS)
+lint-c: $(SKELETONS) $(BUILD)/built_in_presets.inc
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \

@@ -140,7 +140,7 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 		code->frame_size = has_data_stack() ? frame_size(call->code) : 0;
 		code->wrapper =
 			call->function && word_at(call->function + py.layout.function_name) != name;
-		code->may_be_request = STR_BEGINS(name, "__call__") || STR_BEGINS(name, "execute");
+		code->may_be_request = matching_names(name, py.request_names);
 		locate_self(code, call->code, flags);
 	}
 	event->head = *head;

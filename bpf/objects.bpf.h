@@ -89,6 +89,22 @@ static __always_inline __u8 copy_any_str(char *text, __u32 size, __u64 str)
 /* Whether a str begins with these eight bytes, of which the last may be its NUL. */
 #define STR_BEGINS(str, text) (word_at((str) + py.layout.str_ascii_data) == *(const __u64 *)(text))
 
+/* A bit for each of the AWAITED_NAMES prefixes that the str has. */
+static __always_inline __u32 matching_names(__u64 str, const struct name_prefix *prefixes)
+{
+	const __u64 start = word_at(str + py.layout.str_ascii_data);
+	__u32 bits = 0;
+
+	for (int i = 0; i < AWAITED_NAMES; i++) {
+		const __u64 difference = (start & prefixes[i].mask) ^ prefixes[i].start;
+		__u64 sign = difference | -difference;
+
+		barrier_var(sign); /* with a branch for each name, older verifiers take minutes */
+		bits |= (~sign >> 63) << i;
+	}
+	return bits;
+}
+
 /* A module's __name__ is the first entry of its globals. Other dicts are left to user space. */
 static __always_inline __u64 module_name(__u64 globals)
 {

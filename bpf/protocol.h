@@ -98,7 +98,7 @@ struct cuda_signature {
  * object has died cannot silence the next one at that address.
  */
 enum py_verdict {
-	PY_UNANSWERED, /* report it, and take a __call__ or execute for a pipeline's */
+	PY_UNANSWERED, /* report it, and take one of request_names for a request */
 	PY_REPORT,
 	PY_REPORT_AT_ONCE, /* it runs on a pipeline: wake user space, which has objects to read */
 	PY_MUTE,	   /* unless a pipeline calls it directly */
@@ -128,8 +128,8 @@ enum type_urgency {
 #define TYPE_SLOTS (1 << 14)
 #define TYPE_SLOT(type) ((type)*0x9e3779b97f4a7c15ULL >> 50)
 
-/* A name that user space wants to know of, if a module or a class body binds it. */
-struct awaited_name {
+/* The start of a name, in the form that BPF compares. */
+struct name_prefix {
 	__u64 start; /* its first bytes, with its NUL if that fits */
 	__u64 mask;
 };
@@ -155,7 +155,8 @@ struct py_shared {
 	bool has_greenlets;	 /* else the probes on instances, which are many, do not look */
 	bool has_older_requests; /* that began before the attach, and end unannounced */
 	bool is_watching;
-	struct awaited_name awaited[AWAITED_NAMES];
+	struct name_prefix awaited[AWAITED_NAMES];	 /* a definition of one makes an event */
+	struct name_prefix request_names[AWAITED_NAMES]; /* the methods that requests call */
 	struct watched_code watched[WATCH_REGISTERS];
 	__u64 watch_hits;
 

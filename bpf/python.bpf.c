@@ -149,21 +149,10 @@ int py_jit(struct pt_regs *ctx)
 
 static __always_inline __u32 awaited_bits(__u64 names, __u64 index)
 {
-	__u64 start;
-	__u32 bits = 0;
-
 	if (index >= word_at(names + py.layout.object_size))
 		return 0;
-	start = word_at(word_at(names + py.layout.tuple_items + index * sizeof(start)) +
-			py.layout.str_ascii_data);
-	for (int i = 0; i < AWAITED_NAMES; i++) {
-		const __u64 difference = (start & py.awaited[i].mask) ^ py.awaited[i].start;
-		__u64 sign = difference | -difference;
-
-		barrier_var(sign); /* with a branch for each name, older verifiers take minutes */
-		bits |= (~sign >> 63) << i;
-	}
-	return bits;
+	return matching_names(word_at(names + py.layout.tuple_items + index * sizeof(names)),
+			      py.awaited);
 }
 
 /*

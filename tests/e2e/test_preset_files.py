@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Target, assert_fails, compile_workload, execprof, trace
+from harness import ROOT, WORKLOADS, Target, Tracer, assert_fails, compile_workload, execprof, trace
 
 PAINTER = """\
 # A comment.
@@ -15,6 +15,14 @@ name painter
 whole py __main__:Painter.__call__ = paint
 component py __main__:Module.forward = network  # and another
 method py __main__:Scheduler.step
+"""
+
+SPEECH = """\
+pipeline  inherits Engine
+whole     call pipeline.transcribe = request
+component call component.search
+method    call pipeline.decode = to text
+method    call resampler.apply
 """
 
 
@@ -34,6 +42,39 @@ def test_roles_make_the_tables_and_the_summary(service, engine, tmp_path):
     assert summary["ops_ns"] == report.row("network")["total_ns"]
     assert summary["ops_ns"] > sum(clocks[name]["inside"] for name in clocks if "component" in name)
     assert summary["framework_tax"] == pytest.approx(summary["other_ns"] / summary["total_ns"])
+
+
+def test_a_framework_is_one_file_and_gets_the_watchpoints(tmp_path):
+    with Target(sys.executable, WORKLOADS / "own_framework.py") as target:
+        made, report = trace(target, preset(tmp_path, SPEECH), "transcribe", 20)
+    report.assert_truthful({"Transcriber": made})
+    assert report.module_calls("Transcriber") == {"encoder": 20, "decoder": 60}
+    assert (report["health"]["engine"], report["summary"]["requests"]) == ("watch", 20)
+
+
+def test_several_presets_apply_at_once(tmp_path):
+    _, path = preset(tmp_path, SPEECH)
+    with (
+        Target(sys.executable, WORKLOADS / "own_framework.py") as target,
+        Tracer(target.pid, "--preset", f"auto,{path}") as tracer,
+    ):
+        made = target.run("transcribe", 2)
+        target.run("generate", 2)
+        report = tracer.report()
+    report.assert_truthful({"Transcriber": made})
+    assert report.calls("Painter")["component/unet"] == 6
+
+
+def test_a_copy_of_a_built_in_preset_gives_the_same_rows(service, tmp_path):
+    copy = preset(tmp_path, (ROOT / "presets/diffusers.preset").read_text(), "a,b.preset")
+    reports = [trace(service, flags, "generate", 2)[1] for flags in (copy, [])]
+    assert reports[0].stages("Painter") == reports[1].stages("Painter") != {}
+
+
+def test_every_list_of_presets_has_the_files_of_the_folder():
+    names = ", ".join(["auto", "none", *sorted(path.stem for path in ROOT.glob("presets/*"))])
+    assert f"Presets: {names}\n" in execprof("--help").stdout
+    assert_fails(execprof("--preset", "max,difusers", "--", "true"), names, status=2)
 
 
 def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
@@ -56,8 +97,16 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\n\nhole py a:b", ":3: expected whole, component, method or name, and not hole"),
-        ("whole a:b", ":1: expected py or native after whole"),
+        ("\n\nhole py a:b", ":3: expected whole, component, method, name, when, pipeline,"),
+        ("whole a:b", ":1: expected py, native or call after whole"),
+        ("whole call run", ":1: expected pipeline.METHOD[=LABEL] after whole call"),
+        ("component call vae.decode", ":1: expected component.METHOD"),
+        ("method call vae.tile = x", ":1: expected pipeline.METHOD[=LABEL] or ATTRIBUTE.METHOD"),
+        ("whole call pipeline.a\nwhole call pipeline.b", ":2: line 1 has the whole already"),
+        ("whole call pipeline.run", "own.preset does not say what a pipeline is"),
+        ("\npipeline extends A", ":2: expected inherits or has or configures after pipeline"),
+        ("when import", ":1: expected a name after when import"),
+        ("pipeline has a b", ":1: pipeline has takes no more than 1"),
         ("# c\r\nwhole py b", ":2: expected MODULE:QUALNAME[=LABEL]"),
         ("whole py a: = x", ":1: expected MODULE:QUALNAME"),
         ("whole native", ":1: expected [LIB:]SYMBOL"),
@@ -71,7 +120,7 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("#" * 300_000, "File too large"),
         ("\x1b[2J py", "and not \\x1b[2J"),
     ],
-    ids=range(14),
+    ids=range(22),
 )
 def test_errors_name_the_line(tmp_path, text, message):
     assert_fails(execprof(*preset(tmp_path, text), "--", "true"), message, status=2)

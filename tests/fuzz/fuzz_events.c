@@ -183,7 +183,6 @@ static void open_session(struct fake_program *program)
 	struct pytrace *python = &session->python;
 	struct execprof_options options = { .engine = input__pick(input, engines) };
 	struct execprof_error error;
-	struct choice choice;
 
 	options.py = input__pick(input, patterns);
 	options.preset = options.py[0] && input__rarely(input, 2) ? "none" : NULL;
@@ -193,16 +192,16 @@ static void open_session(struct fake_program *program)
 	session->process = *program->python->py.process;
 	session->stop_ns = UINT64_MAX;
 	session->image = session->wakeup_fd = -1;
-	require(!choice__make(&choice, options.preset, &error));
-	require(!pytrace__init(python, &options, &choice, &session->process, &session->collector,
-			       &error));
-	require(!native__init(&session->native, &options, &choice, &python->runtime,
+	require(!presets__load(&session->own_presets, &options, &error));
+	require(!pytrace__init(python, &options, &session->own_presets, &session->process,
+			       &session->collector, &error));
+	require(!native__init(&session->native, &options, &session->own_presets, &python->runtime,
 			      &session->collector, &error));
 	python->finding = PY_FOUND;
 	python->runtime = program->python->py;
 	python->interpreter.layout = *python->runtime.layout;
 	python->probes.groups[PY_PROBES_BIND].count = 1;
-	python->has_torch = python->demand.instances = python->presets;
+	python->has_torch = python->demand.instances = python->presets->has_python;
 	python->modules_found = 1;
 	python->runtime.qualnames = &python->qualnames;
 	python->probes.binary = python->module.binary = open_interpreter(&program->code);

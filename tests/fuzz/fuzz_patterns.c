@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "native/match.h"
-#include "presets/file.h"
+#include "presets/preset.h"
 
 #define TEXT_MAX 1200
 
@@ -159,22 +159,27 @@ static void check_file(struct input *input)
 		" = x",
 		" #",
 		"\xc2\xa0",
-		"\xff\xfe",
+		"\nwhole call pipeline.",
+		"\nmethod indirect *x.",
+		"\npipeline inherits ",
+		"\npipeline has ",
+		"\nwhen import ",
 		NULL,
 	};
-	struct patterns patterns = { 0 };
 	struct execprof_error error;
 	char text[512] = " ";
-	FILE *file;
+	struct preset *preset;
 
 	input__text(input, words, text + input__rarely(input, 2), sizeof(text) - 1);
-	file = fmemopen(text, strlen(text) + !text[0], "r");
-	if (preset_file__read(&patterns, file, "a.preset", &error))
+	preset = preset__parse(strdup(text), "a.preset", &error);
+	if (!preset) {
 		require(error.usage && text__is_safe(error.message, false));
-	else
-		require(patterns.list.items->pipeline && patterns.list.items->name[0]);
-	patterns__free(&patterns);
-	fclose(file);
+		return;
+	}
+	require(preset->request || preset->patterns.list.items->name[0]);
+	array__for_each(rule, &preset->rules)
+		require(rule->function[0] && preset->request);
+	preset__free(preset);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

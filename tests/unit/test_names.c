@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "presets/choice.h"
+#include "presets/presets.h"
 #include "native/match.h"
 
 static struct patterns patterns;
@@ -160,22 +160,26 @@ static void shortened_text_fits_and_keeps_whole_characters(void **state)
 	assert_string_equal(out, "a模");
 }
 
-static void a_name_is_of_one_kind_in_all_presets(void **state)
+static void every_listed_preset_loads_by_its_name(void **state)
 {
 	struct execprof_error error;
-	struct choice automatic, named;
-	const struct preset *const *all;
+	char names[512], *rest = names;
+	int count = 0;
 
-	assert_int_equal(choice__make(&automatic, NULL, &error), 0);
-	all = automatic.frameworks;
-	for (const struct preset *const *preset = all; *preset; preset++) {
-		assert_int_equal(choice__make(&named, (*preset)->name, &error), 0);
-		assert_ptr_equal(named.frameworks[0], *preset);
-		for (const struct rule *rule = (*preset)->rules; rule->function; rule++) {
-			assert_int_equal(presets__rule(all, rule->function)->kind, rule->kind);
-			assert_true(presets__rule(all, rule->function)->wakes >= rule->wakes);
-		}
+	presets__names(names, sizeof(names));
+	for (const char *name; (name = strsep(&rest, ",")); count++) {
+		struct presets presets = { 0 };
+
+		name += *name == ' ';
+		assert_int_equal(presets__load(&presets,
+					       &(struct execprof_options){ .preset = name },
+					       &error),
+				 0);
+		if (count >= 2)
+			assert_string_equal(presets.list.items[0]->name, name);
+		presets__free(&presets);
 	}
+	assert_true(count > 4);
 }
 
 int main(void)
@@ -184,7 +188,7 @@ int main(void)
 		cmocka_unit_test(patterns_split_around_cxx_punctuation),
 		cmocka_unit_test(a_library_has_many_names),
 		cmocka_unit_test(symbols_match_by_any_spelling),
-		cmocka_unit_test(a_name_is_of_one_kind_in_all_presets),
+		cmocka_unit_test(every_listed_preset_loads_by_its_name),
 		cmocka_unit_test(the_nearest_names_come_first),
 		cmocka_unit_test(escaped_text_is_always_printable_utf8),
 		cmocka_unit_test(wide_characters_take_two_columns),

@@ -30,7 +30,7 @@ _execprof_bpf() {
 	case $argument in
 	*'|'*) _execprof_offer "$current" <<<"${argument//|/$'\n'}" ;;
 	NAME)
-		_execprof_offer "$current" < <(printf '%s\n' auto none diffusers max executorch halide)
+		_execprof_offer "$current" < <("${1/#\~/$HOME}" --help | sed -n 's/, /\n/g; s/^Presets: //p')
 		compopt -o default 2>/dev/null
 		;;
 	PID*) _execprof_offer "$current" < <(cd /proc && printf '%s\n' [0-9]*) ;;

@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "presets/presets.h"
+
 #define TRACING (1U << ACTION_TRACE | 1U << ACTION_LIST)
 #define REPORTING (TRACING | 1U << ACTION_REPORT)
 #define DIFFING (1U << ACTION_DIFF)
@@ -15,7 +17,7 @@ const struct flag flags[FLAGS_MAX] = {
 	{ 'd', "duration", "SECONDS", "stop and report after this long", TRACING },
 	{ FLAG_PY, "py", "MODULE:QUALNAME[=LABEL]", "time a Python function; globs; repeatable", TRACING },
 	{ FLAG_NATIVE, "native", "[LIB:]SYMBOL[=LABEL]", "time a C, C++ or Rust one; likewise", TRACING },
-	{ FLAG_PRESET, "preset", "NAME", "auto (default), none, a framework, or a file", TRACING },
+	{ FLAG_PRESET, "preset", "NAME", "presets or files, with commas; auto by default", TRACING },
 	{ FLAG_TENSOR_OPS, "tensor-ops", NULL, "also time tensors' conversion and movement", TRACING },
 	{ FLAG_INSTRUCTIONS, "instructions", NULL, "ExecuTorch: a row for each instruction", TRACING },
 	{ FLAG_DUMP_TENSORS, "dump-tensors", "DIR", "ExecuTorch: save one execution's tensors", TRACING },
@@ -51,6 +53,8 @@ const struct flag *flags__find(int key)
 
 void flags__print_help(FILE *out)
 {
+	char presets[512];
+
 	fputs("Usage: " PROGRAM " -p PID [options]\n"
 	      "       " PROGRAM " [options] -- COMMAND [ARGUMENT...]\n"
 	      "       " PROGRAM " report FILE... [options]    print or merge JSON reports\n"
@@ -69,6 +73,8 @@ void flags__print_help(FILE *out)
 		snprintf(spelling, sizeof(spelling), "--%s %s", flag->name, flag->argument ?: "");
 		fprintf(out, "  %-3s %-33s %s\n", letter, spelling, flag->help);
 	}
+	presets__names(presets, sizeof(presets));
+	fprintf(out, "\nPresets: %s\n", presets);
 	fputs("\nExamples:\n"
 	      "  sudo " PROGRAM " -p 4242                # a diffusers pipeline, live\n"
 	      "  sudo " PROGRAM " -p 4242 -d 60 --format json -o minute.json\n"

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cli/complain.h"
+#include "presets/presets.h"
 #include "cli/report_file.h"
 
 static int check_overlaps(const struct outputs *outputs, struct execprof_error *error)
@@ -16,8 +17,15 @@ static int check_overlaps(const struct outputs *outputs, struct execprof_error *
 	if (program && !strchr(program, '/')) /* it is looked for along PATH */
 		program = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		if (output_file__spare_input(files[i], options->preset, error) ||
-		    output_file__spare_input(files[i], program, error) ||
+		const char *presets = options->preset;
+		char word[PATH_MAX];
+
+		while (presets__next_word(&presets, word)) {
+			if (!presets__is_name(word) &&
+			    output_file__spare_input(files[i], word, error))
+				return -1;
+		}
+		if (output_file__spare_input(files[i], program, error) ||
 		    output_file__spare_output(files[i], files[(i + 1) % ARRAY_SIZE(files)], error))
 			return -1;
 	}

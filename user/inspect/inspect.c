@@ -34,11 +34,12 @@ static int find_interpreter(struct subject *subject, pid_t pid, struct execprof_
 {
 	const struct execprof_options options = { .preset = "none" };
 	struct pytrace *python = &subject->python;
-	const struct choice choice = { 0 };
+	static const struct presets presets;
 
 	subject->modules = (struct modules){ &subject->process, offer_module, subject };
 	if (platform__check_processor(error) || process__open(&subject->process, pid, error) ||
-	    pytrace__init(python, &options, &choice, &subject->process, &subject->collector, error))
+	    pytrace__init(python, &options, &presets, &subject->process, &subject->collector,
+			  error))
 		return -1;
 	if (modules__scan(&subject->modules) ||
 	    (python->runtime.address && !py_heap__interpreter(&python->runtime) && errno == EPERM))

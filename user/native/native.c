@@ -6,13 +6,15 @@
 #include "base/error.h"
 #include "native/search.h"
 #include "runtimes/executorch/tensors.h"
-#include "presets/tensor_ops.h"
 #include "target/maps.h"
 
 #define PROFILE_NS (NS_PER_S / 2)
 
+const char *const runtime_titles[RUNTIMES] = { "ExecuTorch", "Halide" };
+static const char *const runtime_names[RUNTIMES] = { "executorch", "halide" };
+
 int native__init(struct native *native, const struct execprof_options *options,
-		 const struct choice *choice, const struct py_runtime *py,
+		 const struct presets *presets, const struct py_runtime *py,
 		 struct collector *collector, struct execprof_error *error)
 {
 	const char *cuda = options->cuda ?: "all";
@@ -22,17 +24,17 @@ int native__init(struct native *native, const struct execprof_options *options,
 	collector->gpu.unwatched = !strcmp(cuda, "waits");
 	native->process = native->executorch.process = native->halide.process = py->process;
 	for (int runtime = 0; runtime < RUNTIMES; runtime++) {
-		native->wants[runtime] = choice->runtimes[runtime];
-		if (choice->runtimes[runtime] && !choice->is_auto)
+		const struct preset *preset =
+			presets__find_runtime(presets, runtime_names[runtime]);
+
+		native->wants[runtime] = preset;
+		if (preset && preset->is_chosen)
 			native->awaited = runtime_titles[runtime];
 	}
 	native->calls.callers.py = py;
 	native->calls.collector = collector;
-	if (patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error) ||
-	    patterns__copy(&native->patterns, &choice->patterns, PATTERN_NATIVE, error))
-		return -1;
-	return patterns__offer(&native->patterns, PATTERN_NATIVE,
-			       options->tensor_ops ? tensor_ops_native : NULL, error);
+	return patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error)
+		       ?: presets__copy_patterns(presets, PATTERN_NATIVE, &native->patterns, error);
 }
 
 int native__open_library(const struct native *native, const struct pattern *pattern)

@@ -5,9 +5,17 @@
 #include "runtimes/executorch/executorch.h"
 #include "runtimes/halide/halide.h"
 #include "native/plan.h"
-#include "presets/choice.h"
+#include "presets/presets.h"
 
 #define NATIVE_FUNCTIONS_MAX 10000
+
+enum runtime {
+	RUNTIME_EXECUTORCH,
+	RUNTIME_HALIDE,
+	RUNTIMES,
+};
+
+extern const char *const runtime_titles[RUNTIMES];
 
 struct native_plans {
 	struct native_plan *items;
@@ -43,7 +51,7 @@ struct native {
 };
 
 int native__init(struct native *native, const struct execprof_options *options,
-		 const struct choice *choice, const struct py_runtime *py,
+		 const struct presets *presets, const struct py_runtime *py,
 		 struct collector *collector, struct execprof_error *error);
 /* Opens the library that a pattern names by its path, if it does; or returns -1. */
 int native__open_library(const struct native *native, const struct pattern *pattern);

@@ -43,17 +43,17 @@ static bool resumes(const struct py_runtime *py, uint64_t type, const char *meth
 }
 
 static enum claim claim_of(const struct py_runtime *py, const struct preset *preset, uint64_t type,
-			   uint64_t *hallmark)
+			   uint64_t *marker)
 {
 	const bool possible =
-		preset->hallmark && py_object__lookup(py, type, preset->request_function);
+		preset->marker[0] && py_object__lookup(py, type, preset->request->function);
 
-	*hallmark = possible ? py_object__lookup(py, type, preset->hallmark) : 0;
-	if (py__is(py, *hallmark, PY_TYPE_DICT))
+	*marker = possible ? py_object__lookup(py, type, preset->marker[0]) : 0;
+	if (py__is(py, *marker, PY_TYPE_DICT))
 		return CLAIM_DECLARES;
 	if (inherits(py, type, preset->base_classes))
 		return CLAIM_INHERITS;
-	return *hallmark ? CLAIM_RESEMBLES : possible ? CLAIM_POSSIBLE : CLAIM_NONE;
+	return *marker ? CLAIM_RESEMBLES : possible ? CLAIM_POSSIBLE : CLAIM_NONE;
 }
 
 static struct pipeline_class *read_class(const struct classes *classes, const struct receiver *self)
@@ -62,21 +62,21 @@ static struct pipeline_class *read_class(const struct classes *classes, const st
 	struct pipeline_class best = { .version = self->type_version }, *class;
 	enum claim strongest = CLAIM_NONE;
 	char name[PIPELINE_NAME_MAX] = "";
-	uint64_t hallmark;
+	uint64_t marker;
 
-	if (!py_type__mro(py, self->type, &hallmark, 1))
+	if (!py_type__mro(py, self->type, &marker, 1))
 		return NULL;
-	for (const struct preset *const *preset = classes->presets; *preset; preset++) {
-		const enum claim claim = claim_of(py, *preset, self->type, &hallmark);
+	array__for_each(preset, &classes->presets->list) {
+		const enum claim claim = claim_of(py, *preset, self->type, &marker);
 
 		best.is_block |= inherits(py, self->type, (*preset)->block_classes);
 		if (claim <= strongest)
 			continue;
 		strongest = claim;
 		best.preset = *preset;
-		best.hallmark = hallmark;
+		best.marker = marker;
 	}
-	best.resumes = strongest && resumes(py, self->type, best.preset->request_function);
+	best.resumes = strongest && resumes(py, self->type, best.preset->request->function);
 	if ((strongest || best.is_block) && !py_type__name(py, self->type, name, sizeof(name)))
 		strcpy(name, "?");
 	best.doubts = strongest == CLAIM_POSSIBLE ? DOUBTS_MAX : 0;
@@ -90,7 +90,7 @@ static struct pipeline_class *read_class(const struct classes *classes, const st
 
 static void ask_instance(const struct py_runtime *py, struct pipeline_class *class, uint64_t object)
 {
-	if (py_object__get(py, object, class->preset->hallmark))
+	if (py_object__get(py, object, class->preset->marker[0]))
 		class->doubts = 0;
 	else if (!--class->doubts)
 		class->preset = NULL;

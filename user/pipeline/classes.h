@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "cpython/object.h"
-#include "presets/preset.h"
+#include "presets/presets.h"
 
 #define PIPELINE_NAME_MAX 128
 
@@ -18,9 +18,9 @@ struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
 
 struct pipeline_class {
 	const struct preset *preset;
-	uint64_t hallmark; /* the class's own, or 0 */
-	bool is_block;	   /* of a pipeline; it then has no preset */
-	bool resumes;	   /* its requests are generators or coroutines */
+	uint64_t marker; /* the class's own, or 0 */
+	bool is_block;	 /* of a pipeline; it then has no preset */
+	bool resumes;	 /* its requests are generators or coroutines */
 	uint32_t version;
 	uint32_t doubts; /* so many more instances may show that it is one after all */
 	char name[];
@@ -28,7 +28,7 @@ struct pipeline_class {
 
 struct classes {
 	const struct py_runtime *py;
-	const struct preset *const *presets;
+	const struct presets *presets;
 	struct map known; /* by type, with no preset for those that are not pipelines */
 };
 

@@ -116,7 +116,7 @@ static void free_children(struct module_node *node)
 	array__free(&node->children);
 }
 
-struct reading {
+struct node_reading {
 	struct module_tree *tree;
 	const struct module_node *before;
 	struct module_node after;
@@ -124,7 +124,7 @@ struct reading {
 
 static bool take_child(const char *name, uint64_t address, void *context)
 {
-	struct reading *reading = context;
+	struct node_reading *reading = context;
 	struct module_tree *tree = reading->tree;
 	const struct receiver self = receiver__read(tree->py, address);
 	const size_t index = reading->after.children.count;
@@ -146,7 +146,7 @@ static bool take_child(const char *name, uint64_t address, void *context)
 
 static void read_node(struct module_tree *tree, struct module_node *node)
 {
-	struct reading reading = { tree, node };
+	struct node_reading reading = { tree, node };
 
 	if (!py__is_alive(tree->py, node->address, node->type)) {
 		node->dead_ns = clock__now();

@@ -10,7 +10,7 @@
 #define PARTS_MAX 256
 #define SETTLING_NS (2 * NS_PER_MS) /* the event of a change comes before the change */
 
-struct reading {
+struct pipeline_reading {
 	const struct py_runtime *py;
 	const struct preset *preset;
 	typeof(((struct pipeline *)NULL)->parts) parts;
@@ -19,8 +19,7 @@ struct reading {
 
 static bool add_part(const char *name, uint64_t object, void *context)
 {
-	struct reading *reading = context;
-	const struct rule *rule = preset__rule(reading->preset, name);
+	struct pipeline_reading *reading = context;
 	struct part *part = NULL;
 
 	if (strlen(name) < PIPELINE_NAME_MAX && reading->parts.count < PARTS_MAX)
@@ -30,12 +29,12 @@ static bool add_part(const char *name, uint64_t object, void *context)
 		part->preset = reading->preset;
 		part->original = part->object = object;
 		part->original_type = part->type = py__type_of(reading->py, object);
-		part->method = rule && rule->kind == RULE_PIPELINE_METHOD ? rule : NULL;
+		part->method = preset__rule(reading->preset, RULE_PIPELINE_METHOD, name);
 	}
 	return reading->parts.count < PARTS_MAX;
 }
 
-static struct part *part_named(const struct reading *reading, const char *name)
+static struct part *part_named(const struct pipeline_reading *reading, const char *name)
 {
 	array__for_each(part, &reading->parts) {
 		if (!strcmp(part->name, name))
@@ -47,7 +46,7 @@ static struct part *part_named(const struct reading *reading, const char *name)
 /* An optional component that is not there is None, which any function may be called with. */
 static bool mark_component(const char *name, uint64_t value, void *context)
 {
-	struct reading *reading = context;
+	struct pipeline_reading *reading = context;
 	struct part *part = part_named(reading, name);
 
 	reading->has_registry = true;
@@ -58,33 +57,39 @@ static bool mark_component(const char *name, uint64_t value, void *context)
 }
 
 /* It has each component's class, or else the component itself. */
-static bool take_hallmark_entry(const char *name, uint64_t value, void *context)
+static bool take_marker_entry(const char *name, uint64_t value, void *context)
 {
-	struct reading *reading = context;
+	struct pipeline_reading *reading = context;
 
 	if (!part_named(reading, name) && !py__is(reading->py, value, PY_TYPE_TYPE | PY_TYPE_STR))
 		add_part(name, value, reading);
 	return mark_component(name, value, reading);
 }
 
-static void read_hallmark(struct reading *reading, uint64_t classes)
+static void read_marker(struct pipeline_reading *reading, uint64_t classes)
 {
-	const struct part *own = part_named(reading, reading->preset->hallmark);
-	const uint64_t hallmark = own ? own->object : classes;
-	struct py_objects names = py_sequence__items(reading->py, hallmark);
+	const struct part *own = part_named(reading, reading->preset->marker[0]);
+	const uint64_t marker = own ? own->object : classes;
+	struct py_objects names = py_sequence__items(reading->py, marker);
 	char name[PIPELINE_NAME_MAX];
 
-	py_dict__for_each(reading->py, hallmark, take_hallmark_entry, reading);
+	py_dict__for_each(reading->py, marker, take_marker_entry, reading);
 	array__for_each(item, &names) {
 		if (py__is(reading->py, *item, PY_TYPE_STR) &&
 		    py_str__read(reading->py, *item, name, sizeof(name)))
 			mark_component(name, 0, reading);
 	}
 	array__free(&names);
-	if (reading->has_registry)
-		return;
+}
+
+/* For a pipeline that does not list its components: the preset names them, or else all modules. */
+static void guess_components(struct pipeline_reading *reading)
+{
+	const char *const *usual = reading->preset->usual_components;
+
 	array__for_each(part, &reading->parts) {
-		if (globs__match(reading->preset->usual_components, part->name))
+		if (usual[0] ? globs__match(usual, part->name)
+			     : torch_module__is_class(reading->py, part->type))
 			mark_component(part->name, 0, reading);
 	}
 	reading->has_registry = true;
@@ -96,7 +101,7 @@ static void read_component(const struct py_runtime *py, struct part *part)
 	part->original_type = py__type_of(py, part->original);
 }
 
-static bool has_object(const struct reading *reading, uint64_t object)
+static bool has_object(const struct pipeline_reading *reading, uint64_t object)
 {
 	array__for_each(part, &reading->parts) {
 		if (part->object == object)
@@ -105,7 +110,8 @@ static bool has_object(const struct reading *reading, uint64_t object)
 	return false;
 }
 
-static void keep_former_components(struct reading *reading, const struct pipeline *pipeline)
+static void keep_former_components(struct pipeline_reading *reading,
+				   const struct pipeline *pipeline)
 {
 	array__for_each(part, &pipeline->parts) {
 		struct part *kept = NULL;
@@ -127,15 +133,17 @@ static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline
 	const struct receiver self = receiver__read(py, pipeline->address);
 	const struct pipeline_class *class =
 		self.type == pipeline->type ? classes__find(&pipelines->classes, &self) : NULL;
-	struct reading reading = { py, class ? class->preset : NULL };
+	struct pipeline_reading reading = { py, class ? class->preset : NULL };
 	const bool whole = class && py_object__for_each(py, self.object, add_part, &reading);
 
 	array__for_each(part, &reading.parts) {
 		if (whole && globs__match(class->preset->registries, part->name))
 			py_dict__for_each(py, part->object, mark_component, &reading);
 	}
-	if (class && class->preset->hallmark)
-		read_hallmark(&reading, class->hallmark);
+	if (class && class->preset->marker[0])
+		read_marker(&reading, class->marker);
+	if (class && !reading.has_registry && !class->preset->registries[0])
+		guess_components(&reading);
 	array__for_each(part, &reading.parts) {
 		if (part->component)
 			read_component(py, part);
@@ -210,10 +218,10 @@ void pipelines__called(struct pipelines *pipelines, const struct receiver *self,
 
 	if (pipeline->stale || pipeline->read_ns < now_ns)
 		read_pipeline(pipelines, pipeline);
-	pipelines->missed |=
-		pipeline->stale ||
-		(pipeline->awaited &&
-		 !has_object(&(struct reading){ .parts = pipeline->parts }, pipeline->awaited));
+	pipelines->missed |= pipeline->stale ||
+			     (pipeline->awaited &&
+			      !has_object(&(struct pipeline_reading){ .parts = pipeline->parts },
+					  pipeline->awaited));
 	pipeline->awaited = 0;
 	pipeline->used_ns = now_ns;
 }

@@ -176,7 +176,7 @@ static void take_method(const struct place *place, uint64_t own, uint64_t inheri
 		if (innermost_code(py, &of_own) != innermost_code(py, &of_class))
 			add_need(place, py_function__code(py, of_own.count ? of_own.items[0] : 0),
 				 NEED_STAGE);
-	} else if (place->rule->is_nested &&
+	} else if (place->rule->is_indirect &&
 		   !map__get_id(&place->functions->direct_rows, (uintptr_t)place->row)) {
 		add_need(place, innermost_code(py, &of_class),
 			 place->pipeline->used_ns ? NEED_EXPECTED : NEED_SPARE);
@@ -214,7 +214,7 @@ static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule
 {
 	array__for_each(part, &pipeline->parts) {
 		if (part->method && part->method != rule &&
-		    !strcmp(part->method->row ?: part->name, rule->function))
+		    !strcmp(part->method->row, rule->function))
 			return true;
 	}
 	return false;
@@ -273,8 +273,7 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 {
 	const struct py_runtime *py = functions->needs->py;
 	const struct preset *preset = pipeline->preset;
-	struct place place = { functions, py, pipeline,
-			       preset__rule(preset, preset->request_function),
+	struct place place = { functions, py, pipeline, preset->request,
 			       receiver__read(py, pipeline->address) };
 	uint64_t globals;
 
@@ -282,7 +281,8 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 		need->is_current &= need->pipeline != pipeline->address;
 	place.row = stages__row(functions->stages, pipeline, place.rule, NULL);
 	globals = take_request(&place);
-	for (place.rule = preset->rules; place.rule->function; place.rule++) {
+	array__for_each(rule, &preset->rules) {
+		place.rule = rule;
 		if (place.rule->kind == RULE_PIPELINE_METHOD)
 			take_own_stage(place, globals);
 		array__for_each(part, &pipeline->parts)
@@ -312,8 +312,9 @@ void stage_functions__expect(struct stage_functions *functions, uint64_t type)
 	const struct py_runtime *py = functions->needs->py;
 	const struct preset *framework = functions->stages->framework;
 
-	for (const struct rule *rule = framework ? framework->rules : NULL; rule && rule->function;
-	     rule++) {
+	if (!framework)
+		return;
+	array__for_each(rule, &framework->rules) {
 		struct layers layers;
 
 		if (rule->kind != RULE_COMPONENT_METHOD)

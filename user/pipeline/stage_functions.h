@@ -8,7 +8,7 @@
 #pragma once
 
 #include "pipeline/module_tree.h"
-#include "pytrace/py_needs.h"
+#include "pipeline/needs.h"
 #include "pipeline/stages.h"
 
 /* What the requests of one class of pipeline run. */

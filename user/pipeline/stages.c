@@ -36,7 +36,7 @@ void stages__mark_late(struct stages *stages)
 
 bool stages__applies(const struct rule *rule, const struct part *part)
 {
-	if (!preset__rule(part->preset, rule->function))
+	if (part->preset != rule->preset)
 		return false;
 	if (rule->kind == RULE_ATTRIBUTE_METHOD)
 		return glob__matches(rule->attribute, part->name);
@@ -56,7 +56,7 @@ static struct label *direct_label(struct stages *stages, const char *name)
 
 static struct label *method_label(struct stages *stages, const struct rule *rule)
 {
-	return direct_label(stages, rule->row ?: rule->function);
+	return direct_label(stages, rule->row);
 }
 
 /* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
@@ -107,7 +107,7 @@ static bool is_in_pipeline_code(struct stages *stages, const struct thread *thre
 			span->request ? pipelines__get(&stages->pipelines, span->py.subject) : NULL;
 
 		if (pipeline && pipeline->preset)
-			return preset__rule(pipeline->preset, rule->function);
+			return pipeline->preset == rule->preset;
 		if (span->request || span->label->kind == LABEL_COMPONENT)
 			return span->request;
 	}
@@ -148,7 +148,7 @@ static void name_request(struct stages *stages, const struct thread *thread,
 	if (is_repeat(thread, NULL, self->object)) /* a decorator, or super().__call__ */
 		return;
 	span->pipeline = group_of(stages, class);
-	span->label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
+	span->label = stage_label(stages, LABEL_METHOD, class->preset->request->row);
 	span->py.subject = self->object;
 	stages->first_request_ns = stages->first_request_ns ?: span->begin_ns;
 	stages->framework = class->preset;
@@ -165,12 +165,11 @@ static void name_method(struct stages *stages, const struct thread *thread, cons
 }
 
 static void name_part(struct stages *stages, const struct thread *thread, const struct rule *rule,
-		      const struct receiver *self, struct span *span)
+		      const struct part *part, struct span *span)
 {
-	const struct part *part = find_part(stages, thread, self);
 	struct label *label;
 
-	if (!part || is_repeat(thread, NULL, part->object))
+	if (is_repeat(thread, NULL, part->object))
 		return;
 	label = part_label(stages, rule, part);
 	if (part->method && is_repeat(thread, label, 0))
@@ -180,33 +179,63 @@ static void name_part(struct stages *stages, const struct thread *thread, const 
 	span->py.subject_type = part->original_type;
 }
 
-bool stages__name(struct stages *stages, const struct thread *thread, const struct stage_call *call,
+/* Whether the rule is for calls on this pipeline. Calling one is a request only if it is the whole.
+ */
+static bool is_for_pipeline(const struct rule *rule, const struct pipeline_class *class)
+{
+	return class && class->preset == rule->preset &&
+	       !(rule__calls_instance(rule) && class->preset->request->is_named) &&
+	       rule->kind != RULE_COMPONENT_METHOD && rule->kind != RULE_ATTRIBUTE_METHOD;
+}
+
+static void name_own_call(struct stages *stages, const struct thread *thread,
+			  const struct stage_call *call, const struct pipeline_class *class,
+			  struct span *span)
+{
+	/* Calling a generator only makes it, and is no request. */
+	if (call->rule->kind == RULE_CALL && call->resumable == class->resumes)
+		name_request(stages, thread, &call->self, class, span);
+	else if (call->rule->kind == RULE_RECONFIGURE && !call->resumable)
+		pipelines__reconfigured(&stages->pipelines, &call->self, span->begin_ns);
+	else if (call->rule->kind == RULE_PIPELINE_METHOD && !call->resumable)
+		name_method(stages, thread, call->rule, span);
+}
+
+static void name_other_call(struct stages *stages, const struct thread *thread,
+			    struct stage_call *call, struct span *span)
+{
+	const struct part *part = find_part(stages, thread, &call->self);
+
+	for (const struct rule *rule = call->rule; rule; rule = rule->namesake) {
+		if (part && stages__applies(rule, part))
+			name_part(stages, thread, rule, part, span);
+		else if (rule->kind == RULE_PIPELINE_METHOD &&
+			 is_in_pipeline_code(stages, thread, rule))
+			name_method(stages, thread, rule, span);
+		else
+			continue;
+		call->rule = rule;
+		return;
+	}
+}
+
+bool stages__name(struct stages *stages, const struct thread *thread, struct stage_call *call,
 		  struct span *span)
 {
-	const struct rule *rule = call->rule;
-	const struct receiver *self = &call->self;
-	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, self);
-	const struct rule *own = class ? preset__rule(class->preset, rule->function) : NULL;
-	const bool on_pipeline = own && !own->only_on_parts;
+	const struct pipeline_class *class = classes__find(&stages->pipelines.classes, &call->self);
+	const struct rule *own = call->rule;
 
-	if (on_pipeline && rule->kind == RULE_CALL) {
-		/* Calling a generator only makes it, and is no request. */
-		if (call->resumable == class->resumes)
-			name_request(stages, thread, self, class, span);
-	} else if (call->resumable) {
-		return false;
-	} else if (rule->kind == RULE_RECONFIGURE) {
-		if (on_pipeline)
-			pipelines__reconfigured(&stages->pipelines, self, span->begin_ns);
-	} else if (rule->kind == RULE_PIPELINE_METHOD) {
-		if (on_pipeline || is_in_pipeline_code(stages, thread, rule))
-			name_method(stages, thread, rule, span);
-	} else if (!on_pipeline) {
-		name_part(stages, thread, rule, self, span);
+	while (own && !is_for_pipeline(own, class))
+		own = own->namesake;
+	if (own) {
+		call->rule = own;
+		name_own_call(stages, thread, call, class, span);
+	} else if (!call->resumable) {
+		name_other_call(stages, thread, call, span);
 	}
 	if (stages->pipelines.missed)
 		stages__mark_late(stages);
-	return on_pipeline;
+	return own;
 }
 
 struct label *stages__block(struct stages *stages, const struct receiver *self)
@@ -240,7 +269,7 @@ struct row *stages__row(struct stages *stages, const struct pipeline *pipeline,
 	if (part)
 		label = part_label(stages, rule, part);
 	else if (rule->kind == RULE_CALL)
-		label = stage_label(stages, LABEL_METHOD, PRESET_REQUEST_ROW);
+		label = stage_label(stages, LABEL_METHOD, class->preset->request->row);
 	else
 		label = method_label(stages, rule);
 	return label__row(label, group);

@@ -18,7 +18,7 @@ bool stages__adopt(struct stages *stages, uint64_t object);
 
 /* What a call is to a preset. */
 struct stage_call {
-	const struct rule *rule;
+	const struct rule *rule; /* the first that has the function's name, until one applies */
 	struct receiver self;
 	bool resumable; /* it is of a generator or a coroutine */
 };
@@ -27,7 +27,7 @@ struct stage_call {
  * Fills in the span's label, subject and pipeline if the call is a stage; else leaves the label
  * NULL. Returns whether the rule applies to the receiver as a pipeline.
  */
-bool stages__name(struct stages *stages, const struct thread *thread, const struct stage_call *call,
+bool stages__name(struct stages *stages, const struct thread *thread, struct stage_call *call,
 		  struct span *span);
 /* The label of a block of a pipeline; NULL for any other instance. */
 struct label *stages__block(struct stages *stages, const struct receiver *self);

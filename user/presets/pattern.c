@@ -71,42 +71,42 @@ int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const cha
 	return 0;
 }
 
-int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
+int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *text,
 		    struct execprof_error *error)
 {
-	size_t first = patterns->list.count;
+	const size_t count = patterns->list.count;
+	struct pattern *pattern = patterns__add(patterns, kind, text, error);
 
-	if (patterns__parse(patterns, kind, texts, error)) {
-		patterns->list.count = first; /* the others are still in use */
+	if (!pattern) {
+		patterns->list.count = count; /* the others are still in use */
 		return -1;
 	}
-	while (first < patterns->list.count)
-		patterns->list.items[first++].need = PATTERN_OFFERED;
+	pattern->need = PATTERN_OFFERED;
 	return 0;
 }
 
-/* Puts a copy in its place. */
+/* Replaces a string with a copy. False when out of memory. */
 static bool own(char **text)
 {
 	return !*text || (*text = strdup(*text));
 }
 
 int patterns__copy(struct patterns *patterns, const struct patterns *from, enum pattern_kind kind,
-		   struct execprof_error *error)
+		   enum pattern_need need, struct execprof_error *error)
 {
 	array__for_each(pattern, &from->list) {
 		struct pattern *copy;
 		int owned = 0;
 
-		if (pattern->kind != kind)
+		if (pattern->kind != kind || pattern->need != need)
 			continue;
 		copy = array__add(&patterns->list);
 		if (copy) {
 			*copy = *pattern;
 			owned = own(&copy->option) + own(&copy->scope) + own(&copy->name) +
-				own(&copy->label) + own(&copy->pipeline);
+				own(&copy->label);
 		}
-		if (owned < 5)
+		if (owned < 4)
 			return error__no_memory(error);
 	}
 	return 0;
@@ -137,7 +137,6 @@ void patterns__free(struct patterns *patterns)
 		free(pattern->scope);
 		free(pattern->name);
 		free(pattern->label);
-		free(pattern->pipeline);
 		free(pattern->hint);
 	}
 	array__free(&patterns->list);
@@ -145,7 +144,8 @@ void patterns__free(struct patterns *patterns)
 
 bool pattern__shares_row(const struct pattern *a, const struct pattern *b)
 {
-	return a->line && b->line && a->label && b->label && !strcmp(a->label, b->label);
+	return a->preset == b->preset && a->line && a->label && b->label &&
+	       !strcmp(a->label, b->label);
 }
 
 struct label *pattern__label(const struct pattern *pattern, struct stats *stats, const char *name)
@@ -153,8 +153,8 @@ struct label *pattern__label(const struct pattern *pattern, struct stats *stats,
 	struct label *label = stats__label(
 		stats, pattern->role == PATTERN_COMPONENT ? LABEL_COMPONENT : LABEL_METHOD, name);
 
-	if (label && pattern->pipeline)
-		label->whole_of = stats__label(stats, LABEL_PIPELINE, pattern->pipeline);
+	if (label && pattern->role == PATTERN_WHOLE)
+		label->whole_of = stats__label(stats, LABEL_PIPELINE, pattern->preset);
 	return label;
 }
 

@@ -1,4 +1,4 @@
-/* The functions that the user named: MODULE:QUALNAME[=LABEL] and [LIB:]SYMBOL[=LABEL]. */
+/* The functions that a flag or a preset names: MODULE:QUALNAME[=LABEL] and [LIB:]SYMBOL[=LABEL]. */
 #pragma once
 
 #include "base/array.h"
@@ -10,14 +10,14 @@ enum pattern_kind {
 	PATTERN_NATIVE,
 };
 
-/* What its row is. */
+/* What a pattern's row is. */
 enum pattern_role {
 	PATTERN_METHOD,
 	PATTERN_COMPONENT,
 	PATTERN_WHOLE, /* a method whose calls are the requests of a pipeline */
 };
 
-/* What follows if it matches nothing. A list has its patterns in this order. */
+/* What follows if a pattern matches nothing. A list has its patterns in this order. */
 enum pattern_need {
 	PATTERN_REQUIRED, /* an error */
 	PATTERN_WANTED,	  /* a note */
@@ -32,10 +32,10 @@ struct pattern {
 	char *label; /* or NULL */
 	enum pattern_role role;
 	enum pattern_need need;
-	char *pipeline; /* of a whole */
-	size_t line;	/* in a preset's file, or 0 */
+	const char *preset; /* its name, which a whole gives to its pipeline; or NULL */
+	size_t line;	    /* in that preset, or 0 */
 
-	/* What came of it. */
+	/* What has been found of it in the target. */
 	bool matched;
 	bool scope_seen; /* its module or library is loaded, so waiting for it will not help */
 	struct suggestions near;
@@ -55,29 +55,29 @@ struct pattern *patterns__add(struct patterns *patterns, enum pattern_kind kind,
 /* `texts` may be NULL, and else ends in NULL. */
 int patterns__parse(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
 		    struct execprof_error *error);
-/* The same, for those that are only offered. */
-int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *const *texts,
+/* Adds one that need not match anything. */
+int patterns__offer(struct patterns *patterns, enum pattern_kind kind, const char *text,
 		    struct execprof_error *error);
-/* Adds copies of those of one kind. */
+/* Adds copies of those that are of this kind and need. Their preset must outlive them. */
 int patterns__copy(struct patterns *patterns, const struct patterns *from, enum pattern_kind kind,
-		   struct execprof_error *error);
+		   enum pattern_need need, struct execprof_error *error);
 /* How many the user has named. */
 size_t patterns__named(const struct patterns *patterns);
-/* Whether it has matched, or another line of its file has given it its row. */
+/* Whether the pattern has matched, or another line of its preset with the same label has. */
 bool patterns__have_met(const struct patterns *patterns, const struct pattern *pattern);
 void patterns__free(struct patterns *patterns);
 
-/* Whether it may match more than one name. */
+/* Whether the pattern may match more than one name. */
 bool pattern__is_glob(const struct pattern *pattern);
 bool pattern__shares_row(const struct pattern *a, const struct pattern *b);
-/* The label, by this name, of a function that it has matched. NULL if there is no room. */
+/* The label, by this name, of a function that matches. NULL if there is no room. */
 struct label *pattern__label(const struct pattern *pattern, struct stats *stats, const char *name);
 
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);
 /* The same, for any of a list that ends in NULL, or is NULL. */
 bool globs__match(const char *const *globs, const char *text);
-/* Whether its MODULE names this one. To a worker of multiprocessing, the script is __mp_main__. */
+/* Whether the MODULE part names this module. multiprocessing renames __main__ to __mp_main__. */
 bool pattern__names_module(const struct pattern *pattern, const char *module);
 /* Whether the pattern's LIB names this file: libfoo.so.1 goes by libfoo.so, libfoo and foo too. */
 bool pattern__names_library(const struct pattern *pattern, const char *path);

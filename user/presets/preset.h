@@ -1,21 +1,21 @@
 /*
- * What to trace in a Python framework, as data. pipeline/stages.c applies it.
+ * A preset: what to trace in one framework, read from text in the grammar of docs/presets.md. The
+ * built-in ones in presets/ and the user's own go through the same parser.
  *
- * A pipeline is an instance of one of the framework's base classes, and its components are among
- * its attributes. Rules go by a function's plain name and by the object that it is called on, never
- * by class or module, so they hold for pipelines and components that we have never heard of.
- *
- * Several presets may be in force. Each pipeline follows its own, and a name that two of them have
- * is of the same kind in both.
+ * A preset names stages in two ways. A pattern names a function by its module or library. A rule
+ * names a method by the object that it is called on: a pipeline, which is an instance of one of the
+ * framework's base classes, or one of that pipeline's attributes. So rules hold for pipelines and
+ * components that we have never heard of. pipeline/stages.c applies them.
  */
 #pragma once
 
-#include <stdbool.h>
+#include "presets/pattern.h"
 
-#define PRESET_REQUEST_ROW "E2E execute"
+#define PRESET_WORDS_MAX 32
+#define PRESET_CALL "__call__"
 
 enum rule_kind {
-	RULE_CALL,	       /* of a pipeline: the request row. Of a component: component/NAME */
+	RULE_CALL, /* of a pipeline: the request's row. Of a component: component/NAME */
 	RULE_COMPONENT_METHOD, /* component/NAME.function */
 	RULE_PIPELINE_METHOD,  /* function; it may also be static, the module's, or an attribute */
 	RULE_ATTRIBUTE_METHOD, /* NAME.function, for the attributes that `attribute` matches */
@@ -23,36 +23,55 @@ enum rule_kind {
 };
 
 struct rule {
+	const struct preset *preset;
 	const char *function;
 	enum rule_kind kind;
 	const char *attribute;
-	const char *row;    /* of a pipeline's method, if it is not the function's name */
-	bool wakes;	    /* on a pipeline, it is worth reading the attributes at once */
-	bool is_named;	    /* a call that is made by this name, and not of the object itself */
-	bool only_on_parts; /* on a pipeline, it is no request */
-	bool is_nested;	    /* pipelines mostly call it through a helper, and not themselves */
+	const char *row;  /* of a request or a pipeline's method */
+	bool is_named;	  /* a RULE_CALL that is made by this name, and not by calling the object */
+	bool is_indirect; /* pipelines mostly call it through a helper, and not themselves */
+	/* The next rule for a function of this name, among the presets in use; or NULL. */
+	const struct rule *namesake;
 };
 
-/* The lists end in NULL or are NULL, and the rules end in one with no function. */
+/* The list ends in NULL. */
+typedef const char *preset_words[PRESET_WORDS_MAX + 1];
+
 struct preset {
-	const char *name;
-	const char *module;	      /* imported by any process that uses the framework */
-	const char *request_function; /* the method that a request calls */
-	const char *const *base_classes;
-	const char *const *block_classes; /* the steps that some pipelines are made of */
-	/* Any class that has this and the request function is a pipeline too. It names components.
-	 */
-	const char *hallmark;
-	const char *const *registries;	     /* attributes: dicts whose keys name the components */
-	const char *const *usual_components; /* globs, for a pipeline that names none */
-	const char *const *not_components;   /* globs */
-	bool components_are_methods;	     /* as well, in the tables */
-	bool callees_go_by_attribute;	     /* since they are all of one class */
-	const struct rule *rules;
+	char *name;
+	char *text; /* which the words point into */
+	bool is_built_in;
+	bool is_chosen; /* by its name or its path, and not as part of "auto" */
+
+	preset_words imports; /* modules, of which a process that uses the framework has one */
+	preset_words runtimes;
+	struct patterns patterns;
+
+	preset_words base_classes;
+	preset_words block_classes; /* of the steps that some pipelines are made of */
+	/* A class with this attribute and the request's function is a pipeline too. One word. */
+	preset_words marker;
+	preset_words registries;       /* attributes: dicts whose keys name the components */
+	preset_words usual_components; /* globs, for a pipeline that names none */
+	preset_words not_components;   /* globs */
+	preset_words reconfigurers;
+	ARRAY(struct rule) rules;
+	const struct rule *request; /* NULL if it has no rules */
+
+	bool components_are_methods; /* as well, in the tables */
+	bool callees_go_by_attribute;
+	bool is_on_request; /* "auto" leaves it out */
 };
 
-extern const struct preset preset_diffusers, preset_max;
+/* Takes over `text`, even if it fails. `path` is for messages, and gives the default name. */
+struct preset *preset__parse(char *text, const char *path, struct execprof_error *error);
+/* Its first rule of this kind for the function, or NULL. */
+const struct rule *preset__rule(const struct preset *preset, enum rule_kind kind,
+				const char *function);
+void preset__free(struct preset *preset);
 
-/* The first that any of them has for this function, or NULL. */
-const struct rule *presets__rule(const struct preset *const *presets, const char *function);
-const struct rule *preset__rule(const struct preset *preset, const char *function);
+/* Whether the rule is for a call of the object itself, which the probes on instances see. */
+static inline bool rule__calls_instance(const struct rule *rule)
+{
+	return rule && rule->kind == RULE_CALL && !rule->is_named;
+}

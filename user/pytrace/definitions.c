@@ -8,19 +8,9 @@ void definitions__await(struct watch *watch)
 {
 	const struct patterns *patterns = watch->calls->codes.patterns;
 
-	for (size_t i = 0; i < AWAITED_NAMES; i++) {
-		const char *name = i < patterns->list.count ? patterns->list.items[i].name : NULL;
-		struct awaited_name awaited = { .start = UINT64_MAX }; /* which is no name */
-
-		if (name) {
-			const size_t length = MIN(strcspn(name, "."), sizeof(awaited.start));
-
-			awaited.start = 0;
-			memcpy(&awaited.start, name, length);
-			memset(&awaited.mask, 0xff, MIN(length + 1, sizeof(awaited.mask)));
-		}
-		watch__shared(watch)->awaited[i] = awaited;
-	}
+	for (size_t i = 0; i < AWAITED_NAMES; i++)
+		watch__shared(watch)->awaited[i] = name_prefix__of(
+			i < patterns->list.count ? patterns->list.items[i].name : NULL);
 	watch__attach_or_note(watch, BIT(PY_BATCH_BINDINGS));
 }
 

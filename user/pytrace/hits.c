@@ -452,14 +452,14 @@ static void drop_if_ended(struct hits *hits, const struct sample *sample)
 
 /* The stage that the frame would open, if it is one that has no span; else no label. */
 static void sight(struct hits *hits, uint32_t tid, const struct py_found *found,
-		  struct py_sighting *seen)
+		  struct py_call *seen)
 {
 	const struct watched_thread *own = map__get_id(&hits->threads, tid);
 	const struct thread *thread = collector__thread(hits->calls->collector, tid);
 
 	seen->stage.label = NULL;
 	if (thread && !(own && (own->pushed.frame || own->left == found->entry.frame)))
-		py_calls__sight_found(hits->calls, thread, found, seen);
+		py_calls__classify_found(hits->calls, thread, found, seen);
 }
 
 /* If the frame is of a stage that runs unseen, marks its row and gives that the time. */
@@ -468,7 +468,7 @@ static void take_if_missed(struct hits *hits, const struct sample *sample,
 {
 	struct watched_thread *own = map__get_id(&hits->threads, frame->tid);
 	struct py_calls *calls = hits->calls;
-	struct py_sighting seen;
+	struct py_call seen;
 	struct py_found found;
 	struct py_need need;
 
@@ -510,8 +510,7 @@ void hits__compare(struct hits *hits, const struct sample *sample)
 
 		dynamo->seen |= frame->code == dynamo->compiler;
 		/* The probes on instances see those calls, and their frames are many. */
-		if (!rule || rule->kind == RULE_RECONFIGURE ||
-		    (rule->kind == RULE_CALL && !rule->is_named))
+		if (!rule || rule->kind == RULE_RECONFIGURE || rule__calls_instance(rule))
 			continue;
 		thread = collector__find_thread(hits->calls->collector, stack->tid);
 		if (!(thread && thread__find(thread, frame->address) >= 0))

@@ -4,19 +4,7 @@
 #include <string.h>
 
 #include "cpython/heap.h"
-#include "presets/tensor_ops.h"
 #include "runtimes/torch/module.h"
-
-static void add_tensor_ops(struct pytrace *python)
-{
-	struct execprof_error error;
-
-	python->awaits_tensor_ops = false;
-	if (patterns__offer(&python->patterns, PATTERN_PY, tensor_ops_py, &error))
-		stats__note(python->stages.stats, "%s", error.message);
-	else
-		py_engine__add_patterns(python->engine);
-}
 
 void pytrace__expect(struct pytrace *python, const struct preset *framework)
 {
@@ -25,21 +13,35 @@ void pytrace__expect(struct pytrace *python, const struct preset *framework)
 	python->demand.pipelines = python->demand.instances = true;
 }
 
+static void apply_preset(struct pytrace *python, const struct preset *preset)
+{
+	struct execprof_error error;
+
+	if (preset->request)
+		pytrace__expect(python, preset);
+	if (!preset->patterns.list.count || !py_engine__can_probe(python->engine) ||
+	    map__get_id(&python->imported, (uintptr_t)preset))
+		return;
+	map__put_id(&python->imported, (uintptr_t)preset, python);
+	if (patterns__copy(&python->patterns, &preset->patterns, PATTERN_PY, PATTERN_OFFERED,
+			   &error))
+		stats__note(python->stages.stats, "%s", error.message);
+	py_engine__add_patterns(python->engine);
+}
+
 static bool take_module(const char *name, uint64_t module, void *context)
 {
 	struct pytrace *python = context;
 
-	for (size_t i = 0; python->presets && python->presets[i]; i++) {
-		if (!strcmp(name, python->presets[i]->module))
-			pytrace__expect(python, python->presets[i]);
+	array__for_each(preset, &python->presets->list) {
+		if (globs__match((*preset)->imports, name))
+			apply_preset(python, *preset);
 	}
-	if (python->presets && !strcmp(name, TORCH_MODULE))
+	if (python->presets->requests[0] && !strcmp(name, TORCH_MODULE))
 		python->has_torch = python->demand.instances = true;
 	python->has_greenlets |= !strcmp(name, "greenlet");
-	if (python->presets && !strcmp(name, DYNAMO_MODULE))
+	if (python->presets->has_python && !strcmp(name, DYNAMO_MODULE))
 		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
-	if (python->awaits_tensor_ops && !strcmp(name, TENSOR_OPS_MODULE))
-		add_tensor_ops(python);
 	return true;
 }
 
@@ -48,7 +50,7 @@ static void look_at_imports(struct pytrace *python)
 	const struct py_runtime *py = &python->runtime;
 	uint64_t count;
 
-	if (!python->awaits_tensor_ops && !python->presets && !python->patterns.list.count)
+	if (!python->presets->list.count && !python->patterns.list.count)
 		return;
 	python->modules = python->modules ?: py_heap__modules(py);
 	count = py__field(py, python->modules, py->layout->dict_used);

@@ -17,7 +17,7 @@ void py_calls__init(struct py_calls *calls, struct collector *collector,
 		    const struct py_runtime *py, struct patterns *patterns, struct stages *stages,
 		    struct compiler *compiler)
 {
-	const struct preset *const *presets = stages ? stages->pipelines.classes.presets : NULL;
+	const struct presets *presets = stages ? stages->pipelines.classes.presets : NULL;
 
 	*calls = (struct py_calls){
 		.collector = collector,
@@ -88,7 +88,7 @@ static struct span span_of(const struct py_entry *entry, struct label *label, bo
 
 /* Fills in the rest of a sighting that has its entry. */
 static void sight(struct py_calls *calls, const struct thread *thread,
-		  const struct py_code_use *use, struct py_sighting *seen)
+		  const struct py_code_use *use, struct py_call *seen)
 {
 	const struct span *request = thread__request(thread);
 	const struct py_entry *entry = &seen->entry;
@@ -103,13 +103,8 @@ static void sight(struct py_calls *calls, const struct thread *thread,
 	seen->on_pipeline = call->rule && stages__name(calls->stages, thread, call, &seen->stage);
 }
 
-static bool is_instance_rule(const struct rule *rule)
-{
-	return rule && rule->kind == RULE_CALL && !rule->is_named;
-}
-
 static struct label *callee_label(const struct py_calls *calls, const struct thread *thread,
-				  const struct py_code_use *use, const struct py_sighting *seen)
+				  const struct py_code_use *use, const struct py_call *seen)
 {
 	const struct py_runtime *py = calls->codes.py;
 	const char *name =
@@ -122,7 +117,7 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 	if (!name || text__ends(name, ".__del__"))
 		return NULL;
 	/* Every torch module is called through one function, whose name says nothing. */
-	if (is_instance_rule(seen->call.rule) &&
+	if (rule__calls_instance(seen->call.rule) &&
 	    py_type__name(py, seen->entry.self.type, type, sizeof(type))) {
 		snprintf(call, sizeof(call), "%s.__call__", type);
 		name = stages__name_callee(calls->stages, thread, &seen->entry.self) ?: call;
@@ -139,7 +134,7 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 }
 
 /* What a user would call a stage's code: neither a decorator's nor a framework's way in. */
-static uint64_t stage_code(const struct py_calls *calls, const struct py_sighting *seen)
+static uint64_t stage_code(const struct py_calls *calls, const struct py_call *seen)
 {
 	const struct py_runtime *py = calls->codes.py;
 	const struct rule *rule = seen->call.rule;
@@ -148,7 +143,7 @@ static uint64_t stage_code(const struct py_calls *calls, const struct py_sightin
 	uint64_t function = seen->entry.function.address, layers[PY_LAYERS_MAX];
 	size_t count;
 
-	if (is_instance_rule(rule))
+	if (rule__calls_instance(rule))
 		name = py_object__lookup(py, type, MODULE_FORWARD) ? MODULE_FORWARD : MODULE_CALL;
 	if (rule && rule->kind == RULE_CALL)
 		function = py_object__lookup(py, type, name);
@@ -170,7 +165,7 @@ static void locate(const struct py_calls *calls, struct row *row, uint64_t code)
 
 /* `code` is where its row is defined; 0 has that worked out, as for a stage. */
 static struct row *open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
-			     const struct py_sighting *seen, uint64_t code)
+			     const struct py_call *seen, uint64_t code)
 {
 	struct row *row = collector__enter(calls->collector, thread, span);
 
@@ -196,7 +191,7 @@ void py_calls__observe_place(struct py_calls *calls, struct span *request, uint6
 	request->py.callees_place = request->py.stack_base + known->depth;
 }
 
-void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
+void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_call *seen,
 			  uint64_t stack_base)
 {
 	struct span *span = &seen->stage;
@@ -217,7 +212,7 @@ void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct 
 }
 
 struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
-				 const struct py_sighting *seen)
+				 const struct py_call *seen)
 {
 	const struct span *around = thread__top(thread);
 	const struct label *pipeline = seen->stage.pipeline ?: around ? around->pipeline : NULL;
@@ -241,7 +236,7 @@ struct py_need py_calls__need_of(const struct py_calls *calls, const struct thre
 
 /* A stage that shows itself as a frame may be called in a way that takes a watchpoint. */
 static void note_need(struct py_calls *calls, const struct thread *thread,
-		      const struct py_sighting *seen)
+		      const struct py_call *seen)
 {
 	const struct rule *rule = seen->call.rule;
 	struct py_need need;
@@ -261,8 +256,7 @@ static void note_need(struct py_calls *calls, const struct thread *thread,
 	}
 }
 
-static void open_module(struct py_calls *calls, struct thread *thread,
-			const struct py_sighting *seen)
+static void open_module(struct py_calls *calls, struct thread *thread, const struct py_call *seen)
 {
 	const struct py_entry *entry = &seen->entry;
 	struct module_node *node =
@@ -286,9 +280,9 @@ bool py_calls__is_in_instance_stage(const struct thread *thread)
 	return top && IS_INSTANCE_KEY(top->key) && !top->native && !top->request;
 }
 
-/* Returns whether user space should be woken for such calls. */
+/* Returns whether such calls should wake user space, so that it reads the pipeline at once. */
 static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
-		       struct py_sighting *seen)
+		       struct py_call *seen)
 {
 	const struct py_entry *entry = &seen->entry;
 	struct span own = span_of(entry, use->label, use->awaits), *request;
@@ -312,12 +306,14 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	}
 	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
 		open_span(calls, thread, &own, seen, use->label ? entry->function.code : 0);
-	if (is_instance_rule(seen->call.rule) && calls->instances_ns && !use->resumable)
+	if (rule__calls_instance(seen->call.rule) && calls->instances_ns && !use->resumable)
 		open_module(calls, thread, seen);
 	request = thread__request(thread);
 	if (request && calls_pipeline && use->rule)
 		py_calls__observe_place(calls, request, entry->callees_place);
-	return seen->on_pipeline && seen->call.rule->wakes && !use->wrapper;
+	return seen->on_pipeline && !use->wrapper &&
+	       (seen->call.rule->kind == RULE_RECONFIGURE ||
+		seen->call.rule == seen->call.rule->preset->request);
 }
 
 bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
@@ -357,8 +353,8 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 	return true;
 }
 
-void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
-			   const struct py_found *found, struct py_sighting *sighting)
+void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
+			      const struct py_found *found, struct py_call *sighting)
 {
 	sighting->entry = found->entry;
 	sight(calls, thread, &found->use, sighting);
@@ -366,7 +362,7 @@ void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
 
 void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found)
 {
-	struct py_sighting seen = { .entry = found->entry };
+	struct py_call seen = { .entry = found->entry };
 
 	found->use.callee_name = found->use.resumable ? NULL : found->qualname;
 	open_spans(calls, thread, &found->use, &seen);
@@ -420,7 +416,7 @@ static void enter(struct py_calls *calls, struct thread *thread, struct py_code_
 		  const struct py_event *event)
 {
 	const ptrdiff_t depth = thread__find(thread, event->frame);
-	struct py_sighting seen = {
+	struct py_call seen = {
 		.entry = {
 			.frame = event->frame,
 			.place = event->place,

@@ -23,7 +23,7 @@ struct py_entry {
 };
 
 /* What the preset makes of it. */
-struct py_sighting {
+struct py_call {
 	struct py_entry entry;
 	struct stage_call call; /* its rule may be NULL */
 	bool on_pipeline;
@@ -86,12 +86,12 @@ bool py_calls__is_in_instance_stage(const struct thread *thread);
 bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 			  struct py_found *found);
 /* What it would be if its spans were opened now. */
-void py_calls__sight_found(struct py_calls *calls, const struct thread *thread,
-			   const struct py_found *found, struct py_sighting *sighting);
+void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
+			      const struct py_found *found, struct py_call *sighting);
 void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found);
 /* What it takes to see all calls of a stage that is called like this one. */
 struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
-				 const struct py_sighting *seen);
+				 const struct py_call *seen);
 
 void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size);
 /* Marks the rows whose events have been lost; with `of_any`, all that are Python's. */
@@ -100,7 +100,7 @@ void py_calls__mark_losses(struct py_calls *calls, bool of_any);
 /* --- Shared with pytrace/py_instances.c --- */
 
 /* `stack_base` is where the call's first frame is, or 0. */
-void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_sighting *seen,
+void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_call *seen,
 			  uint64_t stack_base);
 /* The request's own code has been seen to put its callees' frames there. */
 void py_calls__observe_place(struct py_calls *calls, struct span *request, uint64_t place);

@@ -6,6 +6,19 @@
 #include "base/text.h"
 #include "runtimes/torch/dynamo.h"
 
+struct name_prefix name_prefix__of(const char *name)
+{
+	struct name_prefix prefix = { 0 };
+	size_t length;
+
+	if (!name)
+		return (struct name_prefix){ .start = UINT64_MAX };
+	length = MIN(strcspn(name, "."), sizeof(prefix.start));
+	memcpy(&prefix.start, name, length);
+	memset(&prefix.mask, 0xff, MIN(length + 1, sizeof(prefix.mask)));
+	return prefix;
+}
+
 /* Two modules may each have a `run`. The second one's row says which it is. */
 static struct label *label_by_name(const struct pattern *pattern, struct stats *stats,
 				   const struct py_function_name *name)
@@ -80,15 +93,15 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 		.label = pattern ? py_codes__label(codes, pattern, name, code) : NULL,
 		.resumable = flags & PY_CO_RESUMABLE,
 		.awaits = flags & PY_CO_AWAITS,
+		.compiles = codes->traces_compiles && dynamo__is_compiler(name),
 		.async_generator = flags & PY_CO_ASYNC_GENERATOR ? code : 0,
 	};
 	if (codes->presets) {
 		use->rule = presets__rule(codes->presets, dot ? dot + 1 : name->qualname);
-		if (use->resumable && use->rule && use->rule->kind != RULE_CALL)
-			use->rule = NULL;
+		while (use->resumable && use->rule && use->rule->kind != RULE_CALL)
+			use->rule = use->rule->namesake;
 		use->wrapper = wrapper;
 		use->stands_in = map__get_id(codes->stand_ins, code);
-		use->compiles = dynamo__is_compiler(name);
 	}
 	return use->label || use->rule || use->wrapper || use->stands_in || use->compiles;
 }

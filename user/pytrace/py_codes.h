@@ -4,9 +4,9 @@
 #include "collect/stats.h"
 #include "cpython/code.h"
 #include "presets/pattern.h"
-#include "presets/preset.h"
+#include "presets/presets.h"
 #include "protocol.h"
-#include "pytrace/py_needs.h"
+#include "pipeline/needs.h"
 
 struct py_code_use {
 	struct label *label;	 /* from a pattern */
@@ -27,13 +27,17 @@ struct py_codes {
 	struct stats *stats;
 	const struct py_runtime *py;
 	struct patterns *patterns;
-	const struct preset *const *presets; /* or NULL */
+	const struct presets *presets; /* or NULL */
 
 	struct py_needs *needs;
 	const struct map *stand_ins; /* a set of code objects; or NULL */
+	bool traces_compiles;
 	struct map by_serial;
 	bool late; /* the functions being labelled were defined before the probes worked */
 };
+
+/* What BPF compares a name with, for the part of `name` before any dot. NULL matches no name. */
+struct name_prefix name_prefix__of(const char *name);
 
 /* The first pattern that matches a function, or NULL. All of them take note of it. */
 const struct pattern *py_codes__match(struct py_codes *codes, const struct py_function_name *name);

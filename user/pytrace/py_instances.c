@@ -35,8 +35,8 @@ static void end_older_request(struct py_calls *calls, struct thread *thread,
 static void need_stage(struct py_calls *calls, const struct thread *thread,
 		       const struct module_node *node, uint64_t since_ns)
 {
-	const struct stage_call call = { calls->call_rule,
-					 receiver__read(calls->codes.py, node->address) };
+	struct stage_call call = { calls->call_rule,
+				   receiver__read(calls->codes.py, node->address) };
 	const struct span *around = thread__top(thread);
 	struct span stage = { .begin_ns = since_ns };
 
@@ -101,7 +101,7 @@ static void open_stage(struct py_calls *calls, struct thread *thread,
 		       const struct instance_event *event)
 {
 	struct span *request = thread__request(thread);
-	struct py_sighting seen = {
+	struct py_call seen = {
 		.entry = { .frame = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },
 		.call = { calls->call_rule, receiver_of(event) },
 		.stage = { .key = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },

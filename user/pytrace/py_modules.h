@@ -10,7 +10,7 @@
 
 #include "collect/modules.h"
 #include "pipeline/module_tree.h"
-#include "pytrace/py_needs.h"
+#include "pipeline/needs.h"
 
 struct py_modules {
 	struct collector *collector;

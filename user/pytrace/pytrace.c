@@ -5,37 +5,38 @@
 #include "base/error.h"
 
 int pytrace__init(struct pytrace *python, const struct execprof_options *options,
-		  const struct choice *choice, struct process *process, struct collector *collector,
-		  struct execprof_error *error)
+		  const struct presets *presets, struct process *process,
+		  struct collector *collector, struct execprof_error *error)
 {
-	python->presets = choice->frameworks;
+	const bool has_rules = presets->requests[0];
+
+	python->presets = presets;
 	python->runtime.process = process;
 	python->runtime.qualnames = &python->qualnames;
 	python->stages.stats = &collector->stats;
 	python->stages.pipelines.py = &python->runtime;
 	python->stages.pipelines.classes = (struct classes){ &python->runtime, python->presets };
-	python->awaits_tensor_ops = options->tensor_ops;
-	python->searches = python->presets && !(options->py && *options->py) &&
+	python->searches = has_rules && !(options->py && *options->py) &&
 			   !(options->native && *options->native);
 	compiler__init(&python->compiler, collector, &python->runtime);
 	py_calls__init(&python->calls, collector, &python->runtime, &python->patterns,
-		       python->presets ? &python->stages : NULL, &python->compiler);
+		       has_rules ? &python->stages : NULL, &python->compiler);
+	python->calls.codes.traces_compiles = presets->has_python;
 	python->engine = py_engine__new(options->engine, &python->calls, &python->demand, error);
 	if (!python->engine || patterns__parse(&python->patterns, PATTERN_PY, options->py, error) ||
-	    patterns__copy(&python->patterns, &choice->patterns, PATTERN_PY, error))
+	    presets__copy_patterns(presets, PATTERN_PY, &python->patterns, error))
 		return -1;
-	python->demand.samples = python->presets || python->patterns.list.count;
-	if (python->presets && !choice->is_auto) {
-		const struct preset *named = python->presets[0];
-
-		python->demand.awaits_pipeline =
-			preset__rule(named, named->request_function)->is_named;
-		pytrace__expect(python, named);
+	python->demand.samples = has_rules || python->patterns.list.count;
+	array__for_each(preset, &presets->list) {
+		if (!(*preset)->is_chosen || !(*preset)->request)
+			continue;
+		python->demand.awaits_pipeline |= (*preset)->request->is_named;
+		pytrace__expect(python, *preset);
 	}
 	if (py_engine__can_probe(python->engine))
 		return 0;
 	python->demand.samples = true;
-	python->searches = python->awaits_tensor_ops = false;
+	python->searches = false;
 	if (python->patterns.list.count)
 		return error__usage(
 			error,
@@ -172,7 +173,10 @@ int pytrace__attach(struct pytrace *python, struct tracer *tracer, struct execpr
 
 	python->attached = true;
 	python->calls.tracer = tracer;
-	tracer__py(tracer)->wants_callees = python->presets;
+	tracer__py(tracer)->wants_callees = python->presets->requests[0];
+	for (size_t i = 0; i < AWAITED_NAMES; i++)
+		tracer__py(tracer)->request_names[i] =
+			name_prefix__of(python->presets->requests[i]);
 	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
 	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
 		tracer__py(tracer)->jit_ran = true;
@@ -264,4 +268,5 @@ void pytrace__free(struct pytrace *python)
 	forget_process(python);
 	stages__free(&python->stages);
 	patterns__free(&python->patterns);
+	map__clear(&python->imported, NULL);
 }

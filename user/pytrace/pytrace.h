@@ -1,16 +1,16 @@
 /* Tracing Python: finds the interpreter, decides whether to probe it, and checks the patterns. */
 #pragma once
 
-#include "presets/choice.h"
+#include "presets/presets.h"
 #include "pytrace/engine.h"
 #include "target/modules.h"
 
 struct pytrace {
 	struct patterns patterns;
-	const struct preset *const *presets; /* NULL for none */
-	bool preset_wanted;	/* the user asked for one, or the process has its framework */
-	bool awaits_tensor_ops; /* the user wants them, and their module is yet to be imported */
-	bool searches; /* for pipelines of no framework, there being nothing else to trace */
+	const struct presets *presets;
+	struct map imported; /* a set of the presets whose modules the process has imported */
+	bool preset_wanted;  /* the user asked for one, or the process has its framework */
+	bool searches;	     /* for pipelines of no framework, there being nothing else to trace */
 	bool has_torch;
 	bool has_greenlets;
 	size_t pipelines_found;
@@ -37,8 +37,8 @@ struct pytrace {
 };
 
 int pytrace__init(struct pytrace *python, const struct execprof_options *options,
-		  const struct choice *choice, struct process *process, struct collector *collector,
-		  struct execprof_error *error);
+		  const struct presets *presets, struct process *process,
+		  struct collector *collector, struct execprof_error *error);
 void pytrace__offer(struct pytrace *python, const struct module *module,
 		    const struct modules *modules);
 /* Whether there is anything to probe in it, or the user has asked for something. */

@@ -11,7 +11,7 @@
 
 #include "collect/collector.h"
 #include "cpython/stacks.h"
-#include "presets/preset.h"
+#include "presets/presets.h"
 
 /* One thread at one moment. */
 struct sample {
@@ -25,7 +25,7 @@ struct sample {
 struct sampler {
 	struct collector *collector;
 	const struct py_runtime *py;
-	const struct preset *const *presets; /* or NULL */
+	const struct presets *presets; /* or NULL */
 
 	struct map codes;			    /* what is known of each, by address */
 	struct map threads;			    /* by id */

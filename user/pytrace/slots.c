@@ -362,8 +362,8 @@ static bool may_have_called(const struct slots *slots, const struct map *names, 
 {
 	const char *name = strrchr(row, '.') ? strrchr(row, '.') + 1 : row;
 
-	for (const struct preset *const *preset = slots->calls->codes.presets; *preset; preset++) {
-		for (const struct rule *rule = (*preset)->rules; rule->function; rule++) {
+	array__for_each(preset, &slots->calls->codes.presets->list) {
+		array__for_each(rule, &(*preset)->rules) {
 			if (rule->row && !strcmp(rule->row, row) &&
 			    map__has_text(names, rule->function))
 				return true;

@@ -227,7 +227,7 @@ int pytrace__time_function(struct pytrace *python, const char *module, const cha
 		if (!strcmp(pattern->scope, module) && !strcmp(pattern->name, qualname))
 			return 0;
 	}
-	if (patterns__offer(&python->patterns, PATTERN_PY, (const char *[]){ text, NULL }, error))
+	if (patterns__offer(&python->patterns, PATTERN_PY, text, error))
 		return -1;
 	/* Its calls until now were not counted. */
 	label = stats__label(python->stages.stats, LABEL_METHOD, qualname);

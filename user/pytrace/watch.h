@@ -3,7 +3,7 @@
  *
  * The probes are in the interpreter's own handlers. They miss nothing and need no plan, but every
  * call in the process pays. A watchpoint costs only the calls that it sees, but a thread has four.
- * One goes on the slot (slots.h), and the others on the code of pytrace/py_needs.h.
+ * One goes on the slot (slots.h), and the others on the code of pipeline/needs.h.
  *
  * So tracing begins with the probes, and hands over once they have cost enough to matter:
  *

@@ -27,7 +27,8 @@ const char *session__refusal(const struct execprof *session)
 {
 	const struct pytrace *python = &session->python;
 
-	return python->finding == PY_REFUSED && (python->presets || wants_python(session))
+	return python->finding == PY_REFUSED &&
+			       (python->presets->has_python || wants_python(session))
 		       ? python->refusal.message
 		       : NULL;
 }
@@ -93,7 +94,7 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 		error__set(
 			error,
 			"nothing recognised in process %d: looked for %s%sthe CUDA libraries; name a function with %s--native [LIB:]SYMBOL",
-			session->process.pid, python->presets ? "CPython, " : "",
+			session->process.pid, python->presets->has_python ? "CPython, " : "",
 			session->native.wants[RUNTIME_HALIDE] ? "ExecuTorch, Halide and " : "",
 			python->finding ? "--py MODULE:QUALNAME or " : "");
 	if (!python->finding && session->native.stripped[0])

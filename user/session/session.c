@@ -31,18 +31,16 @@ static int init_sources(struct execprof *session, const struct execprof_options 
 			struct execprof_error *error)
 {
 	const struct shared_context *shared = session->shared;
-	struct choice own = { 0 };
-	const struct choice *choice = shared ? &shared->choice : &own;
-	int status = shared ? 0 : choice__make(&own, options->preset, error);
+	const struct presets *presets = shared ? &shared->presets : &session->own_presets;
+	int status = shared ? 0 : presets__load(&session->own_presets, options, error);
 
 	status = status
-		?: pytrace__init(&session->python, options, choice, &session->process,
+		?: pytrace__init(&session->python, options, presets, &session->process,
 				&session->collector, error)
-		?: native__init(&session->native, options, choice, &session->python.runtime,
+		?: native__init(&session->native, options, presets, &session->python.runtime,
 				&session->collector, error);
 	session->native.executorch.by_instruction = shared && shared->by_instruction;
 	session->native.executorch.dump_limit = shared ? shared->dump_limit : 0;
-	choice__free(&own);
 	return status;
 }
 
@@ -244,6 +242,7 @@ void execprof__close(struct execprof *session)
 	pytrace__free(&session->python);
 	collector__free(&session->collector);
 	native__free(&session->native);
+	presets__free(&session->own_presets);
 	modules__free(&session->modules);
 	process__close(&session->process);
 	pthread_mutex_destroy(&session->lock);

@@ -16,6 +16,7 @@
 
 struct execprof {
 	struct shared_context *shared; /* NULL for one that the public interface has opened */
+	struct presets own_presets;    /* if there is no shared context */
 	struct process process;
 	char command[512];
 	bool awaits_exec; /* the process is a fork of ours, and its mappings are ours */

@@ -16,7 +16,7 @@ int shared__init(struct shared_context *shared, struct execprof_error *error)
 	shared->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (shared->wakeup_fd < 0)
 		return error__no_descriptor(error);
-	return choice__make(&shared->choice, shared->options.preset, error);
+	return presets__load(&shared->presets, &shared->options, error);
 }
 
 static void size_pool(struct shared_context *shared)
@@ -88,7 +88,7 @@ void shared__free(struct shared_context *shared)
 {
 	proc_events__close(shared->proc_events);
 	tracer_pool__free(&shared->pool);
-	choice__free(&shared->choice);
+	presets__free(&shared->presets);
 	file_cache__free(&shared->cache);
 	binary__put(shared->driver);
 	stats__free(&shared->stats);

@@ -4,7 +4,7 @@
 #include "attach/proc_events.h"
 #include "attach/tracer_pool.h"
 #include "collect/stats.h"
-#include "presets/choice.h"
+#include "presets/presets.h"
 #include "report/trace.h"
 #include "target/file_cache.h"
 
@@ -21,7 +21,7 @@ struct sessions {
 struct shared_context {
 	/* These are set before any session starts. */
 	struct execprof_options options;
-	struct choice choice; /* of its preset, whose file is read once */
+	struct presets presets; /* their files are read once */
 	bool by_instruction;
 	uint64_t dump_limit;		/* 0 unless tensors are dumped */
 	const struct preset *framework; /* of a pipeline that a root had, or NULL */

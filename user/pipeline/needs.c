@@ -1,4 +1,4 @@
-#include "pytrace/py_needs.h"
+#include "pipeline/needs.h"
 
 #include <sys/param.h>
 
