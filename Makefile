@@ -1,6 +1,6 @@
 # make          builds build/execprof-bpf and build/libexecprof.so
 # make demo     sets up, then profiles the examples: a script, a model and a pipeline
-# make test     sets up, then runs test-unit and test-e2e; docs/development.md has the others
+# make test     sets up, then runs test-unit and test-e2e; docs/contributing.md has the others
 # make install  installs them under PREFIX (/usr/local), within DESTDIR; `make uninstall` undoes it
 # make static   builds build/static/execprof-bpf, which needs no library
 # make stress   sets up, then tries far more than users bring

@@ -94,7 +94,7 @@ int execprof__stop(struct execprof *session, struct execprof_error *error);
 /* Detaches, which takes a moment. */
 void execprof__close(struct execprof *session);
 
-/* --- Results. docs/report.md defines each number. --- */
+/* --- Results. docs/reading-a-report.md defines each number. --- */
 
 enum execprof_table {
 	EXECPROF_COMPONENTS,

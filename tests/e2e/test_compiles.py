@@ -26,6 +26,14 @@ def test_compiles_from_the_pid_alone(dynamo, engine, backend):
     assert sorted(kinds) == ["first", "recompile"]
 
 
+def test_compiles_are_traced_with_a_preset_file(dynamo, tmp_path):
+    (tmp_path / "own.preset").write_text("whole py __main__:run_blend")
+    dynamo.run("run_layer", "eager", 0)
+    _, report = trace(dynamo, ["--preset", tmp_path / "own.preset"], "run_blend", "eager", 3, 4)
+    report.assert_compiles(dynamo.run("records")[1:])
+    assert report.calls("own")[f"compile/{BLEND}"] == 2
+
+
 def test_a_function_that_is_compiled_too_often_fails(dynamo, engine):
     dynamo.run("run_layer", "eager", 0)
     _, report = trace(dynamo, [], "exceed_the_limit")

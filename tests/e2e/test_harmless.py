@@ -161,4 +161,4 @@ def test_all_that_stays_is_the_mapping_that_the_manual_names(any_target):
     before = mappings()
     trace(any_target, PATTERNS, "call_in_threads", 2, 10)
     assert all(name.startswith("[uprobes") for name in mappings() - before)
-    assert "`[uprobes]`" in (WORKLOADS.parents[1] / "docs/safety.md").read_text()
+    assert "`[uprobes]`" in (WORKLOADS.parents[1] / "docs/accuracy.md").read_text()

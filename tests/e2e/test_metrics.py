@@ -27,7 +27,7 @@ from harness import (
 )
 from stand_in import PYTHON, UNET, script, stage
 
-MANUAL = (ROOT / "docs/metrics.md").read_text()
+MANUAL = (ROOT / "docs/formats.md").read_text()
 
 
 @pytest.fixture(autouse=True)

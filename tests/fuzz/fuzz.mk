@@ -1,4 +1,4 @@
-# make test-fuzz and make fuzz, which docs/development.md describes.
+# make test-fuzz and make fuzz, which docs/contributing.md describes.
 
 FUZZ ?= objects maps instructions events patterns reports
 FUZZ_SECONDS ?= 300

@@ -1,4 +1,4 @@
-# make test-kernels, which docs/development.md describes.
+# make test-kernels, which docs/contributing.md describes.
 
 .PHONY: test-kernels
 

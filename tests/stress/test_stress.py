@@ -1,4 +1,4 @@
-"""make stress: far more than users bring. It prints the figures of docs/safety.md."""
+"""make stress: far more than users bring. It prints the figures of docs/accuracy.md."""
 
 import os
 import random

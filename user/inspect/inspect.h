@@ -1,4 +1,4 @@
-/* What torch.compile holds in a process, read from its memory. docs/inspect.md has the document. */
+/* What torch.compile holds in a process, read from its memory. docs/formats.md has the document. */
 #pragma once
 
 #include <jansson.h>

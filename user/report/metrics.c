@@ -1,4 +1,4 @@
-/* Prometheus' text format, for node_exporter's textfile collector. docs/metrics.md lists them. */
+/* Prometheus' text format, for node_exporter's textfile collector. docs/formats.md lists them. */
 #include "report/report.h"
 
 #include <inttypes.h>

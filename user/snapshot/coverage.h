@@ -1,4 +1,4 @@
-/* A row's coverage, as the word that reports have. docs/report.md says what each means. */
+/* A row's coverage, as the word that reports have. docs/reading-a-report.md explains each. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* How the time of a call has changed between two snapshots, row by row. See docs/comparing.md. */
+/* How the time of a call has changed between two snapshots, row by row. See docs/usage.md. */
 #pragma once
 
 #include "snapshot/schema.h"

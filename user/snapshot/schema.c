@@ -1,4 +1,4 @@
-/* docs/report.md describes these. A member may be added, as ADDED, but never changed or removed. */
+/* docs/formats.md lists these. A member may be added, as ADDED, but never changed or removed. */
 #include "snapshot/schema.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /*
  * The results at one moment. All output is made from a snapshot, which is taken from a collector,
  * loaded from a saved report or merged from others, and never changes once it is finished.
- * docs/report.md defines each number, and snapshot/schema.c lists those that are saved.
+ * docs/reading-a-report.md defines each number, and snapshot/schema.c lists those that are saved.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-"""A report as dataclasses. Their members are those of its JSON, which docs/report.md defines."""
+"""A report as dataclasses. Their members are those of its JSON, as in docs/formats.md."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
