@@ -9,7 +9,7 @@
 static const enum style tones[] = {
 	[TONE_PLAIN] = STYLE_PLAIN,
 	[TONE_TITLE] = STYLE_TITLE,
-	[TONE_DOUBT] = STYLE_WARNING,
+	[TONE_INEXACT] = STYLE_WARNING,
 	[TONE_ALARM] = STYLE_ALARM,
 };
 

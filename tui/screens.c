@@ -4,22 +4,22 @@
 
 #define ROWS_MAX 200 /* without calls, and in CUDA's lists; a filter reaches the rest */
 
-static void sheet__cuda(struct page *page)
+static void section__cuda(struct page *page)
 {
-	sheet__sites(page);
-	sheet__groups(page);
-	sheet__cuda_calls(page);
-	sheet__memory(page);
+	section__sites(page);
+	section__groups(page);
+	section__cuda_calls(page);
+	section__memory(page);
 }
 
-static void sheet__workers(struct page *page)
+static void section__workers(struct page *page)
 {
-	sheet__processes(page);
-	sheet__stragglers(page);
-	sheet__threads(page);
+	section__processes(page);
+	section__stragglers(page);
+	section__threads(page);
 }
 
-static void sheet__help(struct page *page)
+static void section__help(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 2 },
@@ -41,25 +41,25 @@ static void sheet__help(struct page *page)
 static const struct {
 	const char *title;
 	const char *short_title;
-	sheet_fn *fill;
+	section_fn *fill;
 	const char *if_empty;
 } screens[SCREENS] = {
-	[SCREEN_OVERVIEW] = { "All", "All", sheet__overview, "Nothing has run yet." },
-	[SCREEN_COMPONENTS] = { "Components", "Comp", sheet__components,
+	[SCREEN_OVERVIEW] = { "All", "All", section__overview, "Nothing has run yet." },
+	[SCREEN_COMPONENTS] = { "Components", "Comp", section__components,
 				"No pipeline has been found." },
-	[SCREEN_METHODS] = { "Methods", "Meth", sheet__methods, "No method is traced." },
-	[SCREEN_TREE] = { "Tree", "Tree", sheet__tree, "No call has been seen." },
-	[SCREEN_CUDA] = { "CUDA", "CUDA", sheet__cuda, "CUDA has not been called." },
-	[SCREEN_THREADS] = { "Threads", "Thr", sheet__workers,
+	[SCREEN_METHODS] = { "Methods", "Meth", section__methods, "No method is traced." },
+	[SCREEN_TREE] = { "Tree", "Tree", section__tree, "No call has been seen." },
+	[SCREEN_CUDA] = { "CUDA", "CUDA", section__cuda, "CUDA has not been called." },
+	[SCREEN_THREADS] = { "Threads", "Thr", section__workers,
 			     "No thread has made a traced call." },
-	[SCREEN_SLOWEST] = { "Slowest", "Slow", sheet__slowest,
+	[SCREEN_SLOWEST] = { "Slowest", "Slow", section__slowest,
 			     "No call has both begun and ended." },
-	[SCREEN_MODULES] = { "Modules", "Mod", sheet__modules,
+	[SCREEN_MODULES] = { "Modules", "Mod", section__modules,
 			     "No torch.nn.Module has been called." },
-	[SCREEN_FUNCTIONS] = { "Functions", "Func", sheet__functions,
+	[SCREEN_FUNCTIONS] = { "Functions", "Func", section__functions,
 			       "No sample has found Python running." },
 	[SCREEN_DETAIL] = { "Detail", NULL, NULL, "This row is no longer shown." },
-	[SCREEN_HELP] = { "Help", NULL, sheet__help },
+	[SCREEN_HELP] = { "Help", NULL, section__help },
 };
 
 const char *screen__title(enum screen_id screen)
@@ -83,7 +83,7 @@ static void fill_detail(struct view *view)
 	if (!view->detail.is_row)
 		page__paragraph(&view->page, TONE_PLAIN, "%s", view->detail.text);
 	else if (entry)
-		sheet__detail(&view->page, entry);
+		section__detail(&view->page, entry);
 }
 
 void screens__fill(struct view *view)
@@ -111,6 +111,6 @@ void screens__fill(struct view *view)
 		page__paragraph(page, TONE_PLAIN, "%s", screens[screen].if_empty);
 	array__for_each(note, &view->snapshot->notes) {
 		if (screen < TABS)
-			page__paragraph(page, TONE_DOUBT, "%s", *note);
+			page__paragraph(page, TONE_INEXACT, "%s", *note);
 	}
 }

@@ -72,23 +72,24 @@ static void check_saving(const struct execprof_snapshot *snapshot, bool in_serie
 }
 
 /* Those that only the view shows. */
-static void check_sheets(const struct execprof_snapshot *snapshot, enum execprof_unit unit)
+static void check_sections(const struct execprof_snapshot *snapshot, enum execprof_unit unit)
 {
 	static const struct glyphs glyphs = { { "1", "2", "3", "4", "5", "6", "7", "█" },
 					      { "▁", "b", "c", "d", "e", "f", "g", "h" } };
-	static sheet_fn *const sheets[] = { sheet__overview, sheet__memory,   sheet__tree,
-					    sheet__threads,  sheet__slowest,  sheet__stragglers,
-					    sheet__modules,  sheet__functions };
+	static section_fn *const sections[] = { section__overview, section__memory,
+						section__tree,	   section__threads,
+						section__slowest,  section__stragglers,
+						section__modules,  section__functions };
 	struct capture capture;
 	struct page page;
 
 	page__init(&page, snapshot, unit, &glyphs, SIZE_MAX);
-	for (size_t i = 0; i < ARRAY_SIZE(sheets); i++)
-		sheets[i](&page);
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		sections[i](&page);
 	for (int table = 0; table < TABLES; table++) {
 		for (size_t i = 0; i < DETAILS_MAX && i < snapshot->tables[table].count; i++) {
-			sheet__row(&page, &snapshot->tables[table].items[i]);
-			sheet__detail(&page, &snapshot->tables[table].items[i]);
+			section__row(&page, &snapshot->tables[table].items[i]);
+			section__detail(&page, &snapshot->tables[table].items[i]);
 		}
 	}
 	require(report__page(&page, capture__begin(&capture)));
@@ -106,7 +107,7 @@ void renderings__check(const struct execprof_snapshot *snapshot, struct input *i
 	free(written(snapshot, (struct report_style){ EXECPROF_CSV, unit }));
 	require(!report__metrics(snapshot, 1, true, capture__begin(&capture)));
 	free(capture__end(&capture));
-	check_sheets(snapshot, unit);
+	check_sections(snapshot, unit);
 }
 
 void renderings__check_diff(const struct execprof_snapshot *a, const struct execprof_snapshot *b,

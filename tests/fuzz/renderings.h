@@ -6,7 +6,7 @@
 
 /* NULL, with a message that is safe to show, if the file is refused. */
 struct execprof_snapshot *renderings__load(const void *bytes, size_t size);
-/* Every format and sheet is safe text, and its JSON loads again as the same report. */
+/* Every format and section is safe text, and its JSON loads again as the same report. */
 void renderings__check(const struct execprof_snapshot *snapshot, struct input *input);
 void renderings__check_diff(const struct execprof_snapshot *a, const struct execprof_snapshot *b,
 			    struct input *input);

@@ -1,4 +1,4 @@
-/* A diff in each format. */
+/* Writes a diff as text, JSON or CSV. */
 #include "report/report.h"
 
 #include <string.h>
@@ -63,22 +63,21 @@ static struct grid *add_grid(struct page *page, enum execprof_table table)
 		{ NULL },
 	};
 
-	return page__grid(page, columns, "%s (%s)", table__title(table), unit__name(page->unit));
+	return page__grid(page, columns, table__title(table));
 }
 
 static void add_change(const struct page *page, struct grid *grid, const struct change *change)
 {
-	grid__row_about(grid, GRID_NO_PARENT, change->row);
+	grid__row_about(grid, GRID_NO_PARENT, change->row, NULL);
 	grid__text(grid, change->row.name);
 	add_calls(grid, &change->a);
 	add_calls(grid, &change->b);
 	add_comparison(page, grid, change);
 	if (change->row.table == EXECPROF_MODULES && change->compared)
-		grid__cell(grid, 0, "%s%s", change->self_change_ns < 0 ? "" : "+",
-			   unit__format(page->unit, change->self_change_ns));
+		page__time_change(page, grid, change->self_change_ns);
 	else
 		grid__text(grid, NULL);
-	grid__text(grid, page->pipelines_differ ? change->row.pipeline : NULL);
+	page__pipeline(page, grid, change->row.pipeline);
 	grid__coverage(grid, change->coverage);
 }
 
@@ -93,15 +92,14 @@ static void add_table(struct page *page, const struct diff *diff, enum execprof_
 	}
 }
 
-/* The roots, and then those whose self time has changed the most. */
+/* Adds the root modules, and then the layers whose self time has changed the most. */
 static void add_modules(struct page *page, const struct diff *diff)
 {
 	struct grid *grid = add_grid(page, EXECPROF_MODULES);
 	ARRAY(struct change) layers = { 0 };
 
 	grid->has_long_names = true;
-	grid->noun = " module";
-	grid->why = ", which JSON and CSV have";
+	page__explain_omitted(page, grid, " module");
 	array__for_each(change, &diff->changes) {
 		struct change *layer;
 
@@ -139,17 +137,19 @@ static void add_functions(struct page *page, const struct diff *diff)
 		{ NULL },
 	};
 	struct grid *grid;
+	bool per_request;
 
 	if (!diff->functions.count)
 		return;
-	grid = page__grid(page, columns, "Functions, sampled (%s per %s)", unit__name(page->unit),
-			  diff->functions.items->measure);
-	grid->noun = " function";
-	grid->why = ", which JSON and CSV have";
+	per_request = !strcmp(diff->functions.items->measure, "request");
+	grid = page__grid(page, columns,
+			  per_request ? "Functions, sampled (%s per request)"
+				      : "Functions, sampled (%s per second)");
+	page__explain_omitted(page, grid, " function");
 	array__for_each(change, &diff->functions) {
 		if (!page__has_room(page, grid))
 			continue;
-		grid__row_about(grid, GRID_NO_PARENT, change->row);
+		grid__row_about(grid, GRID_NO_PARENT, change->row, NULL);
 		grid__text(grid, change->row.name);
 		add_comparison(page, grid, change);
 		grid__text(grid, change->module);
@@ -170,7 +170,7 @@ static void print_side(char letter, const struct execprof_snapshot *snapshot,
 static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *out)
 {
 	const struct execprof_overview *a = &diff->a->overview, *b = &diff->b->overview;
-	bool whole, settled = false;
+	bool ok, settled = false;
 	struct page page;
 
 	fprintf(out, "A: %s\nB: %s\n", a->command, b->command);
@@ -183,7 +183,7 @@ static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *o
 	add_modules(&page, diff);
 	add_table(&page, diff, EXECPROF_CUDA);
 	add_functions(&page, diff);
-	whole = report__page(&page, out);
+	ok = report__page(&page, out);
 	fputc('\n', out);
 	print_side('A', diff->a, unit, out);
 	print_side('B', diff->b, unit, out);
@@ -198,20 +198,20 @@ static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *o
 		fprintf(out,
 			"Note: A ran under the engine %s and B under %s, which costs differently\n",
 			a->engine, b->engine);
-	return whole;
+	return ok;
 }
 
 int report__diff(const struct diff *diff, struct report_style style, FILE *out)
 {
-	bool whole = true;
+	bool ok = true;
 
 	if (style.format == EXECPROF_TEXT) {
-		whole = print_diff(diff, style.unit, out);
+		ok = print_diff(diff, style.unit, out);
 	} else if (style.format == EXECPROF_JSON) {
-		whole = report__json(schema_diff, diff, false, out);
+		ok = report__json(schema_diff, diff, false, out);
 	} else {
 		report__csv_list(&schema_diff[0], diff, true, out);
 		report__csv_list(&schema_diff[1], diff, false, out);
 	}
-	return report__flush(whole, out);
+	return report__flush(ok, out);
 }

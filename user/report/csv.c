@@ -1,10 +1,13 @@
-/* The report for spreadsheets: a line for each row, then the summary's and the notes'. */
+/*
+ * The CSV report: a line for each row and function, then the summary's lines and the notes. All
+ * lines have the same columns. A line fills in those for which its record has a field of that name.
+ */
 #include "report/report.h"
 
 #include <string.h>
 
 #define RECORD struct execprof_snapshot
-/* What each line says of the whole report, so that the lines of several can be put together. */
+/* Columns about the whole report, on every line, so that several reports can be concatenated. */
 static const struct field context[] = {
 	{ "started", FIELD_TEXT, AT(started), OR_NULL },
 	{ "duration_ns", FIELD_NUMBER, AT(overview.duration_ns) },
@@ -44,7 +47,6 @@ static const struct field function_columns[] = {
 struct line {
 	FILE *out;
 	bool begun;
-	/* A line has a value in each column for which these have a field of the same name. */
 	const struct field *fields; /* NULL for the header */
 	const void *record;
 };
@@ -70,7 +72,10 @@ static const struct field *find_field(const struct field *fields, const char *na
 	return fields->name ? fields : NULL;
 }
 
-/* `outer` is the object that the column is a member of, or NULL. A field of NULL is left empty. */
+/*
+ * `outer` is the object that has the column as a member, or NULL. Without `field`, the cell is
+ * empty.
+ */
 static void write_cell(struct line *line, const struct field *outer, const struct field *column,
 		       const struct field *field)
 {

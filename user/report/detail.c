@@ -21,8 +21,9 @@ static void add_latencies(const struct page *page, struct grid *grid, const char
 	page__time(page, grid, (double)durations->max);
 }
 
-/* The first call often compiles, tunes or loads, so it is set beside the others; or those that
- * compiled are. */
+/*
+ * Sets the calls that compiled, or else the first, which often loads or tunes, beside the others.
+ */
 static void add_first_and_steady(struct page *page, const struct snapshot_row *entry)
 {
 	static const struct grid_column columns[] = {
@@ -35,7 +36,7 @@ static void add_first_and_steady(struct page *page, const struct snapshot_row *e
 		{ "recent", AS_PICTURE, 2, true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Latency (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Latency (%s)");
 	struct histogram later = { 0 };
 
 	grid->incomplete |= !histogram__merge(&later, entry->durations);
@@ -60,7 +61,7 @@ static void add_first_and_steady(struct page *page, const struct snapshot_row *e
 	histogram__free(&later);
 }
 
-/* Its lines are runs of buckets, and so grow by one factor from each to the next. */
+/* Each line covers the same number of buckets, so the scale is logarithmic. */
 static void add_histogram(struct page *page, const struct histogram *durations)
 {
 	static const struct grid_column columns[] = {
@@ -70,7 +71,7 @@ static void add_histogram(struct page *page, const struct histogram *durations)
 		{ "", AS_PICTURE, 2 },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Histogram (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Histogram (%s)");
 	uint64_t counts[HISTOGRAM_LINES] = { 0 }, most = 0;
 	unsigned int first = 0, last, step;
 	struct bucket bucket = { 0 };
@@ -107,41 +108,19 @@ struct edge {
 	uint64_t total_ns;
 };
 
-struct edges {
-	struct page *page;
-	struct grid *grid;
-	struct map all; /* by the other row's name */
-	uint64_t whole_ns;
-};
-
-static void count_edge(struct edges *edges, struct row_name other, const struct branch *callee)
+/* `edges` is keyed by the other row's name. False when out of memory. */
+static bool count_edge(struct map *edges, struct row_name other, const struct branch *callee)
 {
-	struct edge *edge = map__get(&edges->all, &other, sizeof(other))
-				    ?: map__add(&edges->all, &other, sizeof(other), sizeof(*edge));
+	struct edge *edge = map__get(edges, &other, sizeof(other));
 
-	edges->grid->incomplete |= !edge;
-	if (edge)
-		*edge = (struct edge){ other, edge->calls + callee->calls,
-				       edge->total_ns + callee->total_ns };
-}
-
-static bool add_edge(void *value, void *context)
-{
-	const struct edge *edge = value;
-	const struct edges *edges = context;
-	const struct snapshot_row *other = snapshot__find(edges->page->snapshot, edge->other);
-
-	grid__row_about(edges->grid, GRID_NO_PARENT, edge->other);
-	grid__describe(edges->grid, other, snapshot_row__tone(other));
-	grid__text(edges->grid, edge->other.name ?: "(untraced code)");
-	grid__count(edges->grid, edge->calls);
-	page__time(edges->page, edges->grid, (double)edge->total_ns);
-	page__time_if_any(edges->page, edges->grid, ratio(edge->total_ns, edge->calls));
-	page__share(edges->page, edges->grid,
-		    edges->whole_ns ? ratio(edge->total_ns, edges->whole_ns) : -1);
+	if (!edge && !(edge = map__add(edges, &other, sizeof(other), sizeof(*edge))))
+		return false;
+	*edge = (struct edge){ other, edge->calls + callee->calls,
+			       edge->total_ns + callee->total_ns };
 	return true;
 }
 
+/* Adds the row's callers, or else its callees. */
 static void add_relatives(struct page *page, const struct snapshot_row *entry, bool callers)
 {
 	static const struct grid_column columns[] = {
@@ -155,27 +134,33 @@ static void add_relatives(struct page *page, const struct snapshot_row *entry, b
 	};
 	const struct branch *tree = page->snapshot->tree.items;
 	const struct row_name own = snapshot_row__name(entry);
-	struct edges edges = {
-		page,
-		page__grid(page, columns, "%s (%s)", callers ? "Callers" : "Callees",
-			   unit__name(page->unit)),
-		.whole_ns = entry->row.total_ns,
-	};
+	struct grid *grid = page__grid(page, columns, callers ? "Callers (%s)" : "Callees (%s)");
+	const uint64_t total_ns = entry->row.total_ns;
+	struct map edges = { 0 };
 
-	edges.grid->order = "total";
-	edges.grid->aligned = true;
+	grid->order = "total";
+	grid->aligned = true;
 	array__for_each(branch, &page->snapshot->tree) {
 		const struct row_name above =
 			branch->nested ? tree[branch->parent].row : (struct row_name){ 0 };
 
 		if (row_name__equals(callers ? branch->row : above, own))
-			count_edge(&edges, callers ? above : branch->row, branch);
+			grid->incomplete |=
+				!count_edge(&edges, callers ? above : branch->row, branch);
 	}
-	map__filter(&edges.all, add_edge, &edges);
-	map__clear(&edges.all, free);
+	map__for_each(const struct edge, edge, &edges) {
+		grid__row_about(grid, GRID_NO_PARENT, edge->other,
+				snapshot__find(page->snapshot, edge->other));
+		grid__text(grid, edge->other.name ?: "(untraced code)");
+		grid__count(grid, edge->calls);
+		page__time(page, grid, (double)edge->total_ns);
+		page__time_if_any(page, grid, ratio(edge->total_ns, edge->calls));
+		page__share(page, grid, total_ns ? ratio(edge->total_ns, total_ns) : -1);
+	}
+	map__clear(&edges, free);
 }
 
-void sheet__detail(struct page *page, const struct snapshot_row *entry)
+void section__detail(struct page *page, const struct snapshot_row *entry)
 {
 	const struct execprof_row *row = &entry->row;
 
@@ -185,14 +170,14 @@ void sheet__detail(struct page *page, const struct snapshot_row *entry)
 		page__paragraph(page, TONE_PLAIN, "%s:%u", entry->file, entry->line);
 	else if (entry->file)
 		page__paragraph(page, TONE_PLAIN, "%s", entry->file);
-	sheet__modules_of(page, entry);
+	section__modules_of(page, entry);
 	if (entry->durations) {
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);
 	}
-	sheet__compiles_of(page, entry);
-	sheet__row_by_process(page, entry);
+	section__compiles_of(page, entry);
+	section__row_by_process(page, entry);
 	add_relatives(page, entry, true);
 	add_relatives(page, entry, false);
-	sheet__row(page, entry);
+	section__row(page, entry);
 }

@@ -54,9 +54,19 @@ size_t grid__row(struct grid *grid, size_t parent, const char *key, uint64_t num
 	return grid->rows.count - 1;
 }
 
-size_t grid__row_about(struct grid *grid, size_t parent, struct row_name name)
+size_t grid__row_about(struct grid *grid, size_t parent, struct row_name name,
+		       const struct snapshot_row *entry)
 {
-	return grid__row(grid, parent, name.name, mix(name.table, name.pipeline));
+	const size_t row = grid__row(grid, parent, name.name, mix(name.table, name.pipeline));
+
+	if (grid->incomplete || !entry)
+		return row;
+	grid->rows.items[row].subject = entry;
+	if (entry->overdue_ns)
+		grid__set_tone(grid, TONE_ALARM);
+	else if (!coverage__is_exact(entry->row.coverage))
+		grid__set_tone(grid, TONE_INEXACT);
+	return row;
 }
 
 void grid__row_of_function(struct grid *grid, const struct execprof_function *function)
@@ -68,12 +78,10 @@ void grid__row_of_function(struct grid *grid, const struct execprof_function *fu
 		grid->rows.items[row].function = function;
 }
 
-void grid__describe(struct grid *grid, const struct snapshot_row *subject, enum tone tone)
+void grid__set_tone(struct grid *grid, enum tone tone)
 {
-	if (grid->incomplete)
-		return;
-	grid->rows.items[grid->rows.count - 1].subject = subject;
-	grid->rows.items[grid->rows.count - 1].tone = tone;
+	if (!grid->incomplete)
+		grid->rows.items[grid->rows.count - 1].tone = tone;
 }
 
 static void put(struct grid *grid, double value, const char *text)
@@ -122,9 +130,9 @@ const struct cell *grid__at(const struct grid *grid, size_t row, size_t column)
 
 const char *grid__shown(const struct grid *grid, size_t row, size_t column)
 {
-	return grid__at(grid, row, column)->text
-		       ?: grid->columns.items[column].kind == AS_PICTURE ? ""
-									 : "-";
+	const char *if_empty = grid->columns.items[column].kind == AS_PICTURE ? "" : "-";
+
+	return grid__at(grid, row, column)->text ?: if_empty;
 }
 
 void grid__spell_out(const struct grid *grid, size_t row, size_t first, char *out, size_t size)
@@ -152,9 +160,9 @@ void grid__measure(struct grid *grid)
 			if (text)
 				width = MAX(width, indent + text__width(text));
 		}
-		column->width = width || !column->optional
-					? MAX(MAX(width, 1), text__width(column->title))
-					: 0;
+		if (width || !column->optional)
+			width = MAX(MAX(width, 1), text__width(column->title));
+		column->width = width;
 	}
 }
 

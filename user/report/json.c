@@ -11,7 +11,7 @@ struct writer {
 	FILE *out;
 	bool one_line;
 	int depth;
-	bool whole;
+	bool ok;
 };
 
 bool report__json_string(const char *text, FILE *out)
@@ -99,7 +99,7 @@ static void write_value(struct writer *writer, const struct field *field, const 
 	else if (field->type == FIELD_HISTOGRAM)
 		write_histogram(*(const struct histogram *const *)value, writer->out);
 	else if (field__is_text(field))
-		writer->whole &=
+		writer->ok &=
 			report__json_string(field__spell(field, record, number) ?: "", writer->out);
 	else
 		fputs(field__spell(field, record, number), writer->out);
@@ -109,12 +109,12 @@ static void write_value(struct writer *writer, const struct field *field, const 
 
 bool report__json(const struct field *fields, const void *record, bool one_line, FILE *out)
 {
-	struct writer writer = { out, one_line, .depth = 1, .whole = true };
+	struct writer writer = { out, one_line, .depth = 1, .ok = true };
 
 	fputc('{', out);
 	break_line(&writer, false);
 	fprintf(out, "\"schema\": %d", SCHEMA_VERSION);
 	write_members(&writer, fields, record, true);
 	fputc('\n', out);
-	return writer.whole;
+	return writer.ok;
 }

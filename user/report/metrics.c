@@ -40,7 +40,7 @@ struct metric {
 		IF_BOUNDED,
 		IF_ESTIMATED
 	} when;
-	sample_fn *write; /* for one that is no member */
+	sample_fn *write; /* NULL to write `member` */
 };
 
 static const struct metric metrics[] = {
@@ -95,19 +95,19 @@ struct writer {
 	FILE *out;
 	bool tracing;
 	const struct metric *metric;
-	bool declared; /* that one, which is done once and only if it has a sample */
+	bool declared; /* the metric's HELP and TYPE are written, before its first sample */
 	const struct series *series;
-	const struct execprof_snapshot *snapshot; /* its stages */
+	const struct execprof_snapshot *snapshot; /* series->stages */
 	pid_t pid;
 };
 
 static void declare(struct writer *writer)
 {
 	const struct metric *metric = writer->metric;
-	const char *type = metric->write == write_histogram ? "histogram"
-			   : strstr(metric->name, "_total") ? "counter"
-							    : "gauge";
+	const char *type = strstr(metric->name, "_total") ? "counter" : "gauge";
 
+	if (metric->write == write_histogram)
+		type = "histogram";
 	if (!writer->declared)
 		fprintf(writer->out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n",
 			metric->name, metric->help, metric->name, type);
@@ -263,7 +263,7 @@ static void write_stages(struct writer *writer, sample_fn *write)
 	}
 }
 
-/* Of one metric and one process. */
+/* Writes the samples of one metric for one process. */
 static void write_samples(struct writer *writer)
 {
 	sample_fn *write = writer->metric->write ?: write_member;
@@ -289,11 +289,11 @@ int report__metrics(const struct execprof_snapshot *snapshots, size_t count, boo
 		    FILE *out)
 {
 	struct series *series = calloc(count + 1, sizeof(*series));
-	bool whole = series;
+	bool ok = series;
 
-	for (size_t i = 0; whole && i < count; i++)
-		whole = series__choose(&series[i], &snapshots[i]);
-	for (const struct metric *metric = metrics; whole && metric->name; metric++) {
+	for (size_t i = 0; ok && i < count; i++)
+		ok = series__choose(&series[i], &snapshots[i]);
+	for (const struct metric *metric = metrics; ok && metric->name; metric++) {
 		struct writer writer = { out, tracing, metric };
 
 		for (size_t i = 0; i < count; i++) {
@@ -306,5 +306,5 @@ int report__metrics(const struct execprof_snapshot *snapshots, size_t count, boo
 	for (size_t i = 0; series && i < count; i++)
 		series__free(&series[i]);
 	free(series);
-	return report__flush(whole, out);
+	return report__flush(ok, out);
 }

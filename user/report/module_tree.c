@@ -64,7 +64,7 @@ static size_t link_parents(struct module_tree *tree, const struct execprof_snaps
 	return count;
 }
 
-static void weigh(struct module_node *node)
+static void propagate_time(struct module_node *node)
 {
 	uint64_t ns = node->entry->row.total_ns;
 
@@ -73,7 +73,7 @@ static void weigh(struct module_node *node)
 		node->weight_ns = ns;
 }
 
-/* Nodes lie in the order of the table. */
+/* Ties go by address, which is the order of the table. */
 static int by_weight(const void *first, const void *second)
 {
 	const struct module_node *a = *(struct module_node *const *)first;
@@ -162,7 +162,7 @@ bool module_tree__build(struct module_tree *tree, const struct execprof_snapshot
 	}
 	count = link_parents(tree, snapshot, choice, order);
 	for (size_t i = 0; i < count; i++)
-		weigh(order[i]);
+		propagate_time(order[i]);
 	for (size_t i = 0; i < count; i++)
 		add_to(&tree->whole_ns, order[i]->parent ? 0 : order[i]->weight_ns);
 	qsort((void *)order, count, sizeof(*order), by_weight);

@@ -23,12 +23,10 @@ static bool do_pipelines_differ(const struct execprof_snapshot *snapshot)
 {
 	const struct execprof_row *first = NULL;
 
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			first = first ?: &entry->row;
-			if (entry->row.pipeline != first->pipeline)
-				return true;
-		}
+	snapshot__for_each_row(entry, snapshot) {
+		first = first ?: &entry->row;
+		if (entry->row.pipeline != first->pipeline)
+			return true;
 	}
 	return false;
 }
@@ -41,44 +39,44 @@ void page__init(struct page *page, const struct execprof_snapshot *snapshot,
 	page->pipelines_differ = snapshot && do_pipelines_differ(snapshot);
 }
 
-__attribute__((format(printf, 2, 0))) static struct grid *add_grid(struct page *page,
-								   const char *format, va_list args)
+static struct grid *add_grid(struct page *page, const char *title)
 {
 	struct grid *grid = calloc(1, sizeof(*grid));
 	struct grid **slot = grid ? array__add(&page->grids) : NULL;
-	char title[2 * CELL_MAX];
 
 	if (!slot) {
 		free(grid);
-		page->spare.incomplete = true;
-		return &page->spare;
+		page->fallback.incomplete = true;
+		return &page->fallback;
 	}
-	text__vformat(title, sizeof(title), format, args);
 	grid->title = strdup(title);
 	grid->incomplete = !grid->title;
 	return *slot = grid;
 }
 
-struct grid *page__grid(struct page *page, const struct grid_column *columns, const char *title,
-			...)
+struct grid *page__grid(struct page *page, const struct grid_column *columns, const char *title)
 {
+	const char *unit = strstr(title, "%s");
+	char text[CELL_MAX];
 	struct grid *grid;
-	va_list args;
 
-	va_start(args, title);
-	grid = add_grid(page, title, args);
-	va_end(args);
+	if (unit)
+		snprintf(text, sizeof(text), "%.*s%s%s", (int)(unit - title), title,
+			 unit__name(page->unit), unit + 2);
+	grid = add_grid(page, unit ? text : title);
 	grid__add_columns(grid, columns);
 	return grid;
 }
 
 void page__paragraph(struct page *page, enum tone tone, const char *format, ...)
 {
+	char text[2 * CELL_MAX];
 	va_list args;
 
 	va_start(args, format);
-	add_grid(page, format, args)->tone = tone;
+	text__vformat(text, sizeof(text), format, args);
 	va_end(args);
+	add_grid(page, text)->tone = tone;
 }
 
 /* The first pass widens the first grid to the widest, and the second the others to that. */
@@ -96,13 +94,13 @@ void page__align(const struct page *page)
 
 bool page__finish(struct page *page)
 {
-	bool whole = !page->spare.incomplete;
+	bool ok = !page->fallback.incomplete;
 	size_t kept = 0;
 
 	array__for_each(slot, &page->grids) {
 		struct grid *grid = *slot;
 
-		whole &= !grid->incomplete;
+		ok &= !grid->incomplete;
 		if (grid->incomplete || (grid->columns.count && !grid->rows.count)) {
 			grid__free(grid);
 			free(grid);
@@ -113,7 +111,7 @@ bool page__finish(struct page *page)
 	}
 	page->grids.count = kept;
 	page__align(page);
-	return whole;
+	return ok;
 }
 
 void page__free(struct page *page)
@@ -123,13 +121,19 @@ void page__free(struct page *page)
 		free(*grid);
 	}
 	array__free(&page->grids);
-	grid__free(&page->spare);
+	grid__free(&page->fallback);
 }
 
 bool page__has_room(const struct page *page, struct grid *grid)
 {
 	grid->left_out += grid->rows.count >= page->rows_max;
 	return !grid->left_out;
+}
+
+void page__explain_omitted(const struct page *page, struct grid *grid, const char *noun)
+{
+	grid->noun = noun;
+	grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
 }
 
 const char *unit__name(enum execprof_unit unit)
@@ -154,6 +158,16 @@ void page__time_if_any(const struct page *page, struct grid *grid, double ns)
 		page__time(page, grid, ns);
 	else
 		grid__text(grid, NULL);
+}
+
+void page__time_change(const struct page *page, struct grid *grid, double ns)
+{
+	grid__cell(grid, ns, "%s%s", ns < 0 ? "" : "+", unit__format(page->unit, ns));
+}
+
+void page__pipeline(const struct page *page, struct grid *grid, const char *pipeline)
+{
+	grid__text(grid, page->pipelines_differ ? pipeline : NULL);
 }
 
 void page__bar(const struct page *page, struct grid *grid, double share, int width)
@@ -211,7 +225,9 @@ double page__share_of(const struct page *page, const char *pipeline, double ns)
 {
 	const uint64_t whole_ns = page->snapshot->overview.total_ns + page->snapshot->probes_ns;
 
-	return whole_ns && (pipeline || !page->has_pipelines) ? MAX(ns, 0) / (double)whole_ns : -1;
+	if (!whole_ns || (!pipeline && page->has_pipelines))
+		return -1;
+	return MAX(ns, 0) / (double)whole_ns;
 }
 
 const char *page__end_of_path(const char *path)
@@ -225,26 +241,17 @@ const char *page__end_of_path(const char *path)
 	return start;
 }
 
-enum tone snapshot_row__tone(const struct snapshot_row *entry)
+void section__overview(struct page *page)
 {
-	if (!entry)
-		return TONE_PLAIN;
-	if (entry->overdue_ns)
-		return TONE_ALARM;
-	return coverage__is_exact(entry->row.coverage) ? TONE_PLAIN : TONE_DOUBT;
-}
-
-void sheet__overview(struct page *page)
-{
-	sheet__components(page);
-	sheet__methods(page);
-	sheet__hot_modules(page);
-	sheet__runtimes(page);
-	sheet__compiles(page);
-	sheet__stalls(page);
-	sheet__groups(page);
-	sheet__sites(page);
-	sheet__cuda_calls(page);
-	sheet__memory(page);
-	sheet__hot_functions(page);
+	section__components(page);
+	section__methods(page);
+	section__hot_modules(page);
+	section__runtimes(page);
+	section__compiles(page);
+	section__stalls(page);
+	section__groups(page);
+	section__sites(page);
+	section__cuda_calls(page);
+	section__memory(page);
+	section__hot_functions(page);
 }

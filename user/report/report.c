@@ -2,27 +2,27 @@
 
 #include <errno.h>
 
-int report__flush(bool whole, FILE *out)
+int report__flush(bool ok, FILE *out)
 {
 	if (fflush(out) || ferror(out))
 		return -1;
-	errno = whole ? errno : ENOMEM;
-	return whole ? 0 : -1;
+	errno = ok ? errno : ENOMEM;
+	return ok ? 0 : -1;
 }
 
 int report__write(const struct execprof_snapshot *snapshot, struct report_style style, FILE *out)
 {
-	bool whole = true;
+	bool ok = true;
 
 	if (style.format == EXECPROF_TEXT && style.follows)
 		fputc('\n', out);
 	if (style.format == EXECPROF_TEXT)
-		whole = report__text(snapshot, style.unit, out);
+		ok = report__text(snapshot, style.unit, out);
 	else if (style.format == EXECPROF_JSON)
-		whole = report__json(schema, snapshot, style.in_series, out);
+		ok = report__json(schema, snapshot, style.in_series, out);
 	else
 		report__csv(snapshot, !style.follows, out);
-	return report__flush(whole, out);
+	return report__flush(ok, out);
 }
 
 int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_format format,

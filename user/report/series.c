@@ -18,7 +18,7 @@ static int depth_of(const char *path)
 	return depth;
 }
 
-/* Not by time, which would change the order as the process runs. */
+/* Sorting by time would change the choice as the process runs. */
 static int by_depth(const void *first, const void *second)
 {
 	const struct execprof_row *a = &(*(const struct snapshot_row *const *)first)->row;
@@ -44,12 +44,14 @@ static bool choose_modules(struct series *series)
 	return true;
 }
 
-/* Merging joins rows of one name, of which a single series twice would spoil the file. */
+/*
+ * Merging a snapshot on its own joins its rows of equal name. A repeated series would be invalid.
+ */
 static struct execprof_snapshot *join_stages(const struct execprof_snapshot *snapshot)
 {
 	struct execprof_snapshot stages = *snapshot, *joined = NULL;
 	typeof(&stages.tables[0]) roots = &stages.tables[EXECPROF_MODULES];
-	bool whole = true;
+	bool ok = true;
 
 	*roots = (typeof(*roots)){ 0 };
 	array__for_each(entry, &snapshot->tables[EXECPROF_MODULES]) {
@@ -60,9 +62,9 @@ static struct execprof_snapshot *join_stages(const struct execprof_snapshot *sna
 		root = array__add(roots);
 		if (root)
 			*root = *entry;
-		whole &= root != NULL;
+		ok &= root != NULL;
 	}
-	if (whole)
+	if (ok)
 		joined = snapshot__merge(&(const struct execprof_snapshot *){ &stages }, NULL, 1);
 	free(roots->items);
 	return joined;

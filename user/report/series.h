@@ -1,7 +1,6 @@
 /*
- * What the metrics give series to. Each series costs the server memory, and one that comes and goes
- * breaks rate(), so the choice is small, and changes as little as it can from one write to the
- * next.
+ * Chooses the rows and functions that get Prometheus series. Each series costs the server memory,
+ * and one that comes and goes breaks rate(). So the choice is small, and stable between writes.
  */
 #pragma once
 
@@ -13,17 +12,17 @@
 
 /* The rows of one process that have series. */
 struct series {
-	struct execprof_snapshot *stages;	    /* of the modules, it has only the roots */
-	struct execprof_snapshot *groups;	    /* the modules, with siblings grouped */
-	ARRAY(const struct snapshot_row *) modules; /* those of them near the top */
+	struct execprof_snapshot *stages; /* all rows, but of the modules only the roots */
+	struct execprof_snapshot *groups; /* the modules, with siblings grouped */
+	ARRAY(const struct snapshot_row *) modules; /* the groups nearest to the roots */
 };
 
-/* False when out of memory. It must be freed either way. */
+/* False when out of memory. The series must be freed either way. */
 bool series__choose(struct series *series, const struct execprof_snapshot *snapshot);
 void series__free(struct series *series);
 
 /*
- * A function gets series once it has been seen to be hot, and keeps them. `chosen` remembers which
- * have, from one call to the next. This leaves only those in the snapshot.
+ * Removes the functions that have never been hot from the snapshot. `chosen` remembers the hot ones
+ * between calls, so that a function keeps its series.
  */
 void series__keep_hot_functions(struct map *chosen, struct execprof_snapshot *snapshot);

@@ -10,7 +10,7 @@
 
 #define PIPELINES_NAMED 4
 
-/* Each adds a clause to the one before. */
+/* Each level has one clause more than the level before. */
 enum detail {
 	WITH_TAX,
 	WITH_OPS,
@@ -93,10 +93,11 @@ void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMA
 	out[0] = '\0';
 	array__for_each(entry, &snapshot->tables[EXECPROF_METHODS]) {
 		const char *pipeline = entry->row.pipeline;
+		size_t index = 0;
 
-		for (size_t i = 0; i < count; i++)
-			pipeline = named[i] == pipeline ? NULL : pipeline;
-		if (!pipeline)
+		while (index < count && named[index] != pipeline)
+			index++;
+		if (!pipeline || index < count)
 			continue;
 		text__append(out, SUMMARY_MAX, "%s%s", count ? ", " : "",
 			     count < PIPELINES_NAMED ? pipeline : "...");

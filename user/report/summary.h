@@ -5,15 +5,15 @@
 
 #define SUMMARY_MAX 2048
 
-/* Whether the sampled functions are all that it has to show. */
+/* Whether sampled functions are all that the snapshot has to show. */
 bool summary__is_only_sampled(const struct execprof_snapshot *snapshot);
-/* Where the time went. */
+/* The line that says where the time went. */
 void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
 		     char out[SUMMARY_MAX]);
-/* The same, less the clauses for which there is no room. The total always stays. */
+/* That line, less the clauses that do not fit in `columns`. The total always stays. */
 void summary__fit(const struct execprof_snapshot *snapshot, enum execprof_unit unit, int columns,
 		  char out[SUMMARY_MAX]);
-/* The classes of its pipelines, with commas between; or nothing. */
+/* The class names of the snapshot's pipelines, separated by commas; or "". */
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX]);
 /* What tracing has cost, as a percentage of the time traced. */
 double summary__overhead(const struct execprof_snapshot *snapshot);

@@ -30,7 +30,7 @@ enum content {
 	SHOW_BOUNDS,
 };
 
-/* What must hold for a column to have something to say. */
+/* The conditions under which a column is shown. */
 enum need {
 	IF_CUDA = 1 << 0,
 	IF_SETTLED = 1 << 1,
@@ -90,14 +90,14 @@ static const struct column {
 	/* clang-format on */
 };
 
-/* Over what it would have taken untraced. */
+/* The probes' cost, as a fraction of what the row would have taken untraced. */
 static double inflation_of(const struct execprof_row *row)
 {
 	return (double)row->overhead_ns /
 	       MAX((double)row__counted_ns(row) - (double)row->overhead_ns, 1);
 }
 
-static unsigned int survey_row(const struct page *page, const struct snapshot_row *entry)
+static unsigned int conditions_of_row(const struct page *page, const struct snapshot_row *entry)
 {
 	const struct execprof_row *row = &entry->row;
 	const bool noticeable =
@@ -112,8 +112,8 @@ static unsigned int survey_row(const struct page *page, const struct snapshot_ro
 	return met | (coverage__is_exact(row->coverage) ? 0 : IF_MARKED);
 }
 
-/* The modules have columns of their own. The other tables line up, and so share theirs. */
-static unsigned int survey(const struct page *page, enum execprof_table which)
+/* Finds the conditions that hold. All tables but the modules' line up, and so share columns. */
+static unsigned int conditions_of(const struct page *page, enum execprof_table which)
 {
 	const struct execprof_snapshot *snapshot = page->snapshot;
 	unsigned int met = snapshot->interval ? IF_INTERVAL : IF_WHOLE_RUN;
@@ -127,12 +127,12 @@ static unsigned int survey(const struct page *page, enum execprof_table which)
 		if ((table == EXECPROF_MODULES) != (which == EXECPROF_MODULES))
 			continue;
 		array__for_each(entry, &snapshot->tables[table])
-			met |= survey_row(page, entry);
+			met |= conditions_of_row(page, entry);
 	}
 	return met | (met & IF_SETTLED ? 0 : IF_NOT_SETTLED);
 }
 
-/* One figure, with a sign for what kind it is. */
+/* The settled time: plain if exact, ~ for an estimate, <= for a bound, or ? if unknown. */
 static void add_settled(const struct page *page, struct grid *grid,
 			const struct snapshot_row *entry)
 {
@@ -150,7 +150,7 @@ static void add_settled(const struct page *page, struct grid *grid,
 		grid__cell(grid, rank, "?");
 }
 
-/* Under CUDA, a stage's is of its settled time. */
+/* The row's share of the total, or -1. Under CUDA, a stage's share goes by its settled time. */
 static double share_of(const struct page *page, const struct snapshot_row *entry)
 {
 	const struct execprof_row *row = &entry->row;
@@ -218,9 +218,8 @@ static void add_headings(struct grid *grid, unsigned int met)
 
 size_t table__add_row(const struct table *table, size_t parent, const struct snapshot_row *entry)
 {
-	const size_t index = grid__row_about(table->grid, parent, snapshot_row__name(entry));
+	const size_t index = grid__row_about(table->grid, parent, snapshot_row__name(entry), entry);
 
-	grid__describe(table->grid, entry, snapshot_row__tone(entry));
 	for (const struct column *column = columns; column < columns + ARRAY_SIZE(columns);
 	     column++) {
 		if (!(column->needs & ~table->met))
@@ -232,10 +231,10 @@ size_t table__add_row(const struct table *table, size_t parent, const struct sna
 const char *table__title(enum execprof_table which)
 {
 	static const char *const titles[TABLES] = {
-		[EXECPROF_COMPONENTS] = "Components",
-		[EXECPROF_METHODS] = "Methods",
-		[EXECPROF_CUDA] = "CUDA",
-		[EXECPROF_MODULES] = "Modules",
+		[EXECPROF_COMPONENTS] = "Components (%s)",
+		[EXECPROF_METHODS] = "Methods (%s)",
+		[EXECPROF_CUDA] = "CUDA (%s)",
+		[EXECPROF_MODULES] = "Modules (%s)",
 	};
 
 	return titles[which];
@@ -244,9 +243,9 @@ const char *table__title(enum execprof_table which)
 struct table table__begin(struct page *page, enum execprof_table which)
 {
 	const unsigned int by_settled = IF_SETTLED_STAGES | IF_NOT_MODULES;
-	const unsigned int met = survey(page, which);
-	struct grid *grid = page__grid(page, (struct grid_column[]){ { NULL } }, "%s (%s)",
-				       table__title(which), unit__name(page->unit));
+	const unsigned int met = conditions_of(page, which);
+	struct grid *grid =
+		page__grid(page, (struct grid_column[]){ { NULL } }, table__title(which));
 
 	add_headings(grid, met);
 	grid->order = (met & by_settled) == by_settled ? "settled" : "total";
@@ -268,26 +267,26 @@ static void add_table(struct page *page, enum execprof_table which)
 	}
 }
 
-void sheet__components(struct page *page)
+void section__components(struct page *page)
 {
 	add_table(page, EXECPROF_COMPONENTS);
 }
 
-void sheet__methods(struct page *page)
+void section__methods(struct page *page)
 {
 	add_table(page, EXECPROF_METHODS);
 }
 
-void sheet__cuda_calls(struct page *page)
+void section__cuda_calls(struct page *page)
 {
 	add_table(page, EXECPROF_CUDA);
 }
 
-void sheet__row(struct page *page, const struct snapshot_row *entry)
+void section__row(struct page *page, const struct snapshot_row *entry)
 {
 	struct grid grid = { 0 };
 	const struct table table = { page, &grid,
-				     survey(page, entry->table) | IF_INFLATED | IF_MARKED };
+				     conditions_of(page, entry->table) | IF_INFLATED | IF_MARKED };
 	char text[CELL_MAX];
 
 	add_headings(&grid, table.met);

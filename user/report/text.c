@@ -1,4 +1,4 @@
-/* The report for people. */
+/* The text report. */
 #include "report/report.h"
 
 #include <inttypes.h>
@@ -34,7 +34,7 @@ static void print_line(const struct grid *grid, size_t row, FILE *out)
 
 bool report__page(struct page *page, FILE *out)
 {
-	const bool whole = page__finish(page);
+	const bool ok = page__finish(page);
 
 	array__for_each(slot, &page->grids) {
 		const struct grid *grid = *slot;
@@ -47,7 +47,7 @@ bool report__page(struct page *page, FILE *out)
 			fprintf(out, "%s\n", grid__more(grid).text);
 	}
 	page__free(page);
-	return whole;
+	return ok;
 }
 
 static void print_heading(const struct execprof_snapshot *snapshot, FILE *out)
@@ -76,18 +76,18 @@ static void print_summary(const struct execprof_snapshot *snapshot, enum execpro
 			  FILE *out)
 {
 	const struct execprof_overview *overview = &snapshot->overview;
-	const struct lag *lag = &snapshot->straggler;
+	const struct straggler *slow = &snapshot->straggler;
 	char line[SUMMARY_MAX];
 
 	summary__format(snapshot, unit, line);
 	fprintf(out, "\nSummary: %s\n", line);
 	if (snapshot->note)
 		fprintf(out, "Label: %s\n", snapshot->note);
-	if (lag->row.name)
+	if (slow->row.name)
 		fprintf(out, "Straggler: %s, where %s takes %s %s a call against the others' %s\n",
-			snapshot__process_name(snapshot, lag->process), lag->row.name,
-			unit__format(unit, lag->avg_ns), unit__name(unit),
-			unit__format(unit, lag->others_avg_ns));
+			snapshot__process_name(snapshot, slow->process), slow->row.name,
+			unit__format(unit, slow->avg_ns), unit__name(unit),
+			unit__format(unit, slow->others_avg_ns));
 	else if (snapshot->processes.count > 1)
 		fputs("Straggler: none stands out\n", out);
 	fprintf(out,
@@ -102,12 +102,10 @@ static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
 {
 	bool open = false, overdue = false, settled = false;
 
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			open |= entry->row.open_calls != 0;
-			overdue |= entry->overdue_ns != 0;
-			settled |= entry->row.settled.status != NULL;
-		}
+	snapshot__for_each_row(entry, snapshot) {
+		open |= entry->row.open_calls != 0;
+		overdue |= entry->overdue_ns != 0;
+		settled |= entry->row.settled.status != NULL;
 	}
 	if (open)
 		fputs("Note: open N:>=T is N calls cut by the start or end of tracing, which ran for at least T\n",
@@ -139,17 +137,17 @@ static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
 bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out)
 {
 	struct page page;
-	bool whole;
+	bool ok;
 
 	page__init(&page, snapshot, unit, NULL, ROWS_MAX);
-	sheet__overview(&page);
-	sheet__slowest_in_brief(&page);
-	sheet__processes(&page);
-	sheet__by_process(&page);
-	sheet__stragglers(&page);
+	section__overview(&page);
+	section__slowest_in_brief(&page);
+	section__processes(&page);
+	section__by_process(&page);
+	section__stragglers(&page);
 	print_heading(snapshot, out);
-	whole = report__page(&page, out);
+	ok = report__page(&page, out);
 	print_summary(snapshot, unit, out);
 	print_notes(snapshot, out);
-	return whole;
+	return ok;
 }

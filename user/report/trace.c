@@ -1,3 +1,12 @@
+/*
+ * Each process has a track, to whose call log its collector appends. One thread empties the
+ * journals into the file in batches, so a slow disk never holds up a collector.
+ *
+ * A regular file is valid JSON after every write, even if the profiler is killed: each batch ends
+ * with the closing bracket, and the next batch overwrites it. A pipe gets its bracket at the end.
+ * Near the size limit, room is kept to end every open call, which viewers would otherwise draw
+ * without an end.
+ */
 #include "report/trace.h"
 
 #include <errno.h>
@@ -42,8 +51,8 @@ struct trace {
 	bool closing;
 	bool has_entries;
 	int fd;
-	bool is_regular;    /* then each write goes over the last one's ending */
-	off_t size;	    /* without that */
+	bool is_regular;    /* a regular file, and not a pipe */
+	off_t size;	    /* without ENDING */
 	int failure;	    /* an errno */
 	size_t open_slices; /* of all threads */
 	_Atomic bool is_full;
@@ -137,7 +146,7 @@ static int write_all(const struct trace *trace, const char *text, size_t size)
 }
 
 struct batch {
-	FILE *out; /* NULL if there is no memory for it, or no point */
+	FILE *out; /* NULL after a failure, or once the timeline is full */
 	char *text;
 	size_t size;
 };
@@ -190,30 +199,23 @@ static bool count_slice(struct trace *trace, struct track *track,
 	return true;
 }
 
-struct cut {
-	const struct track *track;
-	FILE *out;
-};
-
-static bool end_slices(void *value, void *context)
+static void end_slices(const struct track *track, FILE *out)
 {
-	const struct open_slices *open = value;
-	const struct cut *cut = context;
-
-	for (size_t i = 0; i < open->count; i++) {
-		fprintf(cut->out, ",\n{\"ph\":\"E\",\"pid\":%u,\"tid\":%u", cut->track->pid,
-			open->tid);
-		add_time("ts", cut->track->latest_ns, cut->out);
-		fputs(",\"args\":{\"end\":\"the timeline is full\"}}", cut->out);
+	map__for_each(const struct open_slices, open, &track->threads) {
+		for (size_t i = 0; i < open->count; i++) {
+			fprintf(out, ",\n{\"ph\":\"E\",\"pid\":%u,\"tid\":%u", track->pid,
+				open->tid);
+			add_time("ts", track->latest_ns, out);
+			fputs(",\"args\":{\"end\":\"the timeline is full\"}}", out);
+		}
 	}
-	return true;
 }
 
 /* Ends every open call, and leaves an instant event that says why. */
 static void end_at_limit(struct trace *trace, const struct track *latest, FILE *out)
 {
 	for (struct track *track = trace->tracks; track; track = track->next)
-		map__filter(&track->threads, end_slices, &(struct cut){ track, out });
+		end_slices(track, out);
 	fprintf(out, ",\n{\"ph\":\"i\",\"s\":\"g\",\"pid\":%u,\"tid\":%u", latest->pid,
 		latest->pid);
 	add_time("ts", latest->latest_ns, out);
@@ -252,7 +254,7 @@ static void write_track(struct trace *trace, struct track *track)
 		done = add_entries(trace, track, done, &batch);
 		write_batch(trace, &batch);
 	}
-	/* Or else the room of a burst, or of a process that has ended, would stay. */
+	/* Gives back the memory of a burst, or of a process that has ended. */
 	if (trace->taken.count <= trace->taken.capacity / 8)
 		array__free(&trace->taken);
 }

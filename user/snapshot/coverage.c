@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 
-/* From the best to the worst. NULL stands for any word of another version. */
+/* From the best to the worst. NULL stands for a word that this version does not know. */
 static const char *const words[] = {
 	"exact", "tail-call", "overrun", "unpaired", "partial", "sampled", "late", NULL, "lossy",
 };

@@ -9,5 +9,5 @@ static inline bool coverage__is_exact(const char *coverage)
 	return !strcmp(coverage, "exact");
 }
 
-/* Returns one of the two, and the same in either order. NULL is better than any word. */
+/* Returns the worse of two words, whichever comes first. NULL is better than any word. */
 const char *coverage__worse(const char *a, const char *b);

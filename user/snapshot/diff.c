@@ -1,3 +1,16 @@
+/*
+ * Compares run A with run B. Rows are matched by name, and compared by their average call: by its
+ * settled time if both have an estimate of that, and otherwise by its host time.
+ *
+ * Each change comes with a spread, the change that chance alone could explain. For a row, that is
+ * Welch's 95% interval from the two histograms, widened by the error of any estimate. A change
+ * within its spread is "same". A stage fails --fail-above only if it has slowed by more than both
+ * the limit and its spread.
+ *
+ * Sampled functions have no calls to divide by. Their self time is taken per request or, where a
+ * report has no requests, per second of sampled time. Their spread is the counting error of their
+ * samples, and they never fail.
+ */
 #include "snapshot/diff.h"
 
 #include <math.h>
@@ -5,8 +18,9 @@
 
 #include "base/numbers.h"
 
-#define GATED_SHARE_MIN 0.01 /* smaller rows swing widely, and decide nothing */
-#define ESTIMATE_ERROR 0.1   /* of a settled time, where its bounds are no narrower */
+#define GATED_SHARE_MIN 0.01	/* smaller rows swing widely, and decide nothing */
+#define ESTIMATE_ERROR 0.1	/* of a settled time, where its bounds are no narrower */
+#define FUNCTION_SHARE_MIN 0.01 /* of the sampled time, in either report */
 
 #define RECORD struct change
 static const struct field change_fields[] = {
@@ -37,7 +51,7 @@ const struct field schema_diff[] = {
 #undef RECORD
 
 /* Student's t for 95% on both sides. From 4 degrees of freedom, the series is within 2%. */
-static double student(double freedom)
+static double student_t(double freedom)
 {
 	static const double few[] = { 12.706, 4.303, 3.182 };
 
@@ -46,7 +60,7 @@ static double student(double freedom)
 	return NORMAL_95 + 2.372 / freedom + 2.823 / (freedom * freedom);
 }
 
-/* Of the row's average; negative if unknown. Under recursion that is below the histogram's mean. */
+/* The variance of the row's average, or -1. Under recursion, the histogram's mean is too high. */
 static double variance_of(const struct snapshot_row *entry)
 {
 	const struct histogram *durations = entry->durations;
@@ -59,7 +73,7 @@ static double variance_of(const struct snapshot_row *entry)
 }
 
 /* Half of Welch's 95% interval for the difference of two averages; negative if unknown. */
-static double chance_ns(const struct snapshot_row *a, const struct snapshot_row *b)
+static double welch_margin_ns(const struct snapshot_row *a, const struct snapshot_row *b)
 {
 	const double of_a = variance_of(a), of_b = variance_of(b), both = of_a + of_b;
 
@@ -67,13 +81,13 @@ static double chance_ns(const struct snapshot_row *a, const struct snapshot_row 
 		return -1;
 	if (both == 0)
 		return 0;
-	return sqrt(both) * student(both * both /
-				    (of_a * of_a / (double)(a->row.calls - 1) +
-				     of_b * of_b / (double)(b->row.calls - 1)));
+	return sqrt(both) * student_t(both * both /
+				      (of_a * of_a / (double)(a->row.calls - 1) +
+				       of_b * of_b / (double)(b->row.calls - 1)));
 }
 
 /* How far a call's estimated settled time may be from the truth. */
-static double doubt_ns(const struct execprof_row *row)
+static double settled_error_ns(const struct execprof_row *row)
 {
 	const struct execprof_settled *settled = &row->settled;
 	const double bounds_ns = ((double)settled->high_ns - (double)settled->low_ns) / 2;
@@ -95,7 +109,7 @@ static struct side side_of(const struct snapshot_row *entry, bool settled, bool 
 	return (struct side){ calls, calls ? time_of(entry, settled) / calls : 0, calls, counted };
 }
 
-const char *change__verdict(const struct change *change)
+static const char *verdict_of(const struct change *change)
 {
 	if (change->spread < 0)
 		return "unsure";
@@ -116,19 +130,19 @@ static void judge(const struct diff *diff, struct change *change, const struct s
 		  const struct snapshot_row *b, bool settled)
 {
 	const double before_ns = MAX(ratio(time_of(a, settled), a->row.calls), 1);
-	double spread_ns = chance_ns(a, b);
+	double spread_ns = welch_margin_ns(a, b);
 
 	if (settled && spread_ns >= 0)
-		spread_ns += hypot(doubt_ns(&a->row), doubt_ns(&b->row));
+		spread_ns += hypot(settled_error_ns(&a->row), settled_error_ns(&b->row));
 	change->change = MAX(ratio(time_of(b, settled), b->row.calls), 1) / before_ns - 1;
 	change->spread = spread_ns < 0 ? -1 : spread_ns / before_ns;
-	change->verdict = change__verdict(change);
+	change->verdict = verdict_of(change);
 	change->fails = diff->limit >= 0 && change->change > MAX(diff->limit, change->spread) &&
 			snapshot_row__is_stage(b) &&
 			ratio(time_of(b, settled), diff->b->overview.total_ns) >= GATED_SHARE_MIN;
 }
 
-/* Over as many calls as `b` has. Either row may be NULL. */
+/* The change in self time, scaled to B's number of calls. Either row may be NULL. */
 static double self_change_of(const struct snapshot_row *a, const struct snapshot_row *b)
 {
 	const double before_ns = a ? (double)a->row.self_ns : 0;
@@ -179,6 +193,115 @@ static bool add_change(struct diff *diff, const struct snapshot_row *a,
 	return true;
 }
 
+/* --- Sampled functions --- */
+
+/* A function in both reports. Its file and line are left out, since an edit moves them. */
+struct pair {
+	const struct execprof_function *function;
+	uint64_t self_ns[2];
+};
+
+struct pairs {
+	ARRAY(struct pair) list;
+	struct map known; /* their indexes, by name and module */
+};
+
+/* NULL when out of memory. */
+static struct pair *pair_of(struct pairs *pairs, const struct execprof_function *function)
+{
+	char key[2 * SNAPSHOT_TEXT_MAX];
+	const int size =
+		snprintf(key, sizeof(key), "%s\n%s", function->name, function->module ?: "");
+	size_t *index = map__get(&pairs->known, key, size);
+
+	if (!index) {
+		struct pair *pair = array__add(&pairs->list);
+
+		if (!pair || !(index = map__add(&pairs->known, key, size, sizeof(*index))))
+			return NULL;
+		*index = pairs->list.count - 1;
+		pair->function = function;
+	}
+	return &pairs->list.items[*index];
+}
+
+static bool add_side(struct pairs *pairs, const struct execprof_snapshot *snapshot, int side)
+{
+	array__for_each(function, &snapshot->functions) {
+		struct pair *pair = pair_of(pairs, function);
+
+		if (!pair)
+			return false;
+		add_to(&pair->self_ns[side], function->self_ns);
+	}
+	return true;
+}
+
+struct estimate {
+	double ns;
+	double error_ns; /* at 95% */
+};
+
+static struct estimate estimate(const struct execprof_snapshot *snapshot, uint64_t self_ns,
+				bool per_request)
+{
+	const struct execprof_overview *overview = &snapshot->overview;
+	const double sample_ns = ratio(overview->sampled_ns, overview->samples);
+	const double scale =
+		per_request ? ratio(1, snapshot->requests) : ratio(NS_PER_S, overview->sampled_ns);
+
+	return (struct estimate){ MIN(scale * (double)self_ns, 0x1p62),
+				  scale * NORMAL_95 * sqrt((double)self_ns * sample_ns) };
+}
+
+static struct change change_of(const struct diff *diff, const struct pair *pair)
+{
+	const bool per_request = diff->a->requests && diff->b->requests;
+	const struct estimate a = estimate(diff->a, pair->self_ns[0], per_request);
+	const struct estimate b = estimate(diff->b, pair->self_ns[1], per_request);
+	struct change change = {
+		.row = { pair->function->name, NULL, TABLE_FUNCTIONS },
+		.module = pair->function->module,
+		.coverage = "sampled",
+		.measure = per_request ? "request" : "second",
+		.a = { .avg_ns = (uint64_t)a.ns, .timed = a.ns >= 1 },
+		.b = { .avg_ns = (uint64_t)b.ns, .timed = b.ns >= 1 },
+		.compared = a.ns >= 1 && b.ns >= 1,
+		.spread = -1,
+		.verdict = a.ns >= 1 ? NOT_LISTED_IN_B : NOT_LISTED_IN_A,
+		.self_change_ns = b.ns - a.ns,
+	};
+
+	if (!change.compared)
+		return change;
+	change.change = b.ns / a.ns - 1;
+	change.spread = MIN(hypot(a.error_ns, b.error_ns) / a.ns, 0x1p62);
+	change.verdict = verdict_of(&change);
+	return change;
+}
+
+static bool compare_functions(struct diff *diff)
+{
+	struct pairs pairs = { 0 };
+	bool ok = add_side(&pairs, diff->b, 1) && add_side(&pairs, diff->a, 0);
+
+	array__for_each(pair, &pairs.list) {
+		struct change *change;
+
+		if (ratio(pair->self_ns[0], diff->a->overview.sampled_ns) < FUNCTION_SHARE_MIN &&
+		    ratio(pair->self_ns[1], diff->b->overview.sampled_ns) < FUNCTION_SHARE_MIN)
+			continue;
+		change = array__add(&diff->functions);
+		if (change)
+			*change = change_of(diff, pair);
+		ok &= change != NULL;
+	}
+	array__sort(&diff->functions, change__by_self_change);
+	array__free(&pairs.list);
+	map__clear(&pairs.known, free);
+	return ok;
+}
+
 bool diff__compare(struct diff *diff)
 {
 	for (int table = 0; table < TABLES; table++) {
@@ -192,7 +315,7 @@ bool diff__compare(struct diff *diff)
 				return false;
 		}
 	}
-	return diff__compare_functions(diff);
+	return compare_functions(diff);
 }
 
 void diff__free(struct diff *diff)

@@ -16,10 +16,10 @@ struct change {
 	struct side {
 		uint64_t calls;
 		uint64_t avg_ns;
-		bool timed;   /* it has calls, or samples */
+		bool timed;   /* there are calls or samples */
 		bool counted; /* `calls` is known */
 	} a, b;
-	bool compared; /* both have */
+	bool compared; /* both sides are timed */
 	double change; /* of the average, as a fraction of a's */
 	double spread; /* the change that chance could explain, likewise; negative if unknown */
 	const char *verdict;
@@ -27,7 +27,7 @@ struct change {
 	double self_change_ns; /* what modules and functions are ordered by */
 };
 
-/* Its texts belong to the snapshots. */
+/* A diff's texts belong to its snapshots. */
 struct diff {
 	const struct execprof_snapshot *a, *b;
 	double limit; /* a fraction, or DIFF_NO_LIMIT */
@@ -37,15 +37,11 @@ struct diff {
 	uint64_t failures;
 };
 
-extern const struct field schema_diff[]; /* the first two are its lists */
+extern const struct field schema_diff[]; /* the first two fields are its lists */
 
-/* For one that has its change and spread. */
-const char *change__verdict(const struct change *change);
 /* For qsort(): the largest first, up or down. */
 int change__by_self_change(const void *first, const void *second);
 
 /* Fills in a diff that has its snapshots and limit. False when out of memory. */
 bool diff__compare(struct diff *diff);
-/* diff_functions.c: the part of that for sampled functions. */
-bool diff__compare_functions(struct diff *diff);
 void diff__free(struct diff *diff);

@@ -1,3 +1,9 @@
+/*
+ * Most of a large report is histogram buckets, and Jansson would need a hundred times their size to
+ * hold them all. So before parsing, each array of buckets is turned into a string in place, by
+ * overwriting its brackets with quotes. document__buckets() parses one such string at a time. The
+ * remaining values are counted first, which bounds the parser's memory.
+ */
 #include "snapshot/document.h"
 
 #include <errno.h>
@@ -11,9 +17,7 @@
 
 #define BYTES_MAX ((size_t)DOCUMENT_MIB_MAX << 20)
 #define BUCKETS_KEY "\"buckets\""
-#define BUCKETS_BYTES_MAX                                                                          \
-	(1 << 20) /* more than all the buckets that there are, however indented                    \
-		   */
+#define BUCKETS_BYTES_MAX (1 << 20) /* enough for a full histogram, however indented */
 #define SPACES " \t\r\n"
 #define HIDDEN_BREAK '\x7f' /* stands for a line break in a string, which cannot hold one */
 #define REMEDY "save a report with --format json"
@@ -108,7 +112,7 @@ static void explain(const char *path, const char *text, const json_error_t *faul
 {
 	const enum json_error_code code = json_error_code(fault);
 	const char *rest = text + MAX(fault->position, 1) - 1; /* from the last byte read */
-	/* Cut within a word or a character, it seems misspelt. */
+	/* A file that is cut within a token gives a syntax error, not a premature end. */
 	const bool cut = code == json_error_premature_end_of_input ||
 			 (code != json_error_end_of_input_expected && !strchr(rest, '}'));
 
@@ -129,6 +133,18 @@ static void explain(const char *path, const char *text, const json_error_t *faul
 			   path, line_of(text, fault), fault->column, fault->text);
 }
 
+/* Describes a file whose first character, after spaces, is not a brace. */
+static const char *describe(const char *first, const char *end)
+{
+	if (first == end)
+		return "empty";
+	if (text__begins(first, "\x1f\x8b"))
+		return "compressed, and not a report as it stands";
+	if (*first == '[')
+		return "a JSON array, such as a timeline, and not a report";
+	return "not a JSON report";
+}
+
 static json_t *parse(const char *path, char *text, size_t size, struct execprof_error *error)
 {
 	const char *first = text + strspn(text, SPACES);
@@ -136,12 +152,7 @@ static json_t *parse(const char *path, char *text, size_t size, struct execprof_
 	json_t *document;
 
 	if (*first != '{') {
-		error__set(error, "%s is %s; " REMEDY, path,
-			   first == text + size ? "empty"
-			   : text__begins(first, "\x1f\x8b")
-				   ? "compressed, and not a report as it stands"
-			   : *first == '[' ? "a JSON array, such as a timeline, and not a report"
-					   : "not a JSON report");
+		error__set(error, "%s is %s; " REMEDY, path, describe(first, text + size));
 		return NULL;
 	}
 	if (prepare(text) > DOCUMENT_VALUES_MAX) {

@@ -1,4 +1,4 @@
-/* A file that should hold one JSON object, read within bounds, however an editor has saved it. */
+/* Reads the JSON of a saved report, with bounded memory and errors that say what the file is. */
 #pragma once
 
 #include <jansson.h>
@@ -11,8 +11,5 @@
 
 /* "-" is standard input. */
 json_t *document__read(const char *path, struct execprof_error *error);
-/*
- * Most of a large report is its histograms' buckets, so they are parsed only when they are asked
- * for, and do not count as values. Returns a new reference to them, or NULL.
- */
+/* Parses a histogram's buckets. Returns a new reference, or NULL. */
 json_t *document__buckets(const json_t *histogram);

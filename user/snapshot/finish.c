@@ -1,4 +1,6 @@
-/* The last step in making a snapshot, wherever its numbers came from: order, and what follows. */
+/*
+ * The last step in building any snapshot: joins duplicates, sorts, and derives the other members.
+ */
 #include "snapshot/snapshot.h"
 
 #include <math.h>
@@ -6,32 +8,24 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "snapshot/lag.h"
+#include "snapshot/straggler.h"
 #include "snapshot/schema.h"
 
 static int by_rank(const void *first, const void *second)
 {
 	const struct snapshot_row *one = first, *other = second;
 	const struct execprof_row *a = &one->row, *b = &other->row;
-	int order = COMPARE(other->rank_ns, one->rank_ns);
+	const int order = COMPARE(other->rank_ns, one->rank_ns) ?: COMPARE(b->open_ns, a->open_ns);
 
-	if (!order)
-		order = COMPARE(b->open_ns, a->open_ns);
-	if (!order)
-		order = text__compare(a->pipeline, b->pipeline);
-	return order ? order : text__compare(a->name, b->name);
+	return order ?: text__compare(a->pipeline, b->pipeline) ?: text__compare(a->name, b->name);
 }
 
 static int by_definition(const void *first, const void *second)
 {
 	const struct execprof_function *a = first, *b = second;
-	int order = text__compare(a->name, b->name);
+	const int order = text__compare(a->name, b->name) ?: text__compare(a->module, b->module);
 
-	if (!order)
-		order = text__compare(a->module, b->module);
-	if (!order)
-		order = text__compare(a->file, b->file);
-	return order ? order : COMPARE(a->line, b->line);
+	return order ?: text__compare(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
 static int by_self_time(const void *first, const void *second)
@@ -44,15 +38,10 @@ static int by_self_time(const void *first, const void *second)
 static int by_place(const void *first, const void *second)
 {
 	const struct execprof_site *a = first, *b = second;
-	int order = text__compare(a->file, b->file);
+	int order = text__compare(a->file, b->file) ?: COMPARE(a->line, b->line);
 
-	if (!order)
-		order = COMPARE(a->line, b->line);
-	if (!order)
-		order = text__compare(a->function, b->function);
-	if (!order)
-		order = text__compare(a->call, b->call);
-	return order ? order : text__compare(a->stage, b->stage);
+	order = order ?: text__compare(a->function, b->function);
+	return order ?: text__compare(a->call, b->call) ?: text__compare(a->stage, b->stage);
 }
 
 static int by_wait(const void *first, const void *second)
@@ -62,19 +51,20 @@ static int by_wait(const void *first, const void *second)
 	return COMPARE(b->wait_ns, a->wait_ns) ?: by_place(a, b);
 }
 
+/* For any record that begins with a row_name. */
+static int by_row(const void *first, const void *second)
+{
+	const struct row_name *a = first, *b = second;
+
+	return text__compare(a->name, b->name) ?: text__compare(a->pipeline, b->pipeline);
+}
+
 static int by_cause(const void *first, const void *second)
 {
 	const struct snapshot_compile *a = first, *b = second;
-	const char *const texts[][2] = {
-		{ a->row.name, b->row.name }, { a->row.pipeline, b->row.pipeline },
-		{ a->stage, b->stage },	      { a->kind, b->kind },
-		{ a->reason, b->reason },
-	};
-	int order = 0;
+	const int order = by_row(&a->row, &b->row) ?: text__compare(a->stage, b->stage);
 
-	for (size_t i = 0; !order && i < ARRAY_SIZE(texts); i++)
-		order = text__compare(texts[i][0], texts[i][1]);
-	return order;
+	return order ?: text__compare(a->kind, b->kind) ?: text__compare(a->reason, b->reason);
 }
 
 static int by_compile_time(const void *first, const void *second)
@@ -82,13 +72,6 @@ static int by_compile_time(const void *first, const void *second)
 	const struct snapshot_compile *a = first, *b = second;
 
 	return COMPARE(b->total_ns, a->total_ns) ?: by_cause(a, b);
-}
-
-static int by_row(const void *first, const void *second)
-{
-	const struct row_name *a = first, *b = second;
-
-	return text__compare(a->name, b->name) ?: text__compare(a->pipeline, b->pipeline);
 }
 
 static int by_func(const void *first, const void *second)
@@ -150,7 +133,7 @@ static int by_id(const void *first, const void *second)
 	return COMPARE(a->process, b->process) ?: COMPARE(a->tid, b->tid);
 }
 
-/* Makes one of the items that are equal, in the list at this offset. */
+/* Adds up the items that compare equal, in the snapshot's list at `offset`. */
 static void join(struct execprof_snapshot *snapshot, size_t offset,
 		 int (*compare)(const void *, const void *))
 {
@@ -171,7 +154,7 @@ static void join(struct execprof_snapshot *snapshot, size_t offset,
 	list->count = (kept - list->items) / size + 1;
 }
 
-/* Several instructions, several ways to one, and several processes make one line. */
+/* One line of a report may come from several instructions, call paths or processes. */
 static void join_lists(struct execprof_snapshot *snapshot)
 {
 	join(snapshot, offsetof(struct execprof_snapshot, functions), by_definition);
@@ -257,7 +240,7 @@ static void find_errors(struct execprof_snapshot *snapshot)
 	}
 }
 
-/* Where some merged reports had no samples, the functions' shares are of the others'. */
+/* If some merged reports had no samples, the functions' shares are of the other reports' time. */
 static void recount_samples(struct execprof_snapshot *snapshot)
 {
 	double samples = 0;
@@ -270,7 +253,7 @@ static void recount_samples(struct execprof_snapshot *snapshot)
 	snapshot->overview.samples = (uint64_t)MIN(round(samples), 0x1p62);
 }
 
-/* A pipeline call that is inside no other; or without pipelines, any outermost call. */
+/* A request is an outermost pipeline call or, without pipelines, any outermost call. */
 static bool is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
 		       bool has_pipelines)
 {
@@ -300,10 +283,8 @@ static void find_coverage(struct execprof_snapshot *snapshot)
 
 void snapshot__mark(struct execprof_snapshot *snapshot, const char *coverage)
 {
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table])
-			entry->row.coverage = coverage__worse(entry->row.coverage, coverage);
-	}
+	snapshot__for_each_row(entry, snapshot)
+		entry->row.coverage = coverage__worse(entry->row.coverage, coverage);
 	find_coverage(snapshot);
 }
 
@@ -329,9 +310,9 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	snapshot->other_ns = overview->total_ns - overview->ops_ns;
 	if (overview->framework_tax >= 0)
 		overview->framework_tax = ratio(snapshot->other_ns, overview->total_ns);
-	snapshot->tax_uncertainty =
-		overview->framework_tax >= 0 && snapshot->probes_ns
-			? MIN(ratio(snapshot->uncertainty_ns, overview->total_ns), 1)
-			: -1;
+	snapshot->tax_uncertainty = -1;
+	if (overview->framework_tax >= 0 && snapshot->probes_ns)
+		snapshot->tax_uncertainty =
+			MIN(ratio(snapshot->uncertainty_ns, overview->total_ns), 1);
 	return snapshot;
 }

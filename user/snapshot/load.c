@@ -1,4 +1,6 @@
-/* A saved report, back to a snapshot. The file may be anything, so each member is checked. */
+/*
+ * Loads a saved report. The file may hold anything, so each member is checked against the schema.
+ */
 #include "snapshot/snapshot.h"
 
 #include <inttypes.h>
@@ -14,7 +16,7 @@
 struct reader {
 	struct execprof_snapshot *snapshot;
 	char place[128];      /* such as methods[2].calls */
-	const char *expected; /* there, once reading has failed */
+	const char *expected; /* what should have been there, after a failure */
 };
 
 static bool refuse(struct reader *reader, const char *expected)
@@ -23,7 +25,7 @@ static bool refuse(struct reader *reader, const char *expected)
 	return false;
 }
 
-/* Adds to the place, and gives the length to go back to. */
+/* Extends `place`, and returns the length to cut it back to. */
 #define descend(reader, ...)                                                                       \
 	({                                                                                         \
 		const size_t before = strlen((reader)->place);                                     \
@@ -177,7 +179,9 @@ static bool read_record(struct reader *reader, const struct field *fields, const
 
 /* NOLINTEND(misc-no-recursion) */
 
-/* Rows keep their order, which under CUDA rests on a guess that is not saved. */
+/*
+ * Checks the rows, and gives them sort keys that keep their order: the original keys are not saved.
+ */
 static bool complete_table(struct reader *reader, enum execprof_table table)
 {
 	const struct execprof_snapshot *snapshot = reader->snapshot;
@@ -186,13 +190,13 @@ static bool complete_table(struct reader *reader, enum execprof_table table)
 	for (size_t i = snapshot->tables[table].count; i--;) {
 		struct snapshot_row *entry = &snapshot->tables[table].items[i];
 		const struct execprof_row *row = &entry->row;
-		const struct execprof_settled *settled = &row->settled;
 		const size_t length = descend(reader, ".%s[%zu]", schema_tables[table], i);
+		uint64_t ns = row->total_ns;
 
-		rank_ns = MAX(rank_ns + 1, !settled->status	? row->total_ns
-					   : settled->estimated ? settled->estimate_ns
-								: settled->low_ns);
-		entry->rank_ns = rank_ns;
+		if (row->settled.status)
+			ns = row->settled.estimated ? row->settled.estimate_ns
+						    : row->settled.low_ns;
+		entry->rank_ns = rank_ns = MAX(rank_ns + 1, ns);
 		if (entry->by_process.count != snapshot->processes.count)
 			return refuse(reader, "a by_process with an entry for each process");
 		if ((entry->durations ? entry->durations->count : 0) != row->calls)
@@ -245,7 +249,7 @@ static void redact(struct execprof_snapshot *snapshot, const char **command)
 	*command = snapshot__keep(snapshot, text);
 }
 
-/* The release whose reports have no modules saved whole command lines, secrets and all. */
+/* Reports without a `modules` member hold whole command lines, which may have secrets. */
 static void redact_commands(struct execprof_snapshot *snapshot)
 {
 	if (!snapshot->lacks_modules)

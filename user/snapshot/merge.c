@@ -1,24 +1,156 @@
-/* Adds up snapshots of ranks or hosts. merge_rows.c does their tables. */
+/*
+ * Adds up the snapshots of several ranks, workers or hosts. Each is a "part" of the "sum".
+ *
+ * Most lists are simply concatenated, and snapshot__finish() joins their equal items. Rows, tree
+ * branches and CUDA groups are matched by key as they are added. The schema says which numbers add
+ * up; histograms are merged, so percentiles are those of all calls. Each row also keeps one entry
+ * for every process, from which stragglers are found.
+ *
+ * A process lists a callee only if it takes enough time there, so a row of the sum may be missing
+ * from a part that did run it. A second pass fills such gaps from a live part's unlisted rows. A
+ * saved report has none, so the row is marked as partial.
+ */
 #include "snapshot/snapshot.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "snapshot/merge_rows.h"
 #include "snapshot/overlap.h"
 #include "snapshot/schema.h"
 
 #define NOT_SAMPLED "some reports have no sampled functions, so that table is of the others alone"
 
+#define NOT_LISTED                                                                                 \
+	"[partial] some rows are not listed in every report that may have run them, and lack those calls"
+#define LIST_AT(member) offsetof(struct execprof_snapshot, member)
+
 struct merger {
 	struct execprof_snapshot *sum;
 	const struct execprof_snapshot *part;
-	size_t first_process; /* the part's, among the sum's */
-	struct map branches;
-	struct map groups; /* their indexes, by their members */
+	size_t first_process;		   /* the index of the part's first process in the sum */
+	struct map rows, branches, groups; /* from keys to indexes in the sum */
 };
+
+/* --- Rows --- */
+
+/* NULL if the sum has no such row. */
+static struct snapshot_row *find_row(const struct merger *merger, const struct snapshot_row *like)
+{
+	const struct row_name key = snapshot__keep_name(merger->sum, snapshot_row__name(like));
+	const size_t *index = map__get(&merger->rows, &key, sizeof(key));
+
+	return index ? &merger->sum->tables[key.table].items[*index] : NULL;
+}
+
+static struct snapshot_row *find_or_add_row(struct merger *merger, const struct snapshot_row *like)
+{
+	struct execprof_snapshot *sum = merger->sum;
+	const struct row_name key = snapshot__keep_name(sum, snapshot_row__name(like));
+	struct snapshot_row *entry = snapshot__find_or_add(sum, &sum->tables[key.table],
+							   &merger->rows, &key, sizeof(key));
+	const size_t count = sum->processes.count;
+
+	if (!entry || entry->by_process.items)
+		return entry;
+	entry->row.name = key.name;
+	entry->row.pipeline = key.pipeline;
+	entry->table = key.table;
+	entry->by_process.items = calloc(count, sizeof(*entry->by_process.items));
+	if (!snapshot__check(sum, entry->by_process.items))
+		return NULL;
+	entry->by_process.count = entry->by_process.capacity = count;
+	return entry;
+}
+
+static void add_process_row(struct process_row *sum, const struct process_row *part)
+{
+	sum->estimated = (!sum->calls || sum->estimated) && part->estimated;
+	sum->unknown |= part->unknown;
+	add_to(&sum->calls, part->calls);
+	add_to(&sum->total_ns, part->total_ns);
+	add_to(&sum->estimate_ns, part->estimate_ns);
+	add_to(&sum->sampled_ns, part->sampled_ns);
+}
+
+static void add_row(const struct merger *merger, struct snapshot_row *sum,
+		    const struct snapshot_row *part)
+{
+	struct process_row *process_rows = &sum->by_process.items[merger->first_process];
+	const struct execprof_row *row = &part->row;
+
+	snapshot__add_row(merger->sum, sum, part);
+	array__for_each(process_row, &part->by_process)
+		add_process_row(process_rows++, process_row);
+	if (!part->by_process.count)
+		add_process_row(process_rows,
+				&(struct process_row){
+					row->calls, row->total_ns, row->settled.estimate_ns,
+					row->settled.estimated, .sampled_ns = row->sampled_ns });
+}
+
+static void add_listed(struct merger *merger)
+{
+	snapshot__for_each_row(entry, merger->part) {
+		struct snapshot_row *sum = find_or_add_row(merger, entry);
+
+		if (!sum)
+			return;
+		add_row(merger, sum, entry);
+	}
+}
+
+/* A callee that only other parts list: this part has counted it in its requests' self time. */
+static void add_unlisted(const struct merger *merger, const struct snapshot_row *callee)
+{
+	struct snapshot_row *sum = find_row(merger, callee);
+
+	if (!sum)
+		return;
+	add_row(merger, sum, callee);
+	array__for_each(entry, &merger->part->tables[EXECPROF_METHODS]) {
+		struct snapshot_row *request = NULL;
+
+		if (entry->is_request && entry->row.pipeline == callee->row.pipeline)
+			request = find_row(merger, entry);
+		if (request)
+			request->row.self_ns = since(callee->lent_ns, request->row.self_ns);
+	}
+}
+
+static void mark_if_omitted(const struct merger *merger, struct snapshot_row *entry)
+{
+	const struct execprof_snapshot *part = merger->part;
+
+	if (!snapshot__may_omit(part, entry) || snapshot__find(part, snapshot_row__name(entry)))
+		return;
+	for (size_t i = 0; i < MAX(part->processes.count, 1); i++)
+		entry->by_process.items[merger->first_process + i].unknown = true;
+	entry->row.coverage = coverage__worse(entry->row.coverage, "partial");
+	snapshot__add_note(merger->sum, NOT_LISTED);
+}
+
+/* Handles the rows that other parts list and this one does not. */
+static void fill_gaps(struct merger *merger)
+{
+	array__for_each(callee, &merger->part->unlisted)
+		add_unlisted(merger, callee);
+	if (merger->part->knows_unlisted)
+		return;
+	snapshot__for_each_row(entry, merger->sum)
+		mark_if_omitted(merger, entry);
+}
+
+static void for_each_part(struct merger *merger, const struct execprof_snapshot *const *parts,
+			  size_t count, void (*visit)(struct merger *))
+{
+	merger->first_process = 0;
+	for (size_t i = 0; i < count && !merger->sum->incomplete; i++) {
+		merger->part = parts[i];
+		visit(merger);
+		merger->first_process += MAX(parts[i]->processes.count, 1);
+	}
+}
 
 /* --- The other lists --- */
 
@@ -102,28 +234,19 @@ static void append_list(struct execprof_snapshot *sum, const struct field *field
 	}
 }
 
-/* Copies the part's list to the end of the sum's. `offset` tells which list. */
-static void append(const struct merger *merger, size_t offset)
-{
-	const struct field *field = schema__list(offset);
-
-	append_list(merger->sum, field, field__in(field, merger->sum),
-		    field__in(field, merger->part));
-}
-
 static void merge_lists(struct merger *merger)
 {
 	struct execprof_snapshot *sum = merger->sum;
 	const size_t requests = sum->slowest.count, threads = sum->threads.count;
+	static const size_t lists[] = { LIST_AT(functions), LIST_AT(sites),  LIST_AT(compiles),
+					LIST_AT(heaps),	    LIST_AT(funcs),  LIST_AT(programs),
+					LIST_AT(slowest),   LIST_AT(threads) };
 
-	append(merger, offsetof(struct execprof_snapshot, functions));
-	append(merger, offsetof(struct execprof_snapshot, sites));
-	append(merger, offsetof(struct execprof_snapshot, compiles));
-	append(merger, offsetof(struct execprof_snapshot, heaps));
-	append(merger, offsetof(struct execprof_snapshot, funcs));
-	append(merger, offsetof(struct execprof_snapshot, programs));
-	append(merger, offsetof(struct execprof_snapshot, slowest));
-	append(merger, offsetof(struct execprof_snapshot, threads));
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		const struct field *field = schema__list(lists[i]);
+
+		append_list(sum, field, field__in(field, sum), field__in(field, merger->part));
+	}
 	for (size_t i = requests; i < sum->slowest.count; i++)
 		sum->slowest.items[i].process += merger->first_process;
 	for (size_t i = threads; i < sum->threads.count; i++)
@@ -135,11 +258,11 @@ static void merge_lists(struct merger *merger)
 	merge_tree(merger);
 }
 
-/* --- The whole --- */
+/* --- The snapshot as a whole --- */
 
 static void add_processes(struct merger *merger, const char *file)
 {
-	const struct field *field = schema__list(offsetof(struct execprof_snapshot, processes));
+	const struct field *field = schema__list(LIST_AT(processes));
 	struct snapshot_process process = snapshot__as_process(merger->part);
 	const struct records single = { (char *)&process, 1 };
 
@@ -149,7 +272,7 @@ static void add_processes(struct merger *merger, const char *file)
 		    merger->part->processes.count ? field__in(field, merger->part) : &single);
 }
 
-/* What all of the parts say, or else `otherwise`. */
+/* Keeps a text on which all parts agree. Where they differ, the sum gets `otherwise`. */
 static void agree(const struct merger *merger, const char **sum, const char *part,
 		  const char *otherwise)
 {
@@ -220,9 +343,11 @@ static void merge_parts(struct execprof_snapshot *sum, const struct execprof_sna
 		merge_overview(&merger);
 		merge_lists(&merger);
 	}
-	snapshot__merge_rows(sum, kept, kept_count);
+	for_each_part(&merger, kept, kept_count, add_listed);
+	for_each_part(&merger, kept, kept_count, fill_gaps);
 	if (sum->lacks_samples && sum->functions.count)
 		snapshot__add_note(sum, NOT_SAMPLED);
+	map__clear(&merger.rows, free);
 	map__clear(&merger.branches, free);
 	map__clear(&merger.groups, free);
 	free((void *)kept);

@@ -1,3 +1,13 @@
+/*
+ * Reports overlap when a file is given twice, or a merged report with one of its parts, or a run
+ * with one of its intervals. Calls cannot be subtracted from a report, so one of the two has to be
+ * left out.
+ *
+ * Each report is reduced to periods: one process, from one time to another. Reports are accepted
+ * from the longest to the shortest, and one is left out if any of its periods intersects an
+ * accepted period of the same process. If the accepted periods do not cover all of it, calls are
+ * lost, and the merge is marked as partial.
+ */
 #include "snapshot/overlap.h"
 
 #include <inttypes.h>
@@ -7,13 +17,13 @@
 
 #include "base/text.h"
 
-/* `started` is cut to a millisecond and read from another clock, so neighbours seem to overlap. */
+/* `started` has millisecond precision and its own clock, so adjacent intervals seem to overlap. */
 #define SLACK_S_MIN 0.002
 #define SLACK_S_MAX 0.02
 #define FNV_PRIME 0x100000001b3
 
-/* A stretch of one process's life that a report covers. */
-struct stretch {
+/* A period of one process's life that a report covers. */
+struct period {
 	struct snapshot_process process;
 	size_t part;
 	bool is_interval;
@@ -21,17 +31,17 @@ struct stretch {
 	double length_s;
 };
 
-struct stretches {
-	struct stretch *items;
+struct periods {
+	struct period *items;
 	size_t count;
 	size_t capacity;
 };
 
-/* A report, as its stretches. */
+/* One report of the merge. */
 struct input {
 	size_t part;
 	double length_s;
-	struct stretches stretches;
+	struct periods periods;
 };
 
 void snapshot__identify_host(struct execprof_snapshot *snapshot)
@@ -81,28 +91,28 @@ static double seconds_of(const char *started)
 	return (double)timegm(&utc) + (*fraction == '.' ? MIN(strtod(fraction, NULL), 1) : 0);
 }
 
-static bool add_stretch(struct input *input, const struct execprof_snapshot *report,
-			struct snapshot_process process)
+static bool add_period(struct input *input, const struct execprof_snapshot *report,
+		       struct snapshot_process process)
 {
-	struct stretch *stretch = array__add(&input->stretches);
+	struct period *period = array__add(&input->periods);
 
-	if (!stretch)
+	if (!period)
 		return false;
-	*stretch = (struct stretch){ process, input->part, report->interval,
-				     seconds_of(process.started ?: report->started),
-				     (double)process.duration_ns / 1e9 };
-	input->length_s += stretch->length_s;
+	*period = (struct period){ process, input->part, report->interval,
+				   seconds_of(process.started ?: report->started),
+				   (double)process.duration_ns / 1e9 };
+	input->length_s += period->length_s;
 	return true;
 }
 
 static bool read_input(struct input *input, const struct execprof_snapshot *report)
 {
-	bool whole =
-		report->processes.count || add_stretch(input, report, snapshot__as_process(report));
+	bool ok =
+		report->processes.count || add_period(input, report, snapshot__as_process(report));
 
 	array__for_each(process, &report->processes)
-		whole = whole && add_stretch(input, report, *process);
-	return whole;
+		ok = ok && add_period(input, report, *process);
+	return ok;
 }
 
 static bool is_same_process(const struct snapshot_process *a, const struct snapshot_process *b)
@@ -112,10 +122,10 @@ static bool is_same_process(const struct snapshot_process *a, const struct snaps
 }
 
 /* The seconds that both cover; negative if they share no call. */
-static double shared_s(const struct stretch *a, const struct stretch *b)
+static double shared_s(const struct period *a, const struct period *b)
 {
-	const struct stretch *shorter = a->length_s < b->length_s ? a : b;
-	const struct stretch *longer = shorter == a ? b : a;
+	const struct period *shorter = a->length_s < b->length_s ? a : b;
+	const struct period *longer = shorter == a ? b : a;
 	const double both_s = MIN(a->begin_s + a->length_s, b->begin_s + b->length_s) -
 			      MAX(a->begin_s, b->begin_s);
 
@@ -133,37 +143,37 @@ static double shared_s(const struct stretch *a, const struct stretch *b)
 	return both_s > MIN(MAX(shorter->length_s / 2, SLACK_S_MIN), SLACK_S_MAX) ? both_s : -1;
 }
 
-/* Against the stretches that are in the merge so far. */
-static struct overlap compare(const struct input *input, const struct stretches *kept)
+/* Compares a report with the periods that are in the merge so far. */
+static struct overlap compare(const struct input *input, const struct periods *kept)
 {
 	struct overlap overlap = { 0 };
 	bool has_more = false;
 
-	array__for_each(stretch, &input->stretches) {
+	array__for_each(period, &input->periods) {
 		double covered_s = -1;
 
 		array__for_each(other, kept) {
-			const double both_s = shared_s(stretch, other);
+			const double both_s = shared_s(period, other);
 
 			if (both_s < 0)
 				continue;
 			covered_s = MAX(covered_s, 0) + both_s + SLACK_S_MAX;
 			overlap = (struct overlap){ true, other->part };
 		}
-		has_more |= covered_s < stretch->length_s;
+		has_more |= covered_s < period->length_s;
 	}
 	overlap.is_lost = overlap.left_out && has_more;
 	return overlap;
 }
 
-static bool keep(struct stretches *kept, const struct input *input)
+static bool keep(struct periods *kept, const struct input *input)
 {
-	array__for_each(stretch, &input->stretches) {
-		struct stretch *copy = array__add(kept);
+	array__for_each(period, &input->periods) {
+		struct period *copy = array__add(kept);
 
 		if (!copy)
 			return false;
-		*copy = *stretch;
+		*copy = *period;
 	}
 	return true;
 }
@@ -179,28 +189,27 @@ bool snapshot__find_overlaps(const struct execprof_snapshot *const *parts, size_
 			     struct overlap *overlaps)
 {
 	struct input *inputs = calloc(count + 1, sizeof(*inputs));
-	struct stretches kept = { 0 };
-	bool whole = true;
+	struct periods kept = { 0 };
+	bool ok = true;
 
 	if (!inputs)
 		return false;
-	for (size_t i = 0; whole && i < count; i++) {
+	for (size_t i = 0; ok && i < count; i++) {
 		inputs[i].part = i;
-		whole = read_input(&inputs[i], parts[i]);
+		ok = read_input(&inputs[i], parts[i]);
 	}
 	qsort(inputs, count, sizeof(*inputs), by_length);
-	for (struct input *input = inputs; whole && input < inputs + count; input++) {
+	for (struct input *input = inputs; ok && input < inputs + count; input++) {
 		overlaps[input->part] = compare(input, &kept);
-		whole = overlaps[input->part].left_out || keep(&kept, input);
+		ok = overlaps[input->part].left_out || keep(&kept, input);
 	}
-	/* A shorter report, which came later, may have brought the rest of one that was left out.
-	 */
+	/* A report that was accepted later may cover the rest of one that was left out. */
 	for (struct input *input = inputs; input < inputs + count; input++) {
-		if (whole && overlaps[input->part].is_lost)
+		if (ok && overlaps[input->part].is_lost)
 			overlaps[input->part] = compare(input, &kept);
-		array__free(&input->stretches);
+		array__free(&input->periods);
 	}
 	array__free(&kept);
 	free(inputs);
-	return whole;
+	return ok;
 }

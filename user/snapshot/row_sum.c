@@ -1,4 +1,4 @@
-/* The sum of rows: of one stage in several processes, or of modules that are alike. */
+/* Adds rows up: one stage in several processes, or sibling modules. */
 #include "snapshot/snapshot.h"
 
 #include <sys/param.h>
@@ -12,7 +12,7 @@ static bool is_resolved(const struct execprof_settled *settled)
 	return settled->status && strcmp(settled->status, "unresolved") != 0;
 }
 
-/* Before the numbers are added. Calls without a settled time leave the sum without a bound. */
+/* Must run before the numbers are added. Calls without a settled time leave the sum unbounded. */
 static void merge_settled(struct execprof_snapshot *snapshot, struct execprof_row *sum,
 			  const struct execprof_row *part)
 {
@@ -36,7 +36,7 @@ static void merge_settled(struct execprof_snapshot *snapshot, struct execprof_ro
 	}
 }
 
-/* Before the numbers are added. snapshot__finish() finds the percentiles. */
+/* Must run before the numbers are added. snapshot__finish() recomputes the percentiles. */
 static void merge_durations(struct execprof_snapshot *snapshot, struct snapshot_row *sum,
 			    const struct snapshot_row *part)
 {

@@ -15,8 +15,8 @@ const char *const schema_tables[TABLES + 1] = {
 	[TABLE_FUNCTIONS] = "functions",
 };
 
-#define RECORD struct portion
-static const struct field portion[] = {
+#define RECORD struct process_row
+static const struct field process_row[] = {
 	{ "calls", FIELD_NUMBER, AT(calls), NULL_IF, .flag = AT(unknown) },
 	{ "total_ns", FIELD_NUMBER, AT(total_ns), NULL_IF, .flag = AT(unknown) },
 	{ "estimate_ns", FIELD_NUMBER, AT(estimate_ns), NULL_UNLESS, .flag = AT(estimated) },
@@ -89,7 +89,7 @@ const struct field schema_row[] = {
 	{ "file", FIELD_TEXT, AT(file), OR_NULL },
 	{ "line", FIELD_ID, AT(line), OR_NULL },
 	{ "histogram", FIELD_HISTOGRAM, AT(durations), OR_NULL },
-	{ "by_process", LIST(by_process, 0, portion) },
+	{ "by_process", LIST(by_process, 0, process_row) },
 	{ "stalled", FIELD_OBJECT, AT(stalled.durations), OR_NULL, stalled },
 	{ "steady", FIELD_OBJECT, AT(stalled.durations), OR_NULL, steady },
 	{ "suspended_ns", FIELD_NUMBER, AT(row.suspended_ns), SUM | ADDED | NULL_IF,

@@ -15,11 +15,11 @@ enum field_type {
 	FIELD_NUMBER,	 /* uint64_t */
 	FIELD_ID,	 /* 32 bits */
 	FIELD_FLAG,	 /* bool */
-	FIELD_TEXT,	 /* a snapshot's own */
+	FIELD_TEXT,	 /* interned in a snapshot */
 	FIELD_TABLE,	 /* uint64_t, by name */
 	FIELD_FRACTION,	 /* double; OR_NULL if negative */
-	FIELD_HISTOGRAM, /* a pointer to one, or null */
-	FIELD_OBJECT, /* its members lie in the same record, and its offset is that of a pointer */
+	FIELD_HISTOGRAM, /* a pointer, or NULL */
+	FIELD_OBJECT, /* members of the same record; `offset` is of a pointer that decides null */
 	FIELD_LIST,   /* an ARRAY of records */
 };
 
@@ -28,11 +28,11 @@ enum field_trait {
 	ADDED = 2,   /* some released reports lack it: it is then null if it can be, or else 0 */
 	SUM = 4,     /* merging adds it up */
 	NULL_IF = 8, /* null stands for its flag being set; a sum with a null in it is null */
-	NULL_UNLESS = 16, /* or not set */
+	NULL_UNLESS = 16, /* null stands for its flag being clear */
 	MOST = 32,	  /* merging keeps the largest number, or any flag that is set */
 };
 
-/* Tables end in one without a name. In a list of plain values, the one member's name is empty. */
+/* A table of fields ends in one without a name. A list of plain values has one field, named "". */
 struct field {
 	const char *name;
 	enum field_type type;
@@ -40,10 +40,10 @@ struct field {
 	unsigned int traits;
 	const struct field *members;
 	size_t size; /* of a list's records */
-	size_t flag; /* an offset */
+	size_t flag; /* the offset of the bool for NULL_IF or NULL_UNLESS */
 };
 
-/* For writing tables. Each is of the type that RECORD stands for at the time. */
+/* Shorthands for tables of fields. RECORD must be defined as the struct that they describe. */
 #define AT(member) offsetof(RECORD, member)
 #define LIST(member, traits, members)                                                              \
 	FIELD_LIST, AT(member), traits, members, sizeof(typeof(*((RECORD *)0)->member.items))
@@ -58,7 +58,7 @@ extern const struct field schema[];	     /* of an execprof_snapshot */
 extern const struct field schema_row[];	     /* of a snapshot_row */
 extern const struct field schema_function[]; /* of an execprof_function */
 extern const struct field schema_branch[];   /* of a branch */
-extern const char *const schema_tables[];    /* their names */
+extern const char *const schema_tables[];    /* the name of each table */
 
 static inline void *field__in(const struct field *field, const void *record)
 {
@@ -71,7 +71,7 @@ static inline bool field__is_text(const struct field *field)
 }
 
 bool field__is_null(const struct field *field, const void *record);
-/* A plain value that is not null, without quotes. `number` is room to write it in. */
+/* Formats a plain value that is not null, without quotes. `number` is scratch space. */
 const char *field__spell(const struct field *field, const void *record,
 			 char number[FIELD_NUMBER_MAX]);
 /* The list that lies at this offset in a snapshot. */

@@ -1,5 +1,4 @@
-/* Groups the modules that are alike: the layers of a ModuleList or a Sequential, and their parts.
- */
+/* Groups sibling modules: the layers of a ModuleList or a Sequential, and their parts. */
 #include "snapshot/snapshot.h"
 
 #include <sys/param.h>

@@ -1,9 +1,8 @@
-/* A snapshot's texts, its public accessors, and its end. */
+/* A snapshot's strings, look-ups and public accessors. */
 #include "snapshot/snapshot.h"
 
-#include <string.h>
-
 #include "base/text.h"
+#include "snapshot/schema.h"
 
 void *snapshot__item(struct execprof_snapshot *snapshot, struct records *array, size_t item_size,
 		     struct map *known, const void *key, size_t key_size)
@@ -140,20 +139,21 @@ const char *snapshot__name_process(const struct execprof_snapshot *snapshot, siz
 	return process->file ?: out;
 }
 
-bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry)
+bool snapshot__repeats_component(const struct execprof_snapshot *snapshot,
+				 const struct snapshot_row *entry)
 {
 	return entry->table == EXECPROF_METHODS &&
 	       snapshot__find(snapshot, (struct row_name){ entry->row.name, entry->row.pipeline,
 							   EXECPROF_COMPONENTS });
 }
 
-static bool has_run(const struct execprof_snapshot *snapshot, const char *pipeline)
+static bool has_pipeline_run(const struct execprof_snapshot *snapshot, const char *pipeline)
 {
-	const char *own = find_text(snapshot, pipeline);
+	const char *interned = find_text(snapshot, pipeline);
 
 	array__for_each(entry, &snapshot->tables[EXECPROF_METHODS]) {
-		if (!own || (entry->row.pipeline == own && row__has_run(&entry->row)))
-			return own;
+		if (interned && entry->row.pipeline == interned && row__has_run(&entry->row))
+			return true;
 	}
 	return false;
 }
@@ -163,27 +163,23 @@ bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct s
 	if (entry->table == EXECPROF_MODULES)
 		return snapshot->lacks_modules;
 	return entry->table == EXECPROF_METHODS && (entry->callee || entry->lacks_callee) &&
-	       has_run(snapshot, entry->row.pipeline);
+	       has_pipeline_run(snapshot, entry->row.pipeline);
 }
 
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
 {
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			if (entry->row.pipeline && row__has_run(&entry->row))
-				return true;
-		}
+	snapshot__for_each_row(entry, snapshot) {
+		if (entry->row.pipeline && row__has_run(&entry->row))
+			return true;
 	}
 	return false;
 }
 
 bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot)
 {
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			if (row__has_run(&entry->row))
-				return true;
-		}
+	snapshot__for_each_row(entry, snapshot) {
+		if (row__has_run(&entry->row))
+			return true;
 	}
 	return false;
 }
@@ -220,7 +216,7 @@ const struct execprof_row *execprof_snapshot__find(const struct execprof_snapsho
 	return row;
 }
 
-/* A branch comes before those under it. */
+/* A pipeline's first branch is its outermost method, since parents come before children. */
 const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_snapshot *s,
 						       const char *name)
 {
@@ -276,11 +272,8 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 {
 	if (!s)
 		return;
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &s->tables[table])
-			snapshot_row__free(entry);
-		array__free(&s->tables[table]);
-	}
+	snapshot__for_each_row(entry, s)
+		snapshot_row__free(entry);
 	array__for_each(group, &s->groups)
 		array__free(&group->members);
 	array__for_each(request, &s->slowest)
@@ -290,18 +283,10 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 	array__for_each(entry, &s->unlisted)
 		snapshot_row__free(entry);
 	array__free(&s->unlisted);
-	array__free(&s->functions);
-	array__free(&s->sites);
-	array__free(&s->groups);
-	array__free(&s->compiles);
-	array__free(&s->heaps);
-	array__free(&s->funcs);
-	array__free(&s->programs);
-	array__free(&s->tree);
-	array__free(&s->slowest);
-	array__free(&s->threads);
-	array__free(&s->processes);
-	array__free(&s->notes);
+	for (const struct field *field = schema; field->name; field++) {
+		if (field->type == FIELD_LIST)
+			free(((struct records *)field__in(field, s))->items);
+	}
 	map__clear(&s->rows, NULL);
 	map__clear(&s->noted, NULL);
 	map__clear(&s->texts, free);

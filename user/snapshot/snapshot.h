@@ -1,20 +1,22 @@
 /*
- * The results at one moment. All output is made from a snapshot, which is taken from a collector,
- * loaded from a saved report or merged from others, and never changes once it is finished.
- * docs/reading-a-report.md defines each number, and snapshot/schema.c lists those that are saved.
+ * The results of tracing at one moment. Every output is made from a snapshot. A snapshot is taken
+ * from a collector, loaded from a saved report or merged from others, and does not change once it
+ * is finished. docs/reading-a-report.md defines each number, and schema.c lists the members that
+ * are saved.
  */
 #pragma once
 
 #include <string.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/histogram.h"
 #include "base/map.h"
 #include "execprof.h"
 #include "snapshot/coverage.h"
 
 #define TABLES (EXECPROF_MODULES + 1)
-#define TABLE_FUNCTIONS TABLES /* where a diff or CSV names a table; it holds no rows */
+#define TABLE_FUNCTIONS TABLES /* a table's name in diffs and CSV; has no rows */
 #define NORMAL_95 1.96	       /* standard deviations on either side of the mean that hold 95% */
 #define SNAPSHOT_TEXT_MAX 1024
 #define SEVERAL_COMMANDS "several commands" /* the command of a merge of different ones */
@@ -22,7 +24,7 @@
 #define SNAPSHOT_SLOWEST_MAX 10
 #define SNAPSHOT_MEMBERS_MAX 64 /* of a group */
 
-/* Within a snapshot, equal texts are one pointer. So this can be a map's key. */
+/* A snapshot interns its strings, so this struct can be a map's key as it is. */
 struct row_name {
 	const char *name;
 	const char *pipeline;
@@ -30,17 +32,17 @@ struct row_name {
 };
 
 /* One process's part of a merged row. */
-struct portion {
+struct process_row {
 	uint64_t calls;
 	uint64_t total_ns;
 	uint64_t estimate_ns; /* of its settled time */
 	bool estimated;
-	bool unknown; /* the process's report does not list the row, which may still have run */
+	bool unknown; /* the row may have run, but the process's report omits it */
 	uint64_t sampled_ns;
 };
 
 /* The process in which a row's calls take the longest, against the median of the others. */
-struct lag {
+struct straggler {
 	struct row_name row; /* without a name if none stands out */
 	uint64_t process;
 	uint64_t avg_ns;
@@ -55,7 +57,7 @@ struct stalled_calls {
 	uint64_t compile_ns;
 };
 
-/* And its others, by snapshot__finish(). */
+/* A row's calls without a compile. snapshot__finish() works them out. */
 struct steady_calls {
 	uint64_t calls;
 	uint64_t total_ns;
@@ -66,23 +68,23 @@ struct steady_calls {
 struct snapshot_row {
 	struct execprof_row row;
 	enum execprof_table table;
-	uint64_t rank_ns;	     /* what its table is sorted by */
+	uint64_t rank_ns;	     /* the sort key of the row's table */
 	uint64_t earlier_ns;	     /* of total_ns and open_ns: the part before an interval */
 	uint64_t first_ns;	     /* 0 if unknown */
 	const char *file;	     /* NULL if unknown */
 	uint32_t line;		     /* 0 in native code */
 	struct histogram *durations; /* NULL without calls */
 	ARRAY(uint64_t) recent_ns;   /* its latest calls, the oldest first; not saved */
-	ARRAY(struct portion) by_process;
+	ARRAY(struct process_row) by_process;
 	struct stalled_calls stalled;
 	struct steady_calls steady;
-	uint64_t overdue_ns; /* the age of its oldest call that is, by snapshot__finish() */
+	uint64_t overdue_ns; /* the age of its oldest overdue call, or 0 */
 	bool lacks_gpu_work; /* its launches, copies and allocations are not known */
 	bool lacks_suspended;
-	bool callee; /* it is listed only because it takes over 1% of its pipeline's time */
+	bool callee; /* listed only because it takes over 1% of its pipeline's time */
 	bool lacks_callee;
 	bool is_request;  /* not saved */
-	uint64_t lent_ns; /* of an unlisted callee: what its requests have as their self time */
+	uint64_t lent_ns; /* of an unlisted callee: its time in its requests' self_ns */
 };
 
 /* A node of the call tree. */
@@ -108,7 +110,7 @@ struct slow_stage {
 	uint64_t calls;
 	uint64_t ns;
 	uint64_t cuda_wait_ns;
-	uint64_t usual_ns; /* its average part of the other requests */
+	uint64_t usual_ns; /* the stage's average time in the other requests */
 };
 
 struct slow_request {
@@ -125,7 +127,7 @@ struct slow_request {
 struct running_call {
 	struct row_name row;
 	struct execprof_call call;
-	uint64_t usual_ns; /* 0 until it has been called twice */
+	uint64_t usual_ns; /* 0 until the row has two calls */
 	bool overdue;
 };
 
@@ -139,7 +141,7 @@ struct snapshot_thread {
 	ARRAY(struct running_call) running; /* the outermost first */
 };
 
-/* Compiles of one function that stalled one stage, for one reason. What there is not is NULL. */
+/* The compiles of one function that stalled one stage for one reason. Unknown texts are NULL. */
 struct snapshot_compile {
 	struct row_name row;
 	const char *function;
@@ -203,22 +205,22 @@ struct snapshot_process {
 struct execprof_snapshot {
 	struct execprof_overview overview;
 	const char *host;    /* NULL if unknown, like the next three */
-	const char *host_id; /* the same for profilers to which a PID means the same process */
+	const char *host_id; /* equal where a PID means the same process */
 	const char *started; /* in UTC, as ISO 8601 has it */
-	const char *note;    /* the user's */
-	bool interval;	     /* it covers only the calls that ended since an earlier snapshot */
+	const char *note;    /* from --note */
+	bool interval;	     /* covers only the calls that ended since an earlier snapshot */
 	uint64_t elapsed_ns; /* since the statistics began; not saved */
 	uint64_t end_ns;     /* by the clock of events; not saved */
 	uint64_t resets;     /* of the statistics; not saved */
 	uint64_t requests;
-	uint64_t skipped;   /* requests, as warm-up */
-	uint64_t probes_ns; /* what has been taken out of the overview's times, as the probes' */
-	uint64_t uncertainty_ns; /* which leaves other_ns right to within this */
-	/* From a saved report that has no such members. */
+	uint64_t skipped;	 /* requests, as warm-up */
+	uint64_t probes_ns;	 /* the probes' own time, subtracted from the overview's */
+	uint64_t uncertainty_ns; /* the error that this leaves in other_ns */
+	/* Set where a saved report lacks these members. */
 	bool lacks_modules, lacks_functions, lacks_samples;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
-	/* The callees that are too small for a row, which a merge may need. They are not saved. */
+	/* Callees too small for a row. A merge may need them; they are not saved. */
 	ARRAY(struct snapshot_row) unlisted;
 	bool knows_unlisted;
 	ARRAY(struct execprof_function) functions;
@@ -237,7 +239,7 @@ struct execprof_snapshot {
 	/* Worked out by snapshot__finish(). */
 	uint64_t other_ns;
 	double tax_uncertainty; /* negative where there is none to give */
-	struct lag straggler;
+	struct straggler straggler;
 	struct map rows; /* by row_name */
 
 	struct map noted; /* a set of the notes that snapshot__add_note() has added */
@@ -245,12 +247,12 @@ struct execprof_snapshot {
 	bool incomplete;  /* memory ran out */
 };
 
-/* --- Making one. Where memory runs out, these return NULL, and snapshot__finish() will too. --- */
+/* --- Building. Out of memory, these return NULL, and so will snapshot__finish(). --- */
 
 #define snapshot__add(snapshot, array)                                                             \
 	((typeof((array)->items))snapshot__check((snapshot), array__add(array)))
 
-/* The array's item for this key, which is new and zeroed if `known` does not have its index yet. */
+/* Returns the item for `key`, or adds a zeroed one. `known` maps keys to indexes in the array. */
 #define snapshot__find_or_add(snapshot, array, known, key, key_size)                               \
 	((typeof((array)->items))snapshot__item((snapshot), (struct records *)(array),             \
 						sizeof(*(array)->items), (known), (key),           \
@@ -265,30 +267,36 @@ static inline void *snapshot__check(struct execprof_snapshot *snapshot, void *al
 	return allocated;
 }
 
-/* The snapshot's own copy of the text, made safe to show. NULL stays NULL. */
+/* Interns the text, escaped so that it is safe to show. NULL stays NULL. */
 const char *snapshot__keep(struct execprof_snapshot *snapshot, const char *raw);
 struct row_name snapshot__keep_name(struct execprof_snapshot *snapshot, struct row_name name);
-/* A finished snapshot that has not been handed out may get more. Each is added once. */
+/* Adds a note unless it is there already. Allowed until the snapshot is handed out. */
 bool snapshot__add_note(struct execprof_snapshot *snapshot, const char *note);
-/* The branch of this row under `parent`, which may be NULL. `known` maps those that there are. */
+/* Finds or adds the row's branch under `parent`, which may be NULL. `known` indexes the tree. */
 struct branch *snapshot__branch(struct execprof_snapshot *snapshot, struct map *known,
 				const struct branch *parent, struct row_name row);
-/* Adds `part` to `sum`, or with NULL to a new one. Returns that. */
+/* Adds `part` to the histogram `sum`, or to a new one if `sum` is NULL, and returns it. */
 struct histogram *snapshot__add_durations(struct execprof_snapshot *snapshot, struct histogram *sum,
 					  const struct histogram *part);
 /* Lists a component among the methods too. */
 void snapshot__add_echo(struct execprof_snapshot *snapshot, const struct snapshot_row *component);
 void snapshot_row__free(struct snapshot_row *entry);
-/* Joins equal items of lists, sorts everything and fills in what follows from it. Frees it on
- * failure. */
+/*
+ * Joins equal list items, sorts, and fills in the derived members. On failure, frees the snapshot.
+ */
 struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot);
-/* Gives this mark to every row of a finished snapshot that has no worse one. */
+/* Sets this coverage on each row of a finished snapshot, unless the row's own is worse. */
 void snapshot__mark(struct execprof_snapshot *snapshot, const char *coverage);
-/* row_sum.c: adds `part`, which may be another snapshot's, to a row that has at least its name. */
+/* Adds `part`, which may be another snapshot's, to the row `sum`, which must have its name. */
 void snapshot__add_row(struct execprof_snapshot *snapshot, struct snapshot_row *sum,
 		       const struct snapshot_row *part);
 
-/* --- Reading one --- */
+/* --- Reading --- */
+
+/* Loops over the rows of all tables. `break` ends only the current table. */
+#define snapshot__for_each_row(entry, snapshot)                                                    \
+	for (int entry##_table = 0; entry##_table < TABLES; entry##_table++)                       \
+		array__for_each(entry, &(snapshot)->tables[entry##_table])
 
 static inline struct row_name snapshot_row__name(const struct snapshot_row *entry)
 {
@@ -303,22 +311,16 @@ static inline bool row__has_run(const struct execprof_row *row)
 /* The time of the calls that were counted, which is what an average is made of. */
 static inline uint64_t row__counted_ns(const struct execprof_row *row)
 {
-	return row->total_ns > row->sampled_ns ? row->total_ns - row->sampled_ns : 0;
+	return since(row->sampled_ns, row->total_ns);
 }
 
-static inline uint64_t portion__counted_ns(const struct portion *portion)
-{
-	return portion->total_ns > portion->sampled_ns ? portion->total_ns - portion->sampled_ns
-						       : 0;
-}
-
-/* Whether it is a module that is no part of another, nor of a pipeline. Its calls are requests. */
+/* A root module is part of no other module or pipeline. Its calls are requests. */
 static inline bool row_name__is_root_module(struct row_name row)
 {
 	return row.table == EXECPROF_MODULES && !row.pipeline && !strchr(row.name, '.');
 }
 
-/* A component, a method or a root module: what is compared between processes and between runs. */
+/* A stage is a component, a method or a root module. Processes and runs are compared by stages. */
 static inline bool snapshot_row__is_stage(const struct snapshot_row *entry)
 {
 	return entry->table < EXECPROF_CUDA || row_name__is_root_module(snapshot_row__name(entry));
@@ -328,32 +330,32 @@ bool row_name__equals(struct row_name a, struct row_name b);
 /* The name may be from another snapshot. NULL if there is no such row. */
 const struct snapshot_row *snapshot__find(const struct execprof_snapshot *snapshot,
 					  struct row_name name);
-/* Its file, or else its PID. The text lasts as long as the enclosing block. */
+/* A merged process's file, or else its PID. The text lasts as long as the enclosing block. */
 #define snapshot__process_name(snapshot, index)                                                    \
 	snapshot__name_process((snapshot), (index), (char[PROCESS_NAME_MAX]){ "" })
 const char *snapshot__name_process(const struct execprof_snapshot *snapshot, size_t index,
 				   char out[PROCESS_NAME_MAX]);
-/* Whether it is a component's row among the methods. */
-bool snapshot__is_echo(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
-/* Whether this row of another snapshot may have run here too, though it is not listed here. */
+/* Whether the row is a component's copy in the table of methods. */
+bool snapshot__repeats_component(const struct execprof_snapshot *snapshot,
+				 const struct snapshot_row *entry);
+/* Whether `entry`, a row of another snapshot, may have run in this one without being listed. */
 bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);
-/* The same, or else whether a sample has found one. */
+/* Whether any call was seen or sampled. */
 bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
 
 /*
- * merge.c: one snapshot of all that these hold. `files` names saved reports, of which any that
- * repeats another's calls is left out with a note; it is NULL for live ones. NULL when out of
- * memory.
+ * Adds snapshots up. `files` has their paths, or is NULL if they are live. A saved report that
+ * repeats another's calls is left out, with a note. NULL when out of memory.
  */
 struct execprof_snapshot *snapshot__merge(const struct execprof_snapshot *const *parts,
 					  const char *const *files, size_t count);
 /*
- * siblings.c: a snapshot of only the modules, in which those whose paths differ only in indexes are
- * one row, such as Net.blocks.*.conv. NULL when out of memory.
+ * Makes a snapshot of the modules alone, in which paths that differ only in indexes are one row,
+ * such as Net.blocks.*.conv. NULL when out of memory.
  */
 struct execprof_snapshot *snapshot__group_siblings(const struct execprof_snapshot *snapshot);
-/* load.c: reads a saved report; "-" is standard input. */
+/* Reads a saved report; "-" is standard input. */
 struct execprof_snapshot *snapshot__load(const char *path, struct execprof_error *error);

@@ -1,4 +1,4 @@
-/* The functions that sampling has found. */
+/* The section on sampled functions. */
 #include "report/page.h"
 
 #include <sys/param.h>
@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 
 /*
- * The brief sheet has the functions with the most self time, and then those with the most total
+ * The brief section has the functions with the most self time, and then those with the most total
  * time: a step such as loading a model has little of its own, and spreads it over many callees.
  */
 #define HOTTEST 10
@@ -28,12 +28,10 @@ static struct grid *add_grid(struct page *page)
 		{ "place", AS_TEXT, 7, true, .keeps_end = true },
 		{ NULL },
 	};
-	struct grid *grid =
-		page__grid(page, columns, "Functions, sampled (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Functions, sampled (%s)");
 
 	grid->order = "~self";
-	grid->noun = " function";
-	grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
+	page__explain_omitted(page, grid, " function");
 	return grid;
 }
 
@@ -62,7 +60,7 @@ static void add_function(const struct page *page, struct grid *grid,
 			   function->line);
 }
 
-void sheet__functions(struct page *page)
+void section__functions(struct page *page)
 {
 	struct grid *grid = add_grid(page);
 
@@ -88,12 +86,12 @@ static bool is_among_longest(const struct page *page, const struct execprof_func
 	return true;
 }
 
-void sheet__hot_functions(struct page *page)
+void section__hot_functions(struct page *page)
 {
 	struct grid *grid;
 
 	if (page->filter) {
-		sheet__functions(page);
+		section__functions(page);
 		return;
 	}
 	grid = add_grid(page);

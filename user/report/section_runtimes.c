@@ -1,9 +1,9 @@
-/* What ExecuTorch and Halide bring: programs, heaps, and the figures of Halide's own profiler. */
+/* The sections on ExecuTorch's programs, Halide's heaps and Halide's own profile. */
 #include "report/page.h"
 
 #include "base/numbers.h"
 
-static void sheet__programs(struct page *page)
+static void section__programs(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "file", AS_TEXT, 1 },
@@ -24,8 +24,9 @@ static void sheet__programs(struct page *page)
 static void add_heap(const struct page *page, struct grid *grid, const struct snapshot_heap *heap,
 		     const struct snapshot_row *entry)
 {
-	grid__row_about(grid, GRID_NO_PARENT, heap->row);
-	grid__describe(grid, entry, heap->is_partial ? TONE_DOUBT : snapshot_row__tone(entry));
+	grid__row_about(grid, GRID_NO_PARENT, heap->row, entry);
+	if (heap->is_partial)
+		grid__set_tone(grid, TONE_INEXACT);
 	grid__text(grid, heap->row.name);
 	grid__count(grid, entry->row.calls);
 	page__time(page, grid, (double)entry->row.total_ns);
@@ -35,11 +36,11 @@ static void add_heap(const struct page *page, struct grid *grid, const struct sn
 		grid__cell(grid, 0, "?");
 	else
 		grid__count(grid, heap->peak_bytes);
-	grid__text(grid, page->pipelines_differ ? heap->row.pipeline : NULL);
+	page__pipeline(page, grid, heap->row.pipeline);
 	grid__coverage(grid, heap->is_partial ? "partial" : entry->row.coverage);
 }
 
-static void sheet__heaps(struct page *page)
+static void section__heaps(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 7 },
@@ -52,8 +53,7 @@ static void sheet__heaps(struct page *page)
 		{ "coverage", AS_TEXT, 6, true },
 		{ NULL },
 	};
-	struct grid *grid =
-		page__grid(page, columns, "Halide pipelines (%s, bytes)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Halide pipelines (%s, bytes)");
 
 	array__for_each(heap, &page->snapshot->heaps) {
 		const struct snapshot_row *entry = snapshot__find(page->snapshot, heap->row);
@@ -63,8 +63,8 @@ static void sheet__heaps(struct page *page)
 	}
 }
 
-/* Each pipeline comes before its Funcs. Of those, Halide's own idle ones are left out. */
-static void sheet__funcs(struct page *page)
+/* Each pipeline comes before its Funcs. A Func with neither time nor memory is left out. */
+static void section__funcs(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 9 },
@@ -79,8 +79,7 @@ static void sheet__funcs(struct page *page)
 		{ "stack_peak", AS_NUMBER, 1 },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Halide's own profile (%s, bytes)",
-				       unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Halide's own profile (%s, bytes)");
 	const struct snapshot_func *whole = NULL;
 	size_t parent = GRID_NO_PARENT;
 
@@ -105,9 +104,9 @@ static void sheet__funcs(struct page *page)
 	}
 }
 
-void sheet__runtimes(struct page *page)
+void section__runtimes(struct page *page)
 {
-	sheet__programs(page);
-	sheet__heaps(page);
-	sheet__funcs(page);
+	section__programs(page);
+	section__heaps(page);
+	section__funcs(page);
 }

@@ -1,4 +1,6 @@
-/* What a compiler brings: its compiles, and the calls that they stalled beside the others. */
+/*
+ * The sections on compiles: each compile, and the calls that they stalled beside the steady ones.
+ */
 #include "report/page.h"
 
 #include "base/numbers.h"
@@ -12,7 +14,7 @@ static bool concerns(const struct snapshot_compile *compile, const struct snapsh
 	       (compile->row.name == row->name || compile->stage == row->name);
 }
 
-void sheet__compiles_of(struct page *page, const struct snapshot_row *entry)
+void section__compiles_of(struct page *page, const struct snapshot_row *entry)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 7 },
@@ -23,7 +25,7 @@ void sheet__compiles_of(struct page *page, const struct snapshot_row *entry)
 		{ "reason", AS_TEXT, 5, true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Compiles (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Compiles (%s)");
 
 	grid->order = "total";
 	array__for_each(compile, &page->snapshot->compiles) {
@@ -43,9 +45,9 @@ void sheet__compiles_of(struct page *page, const struct snapshot_row *entry)
 	}
 }
 
-void sheet__compiles(struct page *page)
+void section__compiles(struct page *page)
 {
-	sheet__compiles_of(page, NULL);
+	section__compiles_of(page, NULL);
 }
 
 static void add_stalled_row(const struct page *page, struct grid *grid,
@@ -54,8 +56,7 @@ static void add_stalled_row(const struct page *page, struct grid *grid,
 	const struct stalled_calls *stalled = &entry->stalled;
 	const struct steady_calls *steady = &entry->steady;
 
-	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
-	grid__describe(grid, entry, snapshot_row__tone(entry));
+	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry), entry);
 	grid__text(grid, entry->row.name);
 	grid__count(grid, stalled->calls);
 	page__time(page, grid, ratio(stalled->total_ns, stalled->calls));
@@ -64,10 +65,10 @@ static void add_stalled_row(const struct page *page, struct grid *grid,
 	page__time_if_any(page, grid, ratio(steady->total_ns, steady->calls));
 	page__time_if_any(page, grid, (double)steady->p50_ns);
 	page__time_if_any(page, grid, (double)steady->p99_ns);
-	grid__text(grid, page->pipelines_differ ? entry->row.pipeline : NULL);
+	page__pipeline(page, grid, entry->row.pipeline);
 }
 
-void sheet__stalls(struct page *page)
+void section__stalls(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 9 },		  { "stalled", AS_NUMBER, 7 },
@@ -76,13 +77,12 @@ void sheet__stalls(struct page *page)
 		{ "~p50", AS_NUMBER, 1 },	  { "~p99", AS_NUMBER, 3 },
 		{ "pipeline", AS_TEXT, 2, true }, { NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Steady state (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Steady state (%s)");
 
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &page->snapshot->tables[table]) {
-			if (entry->stalled.durations && !snapshot__is_echo(page->snapshot, entry) &&
-			    page__has_room(page, grid))
-				add_stalled_row(page, grid, entry);
-		}
+	snapshot__for_each_row(entry, page->snapshot) {
+		if (entry->stalled.durations &&
+		    !snapshot__repeats_component(page->snapshot, entry) &&
+		    page__has_room(page, grid))
+			add_stalled_row(page, grid, entry);
 	}
 }

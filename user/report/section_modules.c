@@ -1,4 +1,4 @@
-/* The tree of a PyTorch program's modules. There may be thousands, so each sheet shows a choice. */
+/* The tree of a PyTorch program's modules. There may be thousands, so each section selects some. */
 #include "base/numbers.h"
 #include "base/text.h"
 #include "report/module_tree.h"
@@ -6,7 +6,7 @@
 #include "report/tables.h"
 
 #define COMPONENT_PREFIX "component/"
-#define FOLDED_SHARE_MIN 0.05 /* below which a module's other children get no line together */
+#define FOLDED_SHARE_MIN 0.05 /* that a module's omitted children need for a "more" line */
 
 static const struct module_choice hot_paths = { .longest = 24, .share_min = 0.02, .hottest = 5 };
 static const struct module_choice in_detail = { .longest = 10, .hottest = 3 };
@@ -20,7 +20,7 @@ static void add_folded(const struct table *table, const struct module_tree *tree
 	grid__row(table->grid, node->grid_row, "more", 0);
 	grid__cell(table->grid, 0, "(%zu more)", node->folded);
 	grid__text(table->grid, NULL);
-	/* Without a value to be sorted by, it stays below the others. */
+	/* The sort key is 0, so that this line stays below the modules. */
 	grid__cell(table->grid, 0, "%s", unit__format(table->page->unit, node->folded_ns));
 }
 
@@ -55,18 +55,17 @@ static uint64_t add_tree(struct page *page, struct module_choice choice)
 	if (tree.hottest && !table.grid->incomplete)
 		hottest = table.grid->rows.items[tree.hottest->grid_row].id;
 	table.grid->left_out = tree.left_out;
-	table.grid->noun = " module";
-	table.grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
+	page__explain_omitted(page, table.grid, " module");
 	free(tree.nodes);
 	return hottest;
 }
 
-void sheet__hot_modules(struct page *page)
+void section__hot_modules(struct page *page)
 {
 	add_tree(page, page->filter ? in_full : hot_paths);
 }
 
-void sheet__modules(struct page *page)
+void section__modules(struct page *page)
 {
 	add_tree(page, in_full);
 }
@@ -82,7 +81,7 @@ static bool has_parts(const struct page *page, const char *path, const char *pip
 	return false;
 }
 
-void sheet__modules_of(struct page *page, const struct snapshot_row *entry)
+void section__modules_of(struct page *page, const struct snapshot_row *entry)
 {
 	const char *name = entry->row.name, *pipeline = entry->row.pipeline;
 	struct module_choice choice = in_detail;

@@ -1,4 +1,4 @@
-/* The lists that only CUDA brings: groups, sync sites, copies and allocations. */
+/* The sections on CUDA: groups of stages, sync sites, copies and allocations. */
 #include "report/page.h"
 
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-void sheet__groups(struct page *page)
+void section__groups(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "times", AS_NUMBER, 2 },
@@ -16,8 +16,7 @@ void sheet__groups(struct page *page)
 		{ "stages (launches)", AS_TEXT, 4 },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Groups that no sync sets apart (%s)",
-				       unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Groups that no sync sets apart (%s)");
 
 	grid->order = "total";
 	array__for_each(group, &page->snapshot->groups) {
@@ -37,7 +36,7 @@ void sheet__groups(struct page *page)
 	}
 }
 
-void sheet__sites(struct page *page)
+void section__sites(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "place", AS_TEXT, 6 },
@@ -48,7 +47,7 @@ void sheet__sites(struct page *page)
 		{ "stage", AS_TEXT, 1 },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Sync sites (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Sync sites (%s)");
 
 	grid->order = "wait";
 	array__for_each(site, &page->snapshot->sites) {
@@ -83,17 +82,18 @@ static void add_memory_row(const struct page *page, struct grid *grid,
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		any |= numbers[i] != 0;
-	if (!any || snapshot__is_echo(page->snapshot, entry) || !page__has_room(page, grid))
+	if (!any || snapshot__repeats_component(page->snapshot, entry) ||
+	    !page__has_room(page, grid))
 		return;
-	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
-	grid__describe(grid, entry, TONE_PLAIN);
+	grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry), entry);
+	grid__set_tone(grid, TONE_PLAIN);
 	grid__text(grid, row->name);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		grid__count(grid, numbers[i]);
 	grid__text(grid, row->pipeline);
 }
 
-void sheet__memory(struct page *page)
+void section__memory(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 8 },
@@ -108,8 +108,6 @@ void sheet__memory(struct page *page)
 	};
 	struct grid *grid = page__grid(page, columns, "Copies and allocations (bytes)");
 
-	for (int table = 0; table < TABLES; table++) {
-		array__for_each(entry, &page->snapshot->tables[table])
-			add_memory_row(page, grid, entry);
-	}
+	snapshot__for_each_row(entry, page->snapshot)
+		add_memory_row(page, grid, entry);
 }

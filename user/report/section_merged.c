@@ -1,15 +1,17 @@
-/* The lists that only a merged report has: its processes, their parts, and who lags. */
+/*
+ * The sections of a merged report: its processes, each one's part of a stage, and the stragglers.
+ */
 #include "report/page.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "snapshot/lag.h"
+#include "snapshot/straggler.h"
 
 #define COMMAND_WIDTH 40
 #define SPLIT_ROWS_MAX 10 /* of each table */
 
-void sheet__processes(struct page *page)
+void section__processes(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "file", AS_TEXT, 1, true },
@@ -25,7 +27,7 @@ void sheet__processes(struct page *page)
 		{ "command", AS_TEXT, 2, true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Processes (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Processes (%s)");
 	char command[CELL_MAX];
 
 	array__for_each(process, &page->snapshot->processes) {
@@ -40,8 +42,7 @@ void sheet__processes(struct page *page)
 		page__time_if_any(page, grid, (double)process->ops_ns);
 		page__time(page, grid, (double)since(process->ops_ns, process->total_ns));
 		grid__count(grid, process->lost_events);
-		/* Those that were traced together share a host and a note, and differ in what they
-		 * run. */
+		/* Processes that were traced together differ only in their commands. */
 		grid__text(grid, process->file ? process->note : NULL);
 		text__shorten(command, sizeof(command), process->command, COMMAND_WIDTH, "...",
 			      true);
@@ -49,7 +50,7 @@ void sheet__processes(struct page *page)
 	}
 }
 
-static struct grid *add_split(struct page *page)
+static struct grid *add_process_grid(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 7 },
@@ -61,50 +62,50 @@ static struct grid *add_split(struct page *page)
 		{ "settled", AS_NUMBER, 2, true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "By process (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "By process (%s)");
 
 	grid->noun = " row";
 	grid->why = ", which JSON has";
 	return grid;
 }
 
-static void add_portion(const struct page *page, struct grid *grid, const struct portion *portion,
-			double share)
+static void add_process_row(const struct page *page, struct grid *grid,
+			    const struct process_row *part, double share)
 {
-	grid__count(grid, portion->calls);
-	page__time(page, grid, (double)portion->total_ns);
-	page__time(page, grid, ratio(portion__counted_ns(portion), portion->calls));
+	grid__count(grid, part->calls);
+	page__time(page, grid, (double)part->total_ns);
+	page__time(page, grid, ratio(since(part->sampled_ns, part->total_ns), part->calls));
 	page__share(page, grid, share);
-	if (portion->estimated)
-		grid__cell(grid, (double)portion->estimate_ns, "~%s",
-			   unit__format(page->unit, portion->estimate_ns));
+	if (part->estimated)
+		grid__cell(grid, (double)part->estimate_ns, "~%s",
+			   unit__format(page->unit, part->estimate_ns));
 }
 
-static void add_portions(const struct page *page, struct grid *grid, size_t parent,
-			 const struct snapshot_row *entry)
+static void add_process_rows(const struct page *page, struct grid *grid, size_t parent,
+			     const struct snapshot_row *entry)
 {
-	array__for_each(portion, &entry->by_process) {
-		const size_t process = portion - entry->by_process.items;
+	array__for_each(part, &entry->by_process) {
+		const size_t process = part - entry->by_process.items;
 
-		if (!portion->calls && !portion->unknown)
+		if (!part->calls && !part->unknown)
 			continue;
 		grid__row(grid, parent, "process", process);
 		grid__cell(grid, 0, "%s%s", snapshot__process_name(page->snapshot, process),
-			   portion->unknown ? " (not listed)" : "");
-		if (portion->unknown)
-			continue;
-		add_portion(page, grid, portion, ratio(portion->total_ns, entry->row.total_ns));
+			   part->unknown ? " (not listed)" : "");
+		if (!part->unknown)
+			add_process_row(page, grid, part,
+					ratio(part->total_ns, entry->row.total_ns));
 	}
 }
 
-void sheet__row_by_process(struct page *page, const struct snapshot_row *entry)
+void section__row_by_process(struct page *page, const struct snapshot_row *entry)
 {
-	add_portions(page, add_split(page), GRID_NO_PARENT, entry);
+	add_process_rows(page, add_process_grid(page), GRID_NO_PARENT, entry);
 }
 
-void sheet__by_process(struct page *page)
+void section__by_process(struct page *page)
 {
-	struct grid *grid = add_split(page);
+	struct grid *grid = add_process_grid(page);
 
 	for (int table = 0; table < TABLES && page->snapshot->processes.count > 1; table++) {
 		size_t shown = 0;
@@ -114,28 +115,28 @@ void sheet__by_process(struct page *page)
 			size_t parent;
 
 			if (!snapshot_row__is_stage(entry) ||
-			    snapshot__is_echo(page->snapshot, entry))
+			    snapshot__repeats_component(page->snapshot, entry))
 				continue;
 			if (!row->calls || shown++ >= SPLIT_ROWS_MAX) {
 				grid->left_out += row->calls != 0;
 				continue;
 			}
-			parent = grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry));
-			grid__describe(grid, entry, snapshot_row__tone(entry));
+			parent = grid__row_about(grid, GRID_NO_PARENT, snapshot_row__name(entry),
+						 entry);
 			if (page->pipelines_differ && row->pipeline)
 				grid__cell(grid, 0, "%s (%s)", row->name, row->pipeline);
 			else
 				grid__text(grid, row->name);
-			add_portion(page, grid,
-				    &(struct portion){ row->calls, row->total_ns,
-						       .sampled_ns = row->sampled_ns },
-				    -1);
-			add_portions(page, grid, parent, entry);
+			add_process_row(page, grid,
+					&(struct process_row){ row->calls, row->total_ns,
+							       .sampled_ns = row->sampled_ns },
+					-1);
+			add_process_rows(page, grid, parent, entry);
 		}
 	}
 }
 
-void sheet__stragglers(struct page *page)
+void section__stragglers(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT },
@@ -147,25 +148,20 @@ void sheet__stragglers(struct page *page)
 		{ NULL },
 	};
 	const struct execprof_snapshot *snapshot = page->snapshot;
-	struct grid *grid = page__grid(page, columns, "Stragglers (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Stragglers (%s)");
 
-	for (int table = 0; table < TABLES && snapshot->processes.count > 1; table++) {
-		array__for_each(entry, &snapshot->tables[table]) {
-			const struct lag lag = snapshot_row__is_stage(entry)
-						       ? snapshot__find_lag(snapshot, entry)
-						       : (struct lag){ 0 };
+	snapshot__for_each_row(entry, snapshot) {
+		const struct straggler slow = snapshot__straggler_in(snapshot, entry);
 
-			if (!lag.row.name)
-				continue;
-			grid__row_about(grid, GRID_NO_PARENT, lag.row);
-			grid__text(grid, lag.row.name);
-			grid__text(grid, snapshot__process_name(snapshot, lag.process));
-			page__time(page, grid, (double)lag.avg_ns);
-			page__time(page, grid, (double)lag.others_avg_ns);
-			grid__cell(grid, 0, "+%.1f%%",
-				   100 * ratio(lag.avg_ns - lag.others_avg_ns,
-					       lag.others_avg_ns ?: 1));
-			grid__text(grid, lag.row.pipeline);
-		}
+		if (!slow.row.name)
+			continue;
+		grid__row_about(grid, GRID_NO_PARENT, slow.row, NULL);
+		grid__text(grid, slow.row.name);
+		grid__text(grid, snapshot__process_name(snapshot, slow.process));
+		page__time(page, grid, (double)slow.avg_ns);
+		page__time(page, grid, (double)slow.others_avg_ns);
+		grid__cell(grid, 0, "+%.1f%%",
+			   100 * ratio(slow.avg_ns - slow.others_avg_ns, slow.others_avg_ns ?: 1));
+		grid__text(grid, slow.row.pipeline);
 	}
 }

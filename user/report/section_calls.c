@@ -1,4 +1,6 @@
-/* The lists whose rows nest: the call tree, threads and what they run, the slowest requests. */
+/*
+ * The sections whose rows nest: the call tree, threads and their open calls, the slowest requests.
+ */
 #include "report/page.h"
 
 #include <inttypes.h>
@@ -8,7 +10,7 @@
 #define STACK_ENDS_SHOWN 6 /* outermost calls, and as many innermost */
 #define BRIEF_REQUESTS 3
 #define BRIEF_SHARE_MIN 0.05
-#define CULPRIT_SHARE_MIN 0.25 /* of its request, which it took beyond the usual */
+#define CULPRIT_SHARE_MIN 0.25 /* of its request, spent beyond the stage's usual time */
 
 /* --- The tree --- */
 
@@ -21,8 +23,7 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	const double seen_ns = (double)branch->total_ns + (double)branch->open_ns -
 			       (double)branch->earlier_ns - (double)branch->suspended_ns;
 
-	grid__row_about(grid, branch->nested ? branch->parent : GRID_NO_PARENT, branch->row);
-	grid__describe(grid, entry, snapshot_row__tone(entry));
+	grid__row_about(grid, branch->nested ? branch->parent : GRID_NO_PARENT, branch->row, entry);
 	if (page->pipelines_differ && branch->row.pipeline && branch->row.pipeline != outer)
 		grid__cell(grid, 0, "%s (%s)", branch->row.name, branch->row.pipeline);
 	else
@@ -37,7 +38,7 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	grid__coverage(grid, entry ? entry->row.coverage : "exact");
 }
 
-void sheet__tree(struct page *page)
+void section__tree(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 10 },
@@ -52,7 +53,7 @@ void sheet__tree(struct page *page)
 		{ "coverage", AS_TEXT, 9, true },
 		{ NULL },
 	};
-	struct grid *grid = page__grid(page, columns, "Call tree (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Call tree (%s)");
 
 	grid->order = "total";
 	array__for_each(branch, &page->snapshot->tree)
@@ -81,9 +82,9 @@ static void add_stack(const struct page *page, struct grid *grid, size_t parent,
 			depth = count - STACK_ENDS_SHOWN - 1;
 			continue;
 		}
-		parent = grid__row_about(grid, parent, running->row);
-		grid__describe(grid, snapshot__find(page->snapshot, running->row),
-			       running->overdue ? TONE_ALARM : TONE_PLAIN);
+		parent = grid__row_about(grid, parent, running->row,
+					 snapshot__find(page->snapshot, running->row));
+		grid__set_tone(grid, running->overdue ? TONE_ALARM : TONE_PLAIN);
 		grid__cell(grid, 0, "%s%s", running->row.name,
 			   running->overdue ? " (overdue)" : "");
 		add_age(page, grid, &running->call);
@@ -91,7 +92,7 @@ static void add_stack(const struct page *page, struct grid *grid, size_t parent,
 	}
 }
 
-void sheet__threads(struct page *page)
+void section__threads(struct page *page)
 {
 	static const struct grid_column columns[] = {
 		{ "name", AS_TEXT, 8 },		 { "running", AS_NUMBER, 7 },
@@ -101,7 +102,7 @@ void sheet__threads(struct page *page)
 		{ "process", AS_TEXT, 3, true }, { NULL },
 	};
 	const struct execprof_snapshot *snapshot = page->snapshot;
-	struct grid *grid = page__grid(page, columns, "Threads (%s)", unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns, "Threads (%s)");
 
 	grid->order = "total";
 	array__for_each(thread, &snapshot->threads) {
@@ -130,13 +131,10 @@ void sheet__threads(struct page *page)
 static void add_against_usual(const struct page *page, struct grid *grid,
 			      const struct slow_request *request, uint64_t ns, uint64_t usual_ns)
 {
-	const double extra_ns = (double)ns - (double)usual_ns;
-
 	page__time(page, grid, (double)ns);
 	if (request->usual_ns) {
 		page__time(page, grid, (double)usual_ns);
-		grid__cell(grid, extra_ns, "%s%s", extra_ns < 0 ? "" : "+",
-			   unit__format(page->unit, extra_ns));
+		page__time_change(page, grid, (double)ns - (double)usual_ns);
 	} else {
 		grid__text(grid, NULL);
 		grid__text(grid, NULL);
@@ -157,9 +155,8 @@ static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 	const bool culprit = request->usual_ns && stage->ns > stage->usual_ns &&
 			     ratio(stage->ns - stage->usual_ns, request->ns) >= CULPRIT_SHARE_MIN;
 
-	grid__row_about(grid, parent, stage->row);
-	grid__describe(grid, snapshot__find(page->snapshot, stage->row),
-		       culprit ? TONE_ALARM : TONE_PLAIN);
+	grid__row_about(grid, parent, stage->row, snapshot__find(page->snapshot, stage->row));
+	grid__set_tone(grid, culprit ? TONE_ALARM : TONE_PLAIN);
 	grid__text(grid, name_of_stage(request, stage));
 	grid__count(grid, stage->calls);
 	add_against_usual(page, grid, request, stage->ns, stage->usual_ns);
@@ -179,19 +176,19 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 		{ "process", AS_TEXT, 2, true },  { NULL },
 	};
 	const struct execprof_snapshot *snapshot = page->snapshot;
-	struct grid *grid = page__grid(page, columns, "Slowest%s (%s)",
-				       snapshot->interval ? " since the start" : " calls",
-				       unit__name(page->unit));
+	struct grid *grid = page__grid(page, columns,
+				       snapshot->interval ? "Slowest since the start (%s)"
+							  : "Slowest calls (%s)");
 
 	grid->order = "time";
 	for (size_t i = 0; i < count && i < snapshot->slowest.count; i++) {
 		const struct slow_request *request = &snapshot->slowest.items[i];
 		const size_t row = grid__row(grid, GRID_NO_PARENT, "request",
 					     request->begin_ns + request->process);
+		const char *pipeline = page->pipelines_differ ? request->row.pipeline : NULL;
 
 		grid__cell(grid, 0, "at %.1f s: %s", (double)request->begin_ns / 1e9,
-			   (page->pipelines_differ ? request->row.pipeline : NULL)
-				   ?: request->row.name);
+			   pipeline ?: request->row.name);
 		grid__count(grid, 1);
 		add_against_usual(page, grid, request, request->ns, request->usual_ns);
 		page__share(page, grid, -1);
@@ -207,12 +204,12 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 	}
 }
 
-void sheet__slowest(struct page *page)
+void section__slowest(struct page *page)
 {
 	add_slowest(page, SNAPSHOT_SLOWEST_MAX, 0);
 }
 
-void sheet__slowest_in_brief(struct page *page)
+void section__slowest_in_brief(struct page *page)
 {
 	const struct execprof_snapshot *snapshot = page->snapshot;
 
