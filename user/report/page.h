@@ -84,6 +84,8 @@ section_fn section__hot_modules, section__modules;
 void section__modules_of(struct page *page, const struct snapshot_row *entry);
 /* section_functions.c */
 section_fn section__hot_functions, section__functions;
+/* All that is known of one function. */
+void section__function(struct page *page, const struct execprof_function *function);
 /* section_compiles.c */
 section_fn section__compiles, section__stalls;
 /* The compiles that the row stands for, or was stalled by. With NULL, all of them. */

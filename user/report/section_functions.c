@@ -40,8 +40,8 @@ static double share_of(const struct page *page, uint64_t ns)
 	return MIN(ratio(ns, page->snapshot->overview.sampled_ns), 1);
 }
 
-static void add_function(const struct page *page, struct grid *grid,
-			 const struct execprof_function *function)
+static void add_times(const struct page *page, struct grid *grid,
+		      const struct execprof_function *function)
 {
 	const double total_share = share_of(page, function->total_ns);
 
@@ -54,10 +54,25 @@ static void add_function(const struct page *page, struct grid *grid,
 		   unit__format(page->unit, function->error_ns));
 	grid__cell(grid, total_share, "%.1f%%", 100 * total_share);
 	grid__count(grid, function->samples);
+}
+
+static void add_function(const struct page *page, struct grid *grid,
+			 const struct execprof_function *function)
+{
+	add_times(page, grid, function);
 	if (function->file)
 		grid__cell(grid, 0, "%s:%u",
 			   page->glyphs ? page__end_of_path(function->file) : function->file,
 			   function->line);
+}
+
+void section__function(struct page *page, const struct execprof_function *function)
+{
+	page__paragraph(page, TONE_TITLE, "%s%s%s", function->name, function->module ? " in " : "",
+			function->module ?: "");
+	if (function->file)
+		page__paragraph(page, TONE_PLAIN, "%s:%u", function->file, function->line);
+	add_times(page, add_grid(page), function);
 }
 
 void section__functions(struct page *page)

@@ -1,11 +1,10 @@
 /*
- * Each process has a track, to whose call log its collector appends. One thread empties the
- * journals into the file in batches, so a slow disk never holds up a collector.
+ * Each process has a track, to whose call log its collector appends. One thread empties the logs
+ * into the file in batches, so a slow disk never holds up a collector.
  *
  * A regular file is valid JSON after every write, even if the profiler is killed: each batch ends
  * with the closing bracket, and the next batch overwrites it. A pipe gets its bracket at the end.
- * Near the size limit, room is kept to end every open call, which viewers would otherwise draw
- * without an end.
+ * Near the size limit, room is kept to end every open call.
  */
 #include "report/trace.h"
 
