@@ -2,7 +2,10 @@
 #include "fake_program.h"
 
 #include "cpython/lines.h"
+#include "runtimes/cuda/cuda.h"
 #include "runtimes/cuda/cuda_calls.h"
+#include "runtimes/halide/halide.h"
+#include "runtimes/halide/jit.h"
 
 #define STACK_TOP 0x7ffc00001000ULL
 #define FRAME_BYTES 64
@@ -11,7 +14,7 @@
 /* Sites are made as they are needed. Returns its number. */
 static uint32_t add_site(struct fake_program *program, struct native_site site)
 {
-	struct native_calls *calls = &program->session->native.calls;
+	struct native_calls *calls = native__calls(program->session->native);
 	struct native_site *added = array__add(&calls->sites);
 
 	require(added);
@@ -82,17 +85,26 @@ void fake_program__native_return(struct fake_program *program)
 void fake_program__halide_hook(struct fake_program *program)
 {
 	static native_hook_fn *const hooks[] = {
-		halide__await_run,     halide__begin_run, halide__end_run,    halide__await_compile,
-		halide__begin_compile, halide__allocate,  halide__take_block, halide__free_block,
+		jit__await_run,	    jit__begin_run, jit__end_run,     jit__await_compile,
+		jit__begin_compile, heap__allocate, heap__take_block, heap__free_block,
 	};
 	struct input *input = program->input;
 	struct label *label = label_of(program, LABEL_METHOD, "pipeline");
-	const struct native_site site = { NATIVE_HOOK, label, .condition = CONDITION_ALWAYS,
-					  .hook = input__pick(input, hooks),
-					  .context = &program->session->native.halide };
-	struct native_event event = describe_hit(program, add_site(program, site));
+	struct halide *halide = native__runtime(program->session->native, &halide_runtime);
+	struct native_site site = {
+		NATIVE_HOOK,
+		label,
+		.condition = CONDITION_ALWAYS,
+		.hook = input__pick(input, hooks),
+	};
+	struct native_event event;
 
-	label->has_heap = true;
+	if (!halide)
+		return;
+	site.runtime = &halide->runtime;
+	site.context = &halide->heap;
+	event = describe_hit(program, add_site(program, site));
+	heap__add_pipeline(&halide->heap, label);
 	event.sp -= FRAME_BYTES * input__choice(input, 2);
 	event.value = input__number(input);
 	program->honest = false;
@@ -169,8 +181,11 @@ void fake_program__cuda_entry(struct fake_program *program)
 	const struct cuda_entry *entry = choose_entry(input);
 	const uint32_t site = add_site(
 		program,
-		(struct native_site){ NATIVE_ENTER, label_of(program, LABEL_CUDA, entry->name),
-				      .cuda = entry, .per_thread = input__rarely(input, 8) });
+		(struct native_site){
+			NATIVE_ENTER, label_of(program, LABEL_DEVICE, entry->name),
+			.runtime = native__runtime(program->session->native, &cuda_runtime),
+			.signature = cuda_entry__index(entry),
+			.is_variant = input__rarely(input, 8) });
 	struct cuda_event event = { 0 };
 
 	if (!push(program, site))

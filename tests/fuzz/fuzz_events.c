@@ -7,6 +7,8 @@
 
 #include "fake_elf.h"
 #include "renderings.h"
+#include "runtimes/cuda/cuda.h"
+#include "session/runtimes.h"
 #include "session/session.h"
 
 #define STEPS_MAX 400
@@ -195,8 +197,11 @@ static void open_session(struct fake_program *program)
 	require(!presets__load(&session->own_presets, &options, &error));
 	require(!pytrace__init(python, &options, &session->own_presets, &session->process,
 			       &session->collector, &error));
-	require(!native__init(&session->native, &options, &session->own_presets, &python->runtime,
-			      &session->collector, &error));
+	session->native = native__new(
+		&(struct native_config){ all_runtimes, &options, &session->own_presets,
+					 &session->process, &python->runtime, &session->collector },
+		&error);
+	require(session->native);
 	python->finding = PY_FOUND;
 	python->runtime = program->python->py;
 	python->interpreter.layout = *python->runtime.layout;
@@ -206,8 +211,8 @@ static void open_session(struct fake_program *program)
 	python->runtime.qualnames = &python->qualnames;
 	python->probes.binary = python->module.binary = open_interpreter(&program->code);
 	python->probes.watch_misses_raises = python->runtime.layout->probe.minor == 11;
-	session->native.has_cuda = true;
-	session->collector.gpu.blocking = input__rarely(input, 16);
+	((struct runtime *)native__runtime(session->native, &cuda_runtime))->found = true;
+	cuda__attribution(session->native)->gpu.blocking = input__rarely(input, 16);
 	if (input__rarely(input, 16)) {
 		session->collector.requests.warm_ups = 2;
 		program->honest = false;

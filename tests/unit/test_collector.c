@@ -4,15 +4,19 @@
 #include <string.h>
 
 #include "collect/snapshot.h"
+#include "runtimes/cuda/attribution.h"
 
 #define START 1000
 
 static struct collector collector;
+static struct attribution cuda;
 static struct execprof_snapshot *snapshot;
 
 static int set_up(void **state)
 {
 	collector = (struct collector){ 0 };
+	cuda = (struct attribution){ 0 };
+	attribution__init(&cuda, &collector, NULL);
 	collector__begin(&collector, START);
 	return 0;
 }
@@ -22,6 +26,7 @@ static int tear_down(void **state)
 	execprof_snapshot__free(snapshot);
 	snapshot = NULL;
 	collector__free(&collector);
+	attribution__free(&cuda);
 	return 0;
 }
 
@@ -42,8 +47,9 @@ static void enter(uint32_t tid, const char *name, uint64_t key, uint64_t time)
 	} else if (name[0] == '_') {
 		call.label = stats__label(stats, LABEL_CALLEE, name);
 	} else if (!strncmp(name, "cu", 2)) {
-		call.label = stats__label(stats, LABEL_CUDA, name);
-		thread(tid)->cuda.call = (struct gpu_call){ GPU_SYNC_DEVICE, .begin_ns = time };
+		call.label = stats__label(stats, LABEL_DEVICE, name);
+		attribution__thread(&cuda, thread(tid))->call =
+			(struct gpu_call){ GPU_SYNC_DEVICE, .begin_ns = time };
 	} else {
 		call.label = stats__label(stats, strchr(name, '/') ? LABEL_COMPONENT : LABEL_METHOD,
 					  name);
@@ -207,7 +213,7 @@ static void the_cost_of_hits_goes_to_the_calls_around_them_once(void **state)
 /* Of a request of 2,000 ns, whose probes cost 100 outside its one operator. */
 static void expect_uncertainty(uint64_t raw_other_ns, uint64_t other_ns, uint64_t uncertainty_ns)
 {
-	collector__free(&collector);
+	tear_down(NULL);
 	set_up(NULL);
 	stats__label(&collector.stats, LABEL_PIPELINE, "Net")->net_of_probes = true;
 	enter(1, "Net", 1, 2000);

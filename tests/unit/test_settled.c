@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "collect/snapshot.h"
+#include "runtimes/cuda/attribution.h"
 
 #define US 1000ULL
 #define START (1000 * US)
@@ -41,6 +42,7 @@ struct actor {
 static struct world {
 	uint64_t seed;
 	struct collector collector;
+	struct attribution cuda;
 	struct actor actors[THREADS];
 	int threads, streams, depth;
 	bool blocking, loses;
@@ -75,17 +77,17 @@ static struct thread *tell(struct actor *actor)
 {
 	struct thread *thread = collector__thread(&world.collector, actor->tid);
 
-	if (world.loses && world.collector.gpu.streams.several && !below(200))
+	if (world.loses && world.cuda.gpu.streams.several && !below(200))
 		world.losing_until_ns = actor->now_ns + some_ns(100 * US);
 	if (actor->now_ns < world.losing_until_ns && below(2)) {
-		gpu__lose_sight(&world.collector.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
+		gpu__lose_sight(&world.cuda.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
 		/* A call whose entry is lost may enqueue at any time, so no high bound holds. */
 		world.collector.stats.lost_events += world.threads > 1;
 		actor->lost = true;
 		return NULL;
 	}
 	if (actor->lost) {
-		gpu__lose_sight(&world.collector.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
+		gpu__lose_sight(&world.cuda.gpu, GPU_GAP_LOST, actor->now_ns, actor->now_ns);
 		collector__abandon(&world.collector, thread, 0, actor->now_ns);
 	}
 	actor->lost = false;
@@ -151,9 +153,9 @@ static void begin_call(struct actor *actor)
 	};
 	if (!thread)
 		return;
-	thread->cuda.call = actor->call;
+	attribution__thread(&world.cuda, thread)->call = actor->call;
 	collector__enter(&world.collector, thread,
-			 &(struct span){ stats__label(&world.collector.stats, LABEL_CUDA, "cu"),
+			 &(struct span){ stats__label(&world.collector.stats, LABEL_DEVICE, "cu"),
 					 .key = CUDA_KEY, .begin_ns = actor->now_ns });
 }
 
@@ -201,8 +203,8 @@ static void end_call(struct actor *actor)
 
 	if (!thread)
 		return;
-	thread->cuda.call.outcome = actor->call.outcome;
-	thread->cuda.call.delay_ns = actor->call.delay_ns;
+	attribution__thread(&world.cuda, thread)->call.outcome = actor->call.outcome;
+	attribution__thread(&world.cuda, thread)->call.delay_ns = actor->call.delay_ns;
 	collector__exit(&world.collector, thread, CUDA_KEY, actor->now_ns);
 }
 
@@ -276,7 +278,8 @@ static void run(uint64_t seed, int threads, int streams, bool loses)
 {
 	world = (struct world){ seed, .threads = threads, .streams = streams, .loses = loses };
 	world.depth = 1 + (int)below(DEPTH_MAX);
-	world.collector.gpu.blocking = world.blocking = !below(8);
+	attribution__init(&world.cuda, &world.collector, NULL);
+	world.cuda.gpu.blocking = world.blocking = !below(8);
 	for (int i = 0; i < threads; i++)
 		world.actors[i] = (struct actor){ i + 1, START + below(US), .state = RUNNING };
 	collector__begin(&world.collector, START);
@@ -290,6 +293,7 @@ static void run(uint64_t seed, int threads, int streams, bool loses)
 		step(next);
 	}
 	collector__free(&world.collector);
+	attribution__free(&world.cuda);
 }
 
 /* Bounds of 0 to infinity would hold too, so some must be close. */

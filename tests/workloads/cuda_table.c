@@ -1,7 +1,7 @@
 /* Prints the profiler's table of CUDA's entry points, as JSON. */
 #include <stdio.h>
 
-#include "presets/cuda.h"
+#include "runtimes/cuda/entry_points.h"
 
 int main(void)
 {

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "collect/offload.h"
 
 static void add_nested(struct span *outer, const struct nested *inner)
 {
@@ -11,7 +10,7 @@ static void add_nested(struct span *outer, const struct nested *inner)
 		return;
 	outer->nested.total_ns += inner->total_ns;
 	outer->nested.overhead_ns += inner->overhead_ns;
-	gpu_usage__add(&outer->nested.cuda, &inner->cuda, 1);
+	device_usage__add(&outer->nested.device, &inner->device, 1);
 }
 
 static void count_cut_call(const struct collector *collector, const struct thread *thread,
@@ -35,8 +34,8 @@ static void add_counts(struct counts *counts, const struct span *span, uint64_t 
 	counts->overhead_ns += since(counted->overhead_ns, span->overhead_ns);
 	counts->self_ns += span->self_ns;
 	counts->suspended_ns += span->suspended_ns;
-	gpu_usage__add(&counts->cuda, &span->cuda, 1);
-	gpu_usage__add(&counts->cuda, &counted->cuda, -1);
+	device_usage__add(&counts->device, &span->device, 1);
+	device_usage__add(&counts->device, &counted->device, -1);
 }
 
 /*
@@ -46,7 +45,8 @@ static void add_counts(struct counts *counts, const struct span *span, uint64_t 
 static void count_whole_call(struct collector *collector, struct thread *thread, struct span *span,
 			     uint64_t now_ns)
 {
-	const struct nested all = { since(span->begin_ns, now_ns), span->overhead_ns, span->cuda };
+	const struct nested all = { since(span->begin_ns, now_ns), span->overhead_ns,
+				    span->device };
 	struct span *outer = thread__call_of(thread, span->row);
 
 	if (!row__add_duration(span->row, all.total_ns)) {
@@ -63,9 +63,9 @@ static void count_whole_call(struct collector *collector, struct thread *thread,
 			   span->repeats ? &all : &(struct nested){ 0 });
 	thread->counts.calls++;
 	if (span->label->kind == LABEL_CALLEE)
-		thread__lend(thread, span);
+		thread__defer_self_time(thread, span);
 	requests__count(&collector->requests, thread, span, all.total_ns);
-	offload__settle(collector, thread, span, outer, now_ns);
+	observers__notify(collector->observers, count, thread, span, outer, now_ns);
 }
 
 void accounting__add_call(struct collector *collector, struct thread *thread, struct span *span,

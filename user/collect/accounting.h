@@ -3,8 +3,8 @@
 
 #include "collect/collector.h"
 
-/* It has ended. If its beginning is outside the statistics, it counts as an open call. */
+/* The span has ended. If it began before the statistics did, it counts as an open call. */
 void accounting__add_call(struct collector *collector, struct thread *thread, struct span *span,
 			  uint64_t now_ns);
-/* It will not be counted, but the recursive calls in it were: tells the call around it. */
+/* The span will not be counted, but the recursive calls in it were: tells the call around it. */
 void accounting__drop_call(struct thread *thread, const struct span *span);

@@ -38,7 +38,7 @@ void call_log__begin(struct call_log *log, struct thread *thread)
 		const struct span *span = &thread->stack.items[thread->logged];
 		struct call_log_entry entry;
 
-		if (span->label->kind == LABEL_CUDA)
+		if (span->label->kind == LABEL_DEVICE)
 			continue;
 		entry = entry_for(
 			thread, span->row, span->resumed_ns,
@@ -59,14 +59,14 @@ void call_log__end(struct call_log *log, struct thread *thread, uint64_t now_ns,
 		return;
 	call_log__begin(log, thread);
 	if (thread->logged < thread->stack.count) {
-		log->left_out += span->label->kind != LABEL_CUDA || span->cuda.wait_ns;
+		log->left_out += span->label->kind != LABEL_DEVICE || span->device.wait_ns;
 		return;
 	}
 	thread->logged--;
-	if (span->label->kind != LABEL_CUDA) {
+	if (span->label->kind != LABEL_DEVICE) {
 		entry = entry_for(thread, span->row, now_ns, remark);
 		entry.kind = CALL_LOG_END;
-	} else if (span->cuda.wait_ns || remark.text) {
+	} else if (span->device.wait_ns || remark.text) {
 		entry = entry_for(thread, span->row, span->resumed_ns, remark);
 		entry.kind = CALL_LOG_WAIT;
 		entry.duration_ns = since(entry.time_ns, now_ns);

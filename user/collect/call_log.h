@@ -10,7 +10,7 @@
 
 #define CALL_LOG_ENTRIES_MAX (1 << 19)
 
-/* What is unusual about a beginning or an end. Each may be NULL, and never changes. */
+/* What is unusual about a beginning or an end. Each member may be NULL, and never changes. */
 struct call_log_remark {
 	const char *text;
 	const struct compile_key *compile;
@@ -20,7 +20,7 @@ struct call_log_entry {
 	enum {
 		CALL_LOG_BEGIN,
 		CALL_LOG_END,
-		CALL_LOG_WAIT, /* a whole call of CUDA */
+		CALL_LOG_WAIT, /* a whole device call */
 		CALL_LOG_NAME, /* of a thread */
 	} kind;
 	uint32_t tid;
@@ -51,7 +51,7 @@ struct call_log {
 
 /* Begins the thread's open calls that have not begun here yet. */
 void call_log__begin(struct call_log *log, struct thread *thread);
-/* Ends the call on top of the stack. One of CUDA's is written whole, and only if it waited. */
+/* Ends the call on top of the stack. A device call is written whole, and only if it waited. */
 void call_log__end(struct call_log *log, struct thread *thread, uint64_t now_ns,
 		   struct call_log_remark remark);
 /* The same two for a module's call. The first sets its `logged`. */

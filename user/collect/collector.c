@@ -4,16 +4,67 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "collect/heap.h"
 #include "collect/modules.h"
-#include "collect/offload.h"
 #include "collect/accounting.h"
+
+void collector__observe(struct collector *collector, struct observer *observer)
+{
+	observer->next = collector->observers;
+	collector->observers = observer;
+}
+
+/* Keeps a span out of the statistics. Its begin_ns stays, since sources know calls by that. */
+static void cut_span(struct span *span, uint64_t start_ns)
+{
+	span->cut = true;
+	span->resumed_ns = start_ns;
+	span->ops_ns = span->ops_overhead_ns = 0;
+}
+
+static void start_statistics(struct collector *collector, uint64_t now_ns)
+{
+	collector->start_ns = now_ns;
+	map__for_each(struct thread, thread, &collector->threads) {
+		thread->switched_ns = now_ns;
+		thread->counts = (struct thread_counts){ 0 };
+		array__for_each(span, &thread->stack) {
+			cut_span(span, now_ns);
+			span->resumed_cost_ns = thread->cost_ns;
+			if (now_ns == collector->origin_ns) {
+				span->begin_ns = now_ns;
+				span->underway = true;
+			}
+		}
+	}
+}
+
+void collector__begin(struct collector *collector, uint64_t now_ns)
+{
+	collector->origin_ns = now_ns;
+	start_statistics(collector, now_ns);
+}
+
+void collector__reset(struct collector *collector, uint64_t now_ns)
+{
+	collector__log_open_calls(collector); /* while they have their own times */
+	start_statistics(collector, now_ns);
+	collector->resets++;
+	collector->totals = (struct totals){ 0 };
+	map__for_each(struct span, span, &collector->suspended)
+		cut_span(span, now_ns);
+	observers__notify(collector->observers, reset);
+	tree__reset(&collector->tree);
+	compiles__reset(&collector->compiles);
+	profile__reset(&collector->profile);
+	requests__clear(&collector->requests);
+	stats__reset(&collector->stats);
+}
 
 static bool keep_if_busy(void *value, void *stats)
 {
 	struct thread *thread = value;
 
-	if (thread->stack.count || thread->modules.count)
+	if (thread__is_busy(thread))
 		return true;
 	if (thread->counts.calls)
 		stats__note(stats,
@@ -67,10 +118,13 @@ static void advance(struct collector *collector, struct thread *thread, uint64_t
 	thread->switched_ns = now_ns;
 }
 
-/* For a span that will not be counted, or has been. */
-static void let_go(struct collector *collector, struct span *span)
+/* Frees what a span owns, once it has been counted or never will be. */
+static void release(struct collector *collector, struct span *span)
 {
-	gpu__forget(&collector->gpu, span->gpu_entry);
+	if (span->extras) {
+		observers__notify(collector->observers, release, span);
+		extras__free(&span->extras);
+	}
 	array__free(&span->stage_times);
 	if (!span->awaits)
 		return;
@@ -176,7 +230,7 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
 	place_in_tree(collector, span, parent ? span - 1 : NULL);
 	if (span->label->compiles)
 		compiles__begin(thread);
-	offload__enter(collector, thread);
+	observers__notify(collector->observers, enter, thread);
 	log_beginning(collector, thread, call->begin_ns);
 	return span->row;
 }
@@ -193,7 +247,7 @@ static struct span *pop(struct collector *collector, struct thread *thread, uint
 
 	modules__abandon(collector, thread, thread->stack.count);
 	advance(collector, thread, now_ns);
-	offload__leave(collector, thread, now_ns);
+	observers__notify(collector->observers, leave, thread, now_ns);
 	if (thread->logged || now_ns >= collector->origin_ns)
 		call_log__end(collector->log, thread, now_ns, remark);
 	thread->stack.count--;
@@ -210,7 +264,7 @@ static bool ends_warm_up(struct requests *requests, const struct thread *thread,
 	       ++requests->warmed == requests->warm_ups;
 }
 
-/* For the span on top of the stack. */
+/* Counts the span on top of the stack if it is a compile, and says so for the call log. */
 static struct call_log_remark count_compile(struct collector *collector, struct thread *thread,
 					    uint64_t now_ns)
 {
@@ -232,12 +286,10 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 		struct span *span =
 			pop(collector, thread, now_ns, count_compile(collector, thread, now_ns));
 
-		thread__repay_loans(thread, !span->cut);
+		thread__flush_deferred(thread, !span->cut);
 		if (now_ns >= collector->start_ns)
 			accounting__add_call(collector, thread, span, now_ns);
-		if (span->label->has_heap)
-			heap__settle(collector, span);
-		let_go(collector, span);
+		release(collector, span);
 		if (ends_warm_up(&collector->requests, thread, span))
 			collector__reset(collector, now_ns);
 	}
@@ -246,7 +298,7 @@ void collector__unwind(struct collector *collector, struct thread *thread, size_
 static void count_unpaired(struct collector *collector, struct span *span)
 {
 	collector->stats.unpaired_calls++;
-	let_go(collector, span);
+	release(collector, span);
 	if (!span->cut) /* else it would not have been in the statistics anyway */
 		label__mark(span->label, COVERAGE_UNPAIRED);
 }
@@ -260,11 +312,11 @@ void collector__abandon(struct collector *collector, struct thread *thread, size
 					(struct call_log_remark){ "its end was not seen" });
 
 		accounting__drop_call(thread, span);
-		thread__repay_loans(thread, false);
+		thread__flush_deferred(thread, false);
 		if (now_ns >= collector->start_ns)
 			count_unpaired(collector, span);
 		else
-			let_go(collector, span);
+			release(collector, span);
 	}
 }
 
@@ -347,7 +399,7 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 	if (push(collector, thread, parked, parked->row, now_ns))
 		log_beginning(collector, thread, now_ns);
 	else
-		let_go(collector, parked);
+		release(collector, parked);
 	free(parked);
 	return true;
 }
@@ -367,62 +419,40 @@ void collector__discard(struct collector *collector, uint64_t key)
 		discard_parked(parked, collector);
 }
 
-struct moment {
-	struct collector *collector;
-	uint64_t now_ns;
-};
-
-static bool abandon_thread(void *thread, void *context)
-{
-	const struct moment *moment = context;
-
-	modules__abandon(moment->collector, thread, 0);
-	collector__abandon(moment->collector, thread, 0, moment->now_ns);
-	return true;
-}
-
 void collector__abandon_all(struct collector *collector, uint64_t now_ns)
 {
-	map__filter(&collector->threads, abandon_thread, &(struct moment){ collector, now_ns });
+	map__for_each(struct thread, thread, &collector->threads) {
+		modules__abandon(collector, thread, 0);
+		collector__abandon(collector, thread, 0, now_ns);
+	}
 	map__filter(&collector->suspended, discard_parked, collector);
-}
-
-static bool log_open_calls(void *thread, void *log)
-{
-	call_log__begin(log, thread);
-	return true;
 }
 
 void collector__log_open_calls(struct collector *collector)
 {
-	if (collector->log)
-		map__filter(&collector->threads, log_open_calls, collector->log);
-}
-
-static bool end_in_log(void *value, void *context)
-{
-	const struct moment *moment = context;
-	struct thread thread = *(const struct thread *)value;
-
-	array__for_each(call, &thread.modules)
-		call_log__end_module(moment->collector->log, &thread, call, moment->now_ns);
-	for (; thread.stack.count; thread.stack.count--)
-		call_log__end(moment->collector->log, &thread, moment->now_ns,
-			      (struct call_log_remark){ "still running" });
-	return true;
+	if (!collector->log)
+		return;
+	map__for_each(struct thread, thread, &collector->threads)
+		call_log__begin(collector->log, thread);
 }
 
 void collector__end_log(struct collector *collector, uint64_t now_ns)
 {
-	if (collector->log)
-		map__filter(&collector->threads, end_in_log, &(struct moment){ collector, now_ns });
+	map__for_each(const struct thread, running, &collector->threads) {
+		struct thread thread = *running; /* the real stack stays, for snapshots */
+
+		array__for_each(call, &thread.modules)
+			call_log__end_module(collector->log, &thread, call, now_ns);
+		for (; thread.stack.count; thread.stack.count--)
+			call_log__end(collector->log, &thread, now_ns,
+				      (struct call_log_remark){ "still running" });
+	}
 }
 
 void collector__free(struct collector *collector)
 {
 	collector->log = NULL;
 	collector__abandon_all(collector, collector->start_ns);
-	gpu__free(&collector->gpu);
 	map__clear(&collector->threads, thread__free);
 	map__clear(&collector->tree, free);
 	array__free(&collector->coroutines);
@@ -430,7 +460,5 @@ void collector__free(struct collector *collector)
 	requests__clear(&collector->requests);
 	compiles__free(&collector->compiles);
 	profile__free(&collector->profile);
-	map__clear(&collector->sites, free);
-	map__clear(&collector->funcs, free);
 	stats__free(&collector->stats);
 }

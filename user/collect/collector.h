@@ -4,11 +4,13 @@
  * The collector does not know where events come from. A source gives each call a key that its exit
  * will bear too, finds that key in the thread's stack, and says how the call ended. Whatever lies
  * above it on the stack has lost its exit, and is counted as unpaired instead of being timed.
+ *
+ * A call is timed only if the statistics saw all of it. A span that began before they started, or
+ * before the latest reset, is "cut": it counts as an open call, and adds to no average.
  */
 #pragma once
 
 #include "collect/compiles.h"
-#include "collect/funcs.h"
 #include "collect/greenlets.h"
 #include "collect/call_log.h"
 #include "collect/profile.h"
@@ -22,7 +24,7 @@
 struct collector {
 	struct stats stats;
 	struct map threads;
-	struct thread *latest; /* of those, which the next event is likely to be from */
+	struct thread *latest; /* the thread of the latest event, and likely of the next */
 	struct map suspended;  /* generators between a yield and the next resume, by key */
 	ARRAY(struct coroutine {
 		uint64_t key;
@@ -37,17 +39,15 @@ struct collector {
 	struct requests requests;
 	struct compiles compiles;
 	struct profile profile;
-	struct gpu gpu;
-	struct map sites;     /* of sync_site */
-	struct map funcs;     /* of func */
-	bool heap_was_lent;   /* a thread has allocated for another's run */
-	bool heap_is_partial; /* in all rows */
+	struct observer *observers;
 	struct call_log *log; /* or NULL */
 	uint64_t origin_ns;   /* when tracing began */
 	uint64_t start_ns;    /* when the statistics did */
 	uint64_t resets;
 };
 
+/* The observer must last until collector__free() has returned. */
+void collector__observe(struct collector *collector, struct observer *observer);
 /* Starts the clock. Spans that are open already count as under way since now. */
 void collector__begin(struct collector *collector, uint64_t now_ns);
 /* Starts the statistics afresh. Spans that are open stay out of them. */
@@ -94,7 +94,6 @@ void collector__discard(struct collector *collector, uint64_t key);
 
 /* Brings the call log up to date with calls that were found running. */
 void collector__log_open_calls(struct collector *collector);
-/* Tracing is over: ends the open calls in the call log. Its count of calls left out is still read.
- */
+/* Tracing is over: ends the open calls in the call log. */
 void collector__end_log(struct collector *collector, uint64_t now_ns);
 void collector__free(struct collector *collector);

@@ -16,7 +16,7 @@ const char *compile_kind__word(enum compile_kind kind)
 	return words[kind];
 }
 
-/* Returns the innermost. What is around another compile is charged for that one alone. */
+/* Charges the compile's callers, up to any compile around it. Returns the innermost one's row. */
 static const struct row *stall_callers(struct thread *thread, uint64_t ns)
 {
 	const struct span *compile = thread__top(thread);
@@ -56,17 +56,39 @@ struct compile *compiles__end(struct compiles *compiles, struct thread *thread, 
 	return compile;
 }
 
-static bool reset_compile(void *value, void *context)
-{
-	struct compile *compile = value;
-
-	compile->count = compile->total_ns = 0;
-	return true;
-}
-
 void compiles__reset(struct compiles *compiles)
 {
-	map__filter(&compiles->all, reset_compile, NULL);
+	map__for_each(struct compile, compile, &compiles->all)
+		compile->count = compile->total_ns = 0;
+}
+
+void compiles__copy(const struct compiles *compiles, struct builder *builder)
+{
+	struct execprof_snapshot *snapshot = builder->snapshot;
+
+	map__for_each(const struct compile, compile, &compiles->all) {
+		const struct compile_key *key = &compile->key;
+		uint64_t part[] = { compile->count, compile->total_ns };
+		struct snapshot_compile *copy;
+
+		period__clip(&builder->period, (uintptr_t)compile, part, sizeof(part));
+		copy = part[0] ? snapshot__add(snapshot, &snapshot->compiles) : NULL;
+		if (copy)
+			*copy = (struct snapshot_compile){
+				.row = builder__name(builder, key->row),
+				.function = snapshot__keep(
+					snapshot, key->row->label->name + strlen(COMPILE_PREFIX)),
+				.file = snapshot__keep(snapshot, key->row->file),
+				.line = key->row->line,
+				.stage = snapshot__keep(
+					snapshot, key->stage ? key->stage->label->name : NULL),
+				.kind = snapshot__keep(snapshot, compile_kind__word(key->kind)),
+				.reason = snapshot__keep(snapshot,
+							 key->reason[0] ? key->reason : NULL),
+				.count = part[0],
+				.total_ns = part[1],
+			};
+	}
 }
 
 void compiles__free(struct compiles *compiles)

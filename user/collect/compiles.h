@@ -13,7 +13,7 @@ enum compile_kind {
 	COMPILE_FAILED,
 };
 
-/* All that are alike. */
+/* All compiles of one function that stalled one stage, for one reason. */
 struct compile {
 	struct compile_key {
 		const struct row *row;
@@ -25,9 +25,8 @@ struct compile {
 	uint64_t total_ns;
 };
 
-/* A zeroed one has seen none. */
 struct compiles {
-	/* Fills in the kind and the reason of one that has just ended. May be NULL. */
+	/* Fills in the kind and the reason of a compile that has just ended. May be NULL. */
 	void (*describe)(const struct span *span, uint64_t end_ns, struct compile_key *key,
 			 void *context);
 	void *context;
@@ -38,9 +37,10 @@ const char *compile_kind__word(enum compile_kind kind);
 /* The span on top of the stack has begun. */
 void compiles__begin(struct thread *thread);
 /*
- * It ends now. Returns where it belongs, which lasts until compiles__free(); or NULL when out of
- * memory. Beyond COMPILES_MAX, reasons are left out.
+ * The span on top ends now. Returns its entry, which lasts until compiles__free(); or NULL when out
+ * of memory. Beyond COMPILES_MAX, reasons are left out.
  */
 struct compile *compiles__end(struct compiles *compiles, struct thread *thread, uint64_t now_ns);
 void compiles__reset(struct compiles *compiles);
+void compiles__copy(const struct compiles *compiles, struct builder *builder);
 void compiles__free(struct compiles *compiles);

@@ -3,28 +3,29 @@
 #include "collect/thread.h"
 
 #define HOSTS_KEPT 1024
-#define GUESTS_MAX 16384
+#define SLOTS_MAX 16384
 
+/* A real thread that runs greenlets. */
 struct host {
 	uint32_t current;
-	/* The first has the thread's own id. */
-	ARRAY(struct guest {
+	/* The first greenlet has the thread's own id. */
+	ARRAY(struct greenlet_slot {
 		uint64_t greenlet;
 		uint32_t id;
 	})
-	guests;
+	slots;
 };
 
 static bool is_busy(const struct map *threads, uint32_t id)
 {
 	const struct thread *thread = map__get_id(threads, id);
 
-	return thread && (thread->stack.count || thread->modules.count);
+	return thread && thread__is_busy(thread);
 }
 
 static void free_host(void *host)
 {
-	array__free(&((struct host *)host)->guests);
+	array__free(&((struct host *)host)->slots);
 	free(host);
 }
 
@@ -33,32 +34,33 @@ static bool keep_if_busy(void *value, void *threads)
 {
 	const struct host *host = value;
 
-	array__for_each(guest, &host->guests) {
-		if (is_busy(threads, guest->id) || host->guests.count > 1)
+	array__for_each(slot, &host->slots) {
+		if (is_busy(threads, slot->id) || host->slots.count > 1)
 			return true;
 	}
 	free_host(value);
 	return false;
 }
 
-static struct guest *find_guest(struct host *host, const struct map *threads, uint64_t greenlet)
+static struct greenlet_slot *find_slot(struct host *host, const struct map *threads,
+				       uint64_t greenlet)
 {
-	array__for_each(guest, &host->guests) {
-		if (guest->greenlet == greenlet)
-			return guest;
+	array__for_each(slot, &host->slots) {
+		if (slot->greenlet == greenlet)
+			return slot;
 	}
-	array__for_each(guest, &host->guests) {
-		if (!is_busy(threads, guest->id))
-			return guest;
+	array__for_each(slot, &host->slots) {
+		if (!is_busy(threads, slot->id))
+			return slot;
 	}
-	return host->guests.count < GUESTS_MAX ? array__add(&host->guests) : NULL;
+	return host->slots.count < SLOTS_MAX ? array__add(&host->slots) : NULL;
 }
 
 void greenlets__switch(struct greenlets *greenlets, const struct map *threads, uint32_t tid,
 		       uint64_t greenlet)
 {
 	struct host *host = map__get_id(&greenlets->hosts, tid);
-	struct guest *guest;
+	struct greenlet_slot *slot;
 
 	if (!host && map__count(&greenlets->hosts) % HOSTS_KEPT == HOSTS_KEPT - 1)
 		map__filter(&greenlets->hosts, keep_if_busy, (void *)threads);
@@ -66,13 +68,13 @@ void greenlets__switch(struct greenlets *greenlets, const struct map *threads, u
 	if (!host)
 		return;
 	host->current = tid; /* without room, calls interleave, and are marked for it */
-	guest = find_guest(host, threads, greenlet);
-	if (!guest)
+	slot = find_slot(host, threads, greenlet);
+	if (!slot)
 		return;
-	if (!guest->id)
-		guest->id = host->guests.count == 1 ? tid : GREENLET_FIRST_ID + greenlets->count++;
-	guest->greenlet = greenlet;
-	host->current = guest->id;
+	if (!slot->id)
+		slot->id = host->slots.count == 1 ? tid : GREENLET_FIRST_ID + greenlets->count++;
+	slot->greenlet = greenlet;
+	host->current = slot->id;
 }
 
 uint32_t greenlets__current(const struct greenlets *greenlets, uint32_t tid)

@@ -1,7 +1,7 @@
 /*
  * Greenlets take turns on one thread, and each has calls of its own open. So each counts as a
- * thread. One that finds the thread's id in use by another's open calls gets an id that no real
- * thread has, and passes it on once its own calls are over.
+ * thread. A greenlet that finds the thread's id in use by another's open calls gets an id that no
+ * real thread has, and passes it on once its own calls are over.
  */
 #pragma once
 
@@ -9,7 +9,6 @@
 
 #define GREENLET_FIRST_ID (1U << 30)
 
-/* A zeroed one has seen none. */
 struct greenlets {
 	struct map hosts; /* the real threads, by id */
 	uint32_t count;	  /* of the ids that have been made up */

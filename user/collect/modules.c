@@ -93,7 +93,7 @@ static void count(struct collector *collector, struct thread *thread,
 		return;
 	counts->total_ns += ns;
 	counts->overhead_ns += MIN(since(call->cost_ns, thread->cost_ns), ns);
-	counts->cuda.wait_ns += since(call->wait_ns, thread->counts.wait_ns);
+	counts->device.wait_ns += since(call->wait_ns, thread->counts.wait_ns);
 }
 
 static void drop_top(struct collector *collector, struct thread *thread)

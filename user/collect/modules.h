@@ -17,8 +17,8 @@ struct module_entry {
 };
 
 /*
- * Returns its row, or NULL if the call is lost. A call that is in no module and no pipeline, and
- * is no component, gets a span too, and so stands in for a request.
+ * Returns the call's row, or NULL if the call is lost. A call that is in no module and no pipeline,
+ * and is no component, gets a span too, and so stands in for a request.
  */
 struct row *modules__enter(struct collector *collector, struct thread *thread,
 			   const struct module_entry *entry);
@@ -28,7 +28,7 @@ void modules__exit(struct collector *collector, struct thread *thread, uint64_t 
 /* The calls that began with so many spans open, or more, ended at some time unknown. */
 void modules__abandon(struct collector *collector, struct thread *thread, size_t depth);
 
-/* The innermost, or NULL. */
+/* The innermost open call of a module, or NULL. */
 static inline struct module_call *modules__top(const struct thread *thread)
 {
 	return thread->modules.count ? &thread->modules.items[thread->modules.count - 1] : NULL;

@@ -102,7 +102,8 @@ void period__clip(struct period *period, uint64_t id, void *counters, size_t siz
 		now[i] = since(read_number(&bytes), now[i]);
 }
 
-/* Its sum; each bucket's count, and its distance from the bucket before; then a count of 0. */
+/* Writes the sum; each bucket's count, and its distance from the bucket before; then a count of 0.
+ */
 static void write_histogram(struct period *period, const struct histogram *histogram)
 {
 	unsigned int number = 0;

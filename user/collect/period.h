@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "base/histogram.h"
 
-/* A zeroed one stands for the start. */
+/* A zeroed baseline stands for the start. */
 struct baseline {
 	uint64_t time_ns;
 	uint64_t resets; /* one from before a reset stands for the start too */
@@ -41,7 +41,7 @@ void period__clip_histogram(struct period *period, uint64_t id, struct histogram
 /* Once all is recorded: makes the new baseline ready to be read. */
 void period__finish(struct period *period);
 
-/* The memory that it takes, in bytes. */
+/* In bytes. */
 size_t baseline__size(const struct baseline *baseline);
-/* Leaves it zeroed. */
+/* Leaves the baseline zeroed. */
 void baseline__free(struct baseline *baseline);

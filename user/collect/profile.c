@@ -49,18 +49,43 @@ void profile__add(struct profile *profile, struct profile_function *const *stack
 	}
 }
 
-static bool reset_function(void *value, void *context)
-{
-	struct profile_function *function = value;
-
-	function->counts = (struct profile_counts){ 0 };
-	return true;
-}
-
 void profile__reset(struct profile *profile)
 {
-	map__filter(&profile->functions, reset_function, NULL);
+	map__for_each(struct profile_function, function, &profile->functions)
+		function->counts = (struct profile_counts){ 0 };
 	profile->all = (struct profile_counts){ 0 };
+}
+
+static void copy_function(const struct profile_function *function, struct builder *builder)
+{
+	struct execprof_snapshot *snapshot = builder->snapshot;
+	struct profile_counts part = function->counts;
+	struct execprof_function *copy;
+
+	period__clip(&builder->period, (uintptr_t)function, &part, sizeof(part));
+	copy = part.samples ? snapshot__add(snapshot, &snapshot->functions) : NULL;
+	if (copy)
+		*copy = (struct execprof_function){
+			.name = snapshot__keep(snapshot, function->name),
+			.module = snapshot__keep(snapshot,
+						 *function->module ? function->module : NULL),
+			.file = snapshot__keep(snapshot, *function->file ? function->file : NULL),
+			.line = function->line,
+			.samples = part.samples,
+			.total_ns = part.total_ns,
+			.self_ns = part.self_ns,
+		};
+}
+
+void profile__copy(const struct profile *profile, struct builder *builder)
+{
+	struct profile_counts part = profile->all;
+
+	period__clip(&builder->period, (uintptr_t)&profile->all, &part, sizeof(part));
+	builder->snapshot->overview.samples = part.samples;
+	builder->snapshot->overview.sampled_ns = part.total_ns;
+	map__for_each(const struct profile_function, function, &profile->functions)
+		copy_function(function, builder);
 }
 
 void profile__free(struct profile *profile)

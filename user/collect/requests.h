@@ -2,7 +2,7 @@
  * Requests: how many there were, which were the slowest, and where each of those spent its time.
  *
  * A request is a call of a pipeline that is not inside another. Until a pipeline has been called,
- * any outermost call but CUDA's stands in for one.
+ * any outermost call but a device's stands in for one.
  */
 #pragma once
 
@@ -20,14 +20,13 @@ struct request {
 	struct stage_times stage_times; /* they add up to its duration */
 };
 
-/* A zeroed one has seen none. */
 struct requests {
-	bool of_pipelines;
+	bool of_pipelines; /* a pipeline has been called, so nothing else stands in */
 	uint64_t count;
 	ARRAY(struct request) slowest; /* the slowest first */
 
-	uint64_t warm_ups; /* to leave out */
-	uint64_t warmed;   /* of those, so far */
+	uint64_t warm_ups; /* how many requests to leave out at the start */
+	uint64_t warmed;   /* how many have been left out so far */
 };
 
 static inline bool requests__are_warming(const struct requests *requests)
@@ -43,5 +42,7 @@ bool requests__include(const struct requests *requests, const struct thread *thr
 /* Counts a request, or else a stage in its request. */
 void requests__count(struct requests *requests, struct thread *thread, struct span *span,
 		     uint64_t duration_ns);
-/* Forgets those that were counted. */
+/* Forgets the requests that were counted. */
 void requests__clear(struct requests *requests);
+/* The builder must have the tables already. */
+void requests__copy_slowest(const struct requests *requests, struct builder *builder);

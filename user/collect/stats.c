@@ -97,7 +97,7 @@ bool row__add_duration(struct row *row, uint64_t ns)
 	const uint64_t earlier = row->durations.count;
 	const bool is_layer = row->label->kind == LABEL_MODULE && !row->latest_node;
 
-	if (!row->recent_ns && !is_layer) /* those are many, and have no sparkline */
+	if (!row->recent_ns && !is_layer) /* layers are many, and have no sparkline */
 		row->recent_ns = calloc(ROW_RECENT, sizeof(*row->recent_ns));
 	if (!histogram__add(&row->durations, ns))
 		return false;
@@ -108,11 +108,17 @@ bool row__add_duration(struct row *row, uint64_t ns)
 	return true;
 }
 
-const struct settled *row__settled(const struct row *row)
+struct row_name row__name(const struct row *row)
 {
-	static const struct settled none;
+	const enum label_kind kind = row->label->kind;
 
-	return row->settled ?: &none;
+	return (struct row_name){ row->label->name, row->pipeline ? row->pipeline->name : NULL,
+				  kind == LABEL_CALLEE ? LABEL_METHOD : kind };
+}
+
+bool row__has_spans(const struct row *row)
+{
+	return row->label->kind != LABEL_MODULE || row->latest_node || row->requests;
 }
 
 struct stage_time *stage_times__find(const struct stage_times *stage_times, const struct row *row)
@@ -168,61 +174,20 @@ void label__mark(struct label *label, enum coverage coverage)
 		label->coverage = coverage;
 }
 
-static bool mark_if_interpreted(void *value, void *coverage)
-{
-	struct label *label = value;
-
-	if (label->interpreted)
-		label__mark(label, *(const enum coverage *)coverage);
-	return true;
-}
-
 void stats__mark_interpreted(struct stats *stats, enum coverage coverage)
 {
-	map__filter(&stats->labels, mark_if_interpreted, &coverage);
-}
-
-static bool mark_if_touched(void *label, void *context)
-{
-	bool (*const *is_touched)(const struct label *) = context;
-
-	if ((*is_touched)(label))
-		label__mark(label, COVERAGE_LOSSY);
-	return true;
+	map__for_each(struct label, label, &stats->labels) {
+		if (label->interpreted)
+			label__mark(label, coverage);
+	}
 }
 
 void stats__mark_lossy(struct stats *stats, bool (*is_touched)(const struct label *label))
 {
-	map__filter(&stats->labels, mark_if_touched, (void *)&is_touched);
-}
-
-static bool doubt_label(void *value, void *since_ns)
-{
-	const struct label *label = value;
-
-	for (struct row *row = label->rows; row; row = row->next) {
-		if (row->settled)
-			settled__doubt(row->settled, *(const uint64_t *)since_ns);
+	map__for_each(struct label, label, &stats->labels) {
+		if (is_touched(label))
+			label__mark(label, COVERAGE_LOSSY);
 	}
-	return true;
-}
-
-void stats__doubt_settled(struct stats *stats, uint64_t since_ns)
-{
-	map__filter(&stats->labels, doubt_label, &since_ns);
-}
-
-void stats__add_program(struct stats *stats, const char *path, uint64_t bytes)
-{
-	const size_t size = strlen(path) + 1;
-	struct program_file *program = map__get(&stats->programs, path, size);
-
-	if (!program && map__count(&stats->programs) < STATS_PROGRAMS_MAX)
-		program = map__add(&stats->programs, path, size, sizeof(*program) + size);
-	if (!program)
-		return;
-	program->bytes = bytes;
-	memcpy(program->path, path, size);
 }
 
 void stats__note(struct stats *stats, const char *format, ...)
@@ -239,26 +204,21 @@ void stats__note(struct stats *stats, const char *format, ...)
 		 stats->notes.count + 1 < STATS_NOTES_MAX ? text : "more notes are left out");
 }
 
-static bool reset_label(void *value, void *context)
+static void reset_label(const struct label *label)
 {
-	const struct label *label = value;
-
-	for (struct row *row = label->rows; row; row = row->next) {
+	label__for_each_row(row, label) {
 		row->counts = (struct counts){ 0 };
-		if (row->settled)
-			*row->settled = (struct settled){ 0 };
-		row->heap = (struct heap){ 0 };
 		row->first_ns = row->requests = row->compile_ns = 0;
 		histogram__free(&row->stalled);
 		histogram__free(&row->durations);
 		array__free(&row->stage_times);
 	}
-	return true;
 }
 
 void stats__reset(struct stats *stats)
 {
-	map__filter(&stats->labels, reset_label, NULL);
+	map__for_each(const struct label, label, &stats->labels)
+		reset_label(label);
 	stats->unpaired_calls = 0;
 }
 
@@ -266,11 +226,10 @@ static void free_label(void *value)
 {
 	struct label *label = value;
 
-	reset_label(label, NULL);
+	reset_label(label);
 	for (struct row *row = label->rows, *next; row; row = next) {
 		next = row->next;
 		free(row->recent_ns);
-		free(row->settled);
 		free(row->file);
 		free(row);
 	}
@@ -282,6 +241,5 @@ static void free_label(void *value)
 void stats__free(struct stats *stats)
 {
 	map__clear(&stats->labels, free_label);
-	map__clear(&stats->programs, free);
 	free_strings(&stats->notes);
 }

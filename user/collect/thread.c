@@ -83,7 +83,7 @@ void thread__add_time(struct thread *thread, struct span *span, uint64_t ran_ns,
 	struct span *request;
 
 	if (!parent) {
-		/* One that only showed itself by ending enclosed all that the thread has done. */
+		/* A call known only by its end has enclosed all that the thread has done. */
 		const uint64_t counted_ns =
 			span->resumed_ns == start_ns ? thread->counts.traced_ns : 0;
 
@@ -121,33 +121,54 @@ void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct 
 	}
 }
 
-void thread__lend(struct thread *thread, const struct span *callee)
+void thread__add_device_call(struct thread *thread, const struct device_usage *usage,
+			     uint64_t now_ns)
+{
+	struct span *call = thread__top(thread);
+
+	array__for_each(span, &thread->stack)
+		device_usage__add(&span->device, usage, 1);
+	if (call->cut)
+		return;
+	thread->counts.wait_ns += usage->wait_ns;
+	if (thread->stack.count > 1) {
+		call[-1].own_device_ns += since(call->begin_ns, now_ns);
+		call[-1].own_wait_ns += usage->wait_ns;
+	}
+}
+
+void thread__defer_self_time(struct thread *thread, const struct span *callee)
 {
 	const struct span *request = thread__request(thread);
-	const size_t depth = request ? request - thread->stack.items : 0;
-	struct loan *added;
+	struct deferred_time *added;
+	size_t depth;
 
-	array__for_each(loan, &thread->loans) {
-		if (loan->row == callee->row && loan->request == depth) {
-			loan->ns += callee->self_ns;
+	if (!request)
+		return;
+	depth = request - thread->stack.items;
+	array__for_each(time, &thread->deferred) {
+		if (time->row == callee->row && time->request == depth) {
+			time->ns += callee->self_ns;
 			return;
 		}
 	}
-	added = request ? array__add(&thread->loans) : NULL;
+	added = array__add(&thread->deferred);
 	if (added)
-		*added = (struct loan){ callee->row, callee->node, depth, callee->self_ns };
+		*added =
+			(struct deferred_time){ callee->row, callee->node, depth, callee->self_ns };
 }
 
-void thread__repay_loans(struct thread *thread, bool counted)
+void thread__flush_deferred(struct thread *thread, bool counted)
 {
-	while (thread->loans.count &&
-	       thread->loans.items[thread->loans.count - 1].request >= thread->stack.count) {
-		const struct loan *loan = &thread->loans.items[--thread->loans.count];
+	while (thread->deferred.count &&
+	       thread->deferred.items[thread->deferred.count - 1].request >= thread->stack.count) {
+		const struct deferred_time *time =
+			&thread->deferred.items[--thread->deferred.count];
 
 		if (counted)
-			loan->row->counts.lent_ns += loan->ns;
-		if (counted && loan->node)
-			loan->node->counts.lent_ns += loan->ns;
+			time->row->counts.deferred_ns += time->ns;
+		if (counted && time->node)
+			time->node->counts.deferred_ns += time->ns;
 	}
 }
 
@@ -157,6 +178,7 @@ void thread__free(void *value)
 
 	array__free(&thread->stack);
 	array__free(&thread->modules);
-	array__free(&thread->loans);
+	array__free(&thread->deferred);
+	extras__free(&thread->extras);
 	free(thread);
 }

@@ -1,13 +1,12 @@
 /* A thread of the target, as the stack of its calls that are open. */
 #pragma once
 
-#include "collect/stats.h"
-#include "collect/sites.h"
+#include "collect/observer.h"
 #include "collect/tree.h"
-#include "runtimes/cuda/gpu.h"
 
 #define THREAD_NAME_MAX 16
 
+/* One call, from its entry to its exit. */
 struct span {
 	/* Given by the source. */
 	struct label *label;
@@ -26,9 +25,9 @@ struct span {
 	/* Kept by the collector. */
 	bool request;  /* it calls a pipeline */
 	bool cut;      /* it began before the statistics did, and so stays out of them */
-	bool repeats;  /* it has its caller's node */
-	bool adopted;  /* by a coroutine that is not on this stack */
-	bool stalled;  /* by a compile */
+	bool repeats;  /* it is a recursive call, and shares its caller's node */
+	bool adopted;  /* its pipeline is a coroutine that is not on this stack */
+	bool stalled;  /* a compile has run inside it */
 	uint32_t root; /* the depth of the outermost request that it is in, or else 0 */
 	struct row *row;
 	struct node *node; /* NULL beyond the tree's limits */
@@ -44,28 +43,18 @@ struct span {
 	struct stage_times stage_times; /* of a root: the stages that have ended in it */
 	struct nested {			/* what recursive calls inside it have added to the row */
 		uint64_t total_ns, overhead_ns;
-		struct gpu_usage cuda;
+		struct device_usage device;
 	} nested;
-	uint64_t inner_calls; /* the recursive ones, which are settled with it */
-	struct gpu_usage cuda;
-	uint64_t own_cuda_ns, own_wait_ns; /* in the calls of CUDA that it made itself */
-	struct gpu_entry gpu_entry;
-	struct heap heap;
-	uint64_t live_bytes;
+	struct device_usage device;
+	uint64_t own_device_ns, own_wait_ns; /* in the device calls that it made itself */
+	struct extra *extras;
 };
 
-/* The span that an allocation is counted for. */
-struct heap_owner {
-	uint64_t key;
-	uint64_t begin_ns;
-	uint32_t tid;
-};
-
-/* The self time of callees within a request that is still open. */
-struct loan {
+/* A callee's self time in a request that is still open. tables.h explains it. */
+struct deferred_time {
 	struct row *row;
 	struct node *node;
-	size_t request; /* its depth */
+	size_t request; /* the request's depth in the stack */
 	uint64_t ns;
 };
 
@@ -102,25 +91,10 @@ struct thread {
 	} counts;
 	ARRAY(struct span) stack;
 	ARRAY(struct module_call) modules;
-	ARRAY(struct loan) loans;
+	ARRAY(struct deferred_time) deferred;
 	size_t logged; /* how many of its spans have begun in the call log */
 	uint64_t logged_ns;
-
-	struct {
-		/* The source fills these in before a span of CUDA's begins, and before it ends. */
-		struct gpu_call call;
-		const struct caller *caller;
-
-		bool open;
-		uint64_t stage_ns; /* when any other span last began or ended */
-	} cuda;
-
-	/* For the source's own use. */
-	uint64_t awaited[3]; /* the keys of native calls that are open and have no span; or 0 */
-	struct {
-		uint64_t bytes;
-		struct heap_owner owner;
-	} allocation; /* whose address is yet to be seen */
+	struct extra *extras;
 };
 
 /* The times that the summary is made of. */
@@ -128,10 +102,15 @@ struct totals {
 	uint64_t pipeline_ns;
 	uint64_t ops_ns;
 	uint64_t traced_ns; /* inside any span */
-	/* Of the first two, in pipelines that are net_of_probes: what probes added. */
+	/* What probes added to pipeline_ns and ops_ns, in pipelines that are net_of_probes. */
 	uint64_t overhead_ns;
 	uint64_t ops_overhead_ns;
 };
+
+static inline bool thread__is_busy(const struct thread *thread)
+{
+	return thread->stack.count || thread->modules.count;
+}
 
 static inline struct span *thread__top(const struct thread *thread)
 {
@@ -151,12 +130,15 @@ struct span *thread__call_of(const struct thread *thread, const struct row *row)
 /* Adds to `totals` what a span that is not on the stack has just run, or waited, for. */
 void thread__add_time(struct thread *thread, struct span *span, uint64_t ran_ns, uint64_t start_ns,
 		      struct totals *totals);
-/* The same for the open spans, as if they ended now. */
+/* Adds what the device call on top of the stack has used to it, and to the spans around it. */
+void thread__add_device_call(struct thread *thread, const struct device_usage *usage,
+			     uint64_t now_ns);
+/* Adds to `totals` the time in the open spans, as if they ended now. */
 void thread__add_open_time(const struct thread *thread, uint64_t now_ns, struct totals *totals);
 
-/* A callee that is not shown gives its self time back to the requests that were counted. */
-void thread__lend(struct thread *thread, const struct span *callee);
-/* For a span that has just left the stack. */
-void thread__repay_loans(struct thread *thread, bool counted);
-/* Its stack must be empty. */
+/* Keeps a callee's self time until its request ends. */
+void thread__defer_self_time(struct thread *thread, const struct span *callee);
+/* A span has left the stack. If it was a `counted` request, its callees get their deferred time. */
+void thread__flush_deferred(struct thread *thread, bool counted);
+/* The thread's stack must be empty. */
 void thread__free(void *value);

@@ -1,7 +1,7 @@
 /* The call tree: a node for each way in which a row is reached. */
 #pragma once
 
-#include "collect/stats.h"
+#include "collect/builder.h"
 
 #define TREE_DEPTH_MAX 32
 #define TREE_NODES_MAX 16384
@@ -19,3 +19,5 @@ struct node {
 struct node *tree__node(struct map *tree, struct stats *stats, const struct node *parent,
 			struct row *row);
 void tree__reset(struct map *tree);
+/* The builder must have the tables already. */
+void tree__copy(const struct map *tree, struct builder *builder);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "runtimes/cuda/cuda.h"
 #include "session/session.h"
 
 static void check_interpreter(const struct doctor *doctor, const struct execprof *session)
@@ -28,24 +28,19 @@ static void check_interpreter(const struct doctor *doctor, const struct execprof
 
 static void check_cuda(const struct doctor *doctor, const struct execprof *session)
 {
-	const struct native *native = &session->native;
-	char files[SNAPSHOT_TEXT_MAX] = "";
+	const struct native_findings *findings = native__findings(session->native);
+	const struct cuda_libraries *cuda = cuda__libraries(session->native);
 
-	array__for_each(plan, &native->pending) {
-		if (native_plan__has_cuda(plan))
-			text__append(files, sizeof(files), "%s%s", files[0] ? ", " : "",
-				     plan->binary->path);
-	}
-	if (native->left_out)
+	if (findings->left_out)
 		doctor__say(doctor, VERDICT_WARNING, "CUDA",
 			    "%s; its calls will be missing, so please report this",
-			    native->obstacle);
-	else if (native->has_driver)
+			    findings->obstacle);
+	else if (cuda->has_driver)
 		doctor__say(doctor, VERDICT_OK, "CUDA", "the driver, which sees every call: %s",
-			    native->driver->path);
-	else if (native->has_cuda)
+			    cuda->driver->path);
+	else if (cuda->files[0])
 		doctor__say(doctor, VERDICT_OK, "CUDA",
-			    "the runtime, until the driver is loaded: %s", files);
+			    "the runtime, until the driver is loaded: %s", cuda->files);
 	else
 		doctor__say(doctor, VERDICT_OK, "CUDA", "not loaded; it is picked up when it is");
 }
@@ -59,11 +54,9 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
 			    python->stages.framework->name, python->pipelines_found,
 			    python->pipelines_found > 1 ? "s" : "");
-	else if (session->native.has[RUNTIME_EXECUTORCH] || session->native.has[RUNTIME_HALIDE])
-		doctor__say(
-			doctor, VERDICT_OK, "frameworks", "%s",
-			runtime_titles[session->native.has[RUNTIME_EXECUTORCH] ? RUNTIME_EXECUTORCH
-									       : RUNTIME_HALIDE]);
+	else if (native__framework(session->native))
+		doctor__say(doctor, VERDICT_OK, "frameworks", "%s",
+			    native__framework(session->native));
 	else if (python->preset_wanted)
 		doctor__say(doctor, VERDICT_OK, "frameworks",
 			    "%s, with no pipeline yet; one is picked up at its first call",
@@ -75,7 +68,7 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 			    python->modules_found, python->modules_found == 1 ? "" : "s");
 	else if (pytrace__is_sampled(python))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "none; its functions are sampled");
-	else if (session->native.has_cuda)
+	else if (native__has_probes(session->native))
 		doctor__say(
 			doctor, VERDICT_WARNING, "frameworks",
 			"none is recognised, so only CUDA's calls are shown; name stages with --py or --native");

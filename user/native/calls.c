@@ -2,7 +2,6 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
-#include "runtimes/cuda/cuda_calls.h"
 
 const struct native_site native_site_return = {
 	.action = NATIVE_EXIT,
@@ -10,20 +9,13 @@ const struct native_site native_site_return = {
 	.condition = CONDITION_ALWAYS,
 };
 
-static void forget_awaited(struct thread *thread, uint64_t limit)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(thread->awaited); i++) {
-		if (thread->awaited[i] < limit)
-			thread->awaited[i] = 0;
-	}
-}
-
-/* Closes the calls with keys below `limit`. Only an exception's victims are known to end now. */
-static void bury(struct native_calls *calls, struct thread *thread, uint64_t limit, uint64_t now_ns)
+/* Closes the calls with keys below `limit`. Only those that an exception leaves are timed. */
+static void close_below(struct native_calls *calls, struct thread *thread, uint64_t limit,
+			uint64_t now_ns)
 {
 	const struct span *span;
 
-	forget_awaited(thread, limit);
+	runtimes__notify(calls->runtimes, unwind, thread, limit);
 	while ((span = thread__innermost_native(thread)) && span->key < limit) {
 		const size_t depth = span - thread->stack.items;
 
@@ -38,30 +30,16 @@ static void set_unwinding(struct thread *thread, bool unwinding)
 		span->unwinding = unwinding;
 }
 
-/* Returns false for what another layer reports: an operation counts once. */
-static bool take_cuda_entry(struct native_calls *calls, struct thread *thread,
-			    const struct native_site *site, const struct cuda_event *event)
+static void enter(const struct native_hit *hit)
 {
-	const struct cuda_entry *entry = site->cuda;
-
-	if (thread->cuda.open ||
-	    (calls->driver_ns && event->call.head.time_ns > calls->driver_ns && site->in_runtime))
-		return false;
-	cuda_calls__read_entry(&thread->cuda.call, entry, site->per_thread, event);
-	thread->cuda.caller = gpu_call__may_block(entry->verb, entry->direction)
-				      ? callers__find(&calls->callers, event)
-				      : NULL;
-	return true;
-}
-
-static void enter(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  uint64_t key, const struct native_event *event)
-{
-	const uint64_t now_ns = event->head.time_ns;
+	const uint64_t key = hit->key, now_ns = hit->event->head.time_ns;
+	const struct native_site *site = hit->site;
+	struct native_calls *calls = hit->calls;
+	struct thread *thread = hit->thread;
 	const struct span *open;
 	bool continues = site > calls->sites.items && site[-1].shares_next;
 
-	bury(calls, thread, key, now_ns);
+	close_below(calls, thread, key, now_ns);
 	open = thread__innermost_native(thread);
 	if (open && open->key == key && !open->unwinding) {
 		for (const struct span *same = open;
@@ -69,11 +47,12 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 			if (same->label == site->label && site->loops)
 				return;
 		}
-		continues |= calls->sites.items[open->site].jumps_on && open->label != site->label;
+		continues |= native_hit__site_of(hit, open)->jumps_on && open->label != site->label;
 	}
 	if (!continues)
-		bury(calls, thread, key + 1, now_ns);
-	if (site->cuda && !take_cuda_entry(calls, thread, site, (const struct cuda_event *)event))
+		close_below(calls, thread, key + 1, now_ns);
+	if (site->runtime && site->runtime->ops->enter &&
+	    !site->runtime->ops->enter(site->runtime, hit))
 		return;
 	collector__enter(calls->collector, thread,
 			 &(struct span){
@@ -86,17 +65,25 @@ static void enter(struct native_calls *calls, struct thread *thread, const struc
 			 });
 }
 
-static void leave(struct native_calls *calls, struct thread *thread, const struct native_site *site,
-		  uint64_t key, const struct native_event *event)
+static void tell_return(struct runtime *runtime, const struct native_hit *hit)
 {
-	const uint64_t now_ns = event->head.time_ns;
-	struct collector *collector = calls->collector;
+	if (runtime->ops->leave)
+		runtime->ops->leave(runtime, hit);
+}
 
-	bury(calls, thread, key, now_ns);
-	forget_awaited(thread, key + 1);
+static void leave(const struct native_hit *hit)
+{
+	const uint64_t key = hit->key, now_ns = hit->event->head.time_ns;
+	const struct native_site *site = hit->site;
+	struct native_calls *calls = hit->calls;
+	struct collector *collector = hit->collector;
+	struct thread *thread = hit->thread;
+
+	close_below(calls, thread, key, now_ns);
+	runtimes__notify(calls->runtimes, unwind, thread, key + 1);
 	/* With nothing else to explain an exit that has no entry, the call began before we did. */
 	if (!thread__innermost_native(thread) && site->label &&
-	    site->label->coverage == COVERAGE_EXACT && site->label->kind != LABEL_CUDA &&
+	    site->label->coverage == COVERAGE_EXACT && site->label->kind != LABEL_DEVICE &&
 	    !calls->lossy && !collector->stats.lost_events)
 		collector__enter(
 			collector, thread,
@@ -106,8 +93,8 @@ static void leave(struct native_calls *calls, struct thread *thread, const struc
 			continue;
 		if (site->action == NATIVE_TAIL_CALL)
 			label__mark(span->label, COVERAGE_TAIL_CALL);
-		else if (span->label->kind == LABEL_CUDA)
-			cuda_calls__read_return(&thread->cuda.call, event);
+		else if (span->label->kind == LABEL_DEVICE)
+			tell_return(native_hit__site_of(hit, span)->runtime, hit);
 	}
 	collector__exit(collector, thread, key, now_ns);
 }
@@ -119,50 +106,51 @@ void native_hit__open(const struct native_hit *hit, const struct span *span)
 	struct span whole = *span;
 	const struct span *open;
 
-	bury(calls, hit->thread, span->key, now_ns);
+	close_below(calls, hit->thread, span->key, now_ns);
 	open = thread__innermost_native(hit->thread);
-	/* With the same key, a pattern's span is of this very call, and a hook's of an earlier one.
-	 */
-	if (open && open->key == span->key && calls->sites.items[open->site].hook)
-		bury(calls, hit->thread, span->key + 1, now_ns);
+	/* With this key, a pattern's span is of this very call, and a hook's of an earlier one. */
+	if (open && open->key == span->key && native_hit__site_of(hit, open)->hook)
+		close_below(calls, hit->thread, span->key + 1, now_ns);
 	whole.site = hit->site - calls->sites.items;
 	whole.begin_ns = now_ns;
 	whole.native = true;
 	collector__enter(calls->collector, hit->thread, &whole);
 }
 
-/* A pattern's exit at the same place closes all, and would take an empty stack for news. */
+/* A pattern's exit at the same place closes the span, and must find it still open. */
 void native_hit__close(const struct native_hit *hit)
 {
 	if (!hit->site->shares_next || hit->site[1].action < NATIVE_EXIT)
-		leave(hit->calls, hit->thread, hit->site, hit->key, hit->event);
+		leave(hit);
 }
 
 static void apply(struct native_calls *calls, struct thread *thread, const struct native_site *site,
 		  const struct native_event *event)
 {
 	const uint64_t key = event->sp + site->key_offset, now_ns = event->head.time_ns;
+	const struct native_hit hit = { calls, calls->collector, thread, site, event, key };
 
 	switch (site->action) {
 	case NATIVE_THROW:
-		bury(calls, thread, key, now_ns);
+		close_below(calls, thread, key, now_ns);
 		set_unwinding(thread, true);
 		break;
-	case NATIVE_CATCH: /* called by the frame that catches, so it has the key of a victim */
-		bury(calls, thread, key + 1, now_ns);
+	case NATIVE_CATCH: /* called by the frame that catches, so it has the key of a call that is
+			      left */
+		close_below(calls, thread, key + 1, now_ns);
 		set_unwinding(thread, false);
 		break;
 	case NATIVE_HOOK:
 		if (site->hook && condition__holds(site->condition, event->flags))
-			site->hook(&(struct native_hit){ calls, thread, site, event, key });
+			site->hook(&hit);
 		break;
 	case NATIVE_ENTER:
-		enter(calls, thread, site, key, event);
+		enter(&hit);
 		break;
 	case NATIVE_EXIT:
 	case NATIVE_TAIL_CALL:
 		if (condition__holds(site->condition, event->flags))
-			leave(calls, thread, site, key, event);
+			leave(&hit);
 		break;
 	}
 }
@@ -184,4 +172,31 @@ void native_calls__handle(struct native_calls *calls, const struct native_event 
 		if (!calls->sites.items[index].shares_next)
 			break;
 	}
+}
+
+void native_calls__note_loss(struct native_calls *calls)
+{
+	calls->lossy = true;
+}
+
+static bool is_native(const struct label *label)
+{
+	return !label->interpreted && label->kind != LABEL_MODULE;
+}
+
+/* A hook's lost event may have been of any of its runtime's rows. */
+void native_calls__mark_losses(const struct native_calls *calls, const struct tracer *tracer)
+{
+	bool is_lost = false, marks_all = tracer__losses(tracer).unknown & SOURCE_NATIVE;
+
+	array__for_each(site, &calls->sites) {
+		is_lost |= tracer__has_lost(tracer, LOSS_OF_SITE(site - calls->sites.items));
+		if (is_lost) {
+			label__mark(site->label, COVERAGE_LOSSY);
+			marks_all |= site->action == NATIVE_HOOK;
+		}
+		is_lost &= site->shares_next;
+	}
+	if (marks_all)
+		stats__mark_lossy(&calls->collector->stats, is_native);
 }

@@ -6,7 +6,7 @@
 #define NEAR_MATCH_TRIES 5000
 #define NEAR_MATCH_PIECE 3
 
-/* Words of a demangled name that the mangled one abbreviates; or parts of them, next to a glob. */
+/* Words of a demangled name that a mangled name may not spell out, so that it may lack them. */
 static const char abbreviated[] =
 	"std operator anonymous namespace allocator basic_string basic_istream basic_ostream "
 	"basic_iostream char_traits new delete const unsigned bool short int long float double void "

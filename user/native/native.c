@@ -1,54 +1,100 @@
 #include "native/native.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/error.h"
-#include "native/search.h"
-#include "runtimes/executorch/tensors.h"
 #include "target/maps.h"
 
-#define PROFILE_NS (NS_PER_S / 2)
+struct native_plans {
+	struct native_plan *items;
+	size_t count;
+	size_t capacity;
+};
 
-const char *const runtime_titles[RUNTIMES] = { "ExecuTorch", "Halide" };
-static const char *const runtime_names[RUNTIMES] = { "executorch", "halide" };
+struct native {
+	struct searcher searcher;
+	struct native_calls calls;
+	struct native_plans pending;
+	struct native_plans unwinders; /* which wait until there is a function to trace */
+};
 
-int native__init(struct native *native, const struct execprof_options *options,
-		 const struct presets *presets, const struct py_runtime *py,
-		 struct collector *collector, struct execprof_error *error)
+static int add_runtimes(struct native *native, const struct native_config *config,
+			struct execprof_error *error)
 {
-	const char *cuda = options->cuda ?: "all";
+	struct runtime **last = &native->searcher.runtimes;
 
-	if (strcmp(cuda, "all") != 0 && strcmp(cuda, "waits") != 0)
-		return error__usage(error, "--cuda %s: expected all or waits", cuda);
-	collector->gpu.unwatched = !strcmp(cuda, "waits");
-	native->process = native->executorch.process = native->halide.process = py->process;
-	for (int runtime = 0; runtime < RUNTIMES; runtime++) {
-		const struct preset *preset =
-			presets__find_runtime(presets, runtime_names[runtime]);
+	for (const struct runtime_ops *const *each = config->runtimes; *each; each++) {
+		const struct runtime_ops *ops = *each;
 
-		native->wants[runtime] = preset;
-		if (preset && preset->is_chosen)
-			native->awaited = runtime_titles[runtime];
+		if (ops->name) {
+			const struct preset *preset =
+				presets__find_runtime(config->presets, ops->name);
+
+			if (!preset)
+				continue;
+			if (preset->is_chosen)
+				native->searcher.findings.awaited = ops->title;
+		}
+		*last = calloc(1, ops->size);
+		if (!*last)
+			return error__no_memory(error);
+		**last = (struct runtime){ ops, NULL, config->process, config->collector };
+		if (ops->init && ops->init(*last, config, error))
+			return -1;
+		last = &(*last)->next;
 	}
-	native->calls.callers.py = py;
-	native->calls.collector = collector;
-	return patterns__parse(&native->patterns, PATTERN_NATIVE, options->native, error)
-		       ?: presets__copy_patterns(presets, PATTERN_NATIVE, &native->patterns, error);
+	native->calls.runtimes = native->searcher.runtimes;
+	return 0;
 }
 
-int native__open_library(const struct native *native, const struct pattern *pattern)
+struct native *native__new(const struct native_config *config, struct execprof_error *error)
 {
-	if (!pattern->scope || !strchr(pattern->scope, '/'))
-		return -1;
-	return maps__open_path(native->process, pattern->scope);
+	struct native *native = calloc(1, sizeof(*native));
+	struct patterns *patterns;
+
+	if (!native) {
+		error__no_memory(error);
+		return NULL;
+	}
+	native->searcher.process = config->process;
+	native->searcher.stats = &config->collector->stats;
+	native->calls.collector = config->collector;
+	patterns = &native->searcher.patterns;
+	if (!add_runtimes(native, config, error) &&
+	    !patterns__parse(patterns, PATTERN_NATIVE, config->options->native, error) &&
+	    !presets__copy_patterns(config->presets, PATTERN_NATIVE, patterns, error))
+		return native;
+	native__free(native);
+	return NULL;
+}
+
+static void drop_plans(struct native_plans *plans)
+{
+	array__for_each(plan, plans)
+		native_plan__free(plan);
+	array__free(plans);
+}
+
+void native__free(struct native *native)
+{
+	if (!native)
+		return;
+	drop_plans(&native->pending);
+	drop_plans(&native->unwinders);
+	runtimes__notify(native->searcher.runtimes, free);
+	for (struct runtime *runtime; (runtime = native->searcher.runtimes); free(runtime))
+		native->searcher.runtimes = runtime->next;
+	array__free(&native->calls.sites);
+	patterns__free(&native->searcher.patterns);
+	free(native);
 }
 
 void native__expect_libraries(struct native *native, struct modules *modules)
 {
-	array__for_each(pattern, &native->patterns.list) {
+	struct searcher *searcher = &native->searcher;
+
+	array__for_each(pattern, &searcher->patterns.list) {
 		struct binary *binary =
-			binary__open(native__open_library(native, pattern), pattern->scope);
+			binary__open(searcher__open_library(searcher, pattern), pattern->scope);
 
 		if (binary)
 			modules__expect(modules, binary);
@@ -67,114 +113,132 @@ static void keep_plan(struct native_plans *plans, struct native_plan *plan)
 		native_plan__free(plan);
 }
 
-static void search_file(struct native *native, const struct module *module,
-			const struct modules *modules)
-{
-	const struct placement placement = { module->start, module->bias };
-	struct search search = {
-		native,
-		.plan = { binary__get(module->binary), placement },
-		/* By the time that these are wanted, the file may be elsewhere. */
-		.unwinders = { binary__get(module->binary) },
-		/* The driver sees every call, whichever copy of cudart or other library makes it.
-		 */
-		.wants_cudart = !modules__has_name(modules, cuda__is_driver_file),
-	};
-
-	search__run(&search, modules->cache);
-	keep_plan(&native->pending, &search.plan);
-	keep_plan(&native->unwinders, &search.unwinders);
-}
-
 void native__offer(struct native *native, const struct module *module,
-		   const struct modules *modules)
+		   const struct modules *modules, struct pacer *pacer)
 {
-	native->has_driver |= cuda__is_driver_file(module->binary->name);
-	native->has_cuda |= native->has_driver;
-	if (native->has_driver && !native->driver)
-		native->driver = binary__get(module->binary);
-	if (module->new_file)
-		search_file(native, module, modules);
-	halide__place_profiler(&native->halide, module);
+	if (module->new_file) {
+		struct native_plan plan = { binary__get(module->binary),
+					    { module->start, module->bias } };
+		/* These get no placement: the file may have moved by the time they are wanted. */
+		struct native_plan unwinders = { binary__get(module->binary) };
+
+		searcher__run(&native->searcher, &plan, &unwinders, modules, pacer);
+		keep_plan(&native->pending, &plan);
+		keep_plan(&native->unwinders, &unwinders);
+	}
+	runtimes__notify(native__runtimes(native), offer, module);
 }
 
-static void drop_plans(struct native_plans *plans)
+static bool is_approved(struct native *native, struct native_plan *plan, struct tracer *tracer,
+			uint64_t absent_ns)
 {
-	array__for_each(plan, plans)
-		native_plan__free(plan);
-	array__free(plans);
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->ops->before_attach && native_plan__has_runtime(plan, runtime) &&
+		    !runtime->ops->before_attach(runtime, plan, tracer, absent_ns))
+			return false;
+	}
+	return true;
 }
 
-static int attach_unwinders(struct native *native, struct tracer *tracer,
-			    struct execprof_error *error)
+/* The plan's file may have run without probes since `absent_ns`. */
+static void mark_late(struct native *native, const struct native_plan *plan, uint64_t absent_ns,
+		      bool is_new)
+{
+	if (!plan->placement.is_mapped &&
+	    !maps__has_file(native->searcher.process, &plan->binary->status))
+		return;
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->ops->gap && native_plan__has_runtime(plan, runtime))
+			runtime->ops->gap(runtime, NATIVE_GAP_UNATTACHED, absent_ns, clock__now());
+	}
+	if (native_plan__mark_late(plan) && !is_new)
+		stats__note(native->searcher.stats,
+			    "%s was loaded while tracing, and ran unseen for up to %llu ms",
+			    plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
+}
+
+int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns, bool is_new,
+		   struct execprof_error *error)
 {
 	int status = 0;
 
-	if (!native->functions)
-		return 0;
-	array__for_each(plan, &native->unwinders)
-		status |= native_plan__attach(plan, &native->calls, tracer, 0, error);
-	drop_plans(&native->unwinders);
-	return status;
-}
-
-int native__attach(struct native *native, struct tracer *tracer, uint64_t absent_ns,
-		   struct execprof_error *error)
-{
-	struct collector *collector = native->calls.collector;
-	int status = attach_unwinders(native, tracer, error);
-
+	if (native->searcher.findings.functions) {
+		array__for_each(plan, &native->unwinders)
+			status |= native_plan__attach(plan, &native->calls, tracer, error);
+		drop_plans(&native->unwinders);
+	}
 	array__for_each(plan, &native->pending) {
-		const bool is_runtime = native_plan__is_runtime(plan);
-
-		if (is_runtime && (native->has_driver || (absent_ns && native->expects_driver)))
+		if (!is_approved(native, plan, tracer, absent_ns))
 			continue;
-		native->probes_runtime |= is_runtime;
-		if (native_plan__attach(plan, &native->calls, tracer,
-					is_runtime ? NATIVE_BATCH_RUNTIME : 0, error))
-			status = -1;
-		if (!absent_ns || (!plan->placement.is_mapped &&
-				   !maps__has_file(native->process, &plan->binary->status)))
-			continue;
-		if (native_plan__has_cuda(plan))
-			native__note_cuda_gap(native, absent_ns);
-		if (native_plan__mark_late(plan) && !native->is_newborn)
-			stats__note(&collector->stats,
-				    "%s was loaded while tracing, and ran unseen for up to %llu ms",
-				    plan->binary->name, (clock__now() - absent_ns) / NS_PER_MS + 1);
+		status |= native_plan__attach(plan, &native->calls, tracer, error);
+		if (absent_ns)
+			mark_late(native, plan, absent_ns, is_new);
 	}
 	drop_plans(&native->pending);
-	if (native->executorch.dump_limit && native->executorch.sees_operators)
-		tensors__arm(tracer__dump(tracer), native->executorch.dump_limit);
-	if (native->has_driver && !native->calls.driver_ns)
-		native->calls.driver_ns = clock__now();
+	runtimes__notify(native__runtimes(native), after_attach, tracer);
 	return status;
 }
 
 void native__handle(struct native *native, const struct event *event)
 {
-	if (event->type == EVENT_PROFILE)
-		halide__bank_profile(native->calls.collector, (const struct profile_event *)event);
-	else
+	if (event->type == EVENT_NATIVE)
 		native_calls__handle(&native->calls, (const struct native_event *)event);
+	else
+		runtimes__notify(native__runtimes(native), handle, event);
 }
 
-void native__look(struct native *native, uint64_t now_ns, bool at_once)
+void native__report_gap(struct native *native, enum native_gap gap, uint64_t from_ns,
+			uint64_t until_ns)
 {
-	if (!at_once && since(native->halide.read_ns, now_ns) < PROFILE_NS)
-		return;
-	native->halide.read_ns = now_ns;
-	halide__read_profiles(&native->halide, native->calls.collector);
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->found && runtime->ops->gap)
+			runtime->ops->gap(runtime, gap, from_ns, until_ns);
+	}
 }
 
-void native__free(struct native *native)
+struct runtime *native__runtimes(const struct native *native)
 {
-	drop_plans(&native->pending);
-	drop_plans(&native->unwinders);
-	executorch__free(&native->executorch);
-	halide__free(&native->halide);
-	binary__put(native->driver);
-	callers__free(&native->calls.callers);
-	array__free(&native->calls.sites);
-	patterns__free(&native->patterns);
+	return native->searcher.runtimes;
+}
+
+void *native__runtime(const struct native *native, const struct runtime_ops *ops)
+{
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->ops == ops)
+			return runtime;
+	}
+	return NULL;
+}
+
+const char *native__framework(const struct native *native)
+{
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->found && runtime->ops->name)
+			return runtime->ops->title;
+	}
+	return NULL;
+}
+
+bool native__has_probes(const struct native *native)
+{
+	runtimes__for_each(runtime, native__runtimes(native)) {
+		if (runtime->found && !runtime->ops->name)
+			return true;
+	}
+	return native->searcher.findings.functions;
+}
+
+const struct native_findings *native__findings(const struct native *native)
+{
+	return &native->searcher.findings;
+}
+
+const struct patterns *native__patterns(const struct native *native)
+{
+	return &native->searcher.patterns;
+}
+
+struct native_calls *native__calls(struct native *native)
+{
+	return &native->calls;
 }

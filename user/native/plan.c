@@ -3,16 +3,8 @@
 #include "attach/seccomp.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "runtimes/cuda/cuda_calls.h"
 
 #define NO_MEMORY "out of memory"
-
-struct planned_site {
-	uint64_t address;
-	enum hit_kind hit_kind;
-	struct native_site site;
-	bool is_entry;
-};
 
 struct decoder *native_plan__decoder(struct native_plan *plan)
 {
@@ -77,28 +69,22 @@ static bool is_go(const struct binary *binary)
 	return binary__section(binary, ".go.buildinfo") || binary__section(binary, ".gopclntab");
 }
 
-static enum body_returns choose_returns(const struct native_plan *plan, bool is_cuda)
+static enum body_returns choose_returns(const struct native_plan *plan, bool is_api)
 {
-	if (is_cuda)
+	if (is_api)
 		return BODY_RETURN_FORWARDED;
 	if (is_go(plan->binary) || seccomp__filters_uretprobes())
 		return BODY_RETURN_NEVER;
 	return BODY_RETURN_IF_SAFE;
 }
 
-const char *native_plan__add_function(struct native_plan *plan, struct label *label,
-				      const struct symbol *symbol)
+const char *native_plan__add_function(struct native_plan *plan, const struct symbol *symbol,
+				      struct native_site entry, bool is_api)
 {
-	struct native_site entry = { NATIVE_ENTER, label, .key_offset = 0 };
-	const struct cuda_entry *cuda = cuda__find(symbol->name, &entry.per_thread);
-	const enum body_returns returns = choose_returns(plan, cuda);
-	const char *obstacle;
 	struct body body;
+	const char *obstacle = analyse(plan, symbol, choose_returns(plan, is_api),
+				       is_api ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW, &body);
 
-	entry.cuda = label->kind == LABEL_CUDA ? cuda : NULL;
-	entry.in_runtime = entry.cuda && cuda_entry__is_runtime(entry.cuda);
-	obstacle =
-		analyse(plan, symbol, returns, cuda ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW, &body);
 	if (!obstacle && !add_body(plan, entry, &body))
 		obstacle = NO_MEMORY;
 	body__free(&body);
@@ -186,7 +172,7 @@ static bool same_probe(const struct planned_site *a, const struct planned_site *
 	return a->address == b->address && is_return(a) == is_return(b);
 }
 
-/* Those that share a probe side by side: an entry before an exit, one with a label first. */
+/* Puts sites that share a probe side by side: an entry before an exit, one with a label first. */
 static int by_probe(const void *first, const void *second)
 {
 	const struct planned_site *a = first, *b = second;
@@ -201,38 +187,23 @@ static int by_probe(const void *first, const void *second)
 	return COMPARE(a->site.label->kind, b->site.label->kind);
 }
 
-/* Probes go in one by one. In this order, a call whose start is seen has its end seen too. */
-static const struct batch {
-	enum tracer_program program;
-	bool of_entries;
-} order[] = {
-	{ TRACER_NATIVE_RETURN },    { TRACER_NATIVE },	      { TRACER_EXECUTORCH },
-	{ TRACER_HALIDE },	     { TRACER_HALIDE, true }, { TRACER_NATIVE, true },
-	{ TRACER_EXECUTORCH, true },
-};
-
+/* The probes of each program: the exits, and the entries. */
 struct batches {
-	ARRAY(struct probe) of[ARRAY_SIZE(order)];
+	ARRAY(struct probe) of[2][TRACER_PROGRAMS];
 };
 
 static enum tracer_program program_of(const struct planned_site *planned)
 {
 	if (planned->site.reading)
-		return planned->site.reading >= READ_SECOND_ARGUMENT ? TRACER_HALIDE
-								     : TRACER_EXECUTORCH;
+		return planned->site.runtime->ops->program;
 	return is_return(planned) ? TRACER_NATIVE_RETURN : TRACER_NATIVE;
 }
 
 static struct probe *add_probe(struct batches *batches, const struct planned_site *planned,
 			       size_t index)
 {
-	size_t batch = 0;
-	struct probe *probe;
+	struct probe *probe = array__add(&batches->of[planned->is_entry][program_of(planned)]);
 
-	while (order[batch].program != program_of(planned) ||
-	       order[batch].of_entries != planned->is_entry)
-		batch++;
-	probe = array__add(&batches->of[batch]);
 	if (probe)
 		*probe = (struct probe){
 			.address = planned->address,
@@ -263,8 +234,8 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 		if (!site || !probe)
 			return false;
 		probe->cookie.native.entries += planned->is_entry && planned->site.label;
-		if (planned->site.cuda)
-			probe->cookie.native.signature = cuda_entry__index(planned->site.cuda);
+		if (planned->site.signature)
+			probe->cookie.native.signature = planned->site.signature;
 		*site = planned->site;
 		site->is_stepped = planned->hit_kind == HIT_STEPPED;
 		if (shared)
@@ -274,45 +245,43 @@ static bool number_sites(struct native_plan *plan, struct native_calls *calls,
 	return true;
 }
 
+/*
+ * Probes go in one by one. Exits come first, so that a call whose start is seen has its end seen
+ * too. The runtimes' programs, which have the higher numbers, come before plain functions, so that
+ * all that happens inside such a call is seen.
+ */
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			int detach_batch, struct execprof_error *error)
+			struct execprof_error *error)
 {
 	const uint32_t *hit_ns = tracer__costs(tracer)->hit_ns;
 	struct batches batches = { 0 };
 	int status = number_sites(plan, calls, &batches) ? 0 : error__no_memory(error);
 
 	calls->step_ns = since(hit_ns[HIT_EMULATED], hit_ns[HIT_STEPPED]);
-	for (size_t batch = 0; batch < ARRAY_SIZE(order); batch++) {
-		const struct probe_set set = { plan->binary,
-					       batches.of[batch].items,
-					       batches.of[batch].count,
-					       order[batch].program == TRACER_NATIVE_RETURN,
-					       detach_batch,
-					       plan->placement };
+	for (int is_entry = 0; is_entry <= 1; is_entry++) {
+		for (int program = TRACER_PROGRAMS; program--;) {
+			typeof(batches.of[0][0]) *probes = &batches.of[is_entry][program];
+			const struct probe_set set = {
+				plan->binary,  probes->items,
+				probes->count, program == TRACER_NATIVE_RETURN,
+				plan->batch,   plan->placement
+			};
 
-		if (!status)
-			status = tracer__attach(tracer, order[batch].program, &set, error);
-		array__free(&batches.of[batch]);
+			if (!status && set.count)
+				status = tracer__attach(tracer, program, &set, error);
+			array__free(probes);
+		}
 	}
 	return status;
 }
 
-bool native_plan__has_cuda(const struct native_plan *plan)
+bool native_plan__has_runtime(const struct native_plan *plan, const struct runtime *runtime)
 {
 	array__for_each(planned, &plan->sites) {
-		if (planned->site.cuda)
+		if (planned->site.runtime == runtime)
 			return true;
 	}
 	return false;
-}
-
-bool native_plan__is_runtime(const struct native_plan *plan)
-{
-	array__for_each(planned, &plan->sites) {
-		if (planned->site.action <= NATIVE_ENTER && !planned->site.in_runtime)
-			return false;
-	}
-	return true;
 }
 
 bool native_plan__mark_late(const struct native_plan *plan)

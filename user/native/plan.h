@@ -6,19 +6,28 @@
 #include "native/calls.h"
 #include "target/symbols.h"
 
+struct planned_site {
+	uint64_t address;
+	enum hit_kind hit_kind;
+	struct native_site site;
+	bool is_entry;
+};
+
 struct native_plan {
 	struct binary *binary;
 	struct placement placement; /* when the plan was made */
 	struct decoder *decoder;
 	ARRAY(struct planned_site) sites;
+	int batch; /* by which the tracer can detach them; 0 if they stay */
 };
 
-/* Those in it can go once CUDA's driver is probed. */
-#define NATIVE_BATCH_RUNTIME (TRACER_BATCHES - 1)
-
-/* Returns NULL, or why the function cannot be traced. */
-const char *native_plan__add_function(struct native_plan *plan, struct label *label,
-				      const struct symbol *symbol);
+/*
+ * Returns NULL, or why the function cannot be traced. `entry` is a NATIVE_ENTER with a label. A
+ * function that `is_api` is probed while its arguments are still in place, and is timed to its
+ * return even if it only forwards the call.
+ */
+const char *native_plan__add_function(struct native_plan *plan, const struct symbol *symbol,
+				      struct native_site entry, bool is_api);
 /* The same, with hooks in place of a span. `entry` gets the arguments, and `exit` may be NULL. */
 const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
 				   struct native_site entry, const struct native_site *exit);
@@ -34,11 +43,9 @@ struct decoder *native_plan__decoder(struct native_plan *plan);
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
 			       uint64_t address);
 int native_plan__attach(struct native_plan *plan, struct native_calls *calls, struct tracer *tracer,
-			int detach_batch, struct execprof_error *error);
-bool native_plan__has_cuda(const struct native_plan *plan);
-/* Whether it has nothing but entry points of CUDA's runtime. */
-bool native_plan__is_runtime(const struct native_plan *plan);
-/* Marks its functions as ones that may have run unseen. False if it has none. */
+			struct execprof_error *error);
+bool native_plan__has_runtime(const struct native_plan *plan, const struct runtime *runtime);
+/* Marks the plan's functions as ones that may have run unseen. False if it has none. */
 bool native_plan__mark_late(const struct native_plan *plan);
 /* Frees what only adding needs. */
 void native_plan__finish(struct native_plan *plan);

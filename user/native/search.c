@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "native/match.h"
 #include "target/debug_file.h"
 #include "target/maps.h"
 
@@ -12,44 +13,54 @@
 static const struct {
 	const char *symbol;
 	enum native_action action;
-} unwinders[] = {
+} unwinder_symbols[] = {
 	{ "__cxa_throw", NATIVE_THROW },
 	{ "__cxa_rethrow", NATIVE_THROW },
 	{ "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE", NATIVE_THROW },
 	{ "__cxa_begin_catch", NATIVE_CATCH },
 };
 
-/* One of CUDA's per-thread variants. It comes last, so that one that is only an alias loses. */
-struct late_symbol {
-	struct symbol symbol;
-	char name[64];
+struct search {
+	struct searcher *searcher;
+	struct native_plan *plan;
+	struct native_plan *unwinders;
+	struct pacer *pacer;
+	struct binary *symbols; /* the file itself, or its debug file */
+	enum symbol_scope scope;
+	ARRAY(struct native_matcher) matchers;
+	struct map claimed;
 };
 
-static struct stats *stats_of(const struct search *search)
+struct native_plan *search__plan(const struct search *search)
 {
-	return &search->native->calls.collector->stats;
+	return search->plan;
 }
 
-bool search__take(struct search *search, const struct symbol *symbol, enum purpose purpose)
+void search__count_function(struct search *search)
 {
-	const uint64_t key[] = { symbol->address, purpose };
+	search->searcher->findings.functions++;
+}
 
-	return !map__get(&search->taken, key, sizeof(key)) &&
-	       map__put(&search->taken, key, sizeof(key), search);
+bool search__claim(struct search *search, const struct symbol *symbol, const void *owner)
+{
+	const uint64_t key[] = { symbol->address, (uintptr_t)owner };
+
+	return !map__get(&search->claimed, key, sizeof(key)) &&
+	       map__put(&search->claimed, key, sizeof(key), search);
 }
 
 bool search__record(struct search *search, struct label *label, const char *name,
 		    const char *obstacle)
 {
-	struct native *native = search->native;
-	const struct binary *binary = search->plan.binary;
+	struct native_findings *findings = &search->searcher->findings;
+	const struct binary *binary = search->plan->binary;
 
 	if (obstacle) {
-		snprintf(native->obstacle, sizeof(native->obstacle),
+		snprintf(findings->obstacle, sizeof(findings->obstacle),
 			 "%.200s in %.100s is not traced: %s", name, binary->name, obstacle);
-		stats__note(stats_of(search), "%s",
-			    native->left_out++ < LEFT_OUT_NOTES_MAX
-				    ? native->obstacle
+		stats__note(search->searcher->stats, "%s",
+			    findings->left_out++ < LEFT_OUT_NOTES_MAX
+				    ? findings->obstacle
 				    : "more functions are not traced; name one alone to see why");
 		label__mark(label, COVERAGE_PARTIAL);
 		return false;
@@ -57,98 +68,97 @@ bool search__record(struct search *search, struct label *label, const char *name
 	label__add_origin(label, binary->name);
 	if (label && !label->file)
 		label->file = strdup(binary->path);
-	if (label && label->kind != LABEL_CUDA)
+	if (label && label->kind != LABEL_DEVICE)
 		label__row(label, NULL);
 	return true;
 }
 
-bool search__trace(struct search *search, const struct symbol *symbol, struct label *label,
-		   const char *name)
+bool search__trace(struct search *search, const struct symbol *symbol, const char *name,
+		   struct native_site entry, bool is_api)
 {
 	const char *obstacle = "there is no room for its row";
 
 	if (symbol->type == STT_GNU_IFUNC)
 		obstacle =
 			"it only chooses an implementation when the program starts; name that one";
-	else if (label)
-		obstacle = native_plan__add_function(&search->plan, label, symbol);
-	return search__record(search, label, name, obstacle);
+	else if (entry.label)
+		obstacle = native_plan__add_function(search->plan, symbol, entry, is_api);
+	return search__record(search, entry.label, name, obstacle);
 }
 
-static void trace_cuda(struct search *search, const struct symbol *symbol)
+struct revisit {
+	struct pacer *pacer;
+	void (*visit)(const struct symbol *symbol, void *context);
+	void *context;
+};
+
+static void revisit_symbol(const struct symbol *symbol, void *context)
 {
-	if (search__take(search, symbol, FOR_CUDA))
-		search->native->has_cuda |= search__trace(
-			search, symbol, stats__label(stats_of(search), LABEL_CUDA, symbol->name),
-			symbol->name);
+	const struct revisit *revisit = context;
+
+	pacer__tick(revisit->pacer);
+	revisit->visit(symbol, revisit->context);
 }
 
-static void visit_cuda(struct search *search, const struct symbol *symbol)
+void search__revisit(struct search *search, void (*visit)(const struct symbol *, void *context),
+		     void *context)
 {
-	bool per_thread;
-	const struct cuda_entry *entry = cuda__find(symbol->name, &per_thread);
-	struct late_symbol *late;
-
-	if (!entry || (cuda_entry__is_runtime(entry) && !search->wants_cudart))
-		return;
-	if (search->native->calls.collector->gpu.unwatched && !gpu_verb__syncs(entry->verb) &&
-	    !gpu_verb__copies(entry->verb))
-		return;
-	late = per_thread ? array__add(&search->per_thread) : NULL;
-	if (!late) {
-		trace_cuda(search, symbol);
-		return;
-	}
-	late->symbol = *symbol;
-	snprintf(late->name, sizeof(late->name), "%s", symbol->name);
+	symbols__for_each(search->symbols, search->scope, revisit_symbol,
+			  &(struct revisit){ search->pacer, visit, context });
 }
 
-static void visit_patterns(struct search *search, const struct symbol *symbol)
+static void visit_patterns(struct search *search, const struct symbol *symbol, bool is_api)
 {
-	struct native *native = search->native;
+	struct searcher *searcher = search->searcher;
 	char spelling[SYMBOL_NAME_MAX];
 
 	array__for_each(matcher, &search->matchers) {
 		struct pattern *pattern = matcher->pattern;
 		const char *name = pattern->label ?: spelling;
+		struct native_site entry = { NATIVE_ENTER };
 
-		if (native->functions > NATIVE_FUNCTIONS_MAX ||
+		if (searcher->findings.functions > NATIVE_FUNCTIONS_MAX ||
 		    !native_matcher__match(matcher, symbol->name, spelling))
 			continue;
 		pattern->matched = true;
-		if (search__take(search, symbol, FOR_PATTERN))
-			native->functions += search__trace(
-				search, symbol, pattern__label(pattern, stats_of(search), name),
-				name);
+		if (!search__claim(search, symbol, &search->matchers))
+			continue;
+		entry.label = pattern__label(pattern, searcher->stats, name);
+		if (search__trace(search, symbol, name, entry, is_api))
+			search__count_function(search);
 	}
 }
 
 static void visit_symbol(const struct symbol *symbol, void *context)
 {
 	struct search *search = context;
-	const struct native *native = search->native;
+	bool is_api = false;
 
-	pacer__tick(native->pacer);
+	pacer__tick(search->pacer);
 	if (symbol->type == STT_OBJECT)
 		return;
-	visit_cuda(search, symbol);
-	for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++) {
-		if (!strcmp(symbol->name, unwinders[i].symbol) &&
-		    search__take(search, symbol, FOR_UNWINDING))
-			native_plan__add_unwinder(&search->unwinders, unwinders[i].action,
+	for (size_t i = 0; i < ARRAY_SIZE(unwinder_symbols); i++) {
+		if (!strcmp(symbol->name, unwinder_symbols[i].symbol) &&
+		    search__claim(search, symbol, unwinder_symbols))
+			native_plan__add_unwinder(search->unwinders, unwinder_symbols[i].action,
 						  symbol->address);
 	}
-	if (native->wants[RUNTIME_EXECUTORCH])
-		executorch__visit(search, symbol);
-	if (native->wants[RUNTIME_HALIDE])
-		halide__visit(search, symbol);
-	visit_patterns(search, symbol);
+	runtimes__for_each(runtime, search->searcher->runtimes)
+		is_api |= runtime->ops->visit && runtime->ops->visit(runtime, search, symbol);
+	visit_patterns(search, symbol, is_api);
 }
 
-static bool applies_to(const struct native *native, const struct pattern *pattern,
+int searcher__open_library(const struct searcher *searcher, const struct pattern *pattern)
+{
+	if (!pattern->scope || !strchr(pattern->scope, '/'))
+		return -1;
+	return maps__open_path(searcher->process, pattern->scope);
+}
+
+static bool applies_to(const struct searcher *searcher, const struct pattern *pattern,
 		       const struct binary *binary)
 {
-	const int fd = native__open_library(native, pattern); /* the path may be a link */
+	const int fd = searcher__open_library(searcher, pattern); /* the path may be a link */
 	struct stat status;
 	bool same = fd >= 0 && !fstat(fd, &status) && binary__same_file(&status, &binary->status);
 
@@ -159,9 +169,9 @@ static bool applies_to(const struct native *native, const struct pattern *patter
 
 static void choose_patterns(struct search *search)
 {
-	array__for_each(pattern, &search->native->patterns.list) {
+	array__for_each(pattern, &search->searcher->patterns.list) {
 		struct native_matcher *matcher =
-			applies_to(search->native, pattern, search->plan.binary)
+			applies_to(search->searcher, pattern, search->plan->binary)
 				? array__add(&search->matchers)
 				: NULL;
 
@@ -172,15 +182,16 @@ static void choose_patterns(struct search *search)
 	}
 }
 
-/* Most libraries are stripped, so only one that the user has named is worth a word. */
+/* Most libraries are stripped, so only the program, or a library that the user named, gets a hint.
+ */
 static void blame_stripping(struct search *search)
 {
-	const struct binary *binary = search->plan.binary;
-	char hint[sizeof(search->native->stripped)];
+	const struct binary *binary = search->plan->binary;
+	char hint[sizeof(search->searcher->findings.stripped)];
 
 	debug_file__explain(binary, hint, sizeof(hint));
 	if (binary__is_program(binary))
-		memcpy(search->native->stripped, hint, sizeof(hint));
+		memcpy(search->searcher->findings.stripped, hint, sizeof(hint));
 	array__for_each(matcher, &search->matchers) {
 		struct pattern *pattern = matcher->pattern;
 
@@ -190,50 +201,48 @@ static void blame_stripping(struct search *search)
 }
 
 /* A library's hidden symbols run to a million, and are read only for a reason. */
-static void choose_symbols(struct search *search)
+static void choose_symbols(struct search *search, bool runtime_needs_all)
 {
-	const struct native *native = search->native;
-	struct binary *binary = search->plan.binary;
+	const struct searcher *searcher = search->searcher;
+	struct binary *binary = search->plan->binary;
 
-	if (search->wants_cudart || native->patterns.list.count || native->awaited ||
+	if (runtime_needs_all || searcher->patterns.list.count || searcher->findings.awaited ||
 	    binary__is_program(binary))
 		search->scope = SYMBOLS_ALL;
 	if (search->scope == SYMBOLS_ALL && binary__is_stripped(binary)) {
-		search->symbols = debug_file__find(binary, native->process);
+		search->symbols = debug_file__find(binary, searcher->process);
 		if (!search->symbols)
 			blame_stripping(search);
 	}
-	search->symbols = search->symbols ?: binary__get(binary);
+	if (!search->symbols)
+		search->symbols = binary__get(binary);
 }
 
-static void visit_all(struct search *search)
+void searcher__run(struct searcher *searcher, struct native_plan *plan,
+		   struct native_plan *unwinders, const struct modules *modules,
+		   struct pacer *pacer)
 {
-	symbols__for_each(search->symbols, search->scope, visit_symbol, search);
-	array__for_each(late, &search->per_thread) {
-		late->symbol.name = late->name;
-		trace_cuda(search, &late->symbol);
-	}
-	halide__find_pipelines(search);
-}
+	const struct native_findings *findings = &searcher->findings;
+	const size_t left_out = findings->left_out;
+	struct search search = { searcher, plan, unwinders, pacer };
+	struct file_cache_key is_empty = { .topic = FILE_FACT_HAS_NOTHING_NATIVE };
+	bool needs_all = false;
 
-void search__run(struct search *search, struct file_cache *cache)
-{
-	const struct native *native = search->native;
-	const size_t left_out = native->left_out;
-	struct file_cache_key is_barren = { .topic = FILE_FACT_HAS_NOTHING_NATIVE };
-
-	choose_patterns(search);
-	choose_symbols(search);
-	is_barren.file = &search->symbols->status;
-	is_barren.terms = 2 * search->matchers.count + search->wants_cudart;
-	if (!file_cache__get(cache, is_barren)) {
-		visit_all(search);
-		if (!search->plan.sites.count && !search->unwinders.sites.count &&
-		    native->left_out == left_out && native->functions <= NATIVE_FUNCTIONS_MAX)
-			file_cache__put(cache, is_barren, &(bool){ true }, sizeof(bool));
+	runtimes__for_each(runtime, searcher->runtimes)
+		needs_all |=
+			runtime->ops->begin_search && runtime->ops->begin_search(runtime, modules);
+	choose_patterns(&search);
+	choose_symbols(&search, needs_all);
+	is_empty.file = &search.symbols->status;
+	is_empty.terms = 2 * search.matchers.count + needs_all;
+	if (!file_cache__get(modules->cache, is_empty)) {
+		symbols__for_each(search.symbols, search.scope, visit_symbol, &search);
+		runtimes__notify(searcher->runtimes, end_search, &search);
+		if (!plan->sites.count && !unwinders->sites.count &&
+		    findings->left_out == left_out && findings->functions <= NATIVE_FUNCTIONS_MAX)
+			file_cache__put(modules->cache, is_empty, &(bool){ true }, sizeof(bool));
 	}
-	binary__put(search->symbols);
-	array__free(&search->matchers);
-	array__free(&search->per_thread);
-	map__clear(&search->taken, NULL);
+	binary__put(search.symbols);
+	array__free(&search.matchers);
+	map__clear(&search.claimed, NULL);
 }

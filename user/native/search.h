@@ -1,46 +1,49 @@
-/* Going through the symbols of one file, for the user's patterns, CUDA and the runtimes. */
+/* Goes through the symbols of one file, and plans probes for the patterns and the runtimes. */
 #pragma once
 
-#include "native/match.h"
-#include "native/native.h"
+#include "native/plan.h"
+#include "presets/pattern.h"
 
-/* One function may have many symbols, and is planned once for each of these. */
-enum purpose {
-	FOR_PATTERN,
-	FOR_CUDA,
-	FOR_UNWINDING,
-	FOR_RUNTIME,
+#define NATIVE_FUNCTIONS_MAX 10000
+
+/* What all searches so far have come to. */
+struct native_findings {
+	size_t functions;    /* that can be traced, of patterns and of runtimes with a preset */
+	size_t left_out;     /* functions that cannot be */
+	char obstacle[512];  /* the latest function that was left out, and why */
+	char stripped[512];  /* what to do if the program is stripped; or empty */
+	const char *awaited; /* the title of the runtime that --preset names, or NULL */
 };
 
-struct search {
-	struct native *native;
-	struct native_plan plan;
-	struct native_plan unwinders;
-	bool wants_cudart;
-
-	struct binary *symbols; /* the file itself, or its debug file */
-	enum symbol_scope scope;
-	ARRAY(struct native_matcher) matchers;
-	ARRAY(struct late_symbol) per_thread;
-	struct map pipelines; /* of halide_symbols.c, by name */
-	struct map taken;
+/* What the searches of one process share. */
+struct searcher {
+	const struct process *process;
+	struct stats *stats;
+	struct runtime *runtimes;
+	struct patterns patterns;
+	struct native_findings findings;
 };
 
-/* Fills in the plans, of which the caller has set the file and its place. */
-void search__run(struct search *search, struct file_cache *cache);
+/* Fills in two plans, whose file the caller has set. `pacer` may be NULL. */
+void searcher__run(struct searcher *searcher, struct native_plan *plan,
+		   struct native_plan *unwinders, const struct modules *modules,
+		   struct pacer *pacer);
+/* Opens the library that a pattern names by its path, if it does; or returns -1. */
+int searcher__open_library(const struct searcher *searcher, const struct pattern *pattern);
 
-/* --- For the runtimes' parts of a search --- */
+/* --- For runtimes --- */
 
-/* Whether this is the first symbol of its function to be taken for this purpose. */
-bool search__take(struct search *search, const struct symbol *symbol, enum purpose purpose);
-/* Says where the label's function is, or else the obstacle. Returns whether there is none. */
+struct native_plan *search__plan(const struct search *search);
+/* A function may have many symbols. True only for the first of them that `owner` claims. */
+bool search__claim(struct search *search, const struct symbol *symbol, const void *owner);
+/* Notes the label's file, or else the obstacle to tracing it. Returns whether there is none. */
 bool search__record(struct search *search, struct label *label, const char *name,
 		    const char *obstacle);
-/* Both plans a function and records it. `label` may be NULL. */
-bool search__trace(struct search *search, const struct symbol *symbol, struct label *label,
-		   const char *name);
-
-void executorch__visit(struct search *search, const struct symbol *symbol);
-void halide__visit(struct search *search, const struct symbol *symbol);
-/* After the last symbol. */
-void halide__find_pipelines(struct search *search);
+/* Plans a function, as native_plan__add_function() does, and records it. The label may be NULL. */
+bool search__trace(struct search *search, const struct symbol *symbol, const char *name,
+		   struct native_site entry, bool is_api);
+/* Adds 1 to the findings' count of functions. */
+void search__count_function(struct search *search);
+/* Goes through the file's symbols once more. */
+void search__revisit(struct search *search, void (*visit)(const struct symbol *, void *context),
+		     void *context);

@@ -63,7 +63,7 @@ static void notice_brief_children(struct execprof *session, uint64_t reaped_faul
 	children->reaped_faults = reaped_faults;
 	children->any |= has_reaped;
 	if (has_reaped && (patterns__named(&session->python.patterns) ||
-			   patterns__named(&session->native.patterns)))
+			   patterns__named(native__patterns(session->native))))
 		note(session);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "runtimes/cuda/cuda.h"
 
 #define POLL_NS (100 * NS_PER_MS)
 #define LOADING_NS (100 * NS_PER_MS) /* after which a program has what it is linked to */
@@ -12,7 +13,6 @@
 static int join(struct execprof *session, uint64_t absent_ns, struct execprof_error *error)
 {
 	struct shared_context *shared = session->shared;
-	struct native *native = &session->native;
 
 	if (shared__admit(shared, session, error))
 		return -1;
@@ -21,13 +21,11 @@ static int join(struct execprof *session, uint64_t absent_ns, struct execprof_er
 		return -1;
 	tracer__enable(session->tracer, true);
 	collector__begin(&session->collector, clock__now());
-	native->is_newborn = absent_ns == session->born_ns;
-	if (native->is_newborn)
+	if (absent_ns == session->born_ns)
 		shared__note_blind_time(shared, clock__now() - absent_ns);
 	session__attach_late(session, absent_ns);
-	native->is_newborn = false;
-	if (shared->driver && !native->has_driver) {
-		native__expect_driver(native, &session->modules, shared->driver);
+	if (shared->driver && !cuda__libraries(session->native)->has_driver) {
+		cuda__expect_driver(session->native, &session->modules, shared->driver);
 		session__attach_late(session, clock__now());
 	}
 	return 0;

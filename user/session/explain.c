@@ -18,9 +18,9 @@ static bool wants_python(const struct execprof *session)
 static bool has_work(const struct execprof *session)
 {
 	return (session->python.finding == PY_FOUND && wants_python(session)) ||
-	       pytrace__is_sampled(&session->python) || session->native.has_cuda ||
-	       session->native.functions || session->native.awaited ||
-	       patterns__named(&session->native.patterns);
+	       pytrace__is_sampled(&session->python) || native__has_probes(session->native) ||
+	       native__findings(session->native)->awaited ||
+	       patterns__named(native__patterns(session->native));
 }
 
 const char *session__refusal(const struct execprof *session)
@@ -82,7 +82,13 @@ int session__check_files(const struct execprof *session, struct execprof_error *
 static int explain_nothing(const struct execprof *session, struct execprof_error *error)
 {
 	const struct pytrace *python = &session->python;
+	char runtimes[128] = "";
 
+	runtimes__for_each(runtime, native__runtimes(session->native)) {
+		if (runtimes[0])
+			text__append(runtimes, sizeof(runtimes), runtime->next ? ", " : " and ");
+		text__append(runtimes, sizeof(runtimes), "%s", runtime->ops->title);
+	}
 	if (python->finding == PY_REFUSED)
 		return error__set(error, "%s", python->refusal.message);
 	if (session__check_files(session, error))
@@ -93,13 +99,12 @@ static int explain_nothing(const struct execprof *session, struct execprof_error
 	else
 		error__set(
 			error,
-			"nothing recognised in process %d: looked for %s%sthe CUDA libraries; name a function with %s--native [LIB:]SYMBOL",
+			"nothing recognised in process %d: looked for %s%s; name a function with %s--native [LIB:]SYMBOL",
 			session->process.pid, python->presets->has_python ? "CPython, " : "",
-			session->native.wants[RUNTIME_HALIDE] ? "ExecuTorch, Halide and " : "",
-			python->finding ? "--py MODULE:QUALNAME or " : "");
-	if (!python->finding && session->native.stripped[0])
+			runtimes, python->finding ? "--py MODULE:QUALNAME or " : "");
+	if (!python->finding && native__findings(session->native)->stripped[0])
 		text__append(error->message, sizeof(error->message), ". Also, %s",
-			     session->native.stripped);
+			     native__findings(session->native)->stripped);
 	return suggest_children(session, error);
 }
 
@@ -117,7 +122,7 @@ int session__explain_nothing(struct execprof *session, struct execprof_error *er
 struct tour {
 	const struct preset *awaited; /* the framework whose pipelines the probes are there for */
 	const char *awaited_runtime;
-	char stripped[sizeof(((struct native *)NULL)->stripped)];
+	char stripped[sizeof(((struct native_findings *)NULL)->stripped)];
 	bool runtime, work, interpreter, pipelines, compiler, functions, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
 	bool modules, samples;
@@ -160,22 +165,23 @@ static struct tour tour_of(struct sessions sessions)
 		tour.samples |= pytrace__is_sampled(python);
 		if (python->preset_wanted && python->attached)
 			tour.awaited = python->stages.framework;
-		tour.awaited_runtime = session->native.awaited;
-		tour.runtime |= session->native.has[RUNTIME_EXECUTORCH] ||
-				session->native.has[RUNTIME_HALIDE];
-		if (session->native.stripped[0] && python->finding == PY_ABSENT)
-			memcpy(tour.stripped, session->native.stripped, sizeof(tour.stripped));
+		tour.awaited_runtime = native__findings(session->native)->awaited;
+		tour.runtime |= native__framework(session->native) != NULL;
+		if (native__findings(session->native)->stripped[0] && python->finding == PY_ABSENT)
+			memcpy(tour.stripped, native__findings(session->native)->stripped,
+			       sizeof(tour.stripped));
 		tour.compiler |= python->compiler.dynamo.in_use;
-		tour.functions |= session->native.functions != 0;
+		tour.functions |= native__findings(session->native)->functions != 0;
 		tour.children |= session->children.any;
 		tour.wants_python |= wants_python(session);
-		tour.patterns |= python->patterns.list.count || session->native.patterns.list.count;
+		tour.patterns |= python->patterns.list.count ||
+				 native__patterns(session->native)->list.count;
 		tour.started |= session->started;
 		tour.unstarted |= session->awaits_exec && session->stop_ns == UINT64_MAX;
 		tour.reset |= session->collector.resets != 0;
 		tour.refusal |= session__refusal(session) != NULL;
 		find_tensor_ops(&python->patterns, &tour);
-		find_tensor_ops(&session->native.patterns, &tour);
+		find_tensor_ops(native__patterns(session->native), &tour);
 		if (requests__are_warming(requests) && requests->warmed >= tour.warming.warmed)
 			tour.warming = *requests;
 		if (!tour.rows)
@@ -196,7 +202,8 @@ enum nearness {
 /* The user's Python patterns, and then the native ones. NULL past the last. */
 static const struct pattern *pattern_of(const struct execprof *session, size_t index)
 {
-	const struct patterns *py = &session->python.patterns, *native = &session->native.patterns;
+	const struct patterns *py = &session->python.patterns,
+			      *native = native__patterns(session->native);
 
 	if (index < patterns__named(py))
 		return &py->list.items[index];
@@ -218,7 +225,7 @@ static enum nearness judge_pattern(struct sessions sessions, size_t index, bool 
 		pthread_mutex_lock(&session->lock);
 		own = pattern->scope_seen ? SCOPE_SEEN : SCOPE_UNSEEN;
 		if (patterns__have_met(&session->python.patterns, pattern) ||
-		    patterns__have_met(&session->native.patterns, pattern))
+		    patterns__have_met(native__patterns(session->native), pattern))
 			own = MATCHED;
 		if (pattern->kind == PATTERN_PY && own != MATCHED &&
 		    session->python.finding != PY_FOUND)
@@ -238,7 +245,7 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 	struct execprof *first = sessions.items[0];
 
 	array__for_each(session, &sessions) {
-		if ((*session)->native.functions > NATIVE_FUNCTIONS_MAX)
+		if (native__findings((*session)->native)->functions > NATIVE_FUNCTIONS_MAX)
 			return error__set(
 				error,
 				"--native matches more than %d functions; use a narrower pattern, or name the library",
@@ -260,9 +267,9 @@ int sessions__check_plan(struct sessions sessions, bool patient, struct execprof
 		    judge_pattern(sessions, index, false, error) == SCOPE_SEEN)
 			return session__check_files(first, error) ?: -1;
 	}
-	if (patterns__named(&first->native.patterns) && !tour.functions &&
-	    first->native.obstacle[0])
-		return error__set(error, "%s", first->native.obstacle);
+	if (patterns__named(native__patterns(first->native)) && !tour.functions &&
+	    native__findings(first->native)->obstacle[0])
+		return error__set(error, "%s", native__findings(first->native)->obstacle);
 	return tour.work ? 0 : explain_nothing(first, error);
 }
 

@@ -7,23 +7,6 @@
 #include "base/clock.h"
 
 #define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
-#define BLOCKING_VARIABLE "CUDA_LAUNCH_BLOCKING"
-
-/* A fork of ours has our environment, which /proc shows only as it was when we started. */
-void session__read_environment(struct execprof *session)
-{
-	const char *own = getenv(BLOCKING_VARIABLE) ?: "";
-	const char value = session->awaits_exec
-				   ? own[0]
-				   : process__variable(&session->process, BLOCKING_VARIABLE);
-
-	/* One that is ending, or in the middle of an exec, shows no environment at all. */
-	if (value || session->awaits_exec || process__has_environment(&session->process))
-		session->collector.gpu.blocking = value == '1';
-	session->collector.gpu.says_blocking |=
-		session->native.has_cuda &&
-		environment__has(&session->environment, &session->process, BLOCKING_VARIABLE "=1");
-}
 
 void session__scan(struct execprof *session, uint64_t now_ns)
 {
@@ -38,12 +21,12 @@ void session__scan(struct execprof *session, uint64_t now_ns)
 	if (command[0])
 		memcpy(session->command, command, sizeof(command));
 	modules__scan(&session->modules);
-	session__read_environment(session);
+	runtimes__notify(native__runtimes(session->native), end_scan, &session->environment,
+			 session->awaits_exec);
 	if (!session->tracer)
 		return;
 	pytrace__describe(&session->python, session->tracer);
-	if (session->python.runtime.address || session->native.functions ||
-	    session->native.has_cuda)
+	if (session->python.runtime.address || native__has_probes(session->native))
 		session->program = process__program(&session->process) ?: session->program;
 }
 
@@ -53,7 +36,7 @@ static void notice_exec(struct execprof *session, const struct event *event)
 		collector__abandon_all(&session->collector, event->time_ns);
 		session__mark_losses(session);
 		pytrace__restart(&session->python);
-		gpu__restart(&session->collector.gpu, event->time_ns);
+		runtimes__notify(native__runtimes(session->native), exec, event->time_ns);
 	}
 	session->image = event->image;
 	session->scanned_ns = 0;
@@ -65,9 +48,9 @@ static void notice_losses(struct execprof *session, const struct event *event)
 	const uint64_t lost_events = tracer__losses(session->tracer).events;
 	const bool more = lost_events != session->lost_events;
 
-	if ((more || event->after_gap) && session->native.has_cuda)
-		gpu__lose_sight(&session->collector.gpu, GPU_GAP_LOST, event->time_ns,
-				more ? clock__now() : event->time_ns);
+	if (more || event->after_gap)
+		native__report_gap(session->native, NATIVE_GAP_LOST, event->time_ns,
+				   more ? clock__now() : event->time_ns);
 	session->lost_events = lost_events;
 }
 
@@ -83,9 +66,10 @@ void session__handle_event(const struct event *event, size_t size, void *context
 	notice_losses(session, event);
 	if (event->after_gap && (thread = collector__thread(&session->collector, event->tid)))
 		session__lose_track(session, thread, event->after_gap, event->time_ns);
-	session->native.calls.lossy |= event->after_gap & SOURCE_NATIVE;
+	if (event->after_gap & SOURCE_NATIVE)
+		native_calls__note_loss(native__calls(session->native));
 	if (event->type >= EVENT_NATIVE)
-		native__handle(&session->native, event);
+		native__handle(session->native, event);
 	else
 		py_engine__handle(session->python.engine, event, size);
 }
@@ -95,7 +79,7 @@ void session__catch_up(struct execprof *session)
 	if (!session->started || !session->tracer || session->stop_ns != UINT64_MAX)
 		return;
 	tracer__drain_all(session->tracer, clock__now());
-	native__look(&session->native, clock__now(), true);
+	runtimes__notify(native__runtimes(session->native), catch_up);
 	py_engine__catch_up(session->python.engine);
 }
 
@@ -115,7 +99,8 @@ void session__attach_late(struct execprof *session, uint64_t absent_ns)
 
 	if (has_new_python)
 		py_engine__seed(python->engine);
-	failed |= native__attach(&session->native, session->tracer, absent_ns, &error) != 0;
+	failed |= native__attach(session->native, session->tracer, absent_ns,
+				 absent_ns == session->born_ns, &error) != 0;
 	if (has_new_python)
 		pytrace__mark_late(python);
 	if (!failed || process__has_ended(&session->process))
@@ -135,9 +120,8 @@ void session__look(struct execprof *session, uint64_t now_ns)
 		return;
 	session__scan(session, now_ns);
 	session__attach_late(session, previous_ns);
-	native__look(&session->native, now_ns, false);
-	native__retire_runtime(&session->native, session->tracer, now_ns);
-	callers__name(&session->native.calls.callers, &session->pacer);
+	runtimes__notify(native__runtimes(session->native), poll, session->tracer, &session->pacer,
+			 now_ns);
 	session__name_threads(session, now_ns);
 	collector__log_open_calls(&session->collector);
 }

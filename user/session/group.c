@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/cuda/cuda.h"
 #include "base/worker.h"
 
 static int add_named(struct process_group *group, pid_t pid, struct execprof_error *error)
@@ -29,8 +30,8 @@ static int discover(struct process_group *group, struct execprof *session, bool 
 		return is_named || !process__has_ended(&session->process) ? -1 : 0;
 	if (session->python.pipelines_found)
 		shared->framework = session->python.stages.framework;
-	if (!shared->driver && session->native.driver)
-		shared->driver = binary__get(session->native.driver);
+	if (!shared->driver && cuda__libraries(session->native)->driver)
+		shared->driver = binary__get(cuda__libraries(session->native)->driver);
 	if (shared->several && !session->awaits_exec && !session__wants_tracer(session))
 		return 0;
 	session->admitted = !shared__admit(shared, session, error);

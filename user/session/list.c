@@ -52,7 +52,7 @@ void execprof__list(struct execprof *session, FILE *out)
 	static const char *const kinds[] = {
 		[LABEL_COMPONENT] = "component",
 		[LABEL_METHOD] = "method",
-		[LABEL_CUDA] = "cuda",
+		[LABEL_DEVICE] = "cuda",
 	};
 	struct listing listing = { 0 };
 	char place[STATS_NAME_MAX];
@@ -76,7 +76,9 @@ void execprof__list(struct execprof *session, FILE *out)
 			session->python.stages.framework->name);
 	if (session->python.compiler.dynamo.in_use)
 		fprintf(out, "%-9s  each compile of torch.compile\n", "preset");
-	if (session->native.executorch.sees_operators)
-		fprintf(out, "%-9s  each operator and delegate of ExecuTorch\n", "preset");
+	runtimes__for_each(runtime, native__runtimes(session->native)) {
+		if (runtime->later_rows)
+			fprintf(out, "%-9s  %s\n", "preset", runtime->later_rows);
+	}
 	array__free(&listing.lines);
 }

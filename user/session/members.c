@@ -53,7 +53,8 @@ static bool could_matter(struct process_group *group, const struct proc_event *p
 
 	if (proc_event->is_fork)
 		return is_traced(group, proc_event->program);
-	if (patterns__named(&first->native.patterns) || first->native.awaited)
+	if (patterns__named(native__patterns(first->native)) ||
+	    native__findings(first->native)->awaited)
 		return true;
 	return patterns__named(&first->python.patterns) &&
 	       (is_traced(group, proc_event->program) ||

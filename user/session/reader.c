@@ -115,7 +115,6 @@ static void retire(struct execprof *session)
 	pthread_mutex_lock(&session->lock);
 	halt(session);
 	take_last_events(session);
-	callers__name(&session->native.calls.callers, NULL);
 	session->last_facts = session__facts(session);
 	pytrace__retire(&session->python, since(session->collector.start_ns, session->stop_ns));
 	session->tracer = NULL;
@@ -158,7 +157,7 @@ static void drain_meanwhile(void *session)
 int session__start_reader(struct execprof *session, struct execprof_error *error)
 {
 	session->pacer = (struct pacer){ drain_meanwhile, session };
-	session->python.runtime.pacer = session->native.pacer = &session->pacer;
+	session->python.runtime.pacer = &session->pacer;
 	session->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (session->wakeup_fd < 0)
 		return error__no_descriptor(error);

@@ -104,8 +104,6 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 
 	pthread_mutex_lock(&session->lock);
 	session__catch_up(session);
-	if (!session->retired)
-		callers__name(&session->native.calls.callers, NULL);
 	now_ns = session->started ? MIN(clock__now(), session->stop_ns) : 0;
 	if (requests__are_warming(&session->collector.requests)) /* so that nothing of it shows */
 		collector__reset(&session->collector, now_ns);

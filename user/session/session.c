@@ -9,7 +9,10 @@
 #include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "runtimes/cuda/cuda_calls.h"
+#include "runtimes/cuda/cuda.h"
+#include "runtimes/cuda/entry_points.h"
+#include "runtimes/executorch/executorch.h"
+#include "session/runtimes.h"
 #include "target/platform.h"
 #include "target/program.h"
 
@@ -19,7 +22,8 @@ static void offer_module(const struct module *module, void *context)
 
 	environment__offer(&session->environment, module);
 	pytrace__offer(&session->python, module, &session->modules);
-	native__offer(&session->native, module, &session->modules);
+	native__offer(session->native, module, &session->modules,
+		      session->started ? &session->pacer : NULL);
 }
 
 static void expect_file(struct binary *binary, void *modules)
@@ -34,13 +38,22 @@ static int init_sources(struct execprof *session, const struct execprof_options 
 	const struct presets *presets = shared ? &shared->presets : &session->own_presets;
 	int status = shared ? 0 : presets__load(&session->own_presets, options, error);
 
-	status = status
-		?: pytrace__init(&session->python, options, presets, &session->process,
-				&session->collector, error)
-		?: native__init(&session->native, options, presets, &session->python.runtime,
-				&session->collector, error);
-	session->native.executorch.by_instruction = shared && shared->by_instruction;
-	session->native.executorch.dump_limit = shared ? shared->dump_limit : 0;
+	if (!status)
+		status = pytrace__init(&session->python, options, presets, &session->process,
+				       &session->collector, error);
+	if (!status) {
+		const struct native_config config = { all_runtimes,
+						      options,
+						      presets,
+						      &session->process,
+						      &session->python.runtime,
+						      &session->collector };
+
+		session->native = native__new(&config, error);
+		status = session->native ? 0 : -1;
+	}
+	if (!status && shared)
+		executorch__configure(session->native, shared->by_instruction, shared->dump_limit);
 	return status;
 }
 
@@ -83,10 +96,10 @@ static void expect_program(struct execprof *session, const char *path)
 	if (!process__credentials(&session->process, &program.user))
 		return;
 	program__for_each_file(&program, expect_file, &session->modules);
-	if (!session->native.has_driver)
+	if (!cuda__libraries(session->native)->has_driver)
 		driver = program__find_library(&program, CUDA_DRIVER_FILE);
 	if (driver)
-		native__expect_driver(&session->native, &session->modules, driver);
+		cuda__expect_driver(session->native, &session->modules, driver);
 	binary__put(driver);
 }
 
@@ -112,11 +125,10 @@ int session__discover(struct execprof *session, const char *program, struct exec
 						 "cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
 						 pid, strerror(errno));
 	}
-	session__read_environment(session);
-	native__expect_libraries(&session->native, &session->modules);
+	runtimes__notify(native__runtimes(session->native), end_scan, &session->environment,
+			 session->awaits_exec);
+	native__expect_libraries(session->native, &session->modules);
 	pytrace__survey(&session->python);
-	if (session->native.has[RUNTIME_EXECUTORCH] && !program)
-		executorch__find_programs(&session->native.executorch, &session->collector.stats);
 	return 0;
 }
 
@@ -163,8 +175,9 @@ struct execprof *execprof__open(const struct execprof_options *options,
 bool session__wants_tracer(struct execprof *session)
 {
 	return pytrace__needs_probes(&session->python) ||
-	       (pytrace__is_sampled(&session->python) && !session->native.patterns.list.count) ||
-	       session->native.functions || session->native.has_cuda;
+	       (pytrace__is_sampled(&session->python) &&
+		!native__patterns(session->native)->list.count) ||
+	       native__has_probes(session->native);
 }
 
 int session__equip(struct execprof *session, struct execprof_error *error)
@@ -186,7 +199,6 @@ int session__equip(struct execprof *session, struct execprof_error *error)
 		    session);
 	if (!session->awaits_exec)
 		session->program = process__program(&session->process);
-	cuda_calls__describe(tracer__cuda_signatures(session->tracer));
 	pytrace__describe(&session->python, session->tracer);
 	return 0;
 }
@@ -204,7 +216,7 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 
 	if (session__equip(session, error))
 		return -1;
-	if (native__attach(&session->native, session->tracer, 0, error) ||
+	if (native__attach(session->native, session->tracer, 0, false, error) ||
 	    (pytrace__needs_probes(python) && pytrace__attach(python, session->tracer, error)))
 		return -1;
 	/*
@@ -212,8 +224,8 @@ int execprof__start(struct execprof *session, struct execprof_error *error)
 	 * collector counts nothing that ended before the reading did.
 	 */
 	tracer__enable(session->tracer, true);
-	if (session->native.has_cuda && !session->awaits_exec)
-		gpu__lose_sight(&session->collector.gpu, GPU_GAP_UNATTACHED, 0, clock__now());
+	if (!session->awaits_exec)
+		native__report_gap(session->native, NATIVE_GAP_UNATTACHED, 0, clock__now());
 	if (python->attached)
 		py_engine__seed(python->engine);
 	collector__begin(&session->collector, clock__now());
@@ -241,7 +253,7 @@ void execprof__close(struct execprof *session)
 	tracer__free(session->tracer);
 	pytrace__free(&session->python);
 	collector__free(&session->collector);
-	native__free(&session->native);
+	native__free(session->native);
 	presets__free(&session->own_presets);
 	modules__free(&session->modules);
 	process__close(&session->process);

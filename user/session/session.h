@@ -23,7 +23,7 @@ struct execprof {
 	struct modules modules;
 	struct environment environment;
 	struct pytrace python;
-	struct native native;
+	struct native *native;
 	struct collector collector;
 
 	/* From the start on, `lock` guards all of the above and the tracer. */
@@ -105,7 +105,6 @@ void session__await_work(struct execprof *session);
 /* --- follow.c: keeping up with the process. The caller holds the lock. --- */
 
 void session__handle_event(const struct event *event, size_t size, void *context);
-void session__read_environment(struct execprof *session);
 /* Looks for new code, if there may be any. */
 void session__scan(struct execprof *session, uint64_t now_ns);
 /* Probes what has been found. It was not there at `absent_ns`. */

@@ -1,6 +1,7 @@
 /* A call of CUDA, reduced to what it means for the GPU's work, and what it used. */
 #pragma once
 
+#include "collect/device.h"
 #include "runtimes/cuda/streams.h"
 
 enum gpu_verb {
@@ -68,15 +69,6 @@ struct gpu_call {
 	bool found_idle;
 };
 
-struct gpu_usage {
-	uint64_t wait_ns;
-	uint64_t stall_ns; /* the part of that wait which the GPU's work did not cause */
-	uint64_t launches;
-	uint64_t copied[GPU_DIRECTIONS];
-	uint64_t allocations;
-	uint64_t allocated;
-};
-
 static inline bool gpu_verb__enqueues(enum gpu_verb verb)
 {
 	return verb <= GPU_COPY;
@@ -107,16 +99,4 @@ static inline bool gpu_call__may_block(enum gpu_verb verb, enum gpu_direction di
 {
 	return gpu_verb__syncs(verb) || gpu_verb__stalls(verb) || verb == GPU_COPY ||
 	       (verb == GPU_COPY_ASYNC && direction != GPU_ON_DEVICE);
-}
-
-/* Adds `part` so many times: 1, or -1. */
-static inline void gpu_usage__add(struct gpu_usage *sum, const struct gpu_usage *part, int times)
-{
-	sum->wait_ns += times * part->wait_ns;
-	sum->stall_ns += times * part->stall_ns;
-	sum->launches += times * part->launches;
-	for (int direction = 0; direction < GPU_DIRECTIONS; direction++)
-		sum->copied[direction] += times * part->copied[direction];
-	sum->allocations += times * part->allocations;
-	sum->allocated += times * part->allocated;
 }

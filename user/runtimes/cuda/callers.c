@@ -76,7 +76,7 @@ static const struct caller *find_python(struct callers *callers, const struct cu
 
 /* --- Native code --- */
 
-/* Kept open, since the process may be gone by the time its symbols are searched. */
+/* The file is kept open, since the process may be gone by the time its symbols are searched. */
 static struct binary *file_of(struct callers *callers, const struct mapping *mapping)
 {
 	struct binary *binary =
@@ -117,7 +117,7 @@ static void forget_ranges(struct callers *callers)
 	callers->ranges.count = 0;
 }
 
-/* Those of a process that has ended are kept, for its last events. */
+/* The ranges of a process that has ended are kept, for its last events. */
 static void update_ranges(struct callers *callers, uint64_t now_ns)
 {
 	const struct process *process = callers->py->process;

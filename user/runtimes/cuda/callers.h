@@ -1,12 +1,20 @@
 /* Who made a call of CUDA: a line of Python if the thread runs any, or else a native function. */
 #pragma once
 
-#include "collect/sites.h"
+#include "base/array.h"
+#include "base/map.h"
 #include "cpython/object.h"
 #include "protocol.h"
 #include "target/binary.h"
 
-/* A zeroed one is ready once it has its interpreter, which need not have been found. */
+/* Where a call comes from. */
+struct caller {
+	char *function; /* NULL, like the file, if unknown */
+	char *file;
+	uint32_t line; /* 0 in native code */
+};
+
+/* Zeroed callers are ready once they have their interpreter, which need not have been found. */
 struct callers {
 	const struct py_runtime *py;
 	struct map known;
@@ -17,8 +25,8 @@ struct callers {
 	uint64_t checked_ns;
 };
 
-/* Lasts as long as `callers`. NULL if unknown. A native one gets its name later. */
+/* Lasts as long as `callers`. NULL if unknown. A native caller gets its name later. */
 const struct caller *callers__find(struct callers *callers, const struct cuda_event *event);
-/* Searches symbols for those that lack a name, which can take long. `pacer` may be NULL. */
+/* Names the native callers, from symbols, which can take long. `pacer` may be NULL. */
 void callers__name(struct callers *callers, struct pacer *pacer);
 void callers__free(struct callers *callers);

@@ -269,13 +269,13 @@ static void learn(struct gpu *gpu, const struct gpu_call *call)
 	}
 }
 
-static struct gpu_usage usage_of(const struct gpu *gpu, const struct gpu_call *call)
+static struct device_usage usage_of(const struct gpu *gpu, const struct gpu_call *call)
 {
 	const enum gpu_verb verb = call->verb;
 	const bool ran = call->outcome == GPU_SUCCEEDED &&
 			 (call->work.operation || gpu->unwatched || !gpu_verb__enqueues(verb));
 	const bool blocks = gpu__likely_blocks(gpu);
-	struct gpu_usage usage = { .launches = ran && gpu_verb__launches(verb) };
+	struct device_usage usage = { .launches = ran && gpu_verb__launches(verb) };
 
 	if (gpu_verb__syncs(verb) || gpu_verb__copies(verb) || (blocks && usage.launches) ||
 	    queue__blocked(&gpu->queue, call))
@@ -293,9 +293,9 @@ static struct gpu_usage usage_of(const struct gpu *gpu, const struct gpu_call *c
 	return usage;
 }
 
-struct gpu_usage gpu__end_call(struct gpu *gpu, struct gpu_call *call)
+struct device_usage gpu__end_call(struct gpu *gpu, struct gpu_call *call)
 {
-	const struct gpu_usage usage = usage_of(gpu, call);
+	const struct device_usage usage = usage_of(gpu, call);
 	const bool sighted = call->begin_ns > gpu->blind_until_ns;
 
 	gpu->used |= call->outcome == GPU_SUCCEEDED;

@@ -88,7 +88,7 @@ void gpu__restart(struct gpu *gpu, uint64_t now_ns);
 /* `row` is the innermost around the call, or NULL, and has been so since `row_ns`. */
 void gpu__begin_call(struct gpu *gpu, struct gpu_call *call, const struct row *row,
 		     uint64_t row_ns);
-struct gpu_usage gpu__end_call(struct gpu *gpu, struct gpu_call *call);
+struct device_usage gpu__end_call(struct gpu *gpu, struct gpu_call *call);
 
 /* Each entry is given back to one of the other two. */
 struct gpu_entry gpu__enter(struct gpu *gpu, uint32_t tid, uint64_t now_ns);

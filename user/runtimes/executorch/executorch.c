@@ -3,29 +3,75 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "native/search.h"
 #include "runtimes/executorch/tensors.h"
 
 #define METHOD_PREFIX "_ZN10executorch7runtime6Method"
 #define PLANS_MAX 64
+#define PROGRAMS_MAX 64
 #define FRAMES_BYTES_MIN 64 /* of execute and execute_instruction together */
 
 /* BackendInterface::execute, after two destructors, is_available and init. */
 #define EXECUTE_IN_VTABLE (4 * sizeof(uint64_t))
 
-static void add_program(const char *path, uint64_t bytes, void *stats)
+struct executorch {
+	struct runtime runtime;
+	struct observer observer;
+	bool by_instruction;
+	uint64_t dump_limit;
+	bool sees_operators;
+	bool has_scanned;
+	struct label *whole; /* Method::execute */
+	struct map plans;    /* a set of the methods that have run, by address */
+	struct map programs; /* of program_file, by path */
+};
+
+/* --- The .pte files that the process has open or mapped --- */
+
+struct program_file {
+	uint64_t bytes;
+	char path[];
+};
+
+static void add_program(const char *path, uint64_t bytes, void *programs)
 {
-	stats__add_program(stats, path, bytes);
+	const size_t size = strlen(path) + 1;
+	struct program_file *program = map__get(programs, path, size);
+
+	if (!program && map__count(programs) < PROGRAMS_MAX)
+		program = map__add(programs, path, size, sizeof(*program) + size);
+	if (!program)
+		return;
+	program->bytes = bytes;
+	memcpy(program->path, path, size);
 }
 
-void executorch__find_programs(const struct executorch *executorch, struct stats *stats)
+static void find_programs(struct executorch *executorch)
 {
-	process__for_each_file(executorch->process, ".pte", add_program, stats);
+	process__for_each_file(executorch->runtime.process, ".pte", add_program,
+			       &executorch->programs);
 }
 
-void executorch__free(struct executorch *executorch)
+/* Later programs are looked for when a new method runs. */
+static void end_scan(void *self, const struct environment *environment, bool awaits_exec)
 {
-	map__clear(&executorch->plans, NULL);
+	struct executorch *executorch = self;
+
+	if (!executorch->has_scanned && executorch->runtime.found && !awaits_exec)
+		find_programs(executorch);
+	executorch->has_scanned = true;
+}
+
+static void copy_programs(void *programs, struct builder *builder)
+{
+	struct execprof_snapshot *snapshot = builder->snapshot;
+
+	map__for_each(const struct program_file, program, (const struct map *)programs) {
+		struct snapshot_program *copy = snapshot__add(snapshot, &snapshot->programs);
+
+		if (copy)
+			*copy = (struct snapshot_program){ snapshot__keep(snapshot, program->path),
+							   program->bytes };
+	}
 }
 
 /* --- Events --- */
@@ -34,7 +80,7 @@ void executorch__free(struct executorch *executorch)
 static struct span span_of_method(const struct native_hit *hit, struct label *label)
 {
 	const struct executorch_event *event = (const struct executorch_event *)hit->event;
-	struct stats *stats = &hit->calls->collector->stats;
+	struct stats *stats = &hit->collector->stats;
 	struct executorch *executorch = hit->site->context;
 	struct span span = { label, .key = hit->key };
 	char name[sizeof(event->what.method)];
@@ -48,7 +94,7 @@ static struct span span_of_method(const struct native_hit *hit, struct label *la
 	if (map__count(&executorch->plans) < PLANS_MAX &&
 	    !map__get_id(&executorch->plans, event->plan) &&
 	    map__put_id(&executorch->plans, event->plan, executorch))
-		executorch__find_programs(executorch, stats);
+		find_programs(executorch);
 	return span;
 }
 
@@ -57,7 +103,7 @@ static void begin_method(const struct native_hit *hit)
 	const struct executorch *executorch = hit->site->context;
 	struct span span = span_of_method(hit, hit->site->label);
 
-	/* All of its time would pass for tax. */
+	/* Without operators, all of a pipeline's time would pass for tax. */
 	if (!executorch->sees_operators)
 		span.pipeline = NULL;
 	native_hit__open(hit, &span);
@@ -84,7 +130,7 @@ static struct label *label_of_operator(const struct native_hit *hit)
 	text__append(name, sizeof(name), "%s%s", name[0] ? " " : "",
 		     what->is_delegate ? "delegate/" : "");
 	instruction__add_name(what, name, sizeof(name));
-	label = stats__label(&hit->calls->collector->stats, LABEL_COMPONENT, name);
+	label = stats__label(&hit->collector->stats, LABEL_COMPONENT, name);
 	if (label && executorch->by_instruction)
 		label->position = what->position + 1ULL;
 	if (executorch->whole->coverage == COVERAGE_LATE)
@@ -129,31 +175,28 @@ static void begin_delegate(const struct native_hit *hit)
 
 /* --- Probes --- */
 
-static struct native_site hook(struct search *search, native_hook_fn *function,
+static struct native_site hook(struct executorch *executorch, native_hook_fn *function,
 			       enum reading reading, struct label *label)
 {
-	return (struct native_site){ NATIVE_HOOK, label, .hook = function,
-				     .context = &search->native->executorch, .reading = reading };
+	return (struct native_site){ NATIVE_HOOK,	    label,
+				     .hook = function,	    .runtime = &executorch->runtime,
+				     .context = executorch, .reading = reading };
 }
 
-static struct label *label_of_method(struct search *search, const char *name)
+static void plan_method(struct executorch *executorch, struct search *search,
+			const struct symbol *symbol, struct label *label)
 {
-	return stats__label(&search->native->calls.collector->stats, LABEL_METHOD, name);
-}
-
-static void plan_method(struct search *search, const struct symbol *symbol, struct label *label)
-{
-	const bool is_execute = label == search->native->executorch.whole;
-	const bool dumps = search->native->executorch.dump_limit && is_execute;
-	const struct native_site entry = hook(search, begin_method, READ_METHOD, label);
+	const bool is_execute = label == executorch->whole;
+	const bool dumps = executorch->dump_limit && is_execute;
+	const struct native_site entry = hook(executorch, begin_method, READ_METHOD, label);
 	const struct native_site exit =
-		hook(search, end_method, dumps ? READ_METHOD_END : READ_NOTHING, NULL);
-	const char *obstacle = native_plan__add_hooks(&search->plan, symbol, entry, &exit);
+		hook(executorch, end_method, dumps ? READ_METHOD_END : READ_NOTHING, NULL);
+	const char *obstacle = native_plan__add_hooks(search__plan(search), symbol, entry, &exit);
 
-	/* Few programs step, so that gets a row only when it is used. */
+	/* Few programs step, so Method::step gets a row only when it is used. */
 	if ((is_execute || obstacle) && search__record(search, label, label->name, obstacle)) {
-		search->native->has[RUNTIME_EXECUTORCH] = true;
-		search->native->functions++;
+		executorch->runtime.found = true;
+		search__count_function(search);
 	}
 }
 
@@ -167,11 +210,11 @@ static native_hook_fn *guess_callee(const struct indirect_call *call)
 	return NULL;
 }
 
-static const char *plan_calls(struct search *search, const struct indirect_calls *calls)
+static const char *plan_calls(struct executorch *executorch, struct native_plan *plan,
+			      const struct indirect_calls *calls)
 {
-	const struct executorch *executorch = &search->native->executorch;
 	const struct native_site exit =
-		hook(search, native_hit__close,
+		hook(executorch, native_hit__close,
 		     executorch->dump_limit ? READ_OPERATOR_END : READ_NOTHING, NULL);
 	const char *obstacle = NULL;
 	bool has_kernels = false, has_delegates = false;
@@ -189,45 +232,100 @@ static const char *plan_calls(struct search *search, const struct indirect_calls
 			indirect_call__approach_directly(call);
 		if (begin && !obstacle)
 			obstacle = native_plan__add_call(
-				&search->plan, call,
-				hook(search, begin, READ_OPERATOR, executorch->whole), exit);
+				plan, call,
+				hook(executorch, begin, READ_OPERATOR, executorch->whole), exit);
 	}
 	return obstacle;
 }
 
-static void plan_operators(struct search *search, const struct symbol *symbol)
+static void plan_operators(struct executorch *executorch, struct search *search,
+			   const struct symbol *symbol)
 {
+	struct native_plan *plan = search__plan(search);
 	struct indirect_calls calls = { 0 };
-	const char *obstacle = indirect_calls__find(&calls, native_plan__decoder(&search->plan),
+	const char *obstacle = indirect_calls__find(&calls, native_plan__decoder(plan),
 						    symbol->address, symbol->size);
 
-	obstacle = obstacle ?: plan_calls(search, &calls);
-	obstacle =
-		obstacle
-			?: native_plan__add_hooks(&search->plan, symbol,
-						  hook(search, NULL, READ_INSTRUCTION, NULL), NULL);
-	search->native->executorch.sees_operators |=
-		search__record(search, NULL, "Method::execute_instruction", obstacle);
+	if (!obstacle)
+		obstacle = plan_calls(executorch, plan, &calls);
+	if (!obstacle)
+		obstacle = native_plan__add_hooks(
+			plan, symbol, hook(executorch, NULL, READ_INSTRUCTION, NULL), NULL);
+	if (search__record(search, NULL, "Method::execute_instruction", obstacle)) {
+		executorch->sees_operators = true;
+		executorch->runtime.later_rows = "each operator and delegate of ExecuTorch";
+	}
 	array__free(&calls);
 }
 
-void executorch__visit(struct search *search, const struct symbol *symbol)
+static bool visit(void *self, struct search *search, const struct symbol *symbol)
 {
-	struct executorch *executorch = &search->native->executorch;
-	const char *function = symbol->name + strlen(METHOD_PREFIX);
+	struct executorch *executorch = self;
+	struct stats *stats = &executorch->runtime.collector->stats;
+	const char *function;
 	struct label *step;
 
 	if (!text__begins(symbol->name, METHOD_PREFIX))
-		return;
-	executorch->whole = label_of_method(search, "Method::execute");
-	step = label_of_method(search, "Method::step");
+		return false;
+	function = symbol->name + strlen(METHOD_PREFIX);
+	executorch->whole = stats__label(stats, LABEL_METHOD, "Method::execute");
+	step = stats__label(stats, LABEL_METHOD, "Method::step");
 	if (!executorch->whole || !step)
-		return;
-	if (!strcmp(function, "7executeEv") && search__take(search, symbol, FOR_RUNTIME))
-		plan_method(search, symbol, executorch->whole);
-	else if (!strcmp(function, "4stepEv") && search__take(search, symbol, FOR_RUNTIME))
-		plan_method(search, symbol, step);
+		return false;
+	if (!strcmp(function, "7executeEv") && search__claim(search, symbol, self))
+		plan_method(executorch, search, symbol, executorch->whole);
+	else if (!strcmp(function, "4stepEv") && search__claim(search, symbol, self))
+		plan_method(executorch, search, symbol, step);
 	else if (!strcmp(function, "19execute_instructionEv") &&
-		 search__take(search, symbol, FOR_RUNTIME))
-		plan_operators(search, symbol);
+		 search__claim(search, symbol, self))
+		plan_operators(executorch, search, symbol);
+	return false;
 }
+
+static void arm_dump(void *self, struct tracer *tracer)
+{
+	const struct executorch *executorch = self;
+
+	if (executorch->dump_limit && executorch->sees_operators)
+		tensors__arm(tracer__dump(tracer), executorch->dump_limit);
+}
+
+static int init(void *self, const struct native_config *config, struct execprof_error *error)
+{
+	static const struct observer_ops ops = { .end_snapshot = copy_programs };
+	struct executorch *executorch = self;
+
+	executorch->observer = (struct observer){ &ops, &executorch->programs };
+	collector__observe(config->collector, &executorch->observer);
+	return 0;
+}
+
+void executorch__configure(struct native *native, bool by_instruction, uint64_t dump_limit)
+{
+	struct executorch *executorch = native__runtime(native, &executorch_runtime);
+
+	if (executorch) {
+		executorch->by_instruction = by_instruction;
+		executorch->dump_limit = dump_limit;
+	}
+}
+
+static void free_executorch(void *self)
+{
+	struct executorch *executorch = self;
+
+	map__clear(&executorch->plans, NULL);
+	map__clear(&executorch->programs, free);
+}
+
+const struct runtime_ops executorch_runtime = {
+	.name = "executorch",
+	.title = "ExecuTorch",
+	.size = sizeof(struct executorch),
+	.program = TRACER_EXECUTORCH,
+	.init = init,
+	.free = free_executorch,
+	.visit = visit,
+	.end_scan = end_scan,
+	.after_attach = arm_dump,
+};

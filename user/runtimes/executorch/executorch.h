@@ -8,17 +8,12 @@
  */
 #pragma once
 
-#include "native/calls.h"
+#include "native/native.h"
 
-struct executorch {
-	const struct process *process;
-	bool by_instruction; /* a row for each, and not for each operator */
-	uint64_t dump_limit; /* of each tensor; 0 if none are dumped */
-	bool sees_operators;
-	struct label *whole; /* Method::execute */
-	struct map plans;    /* a set of the methods that have run, by address */
-};
+extern const struct runtime_ops executorch_runtime;
 
-/* Records the .pte files that the process has open or mapped. */
-void executorch__find_programs(const struct executorch *executorch, struct stats *stats);
-void executorch__free(struct executorch *executorch);
+/*
+ * `by_instruction` gives a row to each instruction, and not to each operator. A `dump_limit` other
+ * than 0 dumps one execution's tensors, up to so many bytes of each.
+ */
+void executorch__configure(struct native *native, bool by_instruction, uint64_t dump_limit);

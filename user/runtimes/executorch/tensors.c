@@ -37,7 +37,7 @@ void tensors__arm(struct dump *dump, uint64_t limit)
 	__sync_bool_compare_and_swap(&dump->state, DUMP_OFF, DUMP_WAITING);
 }
 
-/* Whether its sizes make its count of elements, and its strides stay among those. */
+/* Whether a tensor's sizes make its count of elements, and its strides stay among those. */
 static bool is_sound(const struct dumped_tensor *header)
 {
 	uint64_t elements = 1, last = 0;

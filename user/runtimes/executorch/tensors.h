@@ -15,10 +15,10 @@ struct tensor {
 	const void *data;
 	uint64_t elements; /* that were copied, in the order of memory */
 	size_t ordinal;	   /* among those of its instruction, or the method's outputs */
-	bool is_alone;	   /* there */
+	bool is_alone;	   /* its instruction made no other */
 };
 
-/* They last as long as the tracer. */
+/* The tensors last as long as the tracer. */
 struct tensors {
 	ARRAY(struct tensor) list;
 	uint64_t left_out;

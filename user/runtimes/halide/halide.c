@@ -1,132 +1,243 @@
 #include "runtimes/halide/halide.h"
 
-#include "collect/heap.h"
+#include <string.h>
 
-#define BLOCKS_MAX 65536
-#define ERROR_BUFFER_BYTES 4096
+#include "base/text.h"
+#include "native/search.h"
+#include "runtimes/halide/jit.h"
 
-/* The run that it belongs to may be on another thread than the one that frees it. */
-struct block {
-	uint64_t bytes;
-	struct heap_owner owner;
+#define PIPELINES_MAX 4096 /* in one file */
+
+/* A mangled name is matched by its beginning. */
+static const struct hooked {
+	const char *symbol;
+	native_hook_fn *hook;
+	native_hook_fn *exit;
+	const char *row;
+	enum reading reading;
+} hooked[] = {
+	{ "_ZN6Halide8Pipeline7realizeEPNS_14JITUserContext", jit__await_run, jit__end_run },
+	{ "_ZNK6Halide8Callable14call_argv_fastE", jit__await_run, jit__end_run },
+	{ "_ZNK6Halide8Callable17call_argv_checkedE", jit__await_run, jit__end_run },
+	{ "_ZN6Halide8Internal8JITCache13call_jit_codeE", jit__begin_run, .row = JIT_RUN_ROW },
+	{ "_ZN6Halide8Pipeline11compile_jitE", jit__await_compile, native_hit__close },
+	{ "_ZN6Halide8Pipeline19compile_to_callableE", jit__await_compile, native_hit__close },
+	{ "_ZN6Halide8Pipeline17compile_to_moduleE", jit__begin_compile, .row = JIT_COMPILE_ROW },
+	{ "_ZNK6Halide8Internal9JITModule19find_symbol_by_nameE", .reading = READ_JIT_PROFILE },
+
+	{ "halide_malloc", heap__allocate, heap__take_block, .reading = READ_SECOND_ARGUMENT },
+	{ "halide_free", heap__free_block, .reading = READ_SECOND_ARGUMENT },
+	{ "halide_profiler_reset_unlocked", .reading = READ_PROFILE },
 };
 
-/* Places in a thread's `awaited`. */
-enum {
-	AWAITED_RUN,
-	AWAITED_COMPILE,
-	AWAITED_BLOCK
+/* An ahead-of-time pipeline NAME comes with NAME_argv and NAME_metadata. */
+struct candidate {
+	bool has_metadata;
+	struct symbol symbol; /* of NAME itself, once it has been met */
+	char name[];
 };
 
-/* The run's own frame has a buffer for errors, so one that its pipeline makes lies deeper. */
-static bool is_same_run(uint64_t outer_key, uint64_t key)
+/* The symbol's name, demangled if it can be. A generator may mangle a pipeline's. */
+static const char *plain_name(const struct symbol *symbol, char out[SYMBOL_NAME_MAX])
 {
-	return outer_key > key && outer_key - key < ERROR_BUFFER_BYTES;
+	if (!symbols__demangle(symbol->name, false, out, SYMBOL_NAME_MAX))
+		snprintf(out, SYMBOL_NAME_MAX, "%s", symbol->name);
+	return out;
 }
 
-static struct span *innermost_own(const struct native_hit *hit)
+static struct native_site hook(struct halide *halide, native_hook_fn *function)
 {
-	struct span *span = thread__innermost_native(hit->thread);
-
-	return span && hit->calls->sites.items[span->site].context == hit->site->context ? span
-											 : NULL;
+	return (struct native_site){ NATIVE_HOOK, .hook = function, .runtime = &halide->runtime,
+				     .context = &halide->heap };
 }
 
-/* In earlier versions one overload calls another twice: for the bounds, and then in earnest. */
-void halide__await_run(const struct native_hit *hit)
+static void plan_hook(struct halide *halide, struct search *search, const struct symbol *symbol,
+		      const struct hooked *how)
 {
-	const struct span *open = innermost_own(hit);
-	uint64_t *awaited = &hit->thread->awaited[AWAITED_RUN];
+	struct native_site entry = hook(halide, how->hook), exit = hook(halide, how->exit);
+	char name[SYMBOL_NAME_MAX];
+	const char *obstacle;
 
-	if (!is_same_run(*awaited, hit->key) && !(open && is_same_run(open->key, hit->key)))
-		*awaited = hit->key;
-}
-
-void halide__begin_run(const struct native_hit *hit)
-{
-	struct thread *thread = hit->thread;
-	const uint64_t key = thread->awaited[AWAITED_RUN];
-	const struct span *compile = innermost_own(hit);
-
-	if (!key)
-		return;
-	thread->awaited[AWAITED_RUN] = 0;
-	if (compile && compile->key == key)
-		collector__unwind(hit->calls->collector, thread, compile - thread->stack.items,
-				  hit->event->head.time_ns);
-	native_hit__open(hit, &(struct span){ hit->site->label, .key = key });
-}
-
-/* One that returns has run, whether or not this build has let us see it begin. */
-void halide__end_run(const struct native_hit *hit)
-{
-	struct stats *stats = &hit->calls->collector->stats;
-
-	if (hit->thread->awaited[AWAITED_RUN] == hit->key && !hit->site->is_tail_call) {
-		struct label *label = stats__label(stats, LABEL_METHOD, HALIDE_RUN_ROW);
-
-		label__row(label, NULL);
-		label__mark(label, COVERAGE_PARTIAL);
+	if (how->row)
+		entry.label =
+			stats__label(&halide->runtime.collector->stats, LABEL_METHOD, how->row);
+	entry.reading = how->reading;
+	exit.returns_only = how->exit == heap__take_block; /* a program's own has returns */
+	obstacle = native_plan__add_hooks(search__plan(search), symbol, entry,
+					  how->exit ? &exit : NULL);
+	if (search__record(search, entry.label, plain_name(symbol, name), obstacle) &&
+	    entry.label) {
+		halide->runtime.found = true;
+		search__count_function(search);
 	}
-	native_hit__close(hit);
 }
 
-void halide__await_compile(const struct native_hit *hit)
+static bool cut_suffix(char *name, const char *suffix)
 {
-	hit->thread->awaited[AWAITED_COMPILE] = hit->key;
+	const bool has = text__ends(name, suffix);
+
+	if (has)
+		name[strlen(name) - strlen(suffix)] = '\0';
+	return has;
 }
 
-/* Where compile_jit() is inlined, a compile has the key of its run, and ends as that begins. */
-void halide__begin_compile(const struct native_hit *hit)
+static void add_candidate(struct halide *halide, const struct symbol *symbol)
 {
-	uint64_t *awaited = hit->thread->awaited;
-	const uint64_t key = awaited[AWAITED_COMPILE] ?: awaited[AWAITED_RUN];
-	const struct span *open = innermost_own(hit);
+	char name[SYMBOL_NAME_MAX];
+	struct candidate *candidate;
+	size_t size;
 
-	awaited[AWAITED_COMPILE] = 0;
-	if (key && !(open && open->label == hit->site->label && open->key <= key))
-		native_hit__open(hit, &(struct span){ hit->site->label, .key = key });
-}
-
-void halide__allocate(const struct native_hit *hit)
-{
-	struct thread *thread = hit->thread;
-
-	thread->awaited[AWAITED_BLOCK] = hit->key;
-	thread->allocation.bytes = hit->event->value;
-	thread->allocation.owner = heap__allocate(hit->calls->collector, thread, hit->event->value);
-}
-
-/* halide_malloc jumps to the allocator, whose return therefore has its key. */
-void halide__take_block(const struct native_hit *hit)
-{
-	struct halide *halide = hit->site->context;
-	struct thread *thread = hit->thread;
-	struct block *block;
-
-	if (thread->awaited[AWAITED_BLOCK] != hit->key)
+	plain_name(symbol, name);
+	if (!cut_suffix(name, "_argv") || map__count(&halide->candidates) >= PIPELINES_MAX)
 		return;
-	thread->awaited[AWAITED_BLOCK] = 0;
-	free(map__take_id(&halide->blocks, hit->event->value));
-	if (map__count(&halide->blocks) >= BLOCKS_MAX) /* their runs' peaks are then unknown */
-		map__clear(&halide->blocks, free);
-	block = map__add_id(&halide->blocks, hit->event->value, sizeof(*block));
-	if (block)
-		*block = (struct block){ thread->allocation.bytes, thread->allocation.owner };
+	size = strlen(name) + 1;
+	if (map__get(&halide->candidates, name, size))
+		return;
+	candidate = map__add(&halide->candidates, name, size, sizeof(*candidate) + size);
+	if (candidate)
+		memcpy(candidate->name, name, size);
 }
 
-void halide__free_block(const struct native_hit *hit)
+static bool is_hooked(const char *symbol, const struct hooked *how)
 {
-	struct halide *halide = hit->site->context;
-	struct block *block = map__take_id(&halide->blocks, hit->event->value);
-
-	if (block)
-		heap__release(hit->calls->collector, block->owner, block->bytes);
-	free(block);
+	return how->symbol[0] == '_' ? text__begins(symbol, how->symbol) && !strchr(symbol, '.')
+				     : !strcmp(symbol, how->symbol);
 }
 
-void halide__free(struct halide *halide)
+static bool visit(void *self, struct search *search, const struct symbol *symbol)
 {
-	map__clear(&halide->blocks, free);
-	array__free(&halide->profilers);
+	struct native_plan *plan = search__plan(search);
+	const char *name = symbol->name;
+	struct halide *halide = self;
+
+	if (text__ends(name, "_argv") || text__ends(name, "_argvEPPv") ||
+	    text__ends(name, "_argvPPv"))
+		add_candidate(halide, symbol);
+	if (!text__begins(name, "halide_") && !text__begins(name, "_ZN6Halide") &&
+	    !text__begins(name, "_ZNK6Halide"))
+		return false;
+	for (const struct hooked *how = hooked; how < hooked + ARRAY_SIZE(hooked); how++) {
+		if (is_hooked(name, how) && search__claim(search, symbol, self))
+			plan_hook(halide, search, symbol, how);
+	}
+	/* halide_malloc jumps here through a pointer, so the block is seen only as this returns. */
+	if (!strcmp(name, "halide_default_malloc") && search__claim(search, symbol, self))
+		search__record(
+			search, NULL, name,
+			native_plan__add_return(plan, symbol, hook(halide, heap__take_block)));
+	if (!strcmp(name, "halide_profiler_get_state") && search__claim(search, symbol, self))
+		profiler__add_state(
+			&halide->profiler, plan->binary,
+			flow__address_returned(native_plan__decoder(plan), symbol->address));
+	return false;
 }
+
+/* Of mangled names, only one with a buffer or that of the metadata is worth demangling. */
+static void complete_candidate(const struct symbol *symbol, void *context)
+{
+	struct halide *halide = context;
+	struct candidate *candidate;
+	char name[SYMBOL_NAME_MAX];
+
+	if (symbol->type != STT_FUNC ||
+	    (text__begins(symbol->name, "_Z") && !strstr(symbol->name, "halide_buffer_t") &&
+	     !strstr(symbol->name, "_metadata")))
+		return;
+	plain_name(symbol, name);
+	candidate = map__get(&halide->candidates, name, strlen(name) + 1);
+	if (candidate)
+		candidate->symbol = *symbol;
+	if (cut_suffix(name, "_metadata") &&
+	    (candidate = map__get(&halide->candidates, name, strlen(name) + 1)))
+		candidate->has_metadata = true;
+}
+
+static void trace_pipeline(struct halide *halide, struct search *search,
+			   struct candidate *candidate)
+{
+	struct label *label =
+		stats__label(&halide->runtime.collector->stats, LABEL_METHOD, candidate->name);
+
+	halide->runtime.found = true;
+	if (label)
+		heap__add_pipeline(&halide->heap, label);
+	/* A pattern may have given it this row already. */
+	if (label && label__has_origin(label, search__plan(search)->binary->name))
+		return;
+	candidate->symbol.name = candidate->name;
+	if (search__trace(search, &candidate->symbol, candidate->name,
+			  (struct native_site){ NATIVE_ENTER, label }, false))
+		search__count_function(search);
+}
+
+static void find_pipelines(void *self, struct search *search)
+{
+	struct halide *halide = self;
+
+	if (map__count(&halide->candidates))
+		search__revisit(search, complete_candidate, halide);
+	map__for_each(struct candidate, candidate, &halide->candidates) {
+		if (candidate->has_metadata && candidate->symbol.address)
+			trace_pipeline(halide, search, candidate);
+	}
+	map__clear(&halide->candidates, free);
+}
+
+static int init(void *self, const struct native_config *config, struct execprof_error *error)
+{
+	struct halide *halide = self;
+
+	heap__init(&halide->heap, config->collector);
+	profiler__init(&halide->profiler, config->process, config->collector);
+	return 0;
+}
+
+static void free_halide(void *self)
+{
+	heap__free(&((struct halide *)self)->heap);
+	profiler__free(&((struct halide *)self)->profiler);
+}
+
+static void offer(void *self, const struct module *module)
+{
+	profiler__offer(&((struct halide *)self)->profiler, module);
+}
+
+static void unwind(void *self, struct thread *thread, uint64_t limit)
+{
+	jit__unwind(self, thread, limit);
+	heap__unwind(&((struct halide *)self)->heap, thread, limit);
+}
+
+static void handle(void *self, const struct event *event)
+{
+	if (event->type == EVENT_PROFILE)
+		profiler__bank(&((struct halide *)self)->profiler,
+			       (const struct profile_event *)event);
+}
+
+static void poll_profiler(void *self, struct tracer *tracer, struct pacer *pacer, uint64_t now_ns)
+{
+	profiler__read(&((struct halide *)self)->profiler, false);
+}
+
+static void catch_up(void *self)
+{
+	profiler__read(&((struct halide *)self)->profiler, true);
+}
+
+const struct runtime_ops halide_runtime = {
+	.name = "halide",
+	.title = "Halide",
+	.size = sizeof(struct halide),
+	.program = TRACER_HALIDE,
+	.init = init,
+	.free = free_halide,
+	.visit = visit,
+	.end_search = find_pipelines,
+	.offer = offer,
+	.unwind = unwind,
+	.handle = handle,
+	.poll = poll_profiler,
+	.catch_up = catch_up,
+};

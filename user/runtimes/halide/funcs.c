@@ -1,4 +1,4 @@
-#include "collect/funcs.h"
+#include "runtimes/halide/funcs.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -23,7 +23,7 @@ struct func *funcs__find(struct map *funcs, struct stats *stats, const char *pip
 	return func;
 }
 
-/* Sums wrap round, so that a reset can leave a debt. */
+/* Sums wrap round, so that our own reset can make the banked figures negative. */
 static void add(struct func_figures *sum, const struct func_figures *part, uint64_t times)
 {
 	sum->sums.runs += times * part->sums.runs;
@@ -49,40 +49,46 @@ void func__stage(struct func *func, struct func_figures figures)
 		add(&func->staged, &figures, 1);
 }
 
-static bool commit(void *value, void *keep)
-{
-	struct func *func = value;
-
-	if (*(bool *)keep)
-		func->current = func->staged;
-	func->staged = (struct func_figures){ 0 };
-	return true;
-}
-
 void funcs__commit(struct map *funcs, bool keep)
 {
-	map__filter(funcs, commit, &keep);
-}
-
-struct func_figures func__total(const struct func *func)
-{
-	struct func_figures total = func->banked;
-
-	add(&total, &func->current, 1);
-	/* The debt is unpaid between the target's reset and its event. */
-	return (int64_t)total.sums.runs < 0 ? (struct func_figures){ 0 } : total;
-}
-
-static bool reset(void *value, void *context)
-{
-	struct func *func = value;
-
-	func->banked = (struct func_figures){ 0 };
-	add(&func->banked, &func->current, -1);
-	return true;
+	map__for_each(struct func, func, funcs) {
+		if (keep)
+			func->current = func->staged;
+		func->staged = (struct func_figures){ 0 };
+	}
 }
 
 void funcs__reset(struct map *funcs)
 {
-	map__filter(funcs, reset, NULL);
+	map__for_each(struct func, func, funcs) {
+		func->banked = (struct func_figures){ 0 };
+		add(&func->banked, &func->current, -1);
+	}
+}
+
+void funcs__copy(const struct map *funcs, struct builder *builder)
+{
+	struct execprof_snapshot *snapshot = builder->snapshot;
+
+	map__for_each(const struct func, func, funcs) {
+		struct func_figures total = func->banked;
+		struct snapshot_func *copy;
+
+		add(&total, &func->current, 1);
+		if ((int64_t)total.sums.runs < 0) /* between the target's reset and its event */
+			total = (struct func_figures){ 0 };
+		period__clip(&builder->period, (uintptr_t)func, &total.sums, sizeof(total.sums));
+		copy = total.sums.runs ? snapshot__add(snapshot, &snapshot->funcs) : NULL;
+		if (copy)
+			*copy = (struct snapshot_func){
+				.pipeline = snapshot__keep(snapshot, func->pipeline),
+				.name = snapshot__keep(snapshot, func->name[0] ? func->name : NULL),
+				.runs = total.sums.runs,
+				.time_ns = total.sums.time_ns,
+				.num_allocs = total.sums.num_allocs,
+				.memory_total = total.sums.memory_total,
+				.memory_peak = total.memory_peak,
+				.stack_peak = total.stack_peak,
+			};
+	}
 }

@@ -1,10 +1,7 @@
-/*
- * The figures of Halide's own profiler, by pipeline and Func. The target adds them up until it
- * resets them. What it had then is banked, and what it has now is read afresh from time to time.
- */
+/* The sums of Halide's profiler: those banked at the target's resets, plus its current ones. */
 #pragma once
 
-#include "collect/stats.h"
+#include "collect/builder.h"
 
 #define FUNCS_MAX 20000
 
@@ -33,5 +30,5 @@ void func__bank(struct func *func, struct func_figures figures);
 void func__stage(struct func *func, struct func_figures figures);
 /* What has been staged becomes current, or is dropped. */
 void funcs__commit(struct map *funcs, bool keep);
-struct func_figures func__total(const struct func *func);
 void funcs__reset(struct map *funcs);
+void funcs__copy(const struct map *funcs, struct builder *builder);

@@ -1,5 +1,4 @@
-/* The part of a snapshot that is there only under CUDA. */
-#include "collect/snapshot.h"
+#include "runtimes/cuda/results.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -29,17 +28,10 @@ static void clip_settled(struct execprof_row *row, const struct execprof_settled
 		settled->status = settled__status(settled->low_ns, settled->high_ns, row->calls);
 }
 
-void take__cuda_of_row(struct take *take, const struct row *row, const struct gpu_usage *usage,
-		       struct execprof_row *copy)
-{
-	const struct gpu *gpu = &take->collector->gpu;
-	struct execprof_row whole = { .calls = row->counts.calls,
-				      .total_ns = row->counts.total_ns,
-				      .cuda_wait_ns = row->counts.cuda.wait_ns };
-	struct execprof_settled earlier;
-	bool has_earlier;
+_Static_assert(GPU_DIRECTIONS == DEVICE_COPY_DIRECTIONS, "usage has a count for each direction");
 
-	copy->cuda_wait_ns = usage->wait_ns;
+void results__copy_usage(const struct device_usage *usage, struct execprof_row *copy)
+{
 	copy->launches = usage->launches;
 	copy->bytes_to_device = usage->copied[GPU_TO_DEVICE];
 	copy->bytes_to_host = usage->copied[GPU_TO_HOST];
@@ -47,12 +39,23 @@ void take__cuda_of_row(struct take *take, const struct row *row, const struct gp
 	copy->bytes_undirected = usage->copied[GPU_UNDIRECTED];
 	copy->allocations = usage->allocations;
 	copy->bytes_allocated = usage->allocated;
-	if (row->label->kind == LABEL_CUDA || !row__has_spans(row))
-		return;
-	settled__report(row__settled(row), row->counts.cuda.stall_ns,
-			take->has_losses || gpu->out_of_memory, &whole);
-	has_earlier = whole.calls && period__recall(&take->period, (uintptr_t)&row->settled,
-						    &whole.settled, &earlier, sizeof(earlier));
+}
+
+void results__copy_settled(const struct gpu *gpu, const struct settled *settled,
+			   struct builder *builder, const struct row *row,
+			   struct execprof_row *copy)
+{
+	struct execprof_row whole = { .calls = row->counts.calls,
+				      .total_ns = row->counts.total_ns,
+				      .cuda_wait_ns = row->counts.device.wait_ns };
+	struct execprof_settled earlier;
+	bool has_earlier;
+
+	settled__report(settled, row->counts.device.stall_ns,
+			builder->has_losses || gpu->out_of_memory, &whole);
+	has_earlier =
+		whole.calls && period__recall(&builder->period, (uintptr_t)&row->counts.device,
+					      &whole.settled, &earlier, sizeof(earlier));
 	if (!gpu__is_followed(gpu))
 		return;
 	copy->settled = whole.settled;
@@ -61,42 +64,15 @@ void take__cuda_of_row(struct take *take, const struct row *row, const struct gp
 		clip_settled(copy, &earlier);
 }
 
-static bool copy_site(void *value, void *context)
-{
-	const struct sync_site *site = value;
-	const struct caller *caller = site->key.caller ?: &(struct caller){ 0 };
-	struct take *take = context;
-	struct execprof_snapshot *snapshot = take->snapshot;
-	uint64_t part[] = { site->calls, site->wait_ns };
-	struct execprof_site *copy;
-
-	period__clip(&take->period, (uintptr_t)site, part, sizeof(part));
-	copy = part[0] ? snapshot__add(snapshot, &snapshot->sites) : NULL;
-	if (copy)
-		*copy = (struct execprof_site){
-			.call = snapshot__keep(snapshot, site->key.call->name),
-			.function = snapshot__keep(snapshot, caller->function),
-			.file = snapshot__keep(snapshot, caller->file),
-			.line = caller->line,
-			.stage = snapshot__keep(
-				snapshot, site->key.stage ? site->key.stage->label->name : NULL),
-			.calls = part[0],
-			.wait_ns = part[1],
-		};
-	return true;
-}
-
 static bool is_unresolved(const struct execprof_row *row)
 {
 	return row && row->calls && row->settled.status && !row->settled.pending &&
 	       !strcmp(row->settled.status, "unresolved");
 }
 
-static bool copy_group(void *value, void *context)
+static void copy_group(const struct group *group, struct builder *builder)
 {
-	const struct group *group = value;
-	struct take *take = context;
-	struct execprof_snapshot *snapshot = take->snapshot;
+	struct execprof_snapshot *snapshot = builder->snapshot;
 	struct {
 		struct execprof_group group;
 		uint64_t launches[GROUP_MEMBERS_MAX];
@@ -105,25 +81,24 @@ static bool copy_group(void *value, void *context)
 	bool needed = false;
 
 	for (size_t i = 0; i < group->size; i++) {
-		needed |= is_unresolved(take__copy_of(take, group->members[i].row));
+		needed |= is_unresolved(builder__shown_row(builder, group->members[i].row));
 		part.launches[i] = group->members[i].launches;
 	}
-	period__clip(&take->period, (uintptr_t)group, &part, sizeof(part));
+	period__clip(&builder->period, (uintptr_t)group, &part, sizeof(part));
 	copy = needed && part.group.count ? snapshot__add(snapshot, &snapshot->groups) : NULL;
 	if (!copy)
-		return true;
+		return;
 	copy->group = part.group;
 	for (size_t i = 0; i < group->size; i++) {
 		const struct row *row = group->members[i].row;
 		struct execprof_member *member = snapshot__add(snapshot, &copy->members);
-		const struct row_name name = row ? snapshot__keep_name(snapshot, row__name(row))
-						 : (struct row_name){ 0 };
+		const struct row_name name =
+			row ? builder__name(builder, row) : (struct row_name){ 0 };
 
 		if (member)
 			*member = (struct execprof_member){ name.name, name.pipeline,
 							    part.launches[i] };
 	}
-	return true;
 }
 
 /* While the host waits for the GPU anyway, what it pays for launches costs no time. */
@@ -178,12 +153,10 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 			"tracing launches slows this process, which seldom waits for the GPU; --cuda waits leaves them out, and settled times too");
 }
 
-void take__cuda(struct take *take)
+void results__finish(const struct gpu *gpu, struct builder *builder)
 {
-	struct collector *collector = take->collector;
-
-	take->snapshot->overview.launch_blocking = gpu__likely_blocks(&collector->gpu);
-	map__filter(&collector->sites, copy_site, take);
-	map__filter(&collector->gpu.groups.all, copy_group, take);
-	add_notes(take->snapshot, &collector->gpu);
+	builder->snapshot->overview.launch_blocking = gpu__likely_blocks(gpu);
+	map__for_each(const struct group, group, &gpu->groups.all)
+		copy_group(group, builder);
+	add_notes(builder->snapshot, gpu);
 }

@@ -1,0 +1,69 @@
+#include "collect/builder.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+void builder__add_open_call(struct builder *builder, const void *owner, uint64_t begin_ns,
+			    const struct thread *thread)
+{
+	struct open_calls *open = map__get_id(&builder->open, (uintptr_t)owner);
+
+	if (!open)
+		open = map__add_id(&builder->open, (uintptr_t)owner, sizeof(*open));
+	if (!snapshot__check(builder->snapshot, open))
+		return;
+	open->count++;
+	if (!thread || open->thread != thread)
+		open->ns += since(MAX(begin_ns, builder->start_ns), builder->now_ns);
+	open->thread = thread;
+}
+
+struct open_calls builder__open_calls(const struct builder *builder, const void *owner)
+{
+	const struct open_calls *open = map__get_id(&builder->open, (uintptr_t)owner);
+
+	return open ? *open : (struct open_calls){ 0 };
+}
+
+uint64_t builder__counts(struct builder *builder, const void *owner, const struct counts *all,
+			 struct counts *counts)
+{
+	const struct open_calls open = builder__open_calls(builder, owner);
+	struct {
+		struct counts counts;
+		uint64_t seen_ns;
+	} part = { *all, all->total_ns + all->open_ns + open.ns };
+
+	if (all->calls || all->open_calls || all->sampled_ns || open.count)
+		period__clip(&builder->period, (uintptr_t)all, &part, sizeof(part));
+	*counts = part.counts;
+	counts->open_calls += open.count;
+	counts->open_ns += open.ns;
+	return since(part.seen_ns, counts->total_ns + counts->open_ns);
+}
+
+enum coverage builder__coverage(const struct builder *builder, const struct row *row)
+{
+	return builder->all_lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
+}
+
+const char *builder__mark(struct builder *builder, const struct row *row)
+{
+	const enum coverage coverage = builder__coverage(builder, row);
+
+	builder->marks |= 1U << coverage;
+	return coverage__word(coverage);
+}
+
+struct row_name builder__name(struct builder *builder, const struct row *row)
+{
+	return snapshot__keep_name(builder->snapshot, row__name(row));
+}
+
+const struct execprof_row *builder__shown_row(const struct builder *builder, const struct row *row)
+{
+	const size_t *index = map__get_id(&builder->shown, (uintptr_t)row);
+
+	return index ? &builder->snapshot->tables[row__name(row).table].items[*index].row : NULL;
+}
