@@ -227,7 +227,8 @@ enum event_type {
 	EVENT_WATCH_NAME,
 
 	EVENT_NATIVE,
-	EVENT_PROFILE, /* Halide's */
+	/* The types from here on go to the runtimes. */
+	EVENT_PROFILE, /* of Halide */
 };
 
 struct event {

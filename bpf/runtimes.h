@@ -1,4 +1,4 @@
-/* The part of protocol.h for ExecuTorch and Halide. */
+/* What the probes in ExecuTorch and Halide read and send. Include it through protocol.h. */
 #pragma once
 
 /* What a probe in one of them reads, beside what every native probe sends. */

@@ -1,4 +1,4 @@
-/* The part of fake_program.h that calls native functions, and CUDA's. */
+/* Steps of the fake program that call native functions, Halide and CUDA. */
 #include "fake_program.h"
 
 #include "cpython/lines.h"

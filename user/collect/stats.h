@@ -121,7 +121,7 @@ struct stats {
 };
 
 #define label__for_each_row(name, label)                                                           \
-	for (struct row *name = (label)->rows; (name); (name) = (name)->next)
+	for (struct row * (name) = (label)->rows; (name); (name) = (name)->next)
 
 /* The label of this kind and name. NULL, with a note, when there is no room for another. */
 struct label *stats__label(struct stats *stats, enum label_kind kind, const char *name);

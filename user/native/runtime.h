@@ -90,7 +90,7 @@ struct runtime_ops {
 };
 
 #define runtimes__for_each(name, first)                                                            \
-	for (struct runtime *name = (first); (name); (name) = (name)->next)
+	for (struct runtime * (name) = (first); (name); (name) = (name)->next)
 
 #define runtimes__notify(first, op, ...)                                                           \
 	runtimes__for_each(each_, first)                                                           \
