@@ -10,7 +10,7 @@
 
 #define CLASSES_MAX 16384
 #define DEPTH_MAX 128
-#define NAMESAKES_MAX 64 /* roots of one class */
+#define ROOTS_OF_CLASS_MAX 64 /* roots of one class */
 
 struct module_child {
 	uint64_t address;
@@ -163,11 +163,6 @@ static void read_node(struct module_tree *tree, struct module_node *node)
 
 /* --- Linking: finding each one's parent, from the lists of children --- */
 
-struct linking {
-	struct module_tree *tree;
-	uint64_t event_ns;
-};
-
 static void free_node(void *value)
 {
 	struct module_node *node = value;
@@ -178,33 +173,26 @@ static void free_node(void *value)
 	free(node);
 }
 
-static bool keep_if_needed(void *value, void *context)
+/* Frees the nodes that died before `event_ns`, and counts the holders of the others. */
+static void count_holders(struct module_tree *tree, uint64_t event_ns)
 {
-	struct module_node *node = value;
-	const struct linking *linking = context;
-
-	node->holders = 0;
-	if (!node->dead_ns || node->dead_ns >= linking->event_ns)
-		return true;
-	free_node(node);
-	return false;
-}
-
-static bool count_holders(void *value, void *tree)
-{
-	const struct module_node *node = value;
-
-	array__for_each(child, &node->children) {
-		struct module_node *held = node_at(tree, child->address);
-
-		if (held && !node->dead_ns)
-			held->holders++;
+	map__for_each(struct module_node, node, &tree->nodes) {
+		node->holders = 0;
+		if (node->dead_ns && node->dead_ns < event_ns)
+			free_node(map__take_id(&tree->nodes, node->address));
 	}
-	return true;
+	map__for_each(struct module_node, node, &tree->nodes) {
+		array__for_each(child, &node->children) {
+			struct module_node *held = node_at(tree, child->address);
+
+			if (held && !node->dead_ns)
+				held->holders++;
+		}
+	}
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_MAX */
-static void bury_if_dead(struct module_tree *tree, struct module_node *node, int depth)
+static void mark_if_dead(struct module_tree *tree, struct module_node *node, int depth)
 {
 	if (node->holders || node->dead_ns || depth == DEPTH_MAX ||
 	    py__is_alive(tree->py, node->address, node->type))
@@ -214,24 +202,18 @@ static void bury_if_dead(struct module_tree *tree, struct module_node *node, int
 		struct module_node *held = node_at(tree, child->address);
 
 		if (held && held->holders && !--held->holders)
-			bury_if_dead(tree, held, depth + 1);
+			mark_if_dead(tree, held, depth + 1);
 	}
-}
-
-static bool bury_dead_roots(void *node, void *tree)
-{
-	bury_if_dead(tree, node, 0);
-	return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_MAX */
 static void link_children(struct module_tree *tree, struct module_node *node, int depth)
 {
-	node->visit = tree->visits;
+	node->pass = tree->pass;
 	array__for_each(child, &node->children) {
 		struct module_node *held = node_at(tree, child->address);
 
-		if (!held || held->visit == tree->visits || held->is_component || !child->name ||
+		if (!held || held->pass == tree->pass || held->is_component || !child->name ||
 		    depth == DEPTH_MAX)
 			continue;
 		if (text__compare(held->name, child->name)) {
@@ -247,7 +229,7 @@ static void link_children(struct module_tree *tree, struct module_node *node, in
 /* One that has been taken out of its parent keeps its path. */
 static void link_root(struct module_tree *tree, struct module_node *node)
 {
-	if (node->dead_ns || node->visit == tree->visits)
+	if (node->dead_ns || node->pass == tree->pass)
 		return;
 	if (node->parent && node->label && !node->given)
 		node->given = strdup(node->label->name);
@@ -255,25 +237,18 @@ static void link_root(struct module_tree *tree, struct module_node *node)
 	link_children(tree, node, 0);
 }
 
-static bool link_component(void *node, void *tree)
+/* Components come first, then the modules that nothing holds, and last those that form a cycle. */
+static void link_roots(struct module_tree *tree)
 {
-	if (((struct module_node *)node)->is_component)
-		link_root(tree, node);
-	return true;
-}
-
-static bool link_unheld(void *node, void *tree)
-{
-	if (!((struct module_node *)node)->holders)
-		link_root(tree, node);
-	return true;
-}
-
-/* What is left holds itself, by way of its children. */
-static bool link_any(void *node, void *tree)
-{
-	link_root(tree, node);
-	return true;
+	tree->pass++;
+	map__for_each(struct module_node, node, &tree->nodes)
+		mark_if_dead(tree, node, 0);
+	for (int round = 0; round < 3; round++) {
+		map__for_each(struct module_node, node, &tree->nodes) {
+			if (node->is_component || (round == 1 && !node->holders) || round == 2)
+				link_root(tree, node);
+		}
+	}
 }
 
 void module_tree__refresh(struct module_tree *tree, uint64_t event_ns)
@@ -288,13 +263,8 @@ void module_tree__refresh(struct module_tree *tree, uint64_t event_ns)
 		node_at(tree, *address)->is_stale = false;
 	array__free(&tree->stale);
 	if (tree->has_changed || map__count(&tree->nodes) == MODULE_TREE_MAX) {
-		tree->visits++;
-		map__filter(&tree->nodes, keep_if_needed, &(struct linking){ tree, event_ns });
-		map__filter(&tree->nodes, count_holders, tree);
-		map__filter(&tree->nodes, bury_dead_roots, tree);
-		map__filter(&tree->nodes, link_component, tree);
-		map__filter(&tree->nodes, link_unheld, tree);
-		map__filter(&tree->nodes, link_any, tree);
+		count_holders(tree, event_ns);
+		link_roots(tree);
 	}
 	tree->has_changed = false;
 	process__end_caching(tree->py->process);
@@ -314,7 +284,7 @@ void module_tree__rewire(struct module_tree *tree, const struct receiver *self, 
 }
 
 /* A container sets no attribute as it is built, so what holds the module is in doubt too. */
-void module_tree__doubt(struct module_tree *tree, uint64_t address)
+void module_tree__suspect(struct module_tree *tree, uint64_t address)
 {
 	struct module_node *node = node_at(tree, address);
 
@@ -424,14 +394,14 @@ static struct label *root_label(struct module_tree *tree, const struct module_no
 
 	if (holder && *holder == root->address)
 		return root->label;
-	for (int number = 1; number <= NAMESAKES_MAX; number++) {
+	for (int number = 1; number <= ROOTS_OF_CLASS_MAX; number++) {
 		snprintf(name, sizeof(name), number > 1 ? "%s#%d" : "%s", class, number);
 		label = stats__label(tree->stats, LABEL_MODULE, name);
 		if (!label || root->dead_ns || claim(tree, label, root))
 			return label;
 	}
 	stats__note(tree->stats, "root modules of one class share a row from the %dth on",
-		    NAMESAKES_MAX);
+		    ROOTS_OF_CLASS_MAX);
 	return label;
 }
 
@@ -462,11 +432,11 @@ struct label *module_tree__label(struct module_tree *tree, struct module_node *n
 {
 	char path[STATS_NAME_MAX];
 
-	if (node->label && node->labelled == tree->visits)
+	if (node->label && node->labelled == tree->pass)
 		return node->label;
 	node->label =
 		spell_path(tree, node, path) ? stats__label(tree->stats, LABEL_MODULE, path) : NULL;
-	node->labelled = tree->visits;
+	node->labelled = tree->pass;
 	/* Of one that was gone before it could be read, only the class is known. */
 	if (tree->late || !node->was_read)
 		label__mark(node->label, COVERAGE_LATE);

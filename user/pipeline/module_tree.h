@@ -39,8 +39,8 @@ struct module_node {
 	bool is_stale;
 	bool was_read;
 	uint32_t holders;
-	uint32_t visit;
-	uint32_t labelled; /* the tree's `visits` when it got its label */
+	uint32_t pass;
+	uint32_t labelled; /* the tree's `pass` when it got its label */
 	struct label *label;
 	char *name;  /* in its parent */
 	char *given; /* a pipeline's name for it, or the path that it last had; or NULL */
@@ -58,7 +58,7 @@ struct module_tree {
 	struct map roots;   /* the address of the one that has each label */
 	ARRAY(uint64_t) stale;
 	bool has_changed;
-	uint32_t visits;
+	uint32_t pass;
 };
 
 /* NULL unless it is a module's. It lasts until module_tree__clear(). */
@@ -68,7 +68,7 @@ void module_tree__add(struct module_tree *tree, const struct receiver *self);
 /* A module has been given `child` as an attribute, or with 0 has lost one. */
 void module_tree__rewire(struct module_tree *tree, const struct receiver *self, uint64_t child);
 /* It may be a new module, at the address of an old one. */
-void module_tree__doubt(struct module_tree *tree, uint64_t address);
+void module_tree__suspect(struct module_tree *tree, uint64_t address);
 /* A pipeline has this component. Any other object than a module is passed over. */
 void module_tree__name(struct module_tree *tree, uint64_t address, const char *name);
 /* Reads those that are stale. `event_ns` is how far the events have been handled. */

@@ -10,6 +10,7 @@
 struct stand_in {
 	struct callable callable;
 	const struct rule *rule;
+	struct label *label;
 	struct receiver owner; /* the part, or the pipeline */
 	bool is_own;	       /* the owner's attribute, and not its class's */
 	uint64_t bound_to;     /* of a method of some object; else 0 */
@@ -109,6 +110,7 @@ static void add_stand_in(const struct place *place, uint64_t value, struct stand
 		return;
 	*kept = stand_in;
 	kept->rule = place->rule;
+	kept->label = (struct label *)place->row->label;
 	kept->owner = place->owner;
 	if (callable->innermost && map__count(&functions->stand_in_codes) < STAND_INS_MAX &&
 	    !map__get_id(&functions->stand_in_codes, callable->code))
@@ -369,10 +371,16 @@ bool stage_functions__identify(const struct stage_functions *functions, const st
 	if (!known || memcmp(&known->callable, callable, sizeof(*callable)) != 0 ||
 	    (known->bound_to && known->bound_to != call->self.object))
 		return false;
-	/* Nothing tells an instance from a later one of its class at the same address. */
+	/*
+	 * Nothing tells an instance from a later one of its class at the same address, so one that
+	 * has been replaced is not believed. Only a component's method is seen inside it.
+	 */
 	if (!callable->innermost && py_object__get(functions->needs->py, known->owner.object,
-						   known->rule->function) != callable->address)
+						   known->rule->function) != callable->address) {
+		if (known->label->is_direct)
+			label__mark(known->label, COVERAGE_LATE);
 		return false;
+	}
 	call->rule = known->rule;
 	if (known->is_own)
 		call->self = known->owner;
@@ -389,20 +397,14 @@ struct request_function *stage_functions__request(const struct stage_functions *
 	return map__get_id(&functions->requests, type);
 }
 
-static bool find_unseen_blocks(void *value, void *found)
-{
-	struct request_function *request = value;
-
-	request->was_seen_whole |= !request->row || request->row->counts.calls;
-	*(bool *)found |= request->has_blocks && !request->was_seen_whole;
-	return true;
-}
-
 bool stage_functions__await_blocks(struct stage_functions *functions)
 {
 	bool found = false;
 
-	map__filter(&functions->requests, find_unseen_blocks, &found);
+	map__for_each(struct request_function, request, &functions->requests) {
+		request->was_seen_whole |= !request->row || request->row->counts.calls;
+		found |= request->has_blocks && !request->was_seen_whole;
+	}
 	return found;
 }
 

@@ -17,21 +17,15 @@ static struct label *stage_label(struct stages *stages, enum label_kind kind, co
 	return label;
 }
 
-static bool mark_late(void *value, void *context)
-{
-	const struct stages *stages = context;
-	struct label *label = value;
-
-	if (label->kind == LABEL_CALLEE || map__get_id(&stages->labels, (uintptr_t)label))
-		label__mark(label, COVERAGE_LATE);
-	return true;
-}
-
 void stages__mark_late(struct stages *stages)
 {
-	if (!stages->late)
-		map__filter(&stages->stats->labels, mark_late, stages);
+	if (stages->late)
+		return;
 	stages->late = true;
+	map__for_each(struct label, label, &stages->stats->labels) {
+		if (label->kind == LABEL_CALLEE || map__get_id(&stages->labels, (uintptr_t)label))
+			label__mark(label, COVERAGE_LATE);
+	}
 }
 
 bool stages__applies(const struct rule *rule, const struct part *part)

@@ -36,16 +36,6 @@ struct known_call {
 	uint64_t function; /* the latest that was called there */
 };
 
-static bool keep_if_pushing(void *value, void *context)
-{
-	struct watched_thread *own = value;
-
-	if (own->pushed.frame || own->left)
-		return true;
-	free(own);
-	return false;
-}
-
 static struct watched_thread *thread_for(struct hits *hits, uint32_t tid)
 {
 	struct watched_thread *own = map__get_id(&hits->threads, tid);
@@ -79,16 +69,7 @@ static bool is_store(struct hits *hits, uint64_t ip)
 	return *answer;
 }
 
-static bool mark_named(void *value, void *context)
-{
-	struct label *label = value;
-
-	if (label->interpreted && (label->origins.count || label->compiles))
-		label__mark(label, COVERAGE_LATE);
-	return true;
-}
-
-/* The call that was pushed will never be named. */
+/* Marks the rows that a pushed call of a watched function may be of: it will never be named. */
 static void lose_pushed(struct hits *hits, struct watched_thread *own)
 {
 	const struct pushed *pushed = &own->pushed;
@@ -98,13 +79,17 @@ static void lose_pushed(struct hits *hits, struct watched_thread *own)
 		    !unprobed__at(hits->unprobed, pushed->time_ns))
 			continue;
 		need->coverage = MAX(need->coverage, COVERAGE_LATE);
-		if (!need->row && need->kind >= NEED_STAGE)
-			map__filter(&hits->calls->collector->stats.labels, mark_named, NULL);
+		if (need->row || need->kind < NEED_STAGE)
+			continue;
+		map__for_each(struct label, label, &hits->calls->collector->stats.labels) {
+			if (label->interpreted && (label->origins.count || label->compiles))
+				label__mark(label, COVERAGE_LATE);
+		}
 	}
 	own->pushed.frame = 0;
 }
 
-/* The same, also if it was in a slot. */
+/* Like lose_pushed(), and for a call in the slot too. */
 static void give_up(struct hits *hits, struct watched_thread *own)
 {
 	if (own->pushed.frame && !own->pushed.code &&
@@ -333,14 +318,7 @@ void hits__handle(struct hits *hits, struct thread *thread, const struct event *
 		take_step(hits, own, thread, head, size);
 }
 
-/*
- * --- Reading stacks ---
- *
- * A stack changes while it is read, but each change that we follow makes an event. So after reading
- * one we handle the events so far, and believe it only if its thread has had none meanwhile.
- */
-
-static bool is_still_so(struct hits *hits, uint32_t tid, uint64_t read_ns)
+bool hits__is_quiet(struct hits *hits, uint32_t tid, uint64_t read_ns)
 {
 	const struct watched_thread *own;
 
@@ -362,7 +340,7 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 	frame = py_stack__find(&stack, own->pushed.frame);
 	if (frame && (!own->pushed.code || own->pushed.code == frame->code) &&
 	    py_calls__read_frame(hits->calls, frame, &found) &&
-	    is_still_so(hits, own->tid, read_ns) && own->pushed.frame == frame->address &&
+	    hits__is_quiet(hits, own->tid, read_ns) && own->pushed.frame == frame->address &&
 	    (thread = collector__thread(hits->calls->collector, own->tid))) {
 		const ptrdiff_t depth = thread__find(thread, frame->address);
 
@@ -381,159 +359,54 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 	array__free(&stack.frames);
 }
 
-struct naming {
-	struct hits *hits;
-	bool only_requests;
-	bool is_waiting;
-};
-
-static bool name_thread(void *value, void *context)
+void hits__name_pushed(struct hits *hits, uint32_t tid)
 {
-	struct watched_thread *own = value;
-	struct naming *naming = context;
-	const struct watch_register *held =
-		registers__find(naming->hits->registers, own->pushed.code);
-	const bool is_request = held && held->wakes;
+	struct watched_thread *own = map__get_id(&hits->threads, tid);
 
-	if (!own->pushed.frame || (naming->only_requests && !is_request) ||
-	    !unprobed__at(naming->hits->unprobed, own->pushed.time_ns))
-		return true;
-	name_from_stack(naming->hits, own);
-	naming->is_waiting |= own->pushed.frame && is_request &&
-			      since(own->pushed.time_ns, clock__now()) < SHOWING_NS_MAX;
-	return true;
+	if (own && own->pushed.frame)
+		name_from_stack(hits, own);
+}
+
+bool hits__may_have_seen(const struct hits *hits, uint32_t tid, uint64_t frame)
+{
+	const struct watched_thread *own = map__get_id(&hits->threads, tid);
+
+	return own && (own->pushed.frame || own->left == frame);
 }
 
 bool hits__name_running(struct hits *hits, bool only_requests)
 {
-	struct naming naming = { hits, only_requests };
+	const bool has_too_many = map__count(&hits->threads) > THREADS_KEPT;
+	bool is_waiting = false;
 
-	if (map__count(&hits->threads) > THREADS_KEPT) /* threads end unannounced */
-		map__filter(&hits->threads, keep_if_pushing, NULL);
-	map__filter(&hits->threads, name_thread, &naming);
-	return naming.is_waiting;
-}
+	map__for_each(struct watched_thread, own, &hits->threads) {
+		const struct watch_register *held =
+			registers__find(hits->registers, own->pushed.code);
+		const bool is_request = held && held->wakes;
 
-/* A sample may be torn, so before a row is marked for it, the stack is read with care. */
-static bool has_frame(const struct hits *hits, uint32_t tid, uint64_t address, uint64_t code,
-		      bool if_unreadable)
-{
-	struct py_stack stack = { .whole = false };
-	const struct py_frame *frame;
-	bool found;
-
-	py_stack__read(&stack, hits->calls->codes.py, tid);
-	frame = py_stack__find(&stack, address);
-	found = stack.whole ? frame && frame->code == code : if_unreadable;
-	array__free(&stack.frames);
-	return found;
-}
-
-/* One that was called by name, and was under way at the attach, ends without any event. */
-static void drop_if_ended(struct hits *hits, const struct sample *sample)
-{
-	const uint32_t tid = sample->stack->tid;
-	struct collector *collector = hits->calls->collector;
-	struct thread *thread = collector__find_thread(collector, tid);
-	const struct span *request = thread ? thread__request(thread) : NULL;
-	uint64_t key;
-
-	if (!request || !request->py.caller || py_stack__find(sample->stack, request->key) ||
-	    has_frame(hits, tid, request->key, request->py.code, true))
-		return;
-	key = request->key;
-	tracer__drain(hits->calls->tracer, clock__now());
-	thread = collector__find_thread(collector, tid);
-	request = thread ? thread__request(thread) : NULL;
-	if (request && request->py.caller && request->key == key)
-		collector__abandon(collector, thread, request - thread->stack.items, clock__now());
-	slots__follow(hits->slots, tid);
-}
-
-/* The stage that the frame would open, if it is one that has no span; else no label. */
-static void sight(struct hits *hits, uint32_t tid, const struct py_found *found,
-		  struct py_call *seen)
-{
-	const struct watched_thread *own = map__get_id(&hits->threads, tid);
-	const struct thread *thread = collector__thread(hits->calls->collector, tid);
-
-	seen->stage.label = NULL;
-	if (thread && !(own && (own->pushed.frame || own->left == found->entry.frame)))
-		py_calls__classify_found(hits->calls, thread, found, seen);
-}
-
-/* If the frame is of a stage that runs unseen, marks its row and gives that the time. */
-static void take_if_missed(struct hits *hits, const struct sample *sample,
-			   const struct py_frame *frame)
-{
-	struct watched_thread *own = map__get_id(&hits->threads, frame->tid);
-	struct py_calls *calls = hits->calls;
-	struct py_call seen;
-	struct py_found found;
-	struct py_need need;
-
-	if (own && own->pushed.frame) /* it may be this call, or one around it */
-		name_from_stack(hits, own);
-	if (!py_calls__read_frame(calls, frame, &found) ||
-	    !is_still_so(hits, frame->tid, sample->read_ns))
-		return;
-	sight(hits, frame->tid, &found, &seen);
-	if (!seen.stage.label)
-		return;
-	need = py_calls__need_of(calls, collector__thread(calls->collector, frame->tid), &seen);
-	if (!need.row || registers__find(hits->registers, need.code))
-		return;
-	if (need.row->coverage == COVERAGE_EXACT && !py_needs__find(&calls->needs, need.code)) {
-		if (!has_frame(hits, frame->tid, frame->address, frame->code, false) ||
-		    !is_still_so(hits, frame->tid, sample->read_ns))
-			return;
-		need.row->coverage = COVERAGE_LATE;
+		if (has_too_many && !own->pushed.frame &&
+		    !own->left) { /* threads end unannounced */
+			free(map__take_id(&hits->threads, own->tid));
+		} else if (own->pushed.frame && (is_request || !only_requests) &&
+			   unprobed__at(hits->unprobed, own->pushed.time_ns)) {
+			name_from_stack(hits, own);
+			is_waiting |= own->pushed.frame && is_request &&
+				      since(own->pushed.time_ns, clock__now()) < SHOWING_NS_MAX;
+		}
 	}
-	if (!seen.direct && seen.call.rule->kind != RULE_COMPONENT_METHOD)
-		py_needs__add(&calls->needs, need);
-	if (need.kind == NEED_METHOD)
-		need.row->counts.sampled_ns += sample->ns;
-}
-
-void hits__compare(struct hits *hits, const struct sample *sample)
-{
-	const struct py_stack *stack = sample->stack;
-	struct dynamo *dynamo = &hits->calls->compiler->dynamo;
-	const struct thread *thread;
-
-	if (!unprobed__at(hits->unprobed, sample->read_ns))
-		return;
-	drop_if_ended(hits, sample);
-	for (size_t i = 0; i < stack->frames.count; i++) {
-		const struct rule *rule = sample->rules[i];
-		const struct py_frame *frame = &stack->frames.items[i];
-
-		dynamo->seen |= frame->code == dynamo->compiler;
-		/* The probes on instances see those calls, and their frames are many. */
-		if (!rule || rule->kind == RULE_RECONFIGURE || rule__calls_instance(rule))
-			continue;
-		thread = collector__find_thread(hits->calls->collector, stack->tid);
-		if (!(thread && thread__find(thread, frame->address) >= 0))
-			take_if_missed(hits, sample, frame);
-	}
-}
-
-static bool forget_thread(void *value, void *context)
-{
-	struct watched_thread *own = value;
-	struct hits *hits = context;
-
-	/* The probes are back, and will see a call whose thread was preempted before its start. */
-	if (!own->pushed.code ||
-	    !py_frame__is_waiting(hits->calls->codes.py, own->pushed.frame, own->pushed.code))
-		give_up(hits, own);
-	free(own);
-	return false;
+	return is_waiting;
 }
 
 void hits__forget(struct hits *hits)
 {
-	map__filter(&hits->threads, forget_thread, hits);
+	map__for_each(struct watched_thread, own, &hits->threads) {
+		/* The probes are back, and will see a call whose thread was preempted before its
+		 * start. */
+		if (!own->pushed.code || !py_frame__is_waiting(hits->calls->codes.py,
+							       own->pushed.frame, own->pushed.code))
+			give_up(hits, own);
+	}
+	map__clear(&hits->threads, free);
 }
 
 void hits__free(struct hits *hits)

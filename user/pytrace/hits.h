@@ -10,10 +10,9 @@
 
 #include "pytrace/py_probes.h"
 #include "pytrace/registers.h"
-#include "pytrace/sampler.h"
 #include "pytrace/slots.h"
 
-/* One with the first five has seen none. */
+/* Set the first five members, and zero the rest. */
 struct hits {
 	struct py_calls *calls;
 	const struct py_probes *probes;
@@ -38,8 +37,16 @@ void hits__end_inside(struct hits *hits, struct thread *thread, uint64_t key,
  * Returns whether a request has yet to show itself.
  */
 bool hits__name_running(struct hits *hits, bool only_requests);
-/* Looks in a sample for stages that run unseen, and for requests that have ended unseen. */
-void hits__compare(struct hits *hits, const struct sample *sample);
+/* Names the call that the thread has pushed, if any, from its stack. */
+void hits__name_pushed(struct hits *hits, uint32_t tid);
+/* Whether a hit may account for this frame, though no span is open for it. */
+bool hits__may_have_seen(const struct hits *hits, uint32_t tid, uint64_t frame);
+/*
+ * Whether a stack that was read at `read_ns` can be believed. A stack changes while it is read, but
+ * each change that we follow makes an event. So this handles the events so far, and checks that
+ * none since then was the thread's. No event handler may call it.
+ */
+bool hits__is_quiet(struct hits *hits, uint32_t tid, uint64_t read_ns);
 /* The watchpoints are gone. Marks the rows of the calls that they never named. */
 void hits__forget(struct hits *hits);
 void hits__free(struct hits *hits);

@@ -87,8 +87,8 @@ static struct span span_of(const struct py_entry *entry, struct label *label, bo
 }
 
 /* Fills in the rest of a sighting that has its entry. */
-static void sight(struct py_calls *calls, const struct thread *thread,
-		  const struct py_code_use *use, struct py_call *seen)
+static void classify(struct py_calls *calls, const struct thread *thread,
+		     const struct py_code_use *use, struct py_call *seen)
 {
 	const struct span *request = thread__request(thread);
 	const struct py_entry *entry = &seen->entry;
@@ -288,7 +288,7 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	struct span own = span_of(entry, use->label, use->awaits), *request;
 	bool calls_pipeline;
 
-	sight(calls, thread, use, seen);
+	classify(calls, thread, use, seen);
 	calls_pipeline = seen->on_pipeline && seen->call.rule->kind == RULE_CALL;
 	calls->frame_calls += own.label || seen->direct || seen->stage.label;
 	if (use->compiles) {
@@ -354,10 +354,10 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 }
 
 void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
-			      const struct py_found *found, struct py_call *sighting)
+			      const struct py_found *found, struct py_call *seen)
 {
-	sighting->entry = found->entry;
-	sight(calls, thread, &found->use, sighting);
+	seen->entry = found->entry;
+	classify(calls, thread, &found->use, seen);
 }
 
 void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found)
@@ -510,22 +510,19 @@ static bool is_pythons(const struct label *label)
 	return label->kind == LABEL_MODULE || label->interpreted;
 }
 
-static bool mark_if_lost(void *value, void *context)
+static void mark_if_lost(struct py_calls *calls, const struct py_code_use *use)
 {
-	const struct py_code_use *use = value;
-	struct py_calls *calls = context;
-
 	if (!use || !tracer__has_lost(calls->tracer, LOSS_OF_CODE(use->serial)))
-		return true;
+		return;
 	label__mark(use->label, COVERAGE_LOSSY);
 	calls->has_lost_stages |=
 		use->rule || use->wrapper || use->stands_in || use->compiles || use->callee_name;
-	return true;
 }
 
 void py_calls__mark_losses(struct py_calls *calls, bool of_any)
 {
-	map__filter(&calls->codes.by_serial, mark_if_lost, calls);
+	map__for_each(struct py_code_use, use, &calls->codes.by_serial)
+		mark_if_lost(calls, use);
 	if (of_any)
 		stats__mark_lossy(&calls->collector->stats, is_pythons);
 	else if (calls->has_lost_stages || tracer__has_lost(calls->tracer, LOSS_OF_INSTANCE))
@@ -548,6 +545,6 @@ void py_calls__handle(struct py_calls *calls, const struct event *head, size_t s
 		take_step(calls, &event);
 		return;
 	}
-	mark_if_lost(py_codes__find(&calls->codes, event.code), calls);
+	mark_if_lost(calls, py_codes__find(&calls->codes, event.code));
 	py_codes__forget(&calls->codes, event.code);
 }

@@ -87,7 +87,7 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 			  struct py_found *found);
 /* What it would be if its spans were opened now. */
 void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
-			      const struct py_found *found, struct py_call *sighting);
+			      const struct py_found *found, struct py_call *seen);
 void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found);
 /* What it takes to see all calls of a stage that is called like this one. */
 struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,

@@ -174,7 +174,7 @@ static void take_change(struct py_calls *calls, const struct thread *thread,
 	if (event->is_rewired)
 		module_tree__rewire(tree, &self, event->value);
 	else if (!thread->modules.count) /* models keep state in attributes as they run */
-		module_tree__doubt(tree, self.object);
+		module_tree__suspect(tree, self.object);
 	if (!class->is_examined)
 		stage_functions__expect(&calls->functions, self.type);
 	class->is_examined = true;

@@ -53,6 +53,7 @@ struct streak {
 	uint64_t held_ns;
 	uint64_t checked_ns; /* when it began, or cpu_ns was read */
 	uint64_t cpu_ns;     /* 0 until it has been read */
+	uint32_t own_tid;    /* in the thread's own namespace */
 	pid_t tid;	     /* as we know it, once that is needed */
 	uint64_t seen_ns;
 };
@@ -115,12 +116,12 @@ static const struct sampled_code *code_of(struct sampler *sampler, const struct 
 	return code;
 }
 
-static uint64_t cpu_ns_of(const struct process *process, struct streak *streak, uint32_t own_tid)
+static uint64_t cpu_ns_of(const struct process *process, struct streak *streak)
 {
 	char name[48], text[64] = "";
 	FILE *file;
 
-	streak->tid = streak->tid ?: process__thread(process, own_tid);
+	streak->tid = streak->tid ?: process__thread(process, streak->own_tid);
 	snprintf(name, sizeof(name), "task/%d/schedstat", streak->tid);
 	file = process__fopen(process, name);
 	if (!file)
@@ -131,7 +132,7 @@ static uint64_t cpu_ns_of(const struct process *process, struct streak *streak, 
 	return strtoull(text, NULL, 10);
 }
 
-static bool is_computing(const struct round *round, struct streak *streak, uint32_t tid)
+static bool is_computing(const struct round *round, struct streak *streak)
 {
 	const uint64_t elapsed_ns = round->now_ns - streak->checked_ns;
 	const uint64_t before_ns = streak->cpu_ns;
@@ -139,7 +140,7 @@ static bool is_computing(const struct round *round, struct streak *streak, uint3
 	if (elapsed_ns < (before_ns ? CHECK_NS : CHECK_NS / 4))
 		return false;
 	streak->checked_ns = round->now_ns;
-	streak->cpu_ns = cpu_ns_of(round->sampler->py->process, streak, tid) + 1;
+	streak->cpu_ns = cpu_ns_of(round->sampler->py->process, streak) + 1;
 	if (before_ns && 100 * since(before_ns, streak->cpu_ns) >= BUSY_PERCENT_MIN * elapsed_ns)
 		return true;
 	if (round->now_ns - streak->active_ns >= IDLE_NS)
@@ -188,13 +189,14 @@ static void count(const struct round *round, uint32_t tid, bool is_waiting)
 
 	if (!streak)
 		return;
+	streak->own_tid = tid;
 	streak->seen_ns = round->now_ns;
 	follow(round, streak);
 	if (is_waiting && !is_traced)
 		return;
 	streak->held_samples++;
 	streak->held_ns += round->ns;
-	if (is_traced || is_computing(round, streak, tid)) {
+	if (is_traced || is_computing(round, streak)) {
 		streak->active_ns = round->now_ns;
 		count_held(sampler, streak);
 	}
@@ -239,18 +241,16 @@ static void free_streak(void *value)
 	free(streak);
 }
 
-/* A torn stack hides a thread from one sample, so one counts as ended only after several. */
-static bool keep_if_running(void *value, void *context)
+/* A torn stack hides a thread from one sample, so a thread counts as ended only after several. */
+static void forget_ended_threads(struct sampler *sampler, uint64_t now_ns)
 {
-	struct streak *streak = value;
-	const struct round *round = context;
-
-	if (round->now_ns - streak->seen_ns <= LATENESS_MAX * round->sampler->interval_ns)
-		return true;
-	if (streak->active_ns)
-		count_held(round->sampler, streak);
-	free_streak(streak);
-	return false;
+	map__for_each(struct streak, streak, &sampler->threads) {
+		if (now_ns - streak->seen_ns <= LATENESS_MAX * sampler->interval_ns)
+			continue;
+		if (streak->active_ns)
+			count_held(sampler, streak);
+		free_streak(map__take_id(&sampler->threads, streak->own_tid));
+	}
 }
 
 void sampler__tend(struct sampler *sampler,
@@ -270,7 +270,7 @@ void sampler__tend(struct sampler *sampler,
 	if (!py_stacks__sample(sampler->py, take_stack, &round))
 		stats__note(&sampler->collector->stats,
 			    "threads beyond the latest %d are not sampled", PY_SAMPLED_THREADS_MAX);
-	map__filter(&sampler->threads, keep_if_running, &round);
+	forget_ended_threads(sampler, round.now_ns);
 	sampler->latest_ns = round.now_ns;
 
 	/* The interval follows the effort slowly, or dear stacks would stand for more time. */
@@ -278,9 +278,9 @@ void sampler__tend(struct sampler *sampler,
 	effort_ns = MIN(effort_ns, 4 * sampler->interval_ns);
 	sampler->interval_ns = MAX((31 * sampler->interval_ns + effort_ns) / 32, INTERVAL_NS_MIN);
 	/* And it varies by half either way, so as not to fall in step with the target. */
-	sampler->luck = sampler->luck * 6364136223846793005ULL + 1442695040888963407ULL;
+	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	sampler->due_ns = round.now_ns + sampler->interval_ns / 2 +
-			  (sampler->luck >> 32) % sampler->interval_ns;
+			  (sampler->random >> 32) % sampler->interval_ns;
 }
 
 void sampler__clear(struct sampler *sampler)

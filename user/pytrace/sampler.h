@@ -34,7 +34,7 @@ struct sampler {
 	uint64_t latest_ns;
 	uint64_t due_ns;
 	uint64_t interval_ns;
-	uint64_t luck;
+	uint64_t random;
 };
 
 /* Takes a sample of each thread if one is due, and shows it to `visit` too. */

@@ -225,19 +225,14 @@ void slots__follow(struct slots *slots, uint32_t tid)
 		check(slots, slot, request);
 }
 
-static bool check_slot(void *value, void *slots)
-{
-	struct slot *slot = value;
-	const struct span *request = request_of(slots, slot->tid);
-
-	if (request)
-		check(slots, slot, request);
-	return true;
-}
-
 void slots__check(struct slots *slots)
 {
-	map__filter(&slots->threads, check_slot, slots);
+	map__for_each(struct slot, slot, &slots->threads) {
+		const struct span *request = request_of(slots, slot->tid);
+
+		if (request)
+			check(slots, slot, request);
+	}
 }
 
 /* A hit that came before our look may be followed by a whole other request, so it has the say. */
@@ -331,30 +326,23 @@ static void rest(struct slots *slots, struct slot *slot, uint64_t now_ns)
 		collector__abandon(collector, thread, depth, now_ns);
 }
 
-static bool tend_slot(void *value, void *context)
-{
-	struct slot *slot = value;
-	struct slots *slots = context;
-	const uint64_t now_ns = clock__now();
-
-	if (slot->frame && slot->was_hit && !grant_hits(slots, slot, now_ns))
-		rest(slots, slot, now_ns);
-	if (slot->request_key) {
-		slots__follow(slots, slot->tid);
-	} else if (since(slot->tended_ns, now_ns) > NS_PER_S) {
-		slot->tended_ns = now_ns;
-		if (!process__has_thread(runtime_of(slots)->process, slot->kernel_tid)) {
-			disarm(slots, slot);
-			free(slot);
-			return false;
-		}
-	}
-	return true;
-}
-
 void slots__tend(struct slots *slots)
 {
-	map__filter(&slots->threads, tend_slot, slots);
+	map__for_each(struct slot, slot, &slots->threads) {
+		const uint64_t now_ns = clock__now();
+
+		if (slot->frame && slot->was_hit && !grant_hits(slots, slot, now_ns))
+			rest(slots, slot, now_ns);
+		if (slot->request_key) {
+			slots__follow(slots, slot->tid);
+		} else if (since(slot->tended_ns, now_ns) > NS_PER_S) {
+			slot->tended_ns = now_ns;
+			if (!process__has_thread(runtime_of(slots)->process, slot->kernel_tid)) {
+				disarm(slots, slot);
+				free(map__take_id(&slots->threads, slot->tid));
+			}
+		}
+	}
 }
 
 /* Whether code that has loaded these names can have called the row's function. */
@@ -388,11 +376,8 @@ static bool has_need(const struct slots *slots, const struct row *row)
 	return false;
 }
 
-static bool mark_label(void *value, void *context)
+static void mark_label(const struct slots *slots, const struct label *label)
 {
-	const struct label *label = value;
-	const struct slots *slots = context;
-
 	for (struct row *row = label->rows; row && label->is_direct; row = row->next) {
 		const struct gap *gap = map__get_id(&slots->gaps, (uintptr_t)row->pipeline);
 
@@ -402,26 +387,21 @@ static bool mark_label(void *value, void *context)
 		if (may_have_called(slots, &gap->names, label->name))
 			row->coverage = MAX(row->coverage, COVERAGE_LATE);
 	}
-	return true;
 }
 
 void slots__mark_rows(struct slots *slots)
 {
-	if (map__count(&slots->gaps))
-		map__filter(&slots->calls->collector->stats.labels, mark_label, slots);
-}
-
-static bool close_slot(void *slot, void *slots)
-{
-	settle(slots, slot);
-	disarm(slots, slot);
-	free(slot);
-	return false;
+	map__for_each(struct label, label, &slots->calls->collector->stats.labels)
+		mark_label(slots, label);
 }
 
 void slots__close(struct slots *slots)
 {
-	map__filter(&slots->threads, close_slot, slots);
+	map__for_each(struct slot, slot, &slots->threads) {
+		settle(slots, slot);
+		disarm(slots, slot);
+	}
+	map__clear(&slots->threads, free);
 	slots->are_wanted = false;
 }
 

@@ -4,10 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A zeroed one has never been. While it lasts, `until_ns` is UINT64_MAX. */
+/* Zeroed, it stands for no such stretch. While one lasts, `until_ns` is UINT64_MAX. */
 struct unprobed {
 	uint64_t from_ns;
 	uint64_t until_ns;
+	uint64_t probed_ns; /* when the probes were all back after the latest one; or 0 */
 };
 
 /* Whether only watchpoints see the start of a function's call at this time. */

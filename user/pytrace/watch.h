@@ -3,7 +3,7 @@
  *
  * The probes are in the interpreter's own handlers. They miss nothing and need no plan, but every
  * call in the process pays. A watchpoint costs only the calls that it sees, but a thread has four.
- * One goes on the slot (slots.h), and the others on the code of pipeline/needs.h.
+ * One goes on the slot (slots.h), and the others on code objects (registers.h).
  *
  * So tracing begins with the probes, and hands over once they have cost enough to matter:
  *
@@ -13,12 +13,14 @@
  *	WATCH_ALONE	the probes are gone
  *
  * Whenever the watchpoints cannot meet the needs, the probes come back. No register is ever taken
- * from one function for another: the next hand-over deals them out afresh.
+ * from one function for another: the next hand-over allocates them afresh.
  */
 #pragma once
 
 #include "pytrace/demand.h"
-#include "pytrace/hits.h"
+#include "pytrace/py_calls.h"
+#include "pytrace/py_probes.h"
+#include "pytrace/sampler.h"
 
 enum watch_policy {
 	WATCH_WHEN_CHEAPER,

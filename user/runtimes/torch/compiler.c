@@ -48,21 +48,15 @@ struct label *compiler__label(struct compiler *compiler, uint64_t code)
 	return label;
 }
 
-static bool mark_late(void *value, void *context)
-{
-	struct label *label = value;
-
-	if (label->compiles)
-		label__mark(label, COVERAGE_LATE);
-	return true;
-}
-
 void compiler__mark_late(struct compiler *compiler)
 {
 	if (!dynamo__has_compiled(compiler->py))
 		return;
 	compiler->late = true;
-	map__filter(&compiler->stats->labels, mark_late, NULL);
+	map__for_each(struct label, label, &compiler->stats->labels) {
+		if (label->compiles)
+			label__mark(label, COVERAGE_LATE);
+	}
 	stats__note(
 		compiler->stats,
 		"torch.compile was at work before it could be watched, so its first compiles may be missing, and the calls that they stalled pass for steady");
