@@ -21,7 +21,7 @@
 /* From 3.14, the low bits of a frame's references are flags. */
 #define PY_UNTAG(reference) ((reference) & ~7ULL)
 
-/* Of the addresses of a code object's name and file name, and its first line. */
+/* Tells a code object from a later one at its address: a hash of its name, file and line. */
 #define PY_CODE_STAMP(name, file, line) ((__u32)((name) + 31 * (file) + (line)))
 
 /*

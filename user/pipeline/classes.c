@@ -6,9 +6,12 @@
 #include "cpython/functions.h"
 
 #define TYPES_MAX 16384
-#define DOUBTS_MAX 16
+#define MARKER_CHECKS_MAX 16
 
-/* A stronger one wins: two frameworks have a class of one name, and one's `components` is code. */
+/*
+ * How surely a class is a preset's pipeline. The strongest claim wins: diffusers and MAX both have
+ * a class named DiffusionPipeline, and only MAX's declares `components` as a dict.
+ */
 enum claim {
 	CLAIM_NONE,
 	CLAIM_POSSIBLE, /* it has the request function */
@@ -79,7 +82,7 @@ static struct pipeline_class *read_class(const struct classes *classes, const st
 	best.resumes = strongest && resumes(py, self->type, best.preset->request->function);
 	if ((strongest || best.is_block) && !py_type__name(py, self->type, name, sizeof(name)))
 		strcpy(name, "?");
-	best.doubts = strongest == CLAIM_POSSIBLE ? DOUBTS_MAX : 0;
+	best.checks_left = strongest == CLAIM_POSSIBLE ? MARKER_CHECKS_MAX : 0;
 	class = malloc(sizeof(*class) + strlen(name) + 1);
 	if (class) {
 		*class = best;
@@ -91,8 +94,8 @@ static struct pipeline_class *read_class(const struct classes *classes, const st
 static void ask_instance(const struct py_runtime *py, struct pipeline_class *class, uint64_t object)
 {
 	if (py_object__get(py, object, class->preset->marker[0]))
-		class->doubts = 0;
-	else if (!--class->doubts)
+		class->checks_left = 0;
+	else if (!--class->checks_left)
 		class->preset = NULL;
 }
 
@@ -124,9 +127,9 @@ const struct pipeline_class *classes__find(struct classes *classes, const struct
 {
 	struct pipeline_class *class = class_of(classes, self);
 
-	if (class && class->doubts)
+	if (class && class->checks_left)
 		ask_instance(classes->py, class, self->object);
-	return class && class->preset && !class->doubts ? class : NULL;
+	return class && class->preset && !class->checks_left ? class : NULL;
 }
 
 void classes__clear(struct classes *classes)

@@ -18,11 +18,11 @@ struct receiver receiver__read(const struct py_runtime *py, uint64_t object);
 
 struct pipeline_class {
 	const struct preset *preset;
-	uint64_t marker; /* the class's own, or 0 */
-	bool is_block;	 /* of a pipeline; it then has no preset */
+	uint64_t marker; /* the value of the class's marker attribute, or 0 */
+	bool is_block;	 /* a step of a pipeline, which has no preset itself */
 	bool resumes;	 /* its requests are generators or coroutines */
 	uint32_t version;
-	uint32_t doubts; /* so many more instances may show that it is one after all */
+	uint32_t checks_left; /* how many more instances to check for the marker attribute */
 	char name[];
 };
 
@@ -32,8 +32,8 @@ struct classes {
 	struct map known; /* by type, with no preset for those that are not pipelines */
 };
 
-/* NULL unless it is a pipeline. Valid until the next call. */
+/* The receiver's class if that is a pipeline's, or NULL. Valid until the next call. */
 const struct pipeline_class *classes__find(struct classes *classes, const struct receiver *self);
-/* The name of its class if it is a block, or NULL. Valid likewise. */
+/* The name of the receiver's class if that is a block's, or NULL. Valid until the next call. */
 const char *classes__block(struct classes *classes, const struct receiver *self);
 void classes__clear(struct classes *classes);

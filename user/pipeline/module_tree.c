@@ -81,7 +81,7 @@ static void forget_given_name(struct module_tree *tree, struct module_node *node
 	node->is_component = false;
 }
 
-/* It is stale if it is new. NULL if it is no module, or there is no room. */
+/* Finds or adds the receiver's node. A new node is stale. NULL for no module, or no room. */
 static struct module_node *node_for(struct module_tree *tree, const struct receiver *self)
 {
 	struct module_node *node = node_at(tree, self->object);
@@ -226,7 +226,7 @@ static void link_children(struct module_tree *tree, struct module_node *node, in
 	}
 }
 
-/* One that has been taken out of its parent keeps its path. */
+/* A module that has been taken out of its parent keeps its path. */
 static void link_root(struct module_tree *tree, struct module_node *node)
 {
 	if (node->dead_ns || node->pass == tree->pass)
@@ -368,7 +368,7 @@ static const char *class_name(const struct module_tree *tree, const struct modul
 	return (child && module_node__is_original(child) ? child : node)->class->name;
 }
 
-/* Takes the label for the root, unless another that lives has it. */
+/* Gives the label to this root, unless another live root has it. */
 static bool claim(struct module_tree *tree, const struct label *label,
 		  const struct module_node *root)
 {
@@ -405,7 +405,7 @@ static struct label *root_label(struct module_tree *tree, const struct module_no
 	return label;
 }
 
-/* Writes its path. False if that does not lead to a root. */
+/* Writes the node's path. False if its parents do not lead to a root. */
 static bool spell_path(struct module_tree *tree, struct module_node *node,
 		       char path[STATS_NAME_MAX])
 {
@@ -437,7 +437,7 @@ struct label *module_tree__label(struct module_tree *tree, struct module_node *n
 	node->label =
 		spell_path(tree, node, path) ? stats__label(tree->stats, LABEL_MODULE, path) : NULL;
 	node->labelled = tree->pass;
-	/* Of one that was gone before it could be read, only the class is known. */
+	/* If the module was gone before it could be read, only its class is known. */
 	if (tree->late || !node->was_read)
 		label__mark(node->label, COVERAGE_LATE);
 	return node->label;

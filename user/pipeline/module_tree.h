@@ -47,7 +47,7 @@ struct module_node {
 	ARRAY(struct module_child) children;
 };
 
-/* One with `py` and `stats` is empty. */
+/* Set `py` and `stats`, and zero the rest. */
 struct module_tree {
 	const struct py_runtime *py;
 	struct stats *stats;
@@ -61,17 +61,17 @@ struct module_tree {
 	uint32_t pass;
 };
 
-/* NULL unless it is a module's. It lasts until module_tree__clear(). */
+/* The receiver's class if that is a module's, or NULL. It lasts until module_tree__clear(). */
 struct module_class *module_tree__class(struct module_tree *tree, const struct receiver *self);
 /* Takes note of a module that was found on the heap. */
 void module_tree__add(struct module_tree *tree, const struct receiver *self);
 /* A module has been given `child` as an attribute, or with 0 has lost one. */
 void module_tree__rewire(struct module_tree *tree, const struct receiver *self, uint64_t child);
-/* It may be a new module, at the address of an old one. */
+/* The object at this address may be a new module in the place of an old one. */
 void module_tree__suspect(struct module_tree *tree, uint64_t address);
 /* A pipeline has this component. Any other object than a module is passed over. */
 void module_tree__name(struct module_tree *tree, uint64_t address, const char *name);
-/* Reads those that are stale. `event_ns` is how far the events have been handled. */
+/* Reads the stale nodes. `event_ns` is how far the events have been handled. */
 void module_tree__refresh(struct module_tree *tree, uint64_t event_ns);
 
 /*
@@ -82,8 +82,8 @@ struct module_node *module_tree__find(struct module_tree *tree, const struct rec
 				      uint64_t caller, uint64_t event_ns);
 struct module_node *module_tree__parent(const struct module_tree *tree,
 					const struct module_node *node);
-/* Whether it is the one inside what torch.compile returned. The two share a label. */
+/* Whether the node is the module inside what torch.compile returned. The two share a label. */
 bool module_node__is_original(const struct module_node *node);
-/* NULL if there is no room. */
+/* The label that has the node's path, or NULL if there is no room. */
 struct label *module_tree__label(struct module_tree *tree, struct module_node *node);
 void module_tree__clear(struct module_tree *tree);

@@ -15,7 +15,7 @@ enum py_need_kind {
 	NEED_SPARE,    /* it may come to matter; nothing is marked for want of it */
 	NEED_EXPECTED, /* the preset says that pipelines seldom call it themselves */
 	NEED_METHOD,   /* it has been called from elsewhere */
-	/* These are never done without: if registers are too few, all calls are probed. */
+	/* The next two must be met: if registers are too few, all calls are probed. */
 	NEED_STAGE, /* a component, a request, or the compiler */
 	NEED_NAMED, /* by the user */
 };
@@ -26,7 +26,7 @@ struct py_need {
 	struct row *row;   /* may be NULL */
 	uint64_t since_ns; /* it may have been called from then on; 0 once that is accounted for */
 
-	/* Of one that follows from a pipeline's attributes; else 0. */
+	/* Set if the need follows from a pipeline's attributes; else 0. */
 	uint64_t pipeline;
 	uint64_t owner_type; /* of the object whose function it is */
 
@@ -35,7 +35,7 @@ struct py_need {
 	enum coverage coverage; /* of the row, as far as this need goes */
 };
 
-/* One with `py` is empty. */
+/* Set `py`, and zero the rest. */
 struct py_needs {
 	const struct py_runtime *py;
 	ARRAY(struct py_need) list;
@@ -45,11 +45,11 @@ struct py_needs {
 
 /* If the code is listed for that row and pipeline, it can only rise in kind. */
 void py_needs__add(struct py_needs *needs, struct py_need need);
-/* The first for this code, or NULL. */
+/* The first need for this code, or NULL. */
 const struct py_need *py_needs__find(const struct py_needs *needs, uint64_t code);
-/* Takes off those that are not `keep`, and those whose code has been freed. */
+/* Removes the needs that `keep` rejects, and those whose code has been freed. */
 void py_needs__filter(struct py_needs *needs, bool (*keep)(struct py_need *need, void *context),
 		      void *context);
-/* Gives each row the mark that its needs have earned. Those that are taken off have done so. */
+/* Gives each row the worst mark of its needs. A need that is removed does so first. */
 void py_needs__mark_rows(const struct py_needs *needs);
 void py_needs__clear(struct py_needs *needs);

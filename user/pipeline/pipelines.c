@@ -56,7 +56,7 @@ static bool mark_component(const char *name, uint64_t value, void *context)
 	return true;
 }
 
-/* It has each component's class, or else the component itself. */
+/* A marker attribute that is a dict holds each component's class, or the component itself. */
 static bool take_marker_entry(const char *name, uint64_t value, void *context)
 {
 	struct pipeline_reading *reading = context;
@@ -183,9 +183,9 @@ const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t addr
 	return find(pipelines, address);
 }
 
-/* The copy of a pipeline. A new one takes the place of the one that has been quiet for longest. */
-static struct pipeline *sight(struct pipelines *pipelines, const struct receiver *self,
-			      uint64_t now_ns)
+/* Finds or adds a pipeline's copy. A new copy replaces the one that has been quiet longest. */
+static struct pipeline *find_or_add(struct pipelines *pipelines, const struct receiver *self,
+				    uint64_t now_ns)
 {
 	const struct pipeline_class *class = classes__find(&pipelines->classes, self);
 	struct pipeline *pipeline = find(pipelines, self->object);
@@ -209,12 +209,12 @@ static struct pipeline *sight(struct pipelines *pipelines, const struct receiver
 
 void pipelines__found(struct pipelines *pipelines, const struct receiver *self)
 {
-	read_pipeline(pipelines, sight(pipelines, self, clock__now()));
+	read_pipeline(pipelines, find_or_add(pipelines, self, clock__now()));
 }
 
 void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns)
 {
-	struct pipeline *pipeline = sight(pipelines, self, now_ns);
+	struct pipeline *pipeline = find_or_add(pipelines, self, now_ns);
 
 	if (pipeline->stale || pipeline->read_ns < now_ns)
 		read_pipeline(pipelines, pipeline);
@@ -229,7 +229,7 @@ void pipelines__called(struct pipelines *pipelines, const struct receiver *self,
 void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns)
 {
-	struct pipeline *pipeline = sight(pipelines, self, now_ns);
+	struct pipeline *pipeline = find_or_add(pipelines, self, now_ns);
 
 	/* The copy that its last call went by was made after this change. */
 	pipelines->missed |= pipeline->used_ns && now_ns < pipeline->read_ns;
@@ -242,7 +242,7 @@ void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver 
 void pipelines__rewired(struct pipelines *pipelines, const struct receiver *self, uint64_t module,
 			uint64_t now_ns)
 {
-	struct pipeline *pipeline = sight(pipelines, self, now_ns);
+	struct pipeline *pipeline = find_or_add(pipelines, self, now_ns);
 
 	pipeline->awaited = module ?: pipeline->awaited;
 	pipeline->changed_ns = now_ns;
@@ -337,7 +337,7 @@ const struct part *pipelines__find_part(struct pipelines *pipelines, uint64_t ad
 		if (!pipeline) { /* crowded out in the middle of its call */
 			const struct receiver own = receiver__read(pipelines->py, address);
 
-			pipeline = sight(pipelines, &own, clock__now());
+			pipeline = find_or_add(pipelines, &own, clock__now());
 		}
 		return part_of(pipelines, pipeline, self);
 	}

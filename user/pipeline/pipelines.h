@@ -54,21 +54,21 @@ struct pipelines {
 void pipelines__found(struct pipelines *pipelines, const struct receiver *self);
 /* Our copy of the pipeline at `address`, or NULL. */
 const struct pipeline *pipelines__get(struct pipelines *pipelines, uint64_t address);
-/* These two take in an event of a pipeline. */
+/* A request begins on the pipeline; and the pipeline calls a `pipeline configures` method. */
 void pipelines__called(struct pipelines *pipelines, const struct receiver *self, uint64_t now_ns);
 void pipelines__reconfigured(struct pipelines *pipelines, const struct receiver *self,
 			     uint64_t now_ns);
-/* It has been given a callable, or has lost an attribute. `module` is that, if it is one; or 0. */
+/* The pipeline gets a callable, or loses an attribute. `module` is the value if a module, or 0. */
 void pipelines__rewired(struct pipelines *pipelines, const struct receiver *self, uint64_t module,
 			uint64_t now_ns);
-/* One of this object's attributes has changed. It may be a part. */
+/* An attribute of this object has changed. The object may be a part of some pipeline. */
 void pipelines__part_changed(struct pipelines *pipelines, uint64_t object, uint64_t now_ns);
 void pipelines__reread(struct pipelines *pipelines, uint64_t address);
-/* Reads those that are stale, at once. */
+/* Reads the stale pipelines at once. */
 void pipelines__read_stale(struct pipelines *pipelines);
-/* Reads again those that have changed, once that has had time to take effect. */
+/* Reads the pipelines that have changed, once the change has had time to take effect. */
 void pipelines__refresh(struct pipelines *pipelines, uint64_t now_ns);
-/* One that has been read since it was last given; or NULL. */
+/* A pipeline that has been read since this function last returned it; or NULL. */
 const struct pipeline *pipelines__take_new(struct pipelines *pipelines);
 
 /* The attribute that a call is on, of the pipeline at `address` or, given 0, of the latest seen. */

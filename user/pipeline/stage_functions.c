@@ -17,7 +17,7 @@ struct stand_in {
 };
 
 /* One stage of the pipeline that is being read. */
-struct place {
+struct stage {
 	struct stage_functions *functions;
 	const struct py_runtime *py;
 	const struct pipeline *pipeline;
@@ -66,7 +66,7 @@ static uint64_t code_to_watch(const struct py_runtime *py, const struct layers *
 }
 
 struct recheck {
-	const struct place *place;
+	const struct stage *stage;
 	const struct stand_in *stand_in;
 	uint64_t value;
 	bool holds;
@@ -79,9 +79,9 @@ struct recheck {
 static void recheck(void *context)
 {
 	struct recheck *check = context;
-	const struct place *place = check->place;
-	const char *name = place->rule->function;
-	const struct layers layers = layers_of(place->py, check->value, place->rule);
+	const struct stage *stage = check->stage;
+	const char *name = stage->rule->function;
+	const struct layers layers = layers_of(stage->py, check->value, stage->rule);
 	const uint64_t address = check->stand_in->callable.address;
 
 	check->holds = address == check->value;
@@ -89,18 +89,18 @@ static void recheck(void *context)
 		check->holds |= layers.items[i] == address;
 	if (check->stand_in->is_own)
 		check->holds &=
-			py_object__get(place->py, place->owner.object, name) == check->value;
+			py_object__get(stage->py, stage->owner.object, name) == check->value;
 }
 
-static void add_stand_in(const struct place *place, uint64_t value, struct stand_in stand_in)
+static void add_stand_in(const struct stage *stage, uint64_t value, struct stand_in stand_in)
 {
-	struct stage_functions *functions = place->functions;
+	struct stage_functions *functions = stage->functions;
 	const struct callable *callable = &stand_in.callable;
 	struct stand_in *kept = map__get_id(&functions->stand_ins, callable->address);
-	struct recheck check = { place, &stand_in, value, true };
+	struct recheck check = { stage, &stand_in, value, true };
 
 	if (!kept || memcmp(&kept->callable, callable, sizeof(*callable)) != 0)
-		process__without_cache(place->py->process, recheck, &check);
+		process__without_cache(stage->py->process, recheck, &check);
 	if (!check.holds)
 		return;
 	if (!kept && map__count(&functions->stand_ins) >= STAND_INS_MAX)
@@ -109,29 +109,29 @@ static void add_stand_in(const struct place *place, uint64_t value, struct stand
 	if (!kept)
 		return;
 	*kept = stand_in;
-	kept->rule = place->rule;
-	kept->label = (struct label *)place->row->label;
-	kept->owner = place->owner;
+	kept->rule = stage->rule;
+	kept->label = (struct label *)stage->row->label;
+	kept->owner = stage->owner;
 	if (callable->innermost && map__count(&functions->stand_in_codes) < STAND_INS_MAX &&
 	    !map__get_id(&functions->stand_in_codes, callable->code))
 		functions->has_new_code |=
 			map__put_id(&functions->stand_in_codes, callable->code, functions);
 }
 
-static void add_stand_ins(const struct place *place, uint64_t value, const struct layers *layers,
+static void add_stand_ins(const struct stage *stage, uint64_t value, const struct layers *layers,
 			  bool is_own)
 {
-	const struct py_runtime *py = place->py;
+	const struct py_runtime *py = stage->py;
 	const size_t watched = layer_to_watch(py, layers);
 	struct stand_in stand_in = { { value, py__type_of(py, value) }, .is_own = is_own };
 
 	if (is_own && py__has_type(py, value, "method"))
 		stand_in.bound_to = py__field(py, value, py->layout->method_self);
 	else if (is_own && stand_in.callable.code != py->function_type)
-		add_stand_in(place, value, stand_in);
+		add_stand_in(stage, value, stand_in);
 	/* A class's plain method is known by its name. */
 	if (!is_own && layers->count == 1 &&
-	    py_function__is_named(py, layers->items[0], place->rule->function))
+	    py_function__is_named(py, layers->items[0], stage->rule->function))
 		return;
 	for (size_t i = 0; i <= watched && i < layers->count; i++) {
 		const uint64_t function = layers->items[i];
@@ -140,20 +140,20 @@ static void add_stand_ins(const struct place *place, uint64_t value, const struc
 						       py_functions__innermost(py, function) };
 		/* What an instance's wrapper leads to is its class's, and so other instances'. */
 		if (!is_own || !i)
-			add_stand_in(place, value, stand_in);
+			add_stand_in(stage, value, stand_in);
 	}
 }
 
 /* A new wrapper leaves what it wraps watched, so only a new class can have been missed. */
-static void add_need(const struct place *place, uint64_t code, enum py_need_kind kind)
+static void add_need(const struct stage *stage, uint64_t code, enum py_need_kind kind)
 {
-	struct py_needs *needs = place->functions->needs;
+	struct py_needs *needs = stage->functions->needs;
 	struct py_need need = { code,
 				kind,
-				place->row,
-				place->pipeline->used_ns,
-				place->pipeline->address,
-				place->owner.type };
+				stage->row,
+				stage->pipeline->used_ns,
+				stage->pipeline->address,
+				stage->owner.type };
 
 	array__for_each(known, &needs->list) {
 		if (known->row == need.row && known->owner_type == need.owner_type &&
@@ -164,49 +164,49 @@ static void add_need(const struct place *place, uint64_t code, enum py_need_kind
 }
 
 /* `own` and `inherited` are what the owner and its class have by the rule's name, or 0. */
-static void take_method(const struct place *place, uint64_t own, uint64_t inherited)
+static void take_method(const struct stage *stage, uint64_t own, uint64_t inherited)
 {
-	const struct py_runtime *py = place->py;
-	const struct layers of_class = layers_of(py, inherited, place->rule);
-	const struct layers of_own = layers_of(py, own, place->rule);
+	const struct py_runtime *py = stage->py;
+	const struct layers of_class = layers_of(py, inherited, stage->rule);
+	const struct layers of_own = layers_of(py, own, stage->rule);
 
-	add_stand_ins(place, inherited, &of_class, false);
+	add_stand_ins(stage, inherited, &of_class, false);
 	if (own)
-		add_stand_ins(place, own, &of_own, true);
-	if (place->rule->kind == RULE_COMPONENT_METHOD) {
-		add_need(place, code_to_watch(py, &of_class), NEED_STAGE);
+		add_stand_ins(stage, own, &of_own, true);
+	if (stage->rule->kind == RULE_COMPONENT_METHOD) {
+		add_need(stage, code_to_watch(py, &of_class), NEED_STAGE);
 		if (innermost_code(py, &of_own) != innermost_code(py, &of_class))
-			add_need(place, py_function__code(py, of_own.count ? of_own.items[0] : 0),
+			add_need(stage, py_function__code(py, of_own.count ? of_own.items[0] : 0),
 				 NEED_STAGE);
-	} else if (place->rule->is_indirect &&
-		   !map__get_id(&place->functions->direct_rows, (uintptr_t)place->row)) {
-		add_need(place, innermost_code(py, &of_class),
-			 place->pipeline->used_ns ? NEED_EXPECTED : NEED_SPARE);
+	} else if (stage->rule->is_indirect &&
+		   !map__get_id(&stage->functions->direct_rows, (uintptr_t)stage->row)) {
+		add_need(stage, innermost_code(py, &of_class),
+			 stage->pipeline->used_ns ? NEED_EXPECTED : NEED_SPARE);
 	}
 }
 
 /* Returns the globals of its code, or 0. */
-static uint64_t take_request(const struct place *place)
+static uint64_t take_request(const struct stage *stage)
 {
-	const struct py_runtime *py = place->py;
-	struct map *requests = &place->functions->requests;
-	const struct receiver *self = &place->owner;
-	const uint64_t method = py_object__lookup(py, self->type, place->rule->function);
-	const struct layers layers = layers_of(py, method, place->rule);
+	const struct py_runtime *py = stage->py;
+	struct map *requests = &stage->functions->requests;
+	const struct receiver *self = &stage->owner;
+	const uint64_t method = py_object__lookup(py, self->type, stage->rule->function);
+	const struct layers layers = layers_of(py, method, stage->rule);
 	const uint64_t code = innermost_code(py, &layers);
 	struct request_function *request = map__get_id(requests, self->type);
 
 	if (!request && map__count(requests) < REQUESTS_MAX)
 		request = map__add_id(requests, self->type, sizeof(*request));
 	if (request && (request->code != code || request->type_version != self->type_version)) {
-		*request = (struct request_function){ place->row, code,
+		*request = (struct request_function){ stage->row, code,
 						      .type_version = self->type_version };
 		for (size_t i = 0; i < layers.count; i++)
 			request->depth +=
 				py_code__frame_size(py, py_function__code(py, layers.items[i]));
 	}
-	if (place->rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
-		add_need(place, code, NEED_STAGE);
+	if (stage->rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
+		add_need(stage, code, NEED_STAGE);
 	return layers.count ? py__field(py, layers.items[layers.count - 1],
 					py->layout->probe.function_globals)
 			    : 0;
@@ -223,78 +223,78 @@ static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule
 }
 
 /* The function may be a method, or one of the request's `globals`. */
-static void take_own_stage(struct place place, uint64_t globals)
+static void take_own_stage(struct stage stage, uint64_t globals)
 {
-	const struct pipeline *pipeline = place.pipeline;
-	const char *name = place.rule->function;
+	const struct pipeline *pipeline = stage.pipeline;
+	const char *name = stage.rule->function;
 	uint64_t own = 0, inherited;
 
 	array__for_each(part, &pipeline->parts) {
-		if (part->method == place.rule)
+		if (part->method == stage.rule)
 			own = part->object;
 	}
-	inherited = py_object__lookup(place.py, pipeline->type, name)
-			    ?: py_dict__get(place.py, globals, name);
-	if ((own || inherited) && !is_replaced(pipeline, place.rule) &&
-	    (place.row = stages__row(place.functions->stages, pipeline, place.rule, NULL)))
-		take_method(&place, own, inherited);
+	inherited = py_object__lookup(stage.py, pipeline->type, name)
+			    ?: py_dict__get(stage.py, globals, name);
+	if ((own || inherited) && !is_replaced(pipeline, stage.rule) &&
+	    (stage.row = stages__row(stage.functions->stages, pipeline, stage.rule, NULL)))
+		take_method(&stage, own, inherited);
 }
 
-static void take_part_stage(struct place place, const struct part *part)
+static void take_part_stage(struct stage stage, const struct part *part)
 {
-	const struct py_runtime *py = place.py;
-	const char *name = place.rule->function;
+	const struct py_runtime *py = stage.py;
+	const char *name = stage.rule->function;
 	uint64_t own, inherited;
 
-	if (part->method || part->gone_ns || !stages__applies(place.rule, part) ||
+	if (part->method || part->gone_ns || !stages__applies(stage.rule, part) ||
 	    py__is(py, part->object, PY_TYPE_STR))
 		return;
 	own = py_object__get(py, part->original, name);
 	inherited = py_object__lookup(py, part->original_type, name);
 	if (!own && !inherited)
 		return;
-	place.owner = receiver__read(py, part->original);
-	place.row = stages__row(place.functions->stages, place.pipeline, place.rule, part);
-	if (place.row && place.rule->kind != RULE_CALL)
-		take_method(&place, own, inherited);
+	stage.owner = receiver__read(py, part->original);
+	stage.row = stages__row(stage.functions->stages, stage.pipeline, stage.rule, part);
+	if (stage.row && stage.rule->kind != RULE_CALL)
+		take_method(&stage, own, inherited);
 }
 
 /* A pipeline that has gone leaves its needs until the next one is read. */
 static bool is_still_needed(struct py_need *need, void *context)
 {
-	const struct place *place = context;
+	const struct stage *stage = context;
 	const struct pipeline *pipeline;
 
-	if (!need->pipeline || need->pipeline == place->pipeline->address)
+	if (!need->pipeline || need->pipeline == stage->pipeline->address)
 		return need->is_current;
-	pipeline = pipelines__get(&place->functions->stages->pipelines, need->pipeline);
-	return pipeline && py__is_alive(place->py, pipeline->address, pipeline->type);
+	pipeline = pipelines__get(&stage->functions->stages->pipelines, need->pipeline);
+	return pipeline && py__is_alive(stage->py, pipeline->address, pipeline->type);
 }
 
 static void take_pipeline(struct stage_functions *functions, const struct pipeline *pipeline)
 {
 	const struct py_runtime *py = functions->needs->py;
 	const struct preset *preset = pipeline->preset;
-	struct place place = { functions, py, pipeline, preset->request,
+	struct stage stage = { functions, py, pipeline, preset->request,
 			       receiver__read(py, pipeline->address) };
 	uint64_t globals;
 
 	array__for_each(need, &functions->needs->list)
 		need->is_current &= need->pipeline != pipeline->address;
-	place.row = stages__row(functions->stages, pipeline, place.rule, NULL);
-	globals = take_request(&place);
+	stage.row = stages__row(functions->stages, pipeline, stage.rule, NULL);
+	globals = take_request(&stage);
 	array__for_each(rule, &preset->rules) {
-		place.rule = rule;
-		if (place.rule->kind == RULE_PIPELINE_METHOD)
-			take_own_stage(place, globals);
+		stage.rule = rule;
+		if (stage.rule->kind == RULE_PIPELINE_METHOD)
+			take_own_stage(stage, globals);
 		array__for_each(part, &pipeline->parts)
-			take_part_stage(place, part);
+			take_part_stage(stage, part);
 	}
 	array__for_each(part, &pipeline->parts) {
 		if (part->component && !part->gone_ns)
 			module_tree__name(functions->modules, part->object, part->name);
 	}
-	py_needs__filter(functions->needs, is_still_needed, &place);
+	py_needs__filter(functions->needs, is_still_needed, &stage);
 }
 
 void stage_functions__update(struct stage_functions *functions)

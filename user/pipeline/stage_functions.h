@@ -22,7 +22,7 @@ struct request_function {
 	bool was_seen_whole; /* a request has been counted */
 };
 
-/* One with the first three is empty. */
+/* Set the first three members, and zero the rest. */
 struct stage_functions {
 	struct stages *stages;
 	struct py_needs *needs;
@@ -55,6 +55,6 @@ bool stage_functions__identify(const struct stage_functions *functions, const st
 /* NULL until a pipeline of that type has been read. */
 struct request_function *stage_functions__request(const struct stage_functions *functions,
 						  uint64_t type);
-/* Whether it is yet to be seen which methods the blocks of some pipeline call. */
+/* Whether some pipeline has blocks, and no whole request has shown which methods they call. */
 bool stage_functions__await_blocks(struct stage_functions *functions);
 void stage_functions__clear(struct stage_functions *functions);

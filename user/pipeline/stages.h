@@ -7,7 +7,7 @@
 struct stages {
 	struct stats *stats;
 	struct pipelines pipelines;
-	struct map labels;		/* a set of those that we made */
+	struct map labels;		/* a set of the stages' labels */
 	const struct preset *framework; /* the latest to be found in the process, or NULL */
 	uint64_t first_request_ns;	/* 0 until there has been one */
 	bool late;

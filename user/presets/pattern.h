@@ -75,7 +75,7 @@ struct label *pattern__label(const struct pattern *pattern, struct stats *stats,
 
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);
-/* The same, for any of a list that ends in NULL, or is NULL. */
+/* Whether any glob of the list matches. The list ends in NULL, or is NULL. */
 bool globs__match(const char *const *globs, const char *text);
 /* Whether the MODULE part names this module. multiprocessing renames __main__ to __mp_main__. */
 bool pattern__names_module(const struct pattern *pattern, const char *module);

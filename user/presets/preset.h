@@ -65,7 +65,7 @@ struct preset {
 
 /* Takes over `text`, even if it fails. `path` is for messages, and gives the default name. */
 struct preset *preset__parse(char *text, const char *path, struct execprof_error *error);
-/* Its first rule of this kind for the function, or NULL. */
+/* The preset's first rule of this kind for the function, or NULL. */
 const struct rule *preset__rule(const struct preset *preset, enum rule_kind kind,
 				const char *function);
 void preset__free(struct preset *preset);

@@ -8,7 +8,7 @@
 
 #define PRESETS_REQUESTS_MAX AWAITED_NAMES /* different names of functions that requests call */
 
-/* A zeroed one has none. */
+/* Empty when zeroed. */
 struct presets {
 	ARRAY(struct preset *) list;
 	struct map rules; /* the first for each function, by its name */

@@ -5,7 +5,7 @@
 
 #define SUGGESTIONS 3
 
-/* A zeroed one is empty. */
+/* Empty when zeroed. */
 struct suggestions {
 	size_t count;
 	struct suggestion {

@@ -4,9 +4,9 @@
 #include "pytrace/py_calls.h"
 #include "pytrace/py_probes.h"
 
-/* NULL if nothing does, as things stand. */
+/* The obstacle as things stand, or NULL if there is none. */
 const char *obstacles__find(const struct py_calls *calls, const struct py_probes *probes);
-/* For the negative errno of a watchpoint that could not be set. */
+/* The obstacle that a watchpoint's negative errno stands for. */
 const char *obstacles__of_failure(int status);
 /* Whether watchpoints work at all, for this interpreter on this host. */
 bool obstacles__allow_watchpoints(const struct py_calls *calls);

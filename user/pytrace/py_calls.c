@@ -86,7 +86,7 @@ static struct span span_of(const struct py_entry *entry, struct label *label, bo
 	};
 }
 
-/* Fills in the rest of a sighting that has its entry. */
+/* Given the call's entry, fills in what the presets make of it. */
 static void classify(struct py_calls *calls, const struct thread *thread,
 		     const struct py_code_use *use, struct py_call *seen)
 {
@@ -133,7 +133,7 @@ static struct label *callee_label(const struct py_calls *calls, const struct thr
 	return label;
 }
 
-/* What a user would call a stage's code: neither a decorator's nor a framework's way in. */
+/* The code that a user would call the stage's own: neither a decorator nor Module.__call__. */
 static uint64_t stage_code(const struct py_calls *calls, const struct py_call *seen)
 {
 	const struct py_runtime *py = calls->codes.py;

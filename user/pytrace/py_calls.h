@@ -22,7 +22,7 @@ struct py_entry {
 	char alias[PY_ALIAS_MAX];
 };
 
-/* What the preset makes of it. */
+/* A call, and what the presets make of it. */
 struct py_call {
 	struct py_entry entry;
 	struct stage_call call; /* its rule may be NULL */
@@ -51,7 +51,7 @@ struct py_calls {
 	uint64_t instances_ns; /* from when all calls of instances have been seen; or 0 */
 
 	/* For the engine to read. */
-	bool has_new_class;    /* of pipeline is being built; the engine clears this */
+	bool has_new_class;    /* a pipeline of a new class is being built; the engine clears this */
 	uint64_t frame_calls;  /* those that had a span, and that a watchpoint would have to see */
 	struct py_need latest; /* what the latest call would need, if it was a method's */
 
@@ -59,11 +59,11 @@ struct py_calls {
 	struct py_event previous;
 };
 
-/* `stages` may be NULL. Once it has a tracer, it is ready for events. It must not move. */
+/* `stages` may be NULL. `calls` must not move, and takes events once it has a tracer. */
 void py_calls__init(struct py_calls *calls, struct collector *collector,
 		    const struct py_runtime *py, struct patterns *patterns, struct stages *stages,
 		    struct compiler *compiler);
-/* Forgets all that it knew of the process. */
+/* Forgets all that was read from the process. */
 void py_calls__clear(struct py_calls *calls);
 
 /*
@@ -75,21 +75,21 @@ void py_calls__seed(struct py_calls *calls);
 void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread);
 /* Takes in what has been read of pipelines, and reads again those that have changed. */
 void py_calls__refresh(struct py_calls *calls);
-/* The same, without waiting for the changes to have taken effect. */
+/* Like py_calls__refresh(), without waiting for the changes to have taken effect. */
 void py_calls__read_stale(struct py_calls *calls);
 /* Reads the pipeline of the thread's request again, now. */
 void py_calls__reread(struct py_calls *calls, const struct thread *thread);
 /* Whether the call of an instance has opened the innermost span, so that its frame needs none. */
 bool py_calls__is_in_instance_stage(const struct thread *thread);
 
-/* False if it is not a function's. */
+/* Reads a frame that was found on a stack. False if it is a module's or a class body's. */
 bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 			  struct py_found *found);
-/* What it would be if its spans were opened now. */
+/* Works out what the frame's call is to the presets, without opening a span. */
 void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
 			      const struct py_found *found, struct py_call *seen);
 void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found);
-/* What it takes to see all calls of a stage that is called like this one. */
+/* The need that makes all calls of this stage visible, if they are made as this one was. */
 struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
 				 const struct py_call *seen);
 
@@ -97,7 +97,7 @@ void py_calls__handle(struct py_calls *calls, const struct event *head, size_t s
 /* Marks the rows whose events have been lost; with `of_any`, all that are Python's. */
 void py_calls__mark_losses(struct py_calls *calls, bool of_any);
 
-/* --- Shared with pytrace/py_instances.c --- */
+/* --- For calls that other events show --- */
 
 /* `stack_base` is where the call's first frame is, or 0. */
 void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_call *seen,

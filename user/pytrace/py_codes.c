@@ -137,7 +137,7 @@ static bool complete_name(const struct py_codes *codes, const struct py_code_eve
 		if (name->module[0] || !glob__matches(pattern->name, name->qualname) ||
 		    py_code__module(codes->py, event->globals, name))
 			continue;
-		/* Its globals are no module's, as a namedtuple's methods', and are gone. */
+		/* The function's globals are gone, and were no module's, as with a namedtuple. */
 		name->module[0] = '\0';
 		if (pattern->label || !pattern__is_glob(pattern))
 			return false; /* else it is no other function's row that it may belong to */

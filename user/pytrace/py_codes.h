@@ -41,7 +41,7 @@ struct name_prefix name_prefix__of(const char *name);
 
 /* The first pattern that matches a function, or NULL. All of them take note of it. */
 const struct pattern *py_codes__match(struct py_codes *codes, const struct py_function_name *name);
-/* The label that this pattern gives it. Its calls are then among those that must be seen. */
+/* The label that the pattern gives a function. The function is added to the needs. */
 struct label *py_codes__label(struct py_codes *codes, const struct pattern *pattern,
 			      const struct py_function_name *name, uint64_t code);
 /* Fills in all but the handlers and the callee's name. Returns whether any call can matter. */
@@ -49,7 +49,7 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 			uint32_t flags, bool wrapper, struct py_code_use *use);
 /* Takes in an introduction. Returns whether any call can matter, and not only a pipeline's. */
 bool py_codes__learn(struct py_codes *codes, const struct py_code_event *event);
-/* NULL for one that does not matter. */
+/* What is known of a code object, or NULL if its calls do not matter. */
 struct py_code_use *py_codes__find(const struct py_codes *codes, uint32_t serial);
 void py_codes__forget(struct py_codes *codes, uint32_t serial);
 void py_codes__clear(struct py_codes *codes);

@@ -277,7 +277,7 @@ void sampler__tend(struct sampler *sampler,
 	effort_ns = MIN((clock__effort() - effort_ns) * INTERVAL_TO_EFFORT, INTERVAL_NS_MAX);
 	effort_ns = MIN(effort_ns, 4 * sampler->interval_ns);
 	sampler->interval_ns = MAX((31 * sampler->interval_ns + effort_ns) / 32, INTERVAL_NS_MIN);
-	/* And it varies by half either way, so as not to fall in step with the target. */
+	/* The interval varies by half either way, so as not to fall in step with the target. */
 	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	sampler->due_ns = round.now_ns + sampler->interval_ns / 2 +
 			  (sampler->random >> 32) % sampler->interval_ns;

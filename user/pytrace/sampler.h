@@ -21,7 +21,7 @@ struct sample {
 	uint64_t ns;			 /* the time that it stands for */
 };
 
-/* One with the first three is ready. */
+/* Set the first three members, and zero the rest. */
 struct sampler {
 	struct collector *collector;
 	const struct py_runtime *py;
@@ -40,5 +40,5 @@ struct sampler {
 /* Takes a sample of each thread if one is due, and shows it to `visit` too. */
 void sampler__tend(struct sampler *sampler,
 		   void (*visit)(const struct sample *sample, void *context), void *context);
-/* Forgets all that it knew of the process. */
+/* Forgets all that was read from the process. */
 void sampler__clear(struct sampler *sampler);

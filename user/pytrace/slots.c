@@ -304,7 +304,7 @@ static bool grant_hits(const struct slots *slots, struct slot *slot, uint64_t no
 	slot->granted = MAX(before, MIN(before + earned, most));
 	slot->was_hit = slot->granted < most;
 	slot->tended_ns = now_ns;
-	/* One that has run out in this instant comes back on some kernels, and not on others. */
+	/* A slot that has just run out of hits comes back on some kernels, and not on others. */
 	return slot->granted == before ||
 	       (!watchpoint__allow(slot->watchpoint, slot->granted - before) &&
 		watchpoint__hits(slot->watchpoint) < before);
@@ -362,8 +362,8 @@ static bool may_have_called(const struct slots *slots, const struct map *names, 
 }
 
 /*
- * Such a row has a watchpoint on its code too, or is marked for want of one. One that the pipeline
- * calls itself may have gone by the slot alone at first.
+ * Whether the row has a watchpoint on its code too, or is marked for want of one. A method that the
+ * pipeline calls itself does not count: at first only the slot may have seen it.
  */
 static bool has_need(const struct slots *slots, const struct row *row)
 {

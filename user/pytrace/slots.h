@@ -16,7 +16,7 @@
 #include "pytrace/py_calls.h"
 #include "pytrace/unprobed.h"
 
-/* One with the first two has none. */
+/* Set the first two members, and zero the rest. */
 struct slots {
 	struct py_calls *calls;
 	const struct unprobed *unprobed;

@@ -48,7 +48,7 @@ bool watch__probes_all_calls(const struct watch *watch);
 bool watch__lacks_definitions(const struct watch *watch);
 /* The user's functions may have definitions that are not among the needs. */
 void watch__forget_definitions(struct watch *watch);
-/* That search is about to begin, or has failed. */
+/* The search for all definitions is about to begin, or has failed. */
 void watch__expect_definitions(struct watch *watch, bool will_come);
 
 /* Marks rows, and adds to the facts. */

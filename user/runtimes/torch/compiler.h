@@ -13,7 +13,7 @@ struct compiler {
 
 void compiler__init(struct compiler *compiler, struct collector *collector,
 		    const struct py_runtime *py);
-/* For the compiles of this code object. NULL if there is no room. */
+/* The label for compiles of this code object, or NULL if there is no room. */
 struct label *compiler__label(struct compiler *compiler, uint64_t code);
 /* Compiles can be seen only from now on. Says so, unless there has been none. */
 void compiler__mark_late(struct compiler *compiler);

@@ -107,7 +107,7 @@ bool dynamo__recall(struct dynamo *dynamo, const struct py_runtime *py, uint64_t
 
 	dynamo->utils = dynamo->utils ?: py_dict__get(py, py_heap__modules(py), DYNAMO_UTILS);
 	records = py_sequence__items(py, py_object__get(py, dynamo->utils, "_compilation_metrics"));
-	/* They are in the order of their ends. */
+	/* Dynamo keeps its records in the order in which the compiles ended. */
 	for (size_t i = records.count; i-- && records.count - i <= RECORDS_MAX;) {
 		const uint64_t begin_ns = time_in(py, records.items[i], "start_time_us");
 

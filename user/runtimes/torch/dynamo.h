@@ -7,7 +7,7 @@
 #define DYNAMO_UTILS "torch._dynamo.utils"
 #define DYNAMO_REASON_MAX 512
 
-/* A zeroed one has seen nothing. */
+/* Zeroed until Dynamo is found. */
 struct dynamo {
 	uint64_t backends; /* a dict that gets an entry for each call of torch.compile */
 	uint64_t backends_counted;
@@ -22,7 +22,7 @@ struct dynamo {
 bool dynamo__is_compiler(const struct py_function_name *name);
 /* Given DYNAMO_MODULE. Call it again until there is a compiler: it may still be importing. */
 void dynamo__find(struct dynamo *dynamo, const struct py_runtime *py, uint64_t module);
-/* True once: when it has come into use. This mostly reads one word. */
+/* Returns true once, when torch.compile has come into use. It mostly reads one word. */
 bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py);
 /* Whether any compile has begun. */
 bool dynamo__has_compiled(const struct py_runtime *py);
@@ -33,6 +33,9 @@ struct dynamo_record {
 	char reason[DYNAMO_REASON_MAX]; /* the first line of why it failed, or else recompiled */
 };
 
-/* Of the first compile that began between these times of CLOCK_REALTIME. False if none is kept. */
+/*
+ * Reads the record of the first compile that began between these times of CLOCK_REALTIME. False if
+ * Dynamo has kept none.
+ */
 bool dynamo__recall(struct dynamo *dynamo, const struct py_runtime *py, uint64_t from_ns,
 		    uint64_t until_ns, struct dynamo_record *record);
