@@ -4,7 +4,7 @@
 #include "x86.bpf.h"
 #include "protocol.h"
 
-const volatile bool may_sleep __weak; /* the programs of uprobes */
+const volatile bool may_sleep __weak; /* whether uprobe programs may wait for a page */
 const volatile __u32 ring_bytes __weak;
 struct control control __weak;
 struct losses lost __weak;
@@ -76,7 +76,7 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	return true;
 }
 
-/* `calls` is how many began with it. */
+/* `calls` is how many began with the lost event. */
 static __always_inline void lose_calls(const struct event *event, __u32 calls, __u32 subject)
 {
 	const __u8 source = event->type >= EVENT_NATIVE ? SOURCE_NATIVE : SOURCE_PYTHON;
@@ -110,8 +110,8 @@ static __always_inline void lose_event(const struct event *event)
 /* Waking the reader costs the target more than the hit did, so it mostly polls. */
 static __always_inline __u64 wakeup_flags(const struct event *event, bool at_once)
 {
-	const bool looks =
-		!(event->time_ns >> 4 & 7); /* at one event in eight, for that costs too */
+	/* Asking how full the ring is has a cost too, so only one event in eight asks. */
+	const bool looks = !(event->time_ns >> 4 & 7);
 
 	if (at_once || (looks && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 4))
 		return BPF_RB_FORCE_WAKEUP;

@@ -1,7 +1,8 @@
 /*
- * Tells of each new descendant, and of each exec. A tracepoint would run for every process on the
- * host. This runs on a perf event that only descendants inherit: their page faults, of which one
- * comes within microseconds of a fork or an exec.
+ * Reports each new descendant, and each exec. A tracepoint would run for every process on the host.
+ * So the program runs on a perf event that only descendants inherit: their page faults, of which
+ * one comes within microseconds of a fork or an exec. A record in the task's local storage says
+ * which image has been reported already.
  */
 #include "vmlinux.h"
 #include <bpf/bpf_core_read.h>
@@ -12,7 +13,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Those of user space. */
+/* The PID namespace and the clock that user space has. */
 const volatile __u32 pid_namespace;
 const volatile __s64 clock_offset_ns;
 
@@ -52,11 +53,10 @@ SEC("perf_event")
 int page_fault(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct proc_event *proc_event;
+	struct proc_event *event;
 	struct image *image;
 
-	/* Both leave a single thread. The child of a vfork has no life of its own before its exec.
-	 */
+	/* A fork or exec leaves one thread. The child of a vfork counts only from its exec. */
 	if (task->pid != task->tgid || task->vfork_done)
 		return 0;
 	image = bpf_task_storage_get(&images, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -67,16 +67,16 @@ int page_fault(struct bpf_perf_event_data *ctx)
 		return 0;
 	}
 	*image = (struct image){ bpf_ktime_get_ns() + clock_offset_ns, task->self_exec_id };
-	proc_event = bpf_ringbuf_reserve(&ring, sizeof(*proc_event), 0);
-	if (!proc_event) {
+	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
+	if (!event) {
 		__sync_fetch_and_add(&lost, 1);
 		return 0;
 	}
-	proc_event->time_ns = image->time_ns;
-	proc_event->pid = number_of(task);
-	proc_event->program = BPF_CORE_READ(task, mm, exe_file, f_inode, i_ino);
-	proc_event->is_fork = task->self_exec_id == task->parent_exec_id;
-	bpf_get_current_comm(proc_event->name, sizeof(proc_event->name));
-	bpf_ringbuf_submit(proc_event, 0);
+	event->time_ns = image->time_ns;
+	event->pid = number_of(task);
+	event->program = BPF_CORE_READ(task, mm, exe_file, f_inode, i_ino);
+	event->is_fork = task->self_exec_id == task->parent_exec_id;
+	bpf_get_current_comm(event->name, sizeof(event->name));
+	bpf_ringbuf_submit(event, 0);
 	return 0;
 }

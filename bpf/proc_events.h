@@ -8,7 +8,7 @@
 
 /* A descendant has begun to run: after a fork, or after an exec. */
 struct proc_event {
-	__u64 time_ns; /* which is also what its image goes by */
+	__u64 time_ns; /* also identifies the image */
 	__u32 pid;     /* in user space's PID namespace */
 	__u32 program; /* the low half of its executable's inode number */
 	bool is_fork;
@@ -18,5 +18,5 @@ struct proc_event {
 /* Kept with each descendant's first thread. */
 struct image {
 	__u64 time_ns;
-	__u64 exec_id; /* 0 if user space has made the record: the present one, whichever that is */
+	__u64 exec_id; /* 0 in a record that user space made, which stands for the present image */
 };

@@ -5,7 +5,7 @@
 #include <bpf/bpf_helpers.h>
 
 #define REGISTER_ARGUMENTS 6
-/* For an array's initialiser: those that a function keeps for its caller. */
+/* For an array's initialiser: the registers that a function keeps for its caller. */
 #define SAVED_REGISTERS(regs)                                                                      \
 	(regs)->bx, (regs)->bp, (regs)->r12, (regs)->r13, (regs)->r14, (regs)->r15
 
@@ -14,13 +14,13 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 	return regs->ip;
 }
 
-/* At a function's entry it points at the return address, which the further arguments follow. */
+/* At a function's entry, points at the return address, which the further arguments follow. */
 static __always_inline __u64 stack_pointer(const struct pt_regs *regs)
 {
 	return regs->sp;
 }
 
-/* It points at the caller's, which the return address follows. */
+/* Points at the caller's frame pointer, which the return address follows. */
 static __always_inline __u64 frame_pointer(const struct pt_regs *regs)
 {
 	return regs->bp;

@@ -55,14 +55,14 @@ static int by_value(const void *a, const void *b)
 static void work(void)
 {
 	static volatile char data[WORK_BYTES];
-	static uint32_t luck = 1;
+	static uint32_t random_bits = 1;
 	char text[64];
 
 	for (int i = 0; i < WORK_TOUCHES; i++) {
-		luck = luck * 1664525 + 1013904223;
-		data[(luck >> 8) % WORK_BYTES]++;
+		random_bits = random_bits * 1664525 + 1013904223;
+		data[(random_bits >> 8) % WORK_BYTES]++;
 	}
-	snprintf(text, sizeof(text), "%g %x", luck / 7.0, luck);
+	snprintf(text, sizeof(text), "%g %x", random_bits / 7.0, random_bits);
 	data[0] = (char)strtod(text, NULL);
 }
 
@@ -145,8 +145,8 @@ static void measure_watchpoints(struct costs *costs, int program, const struct p
 	costs->armed_fault_ns = since(fault_ns, median_call_ns(sample_fault));
 	costs->armed_copy_ns = since(copy_ns, median_call_ns(sample_copy));
 	costs->hit_ns[HIT_WATCHED] = median_call_ns(sample_watched);
-	if (watchpoint__close(watchpoint) !=
-	    ROUNDS * CALLS_A_ROUND) /* some hypervisors drop them */
+	/* Some hypervisors drop hits. */
+	if (watchpoint__close(watchpoint) != ROUNDS * CALLS_A_ROUND)
 		costs->hit_ns[HIT_WATCHED] = 0;
 }
 
@@ -163,7 +163,7 @@ uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind)
 }
 
 /*
- * It reads frames and sends an event. And a framework runs so much code between two modules that
+ * The program reads frames and sends an event. And so much code runs between two modules that
  * each trap finds the processor cold: on real models it takes about twice as long as in our trial.
  */
 uint32_t costs__of_instance_work(const struct costs *costs)

@@ -1,4 +1,7 @@
-/* What tracing costs on this machine, measured by tracing ourselves. */
+/*
+ * What tracing costs on this host. We put real probes on a few functions of our own, and time calls
+ * of those with the programs switched off and then on.
+ */
 #pragma once
 
 #include "attach/links.h"
@@ -13,7 +16,7 @@ struct costs {
 	uint32_t armed_copy_ns; /* to the copy of a page */
 };
 
-/* The programs to try. They start out switched off, and `control` is theirs. */
+/* The programs to time, which start out switched off by `control`. */
 struct cost_trial {
 	struct links *links;
 	const struct bpf_program *native, *python;
@@ -22,11 +25,11 @@ struct cost_trial {
 };
 
 /*
- * Leaves its links open among the others, since closing takes long, and leaves events and
- * hit_buckets behind. Returns 0 or -errno.
+ * Returns 0 or -errno. Leaves the trial's links open, since closing takes long, and leaves its
+ * events and hit counts for the caller to clear.
  */
 int costs__measure(struct costs *costs, const struct cost_trial *trial);
-/* Of one that sends an event. */
+/* The cost of a hit that sends an event. */
 uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind);
 /* What a hit for a module's call costs beyond the trap. */
 uint32_t costs__of_instance_work(const struct costs *costs);

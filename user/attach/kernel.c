@@ -14,6 +14,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text_file.h"
 #include "target/platform.h"
 
 #define KERNEL_MINOR_BITS 20
@@ -115,7 +116,7 @@ bool kernel__uprobes_may_sleep(void)
 	return has_loaded(kernel__load_empty_uprobe(0, BPF_F_SLEEPABLE));
 }
 
-/* It takes away the helper that reads kernel memory. The file that says so is seldom mounted. */
+/* Lockdown forbids the helper that reads kernel memory. /sys/kernel/security is seldom mounted. */
 int kernel__check_lockdown(struct execprof_error *error)
 {
 	static const struct bpf_insn read_nothing[] = {
@@ -154,15 +155,10 @@ int kernel__explain_load_failure(int cause, struct execprof_error *error)
 
 int64_t kernel__clock_offset_ns(void)
 {
-	FILE *file = fopen("/proc/self/timens_offsets", "re");
-	char line[80] = "", *rest;
+	char line[80] = "", *rest; /* "monotonic SECONDS NANOSECONDS" */
 	int64_t seconds;
 
-	if (!file)
-		return 0;
-	if (!fgets(line, sizeof(line), file)) /* "monotonic SECONDS NANOSECONDS" */
-		line[0] = '\0';
-	fclose(file);
+	text_file__first_line("/proc/self/timens_offsets", line, sizeof(line));
 	seconds = strtoll(line + strcspn(line, " "), &rest, 10);
 	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
 }

@@ -4,13 +4,13 @@
 #include "protocol.h"
 #include "target/process.h"
 
-/* Each of these fails with the remedy. */
+/* Each check fails with a message that gives the remedy. */
 int kernel__check_privileges(struct execprof_error *error);
 int kernel__check_types(struct execprof_error *error);
 int kernel__check_lockdown(struct execprof_error *error);
-/* Beyond those that the first insists on: what cannot be done for lack of one, or NULL. */
+/* What cannot be done for lack of an optional capability; or NULL. */
 const char *kernel__missing_privilege(void);
-/* Before using it. It then prints only under EXECPROF_DEBUG. */
+/* Call before using libbpf, which then prints only under EXECPROF_DEBUG. */
 void kernel__hush_libbpf(void);
 /* Loads a uprobe program that does nothing, to try a feature on. Returns a descriptor, or < 0. */
 int kernel__load_empty_uprobe(int attach_type, unsigned int flags);

@@ -12,6 +12,7 @@
 
 #include "attach/kernel.h"
 #include "base/clock.h"
+#include "base/text_file.h"
 #include "target/process.h"
 
 #define PATH_BYTES 32
@@ -38,9 +39,9 @@ struct uprobe_multi_request {
 };
 
 struct link {
-	int multi_fd; /* or the perf event of insert_breakpoints() */
+	int fd; /* a uprobe_multi link, or a perf event of insert_breakpoints() */
 	struct bpf_link *classic;
-	/* Of one that a broom may need: where its probes are. */
+	/* Where the probes of a uprobe_multi link are, for links__open_flush(). */
 	struct binary *binary;
 	uint64_t *offsets;
 	size_t count;
@@ -57,7 +58,7 @@ static int create_multi(struct uprobe_multi_request *request)
 
 /*
  * A kernel that has uprobe_multi gets as far as objecting that "/" is no regular file. The first
- * ones filtered by thread instead of by process; the fix also made a negative PID invalid.
+ * kernels filtered by thread instead of by process; the fix also made a negative PID invalid.
  */
 static bool multi_works(void)
 {
@@ -96,7 +97,7 @@ static void close_link(const struct link *link)
 	if (link->classic)
 		bpf_link__destroy(link->classic);
 	else
-		close(link->multi_fd);
+		close(link->fd);
 	binary__put(link->binary);
 	free(link->offsets);
 }
@@ -153,7 +154,7 @@ static int attach_multi(struct links *links, const struct bpf_program *program, 
 		    (struct link){ fd, NULL, binary__get(set->binary), offsets, set->count });
 }
 
-void links__make_broom(const struct links *links, struct links *broom)
+void links__open_flush(const struct links *links, struct links *flush)
 {
 	const int program = links->multi ? kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0) : -1;
 	char path[PATH_BYTES];
@@ -174,7 +175,7 @@ void links__make_broom(const struct links *links, struct links *broom)
 			.pid = getpid(),
 		});
 		if (fd >= 0)
-			keep(broom, (struct link){ .multi_fd = fd });
+			keep(flush, (struct link){ .fd = fd });
 	}
 	close(program);
 }
@@ -197,13 +198,10 @@ static int attach_classic(struct links *links, const struct bpf_program *program
 
 static int uprobe_event_type(void)
 {
-	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
-	char text[16];
-	const bool found = file && fgets(text, sizeof(text), file);
+	char text[16] = "-1";
 
-	if (file)
-		fclose(file);
-	return found ? (int)strtol(text, NULL, 10) : -1;
+	text_file__first_line("/sys/bus/event_source/devices/uprobe/type", text, sizeof(text));
+	return (int)strtol(text, NULL, 10);
 }
 
 /*
@@ -225,7 +223,7 @@ static int insert_breakpoints(struct links *links, pid_t tid, const struct probe
 
 		attr.probe_offset = request->offsets[i];
 		fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-		status = fd < 0 ? -errno : keep(links, (struct link){ .multi_fd = fd });
+		status = fd < 0 ? -errno : keep(links, (struct link){ .fd = fd });
 	}
 	return status;
 }
@@ -310,7 +308,7 @@ static void close_multi(const struct links *links)
 }
 
 /* Holds the links, and nothing else of ours, until `gate` is closed. Its exit then closes them. */
-static _Noreturn void be_heir(const struct links *links, int gate)
+static _Noreturn void run_close_helper(const struct links *links, int gate)
 {
 	unsigned int first = STDIN_FILENO + 1;
 	char nothing;
@@ -334,7 +332,7 @@ static int by_descriptor(const void *a, const void *b)
 }
 
 /* Returns the descriptor to close once our copies of the links are closed, or -1. */
-static int start_heir(struct links *links)
+static int start_close_helper(struct links *links)
 {
 	int gate[2];
 	pid_t child;
@@ -345,7 +343,7 @@ static int start_heir(struct links *links)
 	child = fork();
 	if (!child) {
 		if (!fork()) /* a grandchild, which nobody has to wait for */
-			be_heir(links, gate[0]);
+			run_close_helper(links, gate[0]);
 		_exit(0);
 	}
 	if (child > 0)
@@ -368,7 +366,7 @@ static void close_classic(struct links *links)
 		close_link(&links->open.items[--links->open.count]);
 	if (!links->open.count)
 		return;
-	gate = start_heir(links);
+	gate = start_close_helper(links);
 	array__for_each(link, &links->open)
 		close_link(link);
 	if (gate >= 0)

@@ -1,6 +1,6 @@
 /*
- * Uprobes attached to a BPF program, limited to one process. They are descriptors and nothing else,
- * so the kernel removes them however we end.
+ * Uprobes attached to a BPF program, limited to one process. A link is a descriptor and nothing
+ * else, so the kernel removes its probes however we end.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct probe {
 	union cookie cookie;
 };
 
-/* Where the process has a file. A zeroed one says that it has yet to map it. */
+/* Where the process has mapped a file. All zeros while it has yet to map the file. */
 struct placement {
 	bool is_mapped;
 	uint64_t bias;
@@ -43,9 +43,10 @@ int links__attach(struct links *links, const struct bpf_program *program, pid_t 
 		  const struct probe_set *set);
 /*
  * A fork inherits the breakpoints. Under uprobe_multi it then traps on them, uncounted, until any
- * link on them is closed. So this adds to `broom` a twin of each link, for us and doing nothing.
+ * link on them is closed. So this adds to `flush` a link that does nothing on each set of
+ * breakpoints in `links`. Closing those clears the forks, and leaves the traced process as it is.
  */
-void links__make_broom(const struct links *links, struct links *broom);
+void links__open_flush(const struct links *links, struct links *flush);
 /* Moves the links of `other` over, to be closed with these and before them. */
 void links__take(struct links *links, struct links *other);
 /* Takes about a second at most. Classic links that are left by then go in the background. */

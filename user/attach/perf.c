@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/array.h"
+
 int perf__open(struct perf_event_attr attr, int program, const struct process *process, pid_t tid)
 {
 	int fd, cause = ESRCH;
@@ -20,4 +22,33 @@ int perf__open(struct perf_event_attr attr, int program, const struct process *p
 	}
 	close(fd);
 	return -cause;
+}
+
+int perf_events__spread(struct perf_events *events, struct perf_event_attr attr, int program,
+			const struct process *process, struct map *seen)
+{
+	const size_t before = map__count(seen);
+
+	process__for_each_tid(walk, process) {
+		int fd, *kept;
+
+		if (map__get_id(seen, walk.tid))
+			continue;
+		fd = map__put_id(seen, walk.tid, seen)
+			     ? perf__open(attr, program, process, walk.tid)
+			     : -ENOMEM;
+		if (fd == -ESRCH) /* the thread has ended */
+			continue;
+		if (fd < 0)
+			return fd;
+		kept = array__add(events);
+		if (!kept) {
+			close(fd);
+			return -ENOMEM;
+		}
+		*kept = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return -errno;
+	}
+	return (int)(map__count(seen) - before);
 }

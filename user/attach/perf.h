@@ -1,9 +1,22 @@
-/* Perf events of one thread that run a BPF program. */
+/* Perf events that run a BPF program, each in one thread. */
 #pragma once
 
 #include <linux/perf_event.h>
 
+#include "base/map.h"
 #include "target/process.h"
+
+struct perf_events {
+	int *items; /* descriptors */
+	size_t count;
+	size_t capacity;
+};
 
 /* Returns a descriptor, with the event switched off, or a negative errno. */
 int perf__open(struct perf_event_attr attr, int program, const struct process *process, pid_t tid);
+/*
+ * Adds an enabled event for each thread that is not in the set `seen`, and puts the thread there.
+ * Returns how many threads were new, or a negative errno.
+ */
+int perf_events__spread(struct perf_events *events, struct perf_event_attr attr, int program,
+			const struct process *process, struct map *seen);

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/map.h"
 #include "proc_events.skel.h"
 
 #define ROUNDS_MAX 4
@@ -20,8 +18,8 @@
 struct proc_events {
 	struct proc_events_bpf *bpf;
 	struct ring_buffer *ring;
-	ARRAY(int) events; /* closing one also ends all that were inherited from it */
-	proc_events_fn *on_proc_event;
+	struct perf_events faults; /* closing one also ends all that were inherited from it */
+	proc_events_fn *on_event;
 	void *context;
 	uint64_t until_ns;
 };
@@ -29,10 +27,10 @@ struct proc_events {
 static int deliver(void *context, void *record, size_t size)
 {
 	const struct proc_events *proc_events = context;
-	const struct proc_event *proc_event = record;
+	const struct proc_event *event = record;
 
-	proc_events->on_proc_event(proc_event, proc_events->context);
-	return proc_event->time_ns > proc_events->until_ns ? -EAGAIN : 0;
+	proc_events->on_event(event, proc_events->context);
+	return event->time_ns > proc_events->until_ns ? -EAGAIN : 0;
 }
 
 static int load(struct proc_events *proc_events, struct execprof_error *error)
@@ -53,12 +51,12 @@ static int load(struct proc_events *proc_events, struct execprof_error *error)
 		return kernel__explain_load_failure(errno, error);
 	proc_events->ring =
 		ring_buffer__new(proc_events__fd(proc_events), deliver, proc_events, NULL);
-	return proc_events->ring
-		       ? 0
-		       : error__set(error, "cannot open a ring buffer: %s", strerror(errno));
+	if (!proc_events->ring)
+		return error__set(error, "cannot open a ring buffer: %s", strerror(errno));
+	return 0;
 }
 
-struct proc_events *proc_events__open(proc_events_fn *on_proc_event, void *context,
+struct proc_events *proc_events__open(proc_events_fn *on_event, void *context,
 				      struct execprof_error *error)
 {
 	struct proc_events *proc_events = calloc(1, sizeof(*proc_events));
@@ -67,7 +65,7 @@ struct proc_events *proc_events__open(proc_events_fn *on_proc_event, void *conte
 		error__no_memory(error);
 		return NULL;
 	}
-	proc_events->on_proc_event = on_proc_event;
+	proc_events->on_event = on_event;
 	proc_events->context = context;
 	if (!load(proc_events, error))
 		return proc_events;
@@ -75,14 +73,9 @@ struct proc_events *proc_events__open(proc_events_fn *on_proc_event, void *conte
 	return NULL;
 }
 
-struct adoption {
-	struct proc_events *proc_events;
-	const struct process *process;
-	struct map threads;
-	int status;
-};
-
-static void adopt_thread(pid_t tid, void *context)
+/* Returns 0 or a negative errno. */
+static int adopt(struct proc_events *proc_events, const struct process *process,
+		 struct proc_event *event)
 {
 	static const struct perf_event_attr faults = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -92,55 +85,27 @@ static void adopt_thread(pid_t tid, void *context)
 		.exclude_kernel = true,
 		.inherit = true,
 	};
-	struct adoption *adoption = context;
-	struct proc_events *proc_events = adoption->proc_events;
-	int fd, *kept;
+	const int program = bpf_program__fd(proc_events->bpf->progs.page_fault);
+	struct map seen = { 0 };
+	int added = 1;
 
-	if (adoption->status || map__get_id(&adoption->threads, tid))
-		return;
-	map__put_id(&adoption->threads, tid, adoption);
-	fd = perf__open(faults, bpf_program__fd(proc_events->bpf->progs.page_fault),
-			adoption->process, tid);
-	kept = fd < 0 ? NULL : array__add(&proc_events->events);
-	if (kept) {
-		*kept = fd;
-		adoption->status = ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? -errno : 0;
-	} else if (fd >= 0) {
-		close(fd);
-		adoption->status = -ENOMEM;
-	} else if (fd != -ESRCH) { /* else the thread has ended */
-		adoption->status = fd;
-	}
-}
-
-/* Returns 0 or a negative errno. */
-static int adopt(struct proc_events *proc_events, const struct process *process,
-		 struct proc_event *proc_event)
-{
-	struct adoption adoption = { proc_events, process };
-	size_t threads = SIZE_MAX;
-
-	*proc_event = (struct proc_event){ clock__now(), process->pid, process__program(process),
-					   !process__has_called_exec(process) };
-	process__thread_name(process, process->pid, proc_event->name, sizeof(proc_event->name));
+	*event = (struct proc_event){ clock__now(), process->pid, process__program(process),
+				      !process__has_called_exec(process) };
+	process__thread_name(process, process->pid, event->name, sizeof(event->name));
 	if (bpf_map_update_elem(bpf_map__fd(proc_events->bpf->maps.images), &process->pidfd,
-				&(struct image){ proc_event->time_ns }, BPF_NOEXIST))
+				&(struct image){ event->time_ns }, BPF_NOEXIST))
 		return errno == ENOENT ? -ESRCH : -errno;
-	/* A thread that starts meanwhile may not inherit the event. Having it twice does no harm.
-	 */
-	for (int round = 0; round < ROUNDS_MAX && threads != map__count(&adoption.threads);
-	     round++) {
-		threads = map__count(&adoption.threads);
-		process__for_each_thread(process, adopt_thread, &adoption);
-	}
-	map__clear(&adoption.threads, NULL);
-	return adoption.status;
+	/* A thread that starts meanwhile may not inherit the event. Having it twice is harmless. */
+	for (int round = 0; round < ROUNDS_MAX && added > 0; round++)
+		added = perf_events__spread(&proc_events->faults, faults, program, process, &seen);
+	map__clear(&seen, NULL);
+	return added < 0 ? added : 0;
 }
 
 int proc_events__adopt(struct proc_events *proc_events, const struct process *process,
-		       struct proc_event *proc_event, struct execprof_error *error)
+		       struct proc_event *event, struct execprof_error *error)
 {
-	const int status = adopt(proc_events, process, proc_event);
+	const int status = adopt(proc_events, process, event);
 
 	if (!status || status == -ESRCH || status == -EEXIST)
 		return 0;
@@ -182,9 +147,9 @@ void proc_events__close(struct proc_events *proc_events)
 {
 	if (!proc_events)
 		return;
-	array__for_each(fd, &proc_events->events)
+	array__for_each(fd, &proc_events->faults)
 		close(*fd);
-	array__free(&proc_events->events);
+	array__free(&proc_events->faults);
 	ring_buffer__free(proc_events->ring);
 	proc_events_bpf__destroy(proc_events->bpf);
 	free(proc_events);

@@ -1,21 +1,21 @@
-/* News of the descendants of some processes, as they fork and exec. See bpf/proc_events.bpf.c. */
+/* The forks and execs among the descendants of some processes. See bpf/proc_events.bpf.c. */
 #pragma once
 
 #include "bpf/proc_events.h"
 #include "target/process.h"
 
-typedef void proc_events_fn(const struct proc_event *proc_event, void *context);
+typedef void proc_events_fn(const struct proc_event *event, void *context);
 
-struct proc_events *proc_events__open(proc_events_fn *on_proc_event, void *context,
+struct proc_events *proc_events__open(proc_events_fn *on_event, void *context,
 				      struct execprof_error *error);
-/* Adds a process that is not yet a descendant, and describes it. */
+/* Follows a process that is not yet a descendant, and fills in `event` to describe it. */
 int proc_events__adopt(struct proc_events *proc_events, const struct process *process,
-		       struct proc_event *proc_event, struct execprof_error *error);
-/* The time of the process's latest proc_event, or 0 if it is no descendant. Any thread may ask. */
+		       struct proc_event *event, struct execprof_error *error);
+/* When the process last forked or execed, or 0 if it is no descendant. Any thread may ask. */
 uint64_t proc_events__image(const struct proc_events *proc_events, const struct process *process);
-/* Readable while there is news. */
+/* Readable while events are waiting. */
 int proc_events__fd(const struct proc_events *proc_events);
 void proc_events__drain(struct proc_events *proc_events);
-/* How many there was no room to tell of. */
+/* How many events the ring buffer had no room for. */
 uint64_t proc_events__lost(const struct proc_events *proc_events);
 void proc_events__close(struct proc_events *proc_events);

@@ -7,7 +7,7 @@
 /* `size` is the record's, which may be less than its structure's. */
 typedef void ring_event_fn(const struct event *event, size_t size, void *context);
 
-/* A zeroed one is closed. Once open, it must not move. */
+/* A zeroed ring is closed. An open ring must not move. */
 struct ring {
 	ring_event_fn *on_event; /* while it is NULL, events are dropped */
 	void *context;
@@ -20,9 +20,8 @@ struct ring {
 
 /* `fd` is the map's, and stays the caller's. */
 int ring__open(struct ring *ring, int fd, struct execprof_error *error);
-/* Hands over the events up to that time, and maybe a few more. Returns whether it met a later one.
- */
+/* Hands over the events up to that time, and maybe a few more. True if it met a later event. */
 bool ring__drain(struct ring *ring, uint64_t until_ns);
-/* The same, but it waits for those behind one that another thread is still writing. */
+/* The same, but also waits for events behind one that another thread is still writing. */
 void ring__drain_all(struct ring *ring, uint64_t until_ns);
 void ring__close(struct ring *ring);

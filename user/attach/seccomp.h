@@ -7,8 +7,7 @@
 
 #include "target/process.h"
 
-/* Whether this kernel is one of those. A target may install a filter at any time, so then none gets
- * a uretprobe. */
+/* Whether this kernel filters the call. Any target may then install a filter at any time. */
 bool seccomp__filters_uretprobes(void);
 /* Whether a uretprobe would get this process killed by the filter that it has now. */
 bool seccomp__trips_uretprobes(const struct process *process);

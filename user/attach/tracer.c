@@ -125,15 +125,16 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 	memset(shared->lost_subjects, 0, sizeof(shared->lost_subjects));
 	if (status)
 		return explain_attach_failure(-status, "execprof-bpf itself", error);
-	return fired ? 0
-		     : error__set(
-			       error,
-			       "probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
+	if (fired)
+		return 0;
+	return error__set(
+		error,
+		"probes can be placed here, but never fire; run on the host's own kernel, and not in a sandbox or an emulator");
 }
 
 PROCESS_MUTEX(costs_lock);
 
-/* Once, or a tracer of our own process would take the next one's trials for calls. */
+/* Measures only once, or a tracer of our own process would take a later trial for calls. */
 static int learn_costs(struct tracer *tracer, struct execprof_error *error)
 {
 	static struct costs costs;
@@ -255,7 +256,7 @@ bool tracer__sweep(struct tracer *tracer)
 		return false;
 	tracer->leaving = (struct links){ .multi = tracer->links->multi };
 	for (int batch = 0; batch < TRACER_BATCHES; batch++)
-		links__make_broom(&tracer->links[batch], &tracer->leaving);
+		links__open_flush(&tracer->links[batch], &tracer->leaving);
 	start_removal(tracer);
 	return true;
 }
@@ -320,10 +321,10 @@ bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
 
 unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid)
 {
-	__u8 sources;
+	__u8 sources = 0;
 
-	return bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &sources) ? 0
-											: sources;
+	bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &sources);
+	return sources;
 }
 
 struct hit_counts tracer__hit_counts(const struct tracer *tracer)

@@ -32,22 +32,21 @@ struct tracer;
 
 enum tracer_size {
 	TRACER_USUAL,
-	/* An eighth of the room for events and code objects, in a quarter of the kernel's memory.
-	 */
+	/* An eighth of the room for events and code objects, in a quarter of the memory. */
 	TRACER_LEAN,
 	TRACER_WITH_DUMP, /* and DUMP_PAGES more */
 };
 
-/* This takes some 100 ms. The first in a process also measures what probes cost. */
+/* Takes some 100 ms. The first load in a process also measures what probes cost. */
 struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error);
-/* Once. With `await_exec`, what the process does before its next exec is ignored. */
+/* Call once. With `await_exec`, what the process does before its next exec is ignored. */
 void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		 ring_event_fn *on_event, void *context);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);
 /* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
 void tracer__detach(struct tracer *tracer, int batch);
-/* Rids untraced forks of the breakpoints that they have inherited. False if it is too busy to. */
+/* Clears inherited breakpoints from untraced forks. False while earlier links are still closing. */
 bool tracer__sweep(struct tracer *tracer);
 /* The descriptor of a program, for a watchpoint. */
 int tracer__program(const struct tracer *tracer, enum tracer_program program);
@@ -57,7 +56,7 @@ void tracer__enable(struct tracer *tracer, bool enabled);
 void tracer__ignore_this_thread(struct tracer *tracer);
 void tracer__free(struct tracer *tracer);
 
-/* These three are the ring's. */
+/* See attach/ring.h for these three. */
 int tracer__wakeup_fd(const struct tracer *tracer);
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns);
@@ -73,7 +72,7 @@ const struct costs *tracer__costs(const struct tracer *tracer);
 /* Memory that the programs read and write as they run. */
 struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer);
 struct dump *tracer__dump(const struct tracer *tracer);
-/* NULL unless it was loaded with them. */
+/* NULL unless the tracer was loaded with TRACER_WITH_DUMP. */
 const char *tracer__dump_pages(const struct tracer *tracer);
 struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);

@@ -18,7 +18,7 @@ struct tracer *tracer_pool__take(struct tracer_pool *pool, struct execprof_error
 	return tracer ?: tracer__load(pool->size, error);
 }
 
-/* If one fails to load, whoever next finds none ready will learn why. */
+/* A failure to load is ignored here: whoever next finds the pool empty will learn why. */
 static void *replace(void *context)
 {
 	struct tracer_pool *pool = context;

@@ -5,8 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "attach/perf.h"
-#include "base/map.h"
+#include "base/array.h"
 
 static struct perf_event_attr attributes(uint64_t address, bool shared)
 {
@@ -33,7 +32,7 @@ int watchpoint__open(int program, const struct process *process, pid_t tid, uint
 
 	if (status)
 		close(fd);
-	return status ? status : fd;
+	return status ?: fd;
 }
 
 int watchpoint__allow(int watchpoint, unsigned int more_hits)
@@ -58,60 +57,23 @@ uint64_t watchpoint__close(int watchpoint)
 	return hits;
 }
 
-struct spread {
-	struct shared_watchpoint *watchpoint;
-	struct perf_event_attr attr;
-	int program;
-	const struct process *process;
-	struct map listed;
-	int status;
-};
-
-static void list_thread(pid_t tid, void *context)
-{
-	struct spread *spread = context;
-
-	if (!map__get_id(&spread->listed, tid) &&
-	    !map__put_id(&spread->listed, tid, (void *)(intptr_t)tid))
-		spread->status = -ENOMEM;
-}
-
-static bool open_in_thread(void *tid, void *context)
-{
-	struct spread *spread = context;
-	const int fd = spread->status ? spread->status
-				      : perf__open(spread->attr, spread->program, spread->process,
-						   (intptr_t)tid);
-	int *kept = fd < 0 ? NULL : array__add(&spread->watchpoint->threads);
-
-	if (kept) {
-		*kept = fd;
-		spread->status = ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? -errno : 0;
-	} else if (fd >= 0) {
-		close(fd);
-		spread->status = -ENOMEM;
-	} else if (fd != -ESRCH) { /* else the thread has ended */
-		spread->status = fd;
-	}
-	return true;
-}
-
 int shared_watchpoint__open(struct shared_watchpoint *watchpoint, int program,
 			    const struct process *process, uint64_t address)
 {
-	struct spread spread = { watchpoint, attributes(address, true), program, process };
-	size_t threads;
+	struct map seen = { 0 };
+	int status = perf_events__spread(&watchpoint->threads, attributes(address, true), program,
+					 process, &seen);
 
-	process__for_each_thread(process, list_thread, &spread);
-	threads = map__count(&spread.listed);
-	map__filter(&spread.listed, open_in_thread, &spread);
-	process__for_each_thread(process, list_thread, &spread);
-	if (!spread.status && (map__count(&spread.listed) != threads || !watchpoint->threads.count))
-		spread.status = -EAGAIN;
-	map__clear(&spread.listed, NULL);
-	if (spread.status)
+	if (status >= 0)
+		status = watchpoint->threads.count ? 0 : -EAGAIN;
+	process__for_each_tid(walk, process) {
+		if (!status && !map__get_id(&seen, walk.tid))
+			status = -EAGAIN;
+	}
+	map__clear(&seen, NULL);
+	if (status)
 		shared_watchpoint__close(watchpoint);
-	return spread.status;
+	return status;
 }
 
 uint64_t shared_watchpoint__close(struct shared_watchpoint *watchpoint)

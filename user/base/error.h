@@ -8,5 +8,5 @@ __attribute__((format(printf, 2, 3))) int error__set(struct execprof_error *erro
 __attribute__((format(printf, 2, 3))) int error__usage(struct execprof_error *error,
 						       const char *format, ...);
 int error__no_memory(struct execprof_error *error);
-/* After a failure to open one. */
+/* After a failure to open a file descriptor. */
 int error__no_descriptor(struct execprof_error *error);

@@ -183,7 +183,7 @@ bool histogram__next(const struct histogram *histogram, struct bucket *bucket)
 	return true;
 }
 
-/* Into an empty histogram. */
+/* The destination must be empty. */
 static bool copy_buckets(struct histogram *histogram, const struct histogram *other)
 {
 	if (!reserve(histogram, other->used))

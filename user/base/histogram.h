@@ -27,7 +27,7 @@ bool histogram__add(struct histogram *histogram, uint64_t value);
 /* Leaves the sum, min and max to the caller. */
 bool histogram__fill(struct histogram *histogram, uint64_t value, uint64_t count);
 bool histogram__merge(struct histogram *histogram, const struct histogram *other);
-/* Takes out a value that is in it. Like histogram__narrow(), it leaves min and max within 1%. */
+/* Takes out a value that was added. Like histogram__narrow(), it leaves min and max within 1%. */
 void histogram__remove(struct histogram *histogram, uint64_t value);
 /* The same for many. */
 void histogram__subtract(struct histogram *histogram, const struct histogram *part);
@@ -35,19 +35,19 @@ void histogram__subtract(struct histogram *histogram, const struct histogram *pa
 void histogram__drain(struct histogram *histogram, unsigned int number, uint64_t count);
 /* Once values have been taken out: moves min and max to the outermost buckets that are left. */
 void histogram__narrow(struct histogram *histogram);
-/* And gives back the memory of the buckets that are empty now. */
+/* Gives back the memory of the buckets that are empty. */
 void histogram__trim(struct histogram *histogram);
 
 /* The bounds of the bucket with this number. */
 struct bucket bucket__at(unsigned int number);
-/* Moves on to the next bucket that is not empty. Start with a zeroed one. */
+/* Moves on to the next bucket that is not empty. Start with a zeroed bucket. */
 bool histogram__next(const struct histogram *histogram, struct bucket *bucket);
 /* The smallest value that so many percent of the values do not exceed; 0 if there are none. */
 uint64_t histogram__percentile(const struct histogram *histogram, unsigned int percent);
 /* Exact if a bucket ends at `limit`. */
 uint64_t histogram__count_up_to(const struct histogram *histogram, uint64_t limit);
-/* Of a sample; 0 for fewer than two values. */
+/* The sample variance; 0 for fewer than two values. */
 double histogram__variance(const struct histogram *histogram);
 void histogram__free(struct histogram *histogram);
-/* Frees one that is on the heap, or NULL, too. */
+/* For a histogram on the heap, or NULL: frees the structure too. */
 void histogram__delete(struct histogram *histogram);

@@ -99,10 +99,8 @@ void map__filter(struct map *map, bool (*keep)(void *value, void *context), void
 
 void map__clear(struct map *map, void (*destroy)(void *value))
 {
-	struct map_entry *entry, *next;
-
-	HASH_ITER(hh, map->entries, entry, next) {
-		void *value = drop(map, entry);
+	while (map->entries) {
+		void *value = drop(map, map->entries);
 
 		if (destroy)
 			destroy(value);

@@ -3,7 +3,10 @@
 
 #include <pthread.h>
 
-/* A fork lacks the thread that held it, and finds it free. What it guards must always be whole. */
+/*
+ * A fork lacks the thread that held the lock, and so finds the lock free. What the lock guards must
+ * therefore always be whole.
+ */
 #define PROCESS_MUTEX(name)                                                                        \
 	static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER;                                   \
 	static void name##_reset(void)                                                             \

@@ -35,7 +35,7 @@ static char *read_all(FILE *file, size_t limit, size_t *size)
 	return NULL;
 }
 
-/* PowerShell and Notepad save text that way. Returns NULL, with errno, on failure. */
+/* PowerShell and Notepad save text as UTF-16. Returns NULL, with errno, on failure. */
 static char *convert_from_utf16(char *bytes, size_t *size)
 {
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -75,7 +75,19 @@ char *text_file__read(FILE *file, size_t limit, size_t *size)
 
 const char *text_file__cause(int number)
 {
-	return number == EILSEQ
-		       ? "its UTF-16 is broken, or glibc's converter is not installed, so save it as UTF-8"
-		       : strerror(number);
+	if (number == EILSEQ)
+		return "its UTF-16 is broken, or glibc's converter is not installed, so save it as UTF-8";
+	return strerror(number);
+}
+
+bool text_file__first_line(const char *path, char *out, int size)
+{
+	FILE *file = fopen(path, "re");
+	const bool found = file && fgets(out, size, file);
+
+	if (found)
+		out[strcspn(out, "\n")] = '\0';
+	if (file)
+		fclose(file);
+	return found;
 }

@@ -15,9 +15,9 @@ struct credentials {
 
 /* Sets the groups from a list of numbers. */
 void credentials__read_groups(struct credentials *credentials, const char *text);
-/* So that a program that we run next gets none of ours. Returns -1, with errno, on failure. */
+/* Keeps our capabilities from the next program that we run. Returns -1, with errno, on failure. */
 int credentials__drop_capabilities(void);
-/* For good, and without our capabilities. Returns -1, with errno, on failure. */
+/* Becomes that user for good, without our capabilities. Returns -1, with errno, on failure. */
 int credentials__assume(const struct credentials *credentials);
 
 struct tool {
@@ -25,6 +25,6 @@ struct tool {
 	FILE *output;
 };
 
-/* `argv[0]` is a path. It runs as we do if `credentials` is NULL. Its errors are not shown. */
+/* `argv[0]` is a path. With NULL `credentials` the tool runs as we do. Its stderr is dropped. */
 int tool__start(struct tool *tool, char *const *argv, const struct credentials *credentials);
 void tool__finish(struct tool *tool);

@@ -25,6 +25,7 @@ static inline int worker__start_or_explain(pthread_t *thread, void *(*work)(void
 {
 	const int cause = worker__start(thread, work, context);
 
-	return cause ? error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause))
-		     : 0;
+	if (!cause)
+		return 0;
+	return error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause));
 }

@@ -16,9 +16,9 @@ bool py_code__module(const struct py_runtime *py, uint64_t globals, struct py_fu
 uint32_t py_code__flags(const struct py_runtime *py, uint64_t code);
 /* How much of the data stack a call takes; 0 on 3.10. */
 uint64_t py_code__frame_size(const struct py_runtime *py, uint64_t code);
-/* Whether its first argument is a parameter of its own, and not the first of *args. */
+/* Whether the first argument is a named parameter, and not the first of *args. */
 bool py_code__has_self(const struct py_runtime *py, uint64_t code);
-/* Whether its reference count goes up for the length of each call. */
+/* Whether the code's reference count goes up for the length of each call. */
 bool py_code__counts_calls(const struct py_runtime *py, uint64_t code);
 /* Whether a coroutine that goes on at this instruction comes from an await, and not a yield. */
 bool py_code__has_awaited(const struct py_runtime *py, uint64_t code, int32_t position);

@@ -89,7 +89,7 @@ static void visit_definition(struct searcher *searcher, uint64_t code, uint64_t 
 	map__clear(&searcher->seen, NULL);
 }
 
-/* Its qualname up to its name. False if functools.wraps has given it another function's. */
+/* Reads the qualname up to the name. False if functools.wraps has put another function's there. */
 static bool read_scope(const struct py_runtime *py, uint64_t function, char scope[PY_NAME_MAX])
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
@@ -142,7 +142,7 @@ bool py_functions__search(const struct py_runtime *py, const struct py_function_
 
 uint64_t py_functions__unwrap(const struct py_runtime *py, uint64_t object)
 {
-	/* Each keeps its function in the first word after the object header. */
+	/* Each of these types keeps its function in the first word after the object header. */
 	static const char *const holders[] = { "classmethod", "functools.partial", "method",
 					       "property", "staticmethod" };
 	char type[32];

@@ -12,8 +12,7 @@ struct py_function_search {
 
 /* Visits each function, some more than once. False if the heap is too large to get through. */
 bool py_functions__search(const struct py_runtime *py, const struct py_function_search *search);
-/* Follows attributes from a module, through base classes and lazy re-exports. 0 if one is missing.
- */
+/* Follows attributes from a module, through base classes and lazy re-exports; or returns 0. */
 uint64_t py_functions__follow(const struct py_runtime *py, const char *module, const char *path);
 /* The same, and on through decorators, to a definition's code. */
 uint64_t py_functions__resolve(const struct py_runtime *py, const char *module, const char *path,
@@ -32,9 +31,9 @@ size_t py_functions__layers(const struct py_runtime *py, uint64_t callable,
  */
 size_t py_functions__layers_of(const struct py_runtime *py, uint64_t callable, const char *name,
 			       uint64_t functions[PY_LAYERS_MAX]);
-/* Whether it was defined by this name, whatever functools.wraps has called it. */
+/* Whether the function was defined by this name, whatever functools.wraps has called it. */
 bool py_function__is_named(const struct py_runtime *py, uint64_t function, const char *name);
-/* As py_event.innermost has it. */
+/* The function that decorators' closures lead to, as BPF finds it for py_event.innermost. */
 uint64_t py_functions__innermost(const struct py_runtime *py, uint64_t function);
 
 static inline uint64_t py_function__code(const struct py_runtime *py, uint64_t function)

@@ -1,3 +1,8 @@
+/*
+ * The garbage collector keeps the objects that it tracks on circular, doubly linked lists. They
+ * change as we walk them, so a link may lead to freed memory, into another list or round a false
+ * cycle. A broken walk is tried again from the other end, and then with fresh copies of the pages.
+ */
 #include "cpython/heap.h"
 
 #include "base/clock.h"

@@ -5,7 +5,7 @@
 
 /* The main PyInterpreterState, or 0 before it exists. */
 uint64_t py_heap__interpreter(const struct py_runtime *py);
-/* Whether it is being taken down, or cannot be read any more. */
+/* Whether the interpreter is being taken down, or cannot be read any more. */
 bool py_heap__is_ending(const struct py_runtime *py);
 /* sys.modules, or 0. */
 uint64_t py_heap__modules(const struct py_runtime *py);

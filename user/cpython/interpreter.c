@@ -133,18 +133,13 @@ static int scan_section(struct py_interpreter *interpreter, const struct binary 
 	return tables;
 }
 
-/* BOLT renames sections, so any that is named like one with data will do. */
-static bool holds_data(const struct section *section)
-{
-	return section->header.sh_type == SHT_PROGBITS && strstr(section->name, "data");
-}
-
 static bool find_tables(struct py_interpreter *interpreter, const struct binary *binary)
 {
 	int tables = 0;
 
 	array__for_each(section, &binary->sections) {
-		if (holds_data(section))
+		/* BOLT renames sections, so any that is named like one with data will do. */
+		if (section->header.sh_type == SHT_PROGBITS && strstr(section->name, "data"))
 			tables += scan_section(interpreter, binary, &section->header);
 	}
 	return tables == py_layout__has_data_stack(&interpreter->layout) &&

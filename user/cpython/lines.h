@@ -4,9 +4,9 @@
 #include "cpython/object.h"
 
 bool py_code__file(const struct py_runtime *py, uint64_t code, char *out, size_t size);
-/* Of the instruction with that index; 0 if it has none, or the table cannot be read. */
+/* The line of the instruction with that index; 0 if it has none, or the table is unreadable. */
 uint32_t py_code__line(const struct py_runtime *py, uint64_t code, int32_t position);
-/* The last that it has any code on, or 0. */
+/* The last line that has an instruction, or 0. */
 uint32_t py_code__last_line(const struct py_runtime *py, uint64_t code);
-/* Tells it from another code object that had its address: see PY_CODE_STAMP. */
+/* Tells the code from another code object that had its address: see PY_CODE_STAMP. */
 uint32_t py_code__stamp(const struct py_runtime *py, uint64_t code);

@@ -227,10 +227,9 @@ static uint64_t bare_values(const struct py_runtime *py, uint64_t object, uint64
 
 	if (layout->values_items) {
 		values = object + py__field(py, type, layout->type_basicsize);
-		return py__field(py, type, layout->type_flags) & PY_TYPE_INLINE_VALUES &&
-				       (uint8_t)py__field(py, values, layout->values_valid)
-			       ? values
-			       : 0;
+		if (!(py__field(py, type, layout->type_flags) & PY_TYPE_INLINE_VALUES))
+			return 0;
+		return (uint8_t)py__field(py, values, layout->values_valid) ? values : 0;
 	}
 	values = py__field(py, object, -layout->managed_values);
 	if (layout->managed_values == layout->managed_dict)

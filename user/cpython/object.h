@@ -40,14 +40,14 @@ uint64_t py__field(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__reference(const struct py_runtime *py, uint64_t frame, int offset);
 uint32_t py__int(const struct py_runtime *py, uint64_t object, int offset);
 uint64_t py__type_of(const struct py_runtime *py, uint64_t object);
-/* Whether it has this type, and has not been freed. Another may have taken its place. */
+/* Whether the object has this type and has not been freed. Another may have taken its place. */
 bool py__is_alive(const struct py_runtime *py, uint64_t object, uint64_t type);
 /* Whether the object's type has one of the PY_TYPE_ flags. */
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag);
-/* Whether its type, and not a base of that, has this short name. */
+/* Whether the object's own type, and not a base, has this short name. */
 bool py__has_type(const struct py_runtime *py, uint64_t object, const char *type_name);
 
-/* As UTF-8, which may be invalid. Fails if it does not fit. */
+/* Copies a str as UTF-8, which may be invalid. Fails if the text does not fit. */
 bool py_str__read(const struct py_runtime *py, uint64_t str, char *out, size_t size);
 /* The same, but it takes as much as fits. */
 bool py_str__read_beginning(const struct py_runtime *py, uint64_t str, char *out, size_t size);
@@ -69,11 +69,11 @@ uint64_t py_dict__get(const struct py_runtime *py, uint64_t dict, const char *ke
 bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_fn *visit,
 			 void *context);
 uint64_t py_object__get(const struct py_runtime *py, uint64_t object, const char *name);
-/* An attribute of its own, or of one of its classes. */
+/* An attribute of the object's own, or of one of its classes. */
 uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const char *name);
 
 bool py_type__name(const struct py_runtime *py, uint64_t type, char *out, size_t size);
-/* Whether it or one of its bases has this short name. */
+/* Whether the type or one of its bases has this short name. */
 bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base);
 /* Copies the type's method resolution order, itself first, and returns how many. */
 size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max);

@@ -1,3 +1,9 @@
+/*
+ * Reads chains of frames while their threads run, so any link may be stale. The careful reader,
+ * read_stack(), checks that each frame has a code object and repeats until two readings end at the
+ * same outermost frame. The sampler, sample_stack(), reads once, a page at a time, and leaves torn
+ * stacks to the statistics.
+ */
 #include "cpython/stacks.h"
 
 #include <string.h>
@@ -114,7 +120,6 @@ static uint32_t tid_of(const struct py_runtime *py, uint64_t thread)
 	return py_layout__has_data_stack(py->layout) ? id : py__int(py, id, GLIBC_PTHREAD_TID);
 }
 
-/* A stale link can also end the chain early. Believe it when it ends in the same place twice. */
 static void read_stack(struct py_stack *stack, const struct py_runtime *py, uint64_t thread,
 		       long *budget)
 {
@@ -274,10 +279,10 @@ static int cell_of(const struct py_runtime *py, uint64_t code, int argument)
 
 	if (layout->code_local_kinds) {
 		const uint64_t kinds = py__field(py, code, layout->code_local_kinds);
+		const bool is_cell =
+			py__field(py, kinds, layout->bytes_data + argument) & PY_LOCAL_CELL;
 
-		return py__field(py, kinds, layout->bytes_data + argument) & PY_LOCAL_CELL
-			       ? argument
-			       : -1;
+		return is_cell ? argument : -1;
 	}
 	arguments = py__field(py, code, layout->code_cell_arguments);
 	cells = py__field(py, py__field(py, code, layout->code_cells), layout->object_size);

@@ -9,7 +9,7 @@
 #define WORD sizeof(uint64_t)
 #define SLOT_OFFSET_MAX 4096
 
-/* After a deque's length. No header declares it, and it is the same in all our versions. */
+/* What follows a deque's length. No header declares this, but all our versions agree on it. */
 struct deque {
 	uint64_t first_block, last_block;
 	uint64_t first_index, last_index;

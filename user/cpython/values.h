@@ -1,5 +1,4 @@
-/* Numbers, long strings, sequences, slots and closures. What cpython/object.h says holds here too.
- */
+/* Numbers, long strings, sequences, slots and closures, read as cpython/object.h describes. */
 #pragma once
 
 #include "base/array.h"
@@ -14,11 +13,11 @@ struct py_objects {
 	size_t capacity;
 };
 
-/* Of one that is not negative, and below 2 ** 60. */
+/* Fails for an int that is negative, or 2 ** 60 or more. */
 bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value);
-/* As UTF-8, which may be invalid; a NUL in it ends it. The caller frees it. NULL if unreadable. */
+/* A str as UTF-8, which may be invalid, up to its first NUL; or NULL. The caller frees it. */
 char *py_str__copy(const struct py_runtime *py, uint64_t str);
-/* Of a tuple, a list or a deque. The caller frees them. There are none if it is unreadable. */
+/* The items of a tuple, a list or a deque; none if it is unreadable. The caller frees them. */
 struct py_objects py_sequence__items(const struct py_runtime *py, uint64_t sequence);
 /* py_object__lookup(), which also sees into __slots__. 0 for None. */
 uint64_t py_object__value(const struct py_runtime *py, uint64_t object, const char *name);
@@ -27,5 +26,5 @@ uint64_t py_module__get(const struct py_runtime *py, const char *module, const c
 
 /* What a function's cells hold. */
 struct py_objects py_function__closure(const struct py_runtime *py, uint64_t function);
-/* The names of those. */
+/* The names of a function's cells. */
 struct py_objects py_code__free_names(const struct py_runtime *py, uint64_t code);

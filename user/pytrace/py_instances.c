@@ -48,23 +48,6 @@ static void need_stage(struct py_calls *calls, const struct thread *thread,
 					  since_ns });
 }
 
-struct unseen_request {
-	struct py_calls *calls;
-	const struct instance_event *event;
-};
-
-static bool need_if_calling(void *value, void *context)
-{
-	const struct request_function *request = value;
-	const struct unseen_request *unseen = context;
-
-	if (request->code == unseen->event->caller_code)
-		py_needs__add(&unseen->calls->needs,
-			      (struct py_need){ request->code, NEED_STAGE, request->row,
-						unseen->event->head.time_ns });
-	return true;
-}
-
 /* The caller's code may show that a module or a pipeline is running, having been called by name. */
 static void look_at_caller(struct py_calls *calls, const struct thread *thread,
 			   const struct module_node *node, const struct instance_event *event)
@@ -78,9 +61,13 @@ static void look_at_caller(struct py_calls *calls, const struct thread *thread,
 		py_modules__need(&calls->modules, thread, unseen, time_ns);
 		need_stage(calls, thread, unseen, time_ns);
 	}
-	if (!thread->modules.count && !thread__request(thread))
-		map__filter(&calls->functions.requests, need_if_calling,
-			    &(struct unseen_request){ calls, event });
+	if (thread->modules.count || thread__request(thread))
+		return;
+	map__for_each(const struct request_function, request, &calls->functions.requests) {
+		if (request->code == event->caller_code)
+			py_needs__add(&calls->needs, (struct py_need){ request->code, NEED_STAGE,
+								       request->row, time_ns });
+	}
 }
 
 static struct label *block_label(struct py_calls *calls, const struct span *request,

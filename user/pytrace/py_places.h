@@ -1,4 +1,11 @@
-/* The places in an interpreter's machine code that all calls of functions or instances pass. */
+/*
+ * The places in an interpreter's machine code that all calls of functions or instances pass.
+ *
+ * From 3.11 a Python call enters no C function, so the probes go in the handlers of the opcodes
+ * that begin and end a call, just after the handler has stored its instruction pointer in the
+ * frame. That store also shows which register holds the frame. On 3.10 each call runs in one C
+ * function.
+ */
 #pragma once
 
 #include "arch/arch.h"
@@ -30,6 +37,6 @@ struct py_probe_list {
 	size_t count;
 };
 
-/* Fills empty groups. False if one cannot be found. */
+/* Fills `groups`, which must be empty. False if some place cannot be found. */
 bool py_places__find(struct decoder *decoder, const struct py_interpreter *interpreter,
 		     struct py_probe_list groups[PY_PROBE_GROUPS]);

@@ -23,6 +23,6 @@ struct py_probes {
 /* `binary` must outlive the probes. */
 int py_probes__place(struct py_probes *probes, const struct py_interpreter *interpreter,
 		     struct binary *binary, struct execprof_error *error);
-/* Attaches those whose batch is among the bits of `batches`. */
+/* Attaches the probes whose batch is among the bits of `batches`. */
 int py_probes__attach(const struct py_probes *probes, struct tracer *tracer, unsigned int batches,
 		      struct execprof_error *error);

@@ -13,7 +13,7 @@
 #define SECTION_NAMES_MAX (1 << 20)
 #define ADDRESS_MAX (1ULL << 57) /* of a process, with five levels of page tables */
 
-/* No loader would map any other. Within these, a sum of an address and a size cannot wrap round. */
+/* No loader maps a segment beyond these limits, within which an address plus a size cannot wrap. */
 static bool is_addressable(const Elf64_Phdr *segment)
 {
 	return segment->p_vaddr < ADDRESS_MAX && segment->p_filesz < ADDRESS_MAX;
@@ -42,8 +42,7 @@ static bool load_sections(struct binary *binary, Elf *elf)
 
 	if (elf_getshdrnum(elf, &count) || elf_getshdrstrndx(elf, &names) || count > HEADERS_MAX)
 		return false;
-	/* libelf would inflate compressed names, to a thousand times the size that is stated here.
-	 */
+	/* libelf would inflate compressed names, to a thousand times the size stated here. */
 	if (gelf_getshdr(elf_getscn(elf, names), &header) &&
 	    (header.sh_size > SECTION_NAMES_MAX || header.sh_flags & SHF_COMPRESSED))
 		return false;

@@ -1,5 +1,5 @@
 /*
- * An x86-64 ELF file. Addresses are the file's own, before the loader adds its bias.
+ * An ELF file for this processor. Addresses are the file's own, before the loader adds its bias.
  *
  * Contents are read piecemeal with pread: inference libraries run to hundreds of megabytes, and a
  * mapping would turn a truncated file into SIGBUS.
@@ -28,7 +28,7 @@ struct binary {
 	_Atomic unsigned int users;
 };
 
-/* Takes over `fd`. NULL if it is not an x86-64 ELF file. */
+/* Takes over `fd`. NULL if it is not such a file. */
 struct binary *binary__open(int fd, const char *path);
 struct binary *binary__get(struct binary *binary);
 void binary__put(struct binary *binary);

@@ -13,7 +13,7 @@
 #define BUILD_ID_BYTES_MAX 64
 #define CHECKED_BYTES_MAX (4ULL << 30)
 
-/* What a file says of its debug file. What it does not say is empty. */
+/* What a file says of its debug file. Each member is empty where the file does not say. */
 struct references {
 	char build_id[2 * BUILD_ID_BYTES_MAX + 1];
 	char name[NAME_MAX + 1];

@@ -1,8 +1,7 @@
 /*
- * The part of target/symbols.h that reads the names of C++ and Rust.
- *
- * A mangled name may refer back to its own parts, and so double with every ten characters.
- * libiberty would follow such a name for years.
+ * Demangles the names of C++ and Rust, in bounded time. A mangled name may refer back to its own
+ * parts, and so double with every ten characters. libiberty would follow such a name for years, so
+ * its size is measured first, and the output is cut short once the buffer is full.
  */
 #include "target/symbols.h"
 
@@ -50,7 +49,7 @@ static bool is_leaf(const struct demangle_component *part)
 	}
 }
 
-/* Whether it would have too many parts, were each reference replaced by what it refers to. */
+/* Whether the name would have too many parts, were each reference replaced by its target. */
 static bool is_endless(const char *name, int style)
 {
 	const struct demangle_component *pending[DEPTH_MAX + 1];
@@ -65,8 +64,7 @@ static bool is_endless(const char *name, int style)
 		const struct demangle_component *part = pending[--count];
 		const uintptr_t offset = (uintptr_t)part - (uintptr_t)parts;
 
-		/* A later libiberty may have leaves that we do not know, whose members are no
-		 * parts. */
+		/* A later libiberty may have unknown leaves, whose members are not parts. */
 		if (offset >= room || offset % sizeof(*part) || is_leaf(part))
 			continue;
 		pending[count++] = part->u.s_binary.right;
@@ -104,7 +102,7 @@ static bool print(demangler_fn *demangle, const char *name, int style, struct ou
 	return demangle(name, style, append, out);
 }
 
-/* libiberty searches all that one of these expands before it prints any of it. */
+/* libiberty searches the whole of a parameter pack before it prints any of it. */
 static bool may_expand_a_pack(const char *name)
 {
 	return strstr(name, "Dp") || strstr(name, "sp") || strstr(name, "sZ");

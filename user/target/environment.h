@@ -3,13 +3,13 @@
 
 #include "target/modules.h"
 
-/* A zeroed one has no variables. */
+/* A zeroed environment has no variables. */
 struct environment {
 	uint64_t address; /* of the C library's `environ` */
 	bool in_program;  /* which then has the only copy that is used */
 };
 
 void environment__offer(struct environment *environment, const struct module *module);
-/* Whether it has an entry that begins so: NAME=VALUE. */
+/* Whether some entry begins with `entry`, which has the form NAME=VALUE. */
 bool environment__has(const struct environment *environment, struct process *process,
 		      const char *entry);

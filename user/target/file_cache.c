@@ -5,7 +5,7 @@
 
 #define ANSWERS_MAX 8192
 
-/* Nothing in it can be forged to make one container's file pass for another's. */
+/* Nothing in a key can be forged to make one container's file pass for another's. */
 struct key {
 	uint64_t device, inode, changed_s, changed_ns, topic, terms;
 };

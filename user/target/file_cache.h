@@ -12,7 +12,7 @@ enum file_fact {
 	FILE_FACT_HAS_NOTHING_NATIVE,
 };
 
-/* Any thread may use it. */
+/* Any thread may use a cache. */
 struct file_cache {
 	pthread_mutex_t lock;
 	struct map answers;
@@ -24,7 +24,7 @@ struct file_cache_key {
 	uint64_t terms; /* whatever else the answer depends on */
 };
 
-/* NULL if it is not known, as nothing is to a cache that is NULL. It lasts as long as the cache. */
+/* NULL if the answer is not known, or `cache` is NULL. An answer lasts as long as the cache. */
 const void *file_cache__get(struct file_cache *cache, struct file_cache_key question);
 /* Keeps a copy, if there is room. */
 void file_cache__put(struct file_cache *cache, struct file_cache_key question, const void *answer,

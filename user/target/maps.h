@@ -24,7 +24,7 @@ int mapping__open(const struct mapping *mapping, const struct process *process);
 /* Visits each mapping of code. On failure, returns -1 and sets errno. */
 int maps__for_each(const struct process *process,
 		   void (*visit)(const struct mapping *mapping, void *context), void *context);
-/* Whether it has this file mapped as code, or may have. */
+/* Whether the process has this file mapped as code, or may have. */
 bool maps__has_file(const struct process *process, const struct stat *file);
 /* Opens the regular file that an absolute path means to the process, or else to us; or -1. */
 int maps__open_path(const struct process *process, const char *path);

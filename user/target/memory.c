@@ -1,4 +1,8 @@
-/* The part of target/process.h that reads memory. */
+/*
+ * Reads of another process's memory. A read goes by a thread's id, so each is followed by a check
+ * that the id still means the same process. A walk of the heap makes millions of small reads, and
+ * may have them served from a direct-mapped cache of whole pages.
+ */
 #include "target/process.h"
 
 #include <errno.h>

@@ -5,25 +5,14 @@
 
 #include "arch/abi.h"
 #include "base/error.h"
-
-/* Leaves `out` alone if the file cannot be read. */
-static void read_line(const char *path, char *out, int size)
-{
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		return;
-	if (fgets(out, size, file))
-		out[strcspn(out, "\n")] = '\0';
-	fclose(file);
-}
+#include "base/text_file.h"
 
 /* gVisor's later releases end in -gvisor, and all of its releases give the same build date. */
 int platform__check_sandbox(struct execprof_error *error)
 {
 	char version[256] = "";
 
-	read_line("/proc/version", version, sizeof(version));
+	text_file__first_line("/proc/version", version, sizeof(version));
 	if (!strstr(version, "-gvisor") && !strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016"))
 		return 0;
 	return error__set(
@@ -37,7 +26,7 @@ int platform__check_processor(struct execprof_error *error)
 	struct utsname system;
 
 	uname(&system);
-	read_line("/proc/sys/kernel/arch", system.machine, sizeof(system.machine));
+	text_file__first_line("/proc/sys/kernel/arch", system.machine, sizeof(system.machine));
 	if (!strcmp(system.machine, ARCH_UNAME))
 		return 0;
 	return error__set(error,

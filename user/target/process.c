@@ -10,13 +10,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/command_line.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "target/platform.h"
 #include "target/procfs.h"
 
 #define PF_FORKNOEXEC 0x40
+#define DELETED " (deleted)"
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
 enum {
@@ -27,7 +30,7 @@ enum {
 	STAT_SYSTEM_TICKS = 13,
 };
 
-/* Else a number would mean one process to /proc, and another to the kernel's calls. */
+/* With another namespace's /proc, a PID would mean one process there and another to the kernel. */
 static bool is_proc_ours(void)
 {
 	char self[16] = "";
@@ -171,11 +174,11 @@ bool process__credentials(const struct process *process, struct credentials *cre
 	while (status && !found && getline(&line, &size, status) > 0) {
 		const char *value = line + strcspn(line, "\t");
 
-		if (!strncmp(line, "Uid:", strlen("Uid:")))
+		if (text__begins(line, "Uid:"))
 			credentials->uid = strtoul(value, NULL, 10);
-		if (!strncmp(line, "Gid:", strlen("Gid:")))
+		if (text__begins(line, "Gid:"))
 			credentials->gid = strtoul(value, NULL, 10);
-		found = !strncmp(line, "Groups:", strlen("Groups:"));
+		found = text__begins(line, "Groups:");
 		if (found)
 			credentials__read_groups(credentials, value);
 	}
@@ -183,6 +186,34 @@ bool process__credentials(const struct process *process, struct credentials *cre
 	if (status)
 		fclose(status);
 	return found;
+}
+
+void process__for_each_file(const struct process *process, const char *suffix,
+			    void (*visit)(const char *path, uint64_t bytes, void *context),
+			    void *context)
+{
+	static const char *const lists[] = { "fd", "map_files" };
+	const struct dirent *entry;
+	char path[PATH_MAX];
+	struct stat status;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		DIR *links = procfs__open_directory(process, lists[i]);
+
+		while (links && (entry = readdir(links))) {
+			const ssize_t length =
+				readlinkat(dirfd(links), entry->d_name, path, sizeof(path) - 1);
+
+			path[length > 0 ? length : 0] = '\0';
+			if (text__ends(path, DELETED))
+				path[length - strlen(DELETED)] = '\0';
+			if (text__ends(path, suffix) &&
+			    !fstatat(dirfd(links), entry->d_name, &status, 0))
+				visit(path, status.st_size, context);
+		}
+		if (links)
+			closedir(links);
+	}
 }
 
 uint32_t process__program(const struct process *process)

@@ -1,10 +1,12 @@
 /*
  * A process seen from outside. Nothing here writes to it, stops it or signals it.
  *
- * Once it has ended, its number may come to mean another. So whoever hands the kernel that number,
- * or a thread's, checks afterwards that it is still there, and else undoes what was done.
+ * Once a process has ended, its PID may be given to another. So whoever hands the kernel a PID or a
+ * thread's id checks afterwards that the process is still there, and else undoes what was done.
  */
 #pragma once
+
+#include <dirent.h>
 
 #include "base/tool.h"
 #include "execprof.h"
@@ -32,17 +34,17 @@ bool process__has_ended(const struct process *process);
 
 /* Opens a file under /proc/PID for reading, or returns NULL. */
 FILE *process__fopen(const struct process *process, const char *name);
-/* Its command line without values or arguments: see base/command_line.h. */
+/* The command line without values or arguments: see base/command_line.h. */
 void process__command(const struct process *process, char *out, size_t size);
-/* The first character of a variable in the environment that it was started with, or 0. */
+/* The first character of a variable in the environment that the process started with, or 0. */
 char process__variable(const struct process *process, const char *name);
 bool process__has_environment(const struct process *process);
-/* Who it runs as. False once it has ended. */
+/* False once the process has ended. */
 bool process__credentials(const struct process *process, struct credentials *credentials);
-/* Opens each child of one of its threads, or with 0 of all of them. `visit` takes them over. */
+/* Opens each child of the thread `tid`, or with 0 of all threads. `visit` must close the child. */
 void process__for_each_child(const struct process *process, pid_t tid,
 			     void (*visit)(struct process *child, void *context), void *context);
-/* Visits the files with this ending that it has open or mapped, some more than once. */
+/* Visits the open or mapped files whose names have this ending, some more than once. */
 void process__for_each_file(const struct process *process, const char *suffix,
 			    void (*visit)(const char *path, uint64_t bytes, void *context),
 			    void *context);
@@ -54,10 +56,24 @@ bool process__has_called_exec(const struct process *process);
 int process__open_root(const struct process *process);
 /* A descriptor, to be closed, that stands for its present address space. */
 int process__open_image(const struct process *process);
-/* Whether it has called exec since then. */
+/* Whether the process has called exec since `image` was opened. */
 bool process__has_other_image(const struct process *process, int image);
-/* In any of its threads. */
+/* Whether any thread has one. */
 bool process__has_seccomp_filter(const struct process *process);
+
+struct thread_walk {
+	DIR *list;
+	pid_t tid;
+};
+
+/* Loops over the threads, oldest first, as `walk`.tid. The body may leave the loop in any way. */
+#define process__for_each_tid(walk, process)                                                       \
+	for (struct thread_walk walk                                                               \
+	     __attribute__((cleanup(thread_walk__end))) = thread_walk__begin(process);             \
+	     thread_walk__next(&(walk));)
+struct thread_walk thread_walk__begin(const struct process *process);
+bool thread_walk__next(struct thread_walk *walk);
+void thread_walk__end(struct thread_walk *walk);
 void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context);
 /*
@@ -71,21 +87,21 @@ pid_t process__thread(const struct process *process, uint32_t own_tid);
 /* Returns the thread's id in the process's own PID namespace, or 0 if it has ended. */
 uint32_t process__thread_name(const struct process *process, pid_t tid, char *name, size_t size);
 
-/* Of all its threads. */
+/* Summed over all threads. */
 struct process_usage {
 	uint64_t cpu_ns;
 	uint64_t page_faults;
 	uint64_t reaped_faults; /* those of the children that it has waited for */
 };
 
-/* To the nanosecond, unlike the next. 0 once it has been waited for. */
+/* To the nanosecond, unlike process__usage(). 0 once the process has been waited for. */
 uint64_t process__cpu_ns(const struct process *process);
-/* False once it has ended. */
+/* False once the process has ended. */
 bool process__usage(const struct process *process, struct process_usage *usage);
-/* A number that is cheap to read and changes when it maps or unmaps code. */
+/* A number that is cheap to read and changes when the process maps or unmaps code. */
 uint64_t process__code_stamp(const struct process *process);
 
-/* Reads all of a range of its memory, or fails. It runs meanwhile, so trust nothing you read. */
+/* Reads a whole range of memory, or fails. The process runs meanwhile, so trust nothing read. */
 bool process__read(struct process *process, uint64_t address, void *out, size_t size);
 /* The 64-bit word at `address`, or 0. */
 uint64_t process__word(struct process *process, uint64_t address);

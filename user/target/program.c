@@ -85,7 +85,7 @@ static int start_listing(struct tool *tool, const struct program *program,
 	return tool__start(tool, extra ? more : plain, &program->user);
 }
 
-/* Those that it is linked to, or else only the one that goes by `extra`. */
+/* Visits the libraries that the program is linked to, or else only the one named `extra`. */
 static void visit_libraries(const struct program *program, const struct binary *file,
 			    const char *extra, void (*visit)(struct binary *binary, void *context),
 			    void *context)

@@ -1,7 +1,9 @@
-/* The part of target/process.h that goes through threads, and their children. */
+/*
+ * A process's threads and their children. /proc/PID/task lists only the process's own threads, even
+ * once an id has been given away, so it is also how an id is checked.
+ */
 #include "target/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -9,29 +11,39 @@
 #include <string.h>
 #include <unistd.h>
 
+struct thread_walk thread_walk__begin(const struct process *process)
+{
+	return (struct thread_walk){ procfs__open_directory(process, "task") };
+}
+
+bool thread_walk__next(struct thread_walk *walk)
+{
+	const struct dirent *entry;
+
+	while (walk->list && (entry = readdir(walk->list))) {
+		walk->tid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (walk->tid) /* not "." or ".." */
+			return true;
+	}
+	return false;
+}
+
+void thread_walk__end(struct thread_walk *walk)
+{
+	if (walk->list)
+		closedir(walk->list);
+}
+
 void process__for_each_thread(const struct process *process,
 			      void (*visit)(pid_t tid, void *context), void *context)
 {
-	DIR *threads = procfs__open_directory(process, "task");
-	const struct dirent *entry;
-
-	while (threads && (entry = readdir(threads))) {
-		if (entry->d_name[0] != '.')
-			visit((pid_t)strtol(entry->d_name, NULL, 10), context);
-	}
-	if (threads)
-		closedir(threads);
+	process__for_each_tid(walk, process)
+		visit(walk.tid, context);
 }
 
-struct child_search {
-	const struct process *parent;
-	void (*visit)(struct process *child, void *context);
-	void *context;
-};
-
-static void visit_children(pid_t tid, void *context)
+static void visit_children(const struct process *parent, pid_t tid,
+			   void (*visit)(struct process *child, void *context), void *context)
 {
-	const struct child_search *search = context;
 	struct execprof_error ignored;
 	char name[32], *number = NULL;
 	struct process child;
@@ -39,14 +51,14 @@ static void visit_children(pid_t tid, void *context)
 	FILE *list;
 
 	snprintf(name, sizeof(name), "task/%d/children", tid);
-	list = process__fopen(search->parent, name);
+	list = process__fopen(parent, name);
 	while (list && getdelim(&number, &size, ' ', list) > 0) {
 		if (process__open(&child, (pid_t)strtol(number, NULL, 10), &ignored))
 			continue;
 		if (child.pid != getpid() &&
-		    (pid_t)procfs__status(&child, "PPid:") == search->parent->pid &&
-		    !process__has_ended(search->parent))
-			search->visit(&child, search->context);
+		    (pid_t)procfs__status(&child, "PPid:") == parent->pid &&
+		    !process__has_ended(parent))
+			visit(&child, context);
 		else
 			process__close(&child);
 	}
@@ -58,27 +70,12 @@ static void visit_children(pid_t tid, void *context)
 void process__for_each_child(const struct process *process, pid_t tid,
 			     void (*visit)(struct process *child, void *context), void *context)
 {
-	struct child_search search = { process, visit, context };
-
-	if (tid)
-		visit_children(tid, &search);
-	else
-		process__for_each_thread(process, visit_children, &search);
-}
-
-struct thread_search {
-	const struct process *process;
-	uint32_t own_tid;
-	pid_t found;
-};
-
-static void try_thread(pid_t tid, void *context)
-{
-	struct thread_search *search = context;
-
-	if (!search->found &&
-	    procfs__thread_status(search->process, tid, "NSpid:") == search->own_tid)
-		search->found = tid;
+	if (tid) {
+		visit_children(process, tid, visit, context);
+		return;
+	}
+	process__for_each_tid(walk, process)
+		visit_children(process, walk.tid, visit, context);
 }
 
 /* A thread that has exited has no executable. */
@@ -89,23 +86,18 @@ static bool has_exited(const struct process *process, const char *link)
 	return readlinkat(process->directory, link, &first, 1) < 0 && errno == ENOENT;
 }
 
-static void take_if_alive(pid_t tid, void *context)
-{
-	struct thread_search *search = context;
-	char link[32];
-
-	snprintf(link, sizeof(link), "task/%d/exe", tid);
-	if (!search->found && !has_exited(search->process, link))
-		search->found = tid;
-}
-
 pid_t process__live_thread(const struct process *process)
 {
-	struct thread_search search = { process };
+	char link[32];
 
-	if (has_exited(process, "exe"))
-		process__for_each_thread(process, take_if_alive, &search);
-	return search.found ?: process->pid;
+	if (!has_exited(process, "exe"))
+		return process->pid;
+	process__for_each_tid(walk, process) {
+		snprintf(link, sizeof(link), "task/%d/exe", walk.tid);
+		if (!has_exited(process, link))
+			return walk.tid;
+	}
+	return process->pid;
 }
 
 bool process__has_thread(const struct process *process, pid_t tid)
@@ -118,12 +110,15 @@ bool process__has_thread(const struct process *process, pid_t tid)
 
 pid_t process__thread(const struct process *process, uint32_t own_tid)
 {
-	struct thread_search search = { process, own_tid, 0 };
+	const pid_t likeliest = (pid_t)(own_tid + process->pid - process->own_pid);
 
-	try_thread((pid_t)(own_tid + process->pid - process->own_pid), &search); /* the likeliest */
-	if (!search.found)
-		process__for_each_thread(process, try_thread, &search);
-	return search.found;
+	if (procfs__thread_status(process, likeliest, "NSpid:") == own_tid)
+		return likeliest;
+	process__for_each_tid(walk, process) {
+		if (procfs__thread_status(process, walk.tid, "NSpid:") == own_tid)
+			return walk.tid;
+	}
+	return 0;
 }
 
 uint32_t process__thread_name(const struct process *process, pid_t tid, char *name, size_t size)
@@ -137,23 +132,11 @@ uint32_t process__thread_name(const struct process *process, pid_t tid, char *na
 	return procfs__thread_status(process, tid, "NSpid:");
 }
 
-struct filter_search {
-	const struct process *process;
-	bool found;
-};
-
-static void find_filter(pid_t tid, void *context)
-{
-	struct filter_search *search = context;
-
-	search->found = search->found || procfs__thread_status(search->process, tid, "Seccomp:") !=
-						 SECCOMP_MODE_DISABLED;
-}
-
 bool process__has_seccomp_filter(const struct process *process)
 {
-	struct filter_search search = { process, false };
-
-	process__for_each_thread(process, find_filter, &search);
-	return search.found;
+	process__for_each_tid(walk, process) {
+		if (procfs__thread_status(process, walk.tid, "Seccomp:") != SECCOMP_MODE_DISABLED)
+			return true;
+	}
+	return false;
 }

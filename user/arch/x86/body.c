@@ -36,7 +36,7 @@ static bool is_tail_call(const struct reach *reach, const struct region *region,
 {
 	if (!insn__is_jump(insn))
 		return false;
-	return insn->target ? !reach__has(reach, insn->target) : !is_switch(region, insn);
+	return insn->target ? !reach__insn_at(reach, insn->target) : !is_switch(region, insn);
 }
 
 static bool is_return_address(const struct x86_operand *operand, int64_t depth, int64_t rbp_depth)
@@ -136,7 +136,7 @@ static const char *find_exits(struct body *body, const struct reach *reach)
 	return NULL;
 }
 
-/* A call may pass the branch and then a refusal's ret. Only the first of those counts. */
+/* A call may pass the branch and then a refusal's ret. Only the first hit counts. */
 static const char *add_forwarder_exits(struct body *body, const struct forwarder *forwarder)
 {
 	const struct site exit =

@@ -17,35 +17,24 @@ struct search {
 	bool failed;
 };
 
-static const struct insn *insn_at(const struct search *search, uint64_t address)
-{
-	reach__for_each(region, &search->reach) {
-		array__for_each(insn, &region->insns) {
-			if (insn->address == address)
-				return insn;
-		}
-	}
-	return NULL;
-}
-
 static bool falls_through(const struct insn *insn)
 {
 	return insn->flow == X86_NEXT || insn->flow == X86_BRANCH || insn->flow == X86_CALL;
 }
 
-/* Padding and other functions' cold parts lie among its code, and must not pass for ways in. */
+/* Padding and other functions' cold parts lie among the code, and must not pass for ways in. */
 /* NOLINTNEXTLINE(misc-no-recursion): once for each jump */
 static void follow(struct search *search, const struct insn *insn)
 {
 	while (insn && !map__get_id(&search->reached, insn->address) && !search->failed) {
 		search->failed = !map__put_id(&search->reached, insn->address, (void *)insn);
 		if (insn__is_jump(insn)) {
-			const struct insn *target = insn_at(search, insn->target);
+			const struct insn *target = reach__insn_at(&search->reach, insn->target);
 
 			search->failed |= !target; /* a tail call, which would return unseen */
 			follow(search, target);
 		}
-		insn = falls_through(insn) ? insn_at(search, insn->next) : NULL;
+		insn = falls_through(insn) ? reach__insn_at(&search->reach, insn->next) : NULL;
 	}
 }
 
@@ -65,61 +54,41 @@ static void add_site(struct search *search, const struct insn *insn, int conditi
 	search->failed |= !site;
 }
 
-struct arrival {
-	struct search *search;
-	const struct insn *at;
-	int depth;
-	const struct insn *before; /* the instruction that falls through to it, or NULL */
-	bool all_emulated;	   /* the jumps to it */
-};
-
-static bool find_ways_in(void *value, void *context)
+static bool jumps_to(const struct insn *insn, const struct insn *target)
 {
-	const struct insn *insn = value;
-	struct arrival *arrival = context;
-
-	if (insn->next == arrival->at->address && falls_through(insn))
-		arrival->before = insn;
-	if (insn__is_jump(insn) && insn->target == arrival->at->address)
-		arrival->all_emulated &= insn->emulated;
-	return true;
-}
-
-static bool probe_jump(void *value, void *context)
-{
-	const struct insn *insn = value;
-	const struct arrival *arrival = context;
-
-	if (insn__is_jump(insn) && insn->target == arrival->at->address)
-		add_site(arrival->search, insn, insn->condition, arrival->depth);
-	return true;
+	return insn__is_jump(insn) && insn->target == target->address;
 }
 
 /* Walks back from a `ret` through straight code, and probes each way into that. */
-static void cover(struct search *search, const struct insn *ret)
+static void cover(struct search *search, const struct insn *at)
 {
-	struct arrival arrival = { search, ret };
+	int depth = 0;
 
 	for (int step = 0; step < STEPS_MAX; step++) {
-		const struct insn *before;
+		const struct insn *before = NULL; /* the instruction that falls through to `at` */
+		bool jumps_are_emulated = true;
 
-		arrival.before = NULL;
-		arrival.all_emulated = true;
-		map__filter(&search->reached, find_ways_in, &arrival);
-		before = arrival.before;
-		if (!arrival.all_emulated ||
+		map__for_each(const struct insn, insn, &search->reached) {
+			if (insn->next == at->address && falls_through(insn))
+				before = insn;
+			jumps_are_emulated &= !jumps_to(insn, at) || insn->emulated;
+		}
+		if (!jumps_are_emulated ||
 		    (before && (before->flow == X86_CALL || before->loses_stack ||
 				(before->flow == X86_BRANCH && !before->emulated))))
 			break;
-		map__filter(&search->reached, probe_jump, &arrival);
-		if (before && before->flow == X86_BRANCH) /* the low bit negates a condition */
-			add_site(search, before, before->condition ^ 1, arrival.depth);
+		map__for_each(const struct insn, insn, &search->reached) {
+			if (jumps_to(insn, at))
+				add_site(search, insn, insn->condition, depth);
+		}
+		if (before && before->flow == X86_BRANCH)
+			add_site(search, before, X86_NEGATED(before->condition), depth);
 		if (!before || before->flow == X86_BRANCH)
 			return;
-		arrival.at = before;
-		arrival.depth -= before->stack_growth;
+		at = before;
+		depth -= before->stack_growth;
 	}
-	add_site(search, arrival.at, CONDITION_ALWAYS, arrival.depth);
+	add_site(search, at, CONDITION_ALWAYS, depth);
 }
 
 bool body__find_early_exits(struct decoder *decoder, uint64_t address, struct sites *exits)
@@ -127,7 +96,7 @@ bool body__find_early_exits(struct decoder *decoder, uint64_t address, struct si
 	struct search search = { exits, { .decoder = decoder } };
 
 	search.failed = !reach__explore(&search.reach, address, 0);
-	follow(&search, insn_at(&search, address));
+	follow(&search, reach__insn_at(&search.reach, address));
 	reach__for_each(region, &search.reach) {
 		array__for_each(insn, &region->insns) {
 			if (insn->flow == X86_RETURN && map__get_id(&search.reached, insn->address))

@@ -66,19 +66,14 @@ uint64_t flow__first_branch(struct decoder *decoder, uint64_t address)
 static bool is_call_of(struct decoder *decoder, const struct insn *call, const void *wanted)
 {
 	const uint64_t function = *(const uint64_t *)wanted;
-	struct insn insn = *call;
+	uint64_t pointer;
 
 	if (call->flow != X86_CALL)
 		return false;
 	if (call->target == function)
 		return true;
-	if (call->target && !x86__decode(decoder, call->target, &insn))
-		return false;
-	if (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)) /* after endbr64 */
-		return false;
-	return (insn.flow == X86_JUMP || insn.flow == X86_CALL) && insn.to.kind == X86_MEMORY &&
-	       insn.to.reg == X86_NO_REGISTER &&
-	       binary__import_at(decoder__binary(decoder), insn.next + insn.to.offset) == function;
+	pointer = call->target ? x86__stub_pointer(decoder, call->target) : insn__pointer(call);
+	return pointer && binary__import_at(decoder__binary(decoder), pointer) == function;
 }
 
 bool flow__reaches_call(struct decoder *decoder, uint64_t address, uint64_t function)

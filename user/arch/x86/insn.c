@@ -117,9 +117,9 @@ static enum x86_flow flow_of(csh capstone, const cs_insn *raw)
 }
 
 /*
- * What arch/x86/kernel/uprobes.c makes of the bytes. It refuses lock and most segment prefixes,
- * and has taken vector instructions for jumps and xchg for nop. Newer kernels turn a long nop into
- * a call, which overwrites the stack's red zone.
+ * Decides what the kernel's arch/x86/kernel/uprobes.c makes of the bytes. The kernel refuses lock
+ * and most segment prefixes, and has taken vector instructions for jumps and xchg for nop. Newer
+ * kernels turn a long nop into a call, which overwrites the stack's red zone.
  */
 static void classify_bytes(struct insn *insn, const cs_insn *raw)
 {
@@ -203,7 +203,7 @@ static bool disassemble(struct decoder *decoder, uint64_t address)
 	return cs_disasm_iter(decoder->capstone, &code, &size, &address, decoder->insn);
 }
 
-/* For one that disassemble() has failed on. It may change any register. */
+/* For an instruction that Capstone does not know, and that may thus change any register. */
 static bool step_over(const struct decoder *decoder, uint64_t address, struct insn *insn)
 {
 	const size_t into = address - decoder->window_start;
@@ -260,6 +260,31 @@ uint32_t x86__arguments_among(uint32_t registers)
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		arguments |= (registers >> order[i] & 1) << (i + 1);
 	return arguments;
+}
+
+bool insn__is_jump(const struct insn *insn)
+{
+	return insn->flow == X86_JUMP || insn->flow == X86_BRANCH;
+}
+
+uint64_t insn__pointer(const struct insn *insn)
+{
+	const struct x86_operand *via = &insn->to;
+
+	if ((insn->flow != X86_JUMP && insn->flow != X86_CALL) || via->kind != X86_MEMORY ||
+	    via->reg != X86_NO_REGISTER || via->indexed)
+		return 0;
+	return insn->next + via->offset;
+}
+
+uint64_t x86__stub_pointer(struct decoder *decoder, uint64_t address)
+{
+	struct insn insn;
+
+	if (!x86__decode(decoder, address, &insn) ||
+	    (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)))
+		return 0;
+	return insn__pointer(&insn);
 }
 
 struct site insn__site(const struct insn *insn, int condition, int stack_growth)

@@ -74,4 +74,9 @@ bool x86__decode(struct decoder *decoder, uint64_t address, struct insn *insn);
 size_t x86__vector_length(const uint8_t *code, size_t size);
 /* 1 << n for each argument n, from 1, whose register is among these bits of insn.writes. */
 uint32_t x86__arguments_among(uint32_t registers);
+/* The address of the pointer in `jmp *p(%rip)` or `call *p(%rip)`; 0 for any other instruction. */
+uint64_t insn__pointer(const struct insn *insn);
+/* The same for the stub of the PLT at `address`, whose jump may follow an endbr64. */
+uint64_t x86__stub_pointer(struct decoder *decoder, uint64_t address);
+bool insn__is_jump(const struct insn *insn);
 struct site insn__site(const struct insn *insn, int condition, int stack_growth);

@@ -89,8 +89,7 @@ static void execute(struct values *values, const struct insn *insn)
 			values->registers[reg] = ++values->last;
 	}
 	if (insn->stores && insn->to.reg == X86_RSP) {
-		slot_at(values,
-			&insn->to); /* so that a later load does not take it for untouched */
+		slot_at(values, &insn->to); /* or a later load would take it for untouched */
 		forget_slots(values, &insn->to);
 	}
 

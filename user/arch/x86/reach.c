@@ -4,11 +4,6 @@
 
 #define REGION_BYTES_MAX (4 << 20)
 
-bool insn__is_jump(const struct insn *insn)
-{
-	return insn->flow == X86_JUMP || insn->flow == X86_BRANCH;
-}
-
 static int by_address(const void *address, const void *insn)
 {
 	return COMPARE(*(const uint64_t *)address, ((const struct insn *)insn)->address);
@@ -25,13 +20,15 @@ static bool contains(const struct region *region, uint64_t address)
 	return address >= region->start && address < region->end;
 }
 
-bool reach__has(const struct reach *reach, uint64_t address)
+const struct insn *reach__insn_at(const struct reach *reach, uint64_t address)
 {
 	reach__for_each(region, reach) {
-		if (region__insn_at(region, address))
-			return true;
+		const struct insn *insn = region__insn_at(region, address);
+
+		if (insn)
+			return insn;
 	}
-	return false;
+	return NULL;
 }
 
 /*
@@ -63,35 +60,13 @@ static bool is_in_plt(const struct binary *binary, uint64_t address)
 	return section && strstr(section->name, "plt");
 }
 
-/* The address of the pointer in `jmp *pointer(%rip)`, or 0 for any other instruction. */
-static uint64_t pointer_of(const struct insn *jump)
-{
-	const struct x86_operand *via = &jump->to;
-
-	if (jump->flow != X86_JUMP || via->kind != X86_MEMORY || via->reg != X86_NO_REGISTER ||
-	    via->indexed)
-		return 0;
-	return jump->next + via->offset;
-}
-
-/* The same for a stub in the PLT, whose jump may come after an endbr64. */
-static uint64_t pointer_of_stub(struct decoder *decoder, uint64_t address)
-{
-	struct insn insn;
-
-	if (!x86__decode(decoder, address, &insn) ||
-	    (insn.flow == X86_NEXT && !x86__decode(decoder, insn.next, &insn)))
-		return 0;
-	return pointer_of(&insn);
-}
-
 /* If the jump goes through a pointer that the loader aims at this file's code, sets its target. */
 static void resolve_jump(struct decoder *decoder, struct insn *jump)
 {
 	const struct binary *binary = decoder__binary(decoder);
 	const uint64_t pointer = is_in_plt(binary, jump->target)
-					 ? pointer_of_stub(decoder, jump->target)
-					 : pointer_of(jump);
+					 ? x86__stub_pointer(decoder, jump->target)
+					 : insn__pointer(jump);
 	uint64_t target = 0;
 
 	if (!pointer)
@@ -141,7 +116,7 @@ bool reach__explore(struct reach *reach, uint64_t address, uint64_t size)
 	reach__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			if (insn__is_jump(insn) && insn->target &&
-			    !reach__has(reach, insn->target) &&
+			    !reach__insn_at(reach, insn->target) &&
 			    function_at(reach, insn->target, &start, &size))
 				add_region(reach, start, size);
 		}

@@ -27,9 +27,8 @@ struct reach {
 
 /* `size` may be 0 if unknown. The reach is to be freed even if this fails. */
 bool reach__explore(struct reach *reach, uint64_t address, uint64_t size);
-/* Whether an instruction of it begins here. */
-bool reach__has(const struct reach *reach, uint64_t address);
+/* NULL if no instruction of the reach begins here. */
+const struct insn *reach__insn_at(const struct reach *reach, uint64_t address);
 void reach__free(struct reach *reach);
 /* NULL if no instruction of the region begins here. */
 const struct insn *region__insn_at(const struct region *region, uint64_t address);
-bool insn__is_jump(const struct insn *insn);

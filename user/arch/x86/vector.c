@@ -10,7 +10,7 @@
 #define VEX3 0xc4
 #define EVEX 0x62
 
-/* Of the ModRM byte and what it calls for. `size` is at least 1. */
+/* The length of the ModRM byte and of what it calls for. `size` is at least 1. */
 static size_t operand_length(const uint8_t *code, size_t size)
 {
 	const int mode = code[0] >> 6, base = code[0] & 7;
@@ -24,18 +24,16 @@ static size_t operand_length(const uint8_t *code, size_t size)
 size_t x86__vector_length(const uint8_t *code, size_t size)
 {
 	static const uint8_t with_immediate[] = { 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6 };
-	const size_t prefix = !size	      ? 0
-			      : *code == VEX2 ? 2
-			      : *code == VEX3 ? 3
-			      : *code == EVEX ? 4
-					      : 0;
-	size_t length;
+	size_t prefix, length;
 	int map;
 
-	if (!prefix || size < prefix + 2)
+	if (!size || (*code != VEX2 && *code != VEX3 && *code != EVEX))
+		return 0;
+	prefix = 2 + (*code != VEX2) + (*code == EVEX);
+	if (size < prefix + 2)
 		return 0;
 	map = *code == VEX2 ? 1 : code[1] & (*code == VEX3 ? 0x1f : 7);
-	/* The others have general instructions, or none. vzeroupper has no operand. */
+	/* Other opcode maps have general instructions, or none. vzeroupper has no operand. */
 	if (!(map >= 1 && map <= 3) && !(*code == EVEX && (map == 5 || map == 6)))
 		return 0;
 	if (map == 1 && code[prefix] == 0x77)
