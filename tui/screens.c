@@ -1,8 +1,6 @@
-/* What is on each screen. */
-#include "tui/screen.h"
-#include "tui/state.h"
+#include "tui/screens.h"
 
-#define ROWS_MAX 200 /* without calls, and in CUDA's lists; a filter reaches the rest */
+#include "tui/keys.h"
 
 static void section__cuda(struct page *page)
 {
@@ -72,44 +70,65 @@ const char *screen__short_title(enum screen_id screen)
 	return screens[screen].short_title;
 }
 
-static void fill_detail(struct view *view)
+/* A line that is neither a row nor a function shows its cells, which the terminal may have cut. */
+void detail__describe(struct detail *detail, const struct grid *grid, size_t row)
 {
-	const char *pipeline = view->detail.pipeline;
-	const struct row_name name = { view->detail.text, *pipeline ? pipeline : NULL,
-				       view->detail.table };
-	const struct snapshot_row *entry =
-		snapshot__find(view->snapshot, name) ?: snapshot__find(view->page.modules, name);
+	const struct snapshot_row *entry = grid->rows.items[row].subject;
+	const struct execprof_function *function = grid->rows.items[row].function;
 
-	if (!view->detail.is_row)
-		page__paragraph(&view->page, TONE_PLAIN, "%s", view->detail.text);
-	else if (entry)
-		section__detail(&view->page, entry);
+	if (entry) {
+		*detail = (struct detail){ DETAIL_ROW, .number = entry->table };
+		snprintf(detail->text, sizeof(detail->text), "%s", entry->row.name);
+		snprintf(detail->scope, sizeof(detail->scope), "%s", entry->row.pipeline ?: "");
+	} else if (function) {
+		*detail = (struct detail){ DETAIL_FUNCTION, .number = function->line };
+		snprintf(detail->text, sizeof(detail->text), "%s", function->name);
+		snprintf(detail->scope, sizeof(detail->scope), "%s", function->file ?: "");
+	} else {
+		detail->kind = DETAIL_TEXT;
+		grid__spell_out(grid, row, 0, detail->text, sizeof(detail->text));
+	}
 }
 
-void screens__fill(struct view *view)
+static void fill_function_detail(const struct detail *detail, struct page *page)
 {
-	const enum screen_id screen = view__screen(view);
-	struct page *page = &view->page;
+	array__for_each(function, &page->snapshot->functions) {
+		if (function->line == detail->number && !strcmp(function->name, detail->text) &&
+		    !strcmp(function->file ?: "", detail->scope)) {
+			section__function(page, function);
+			page__paragraph(page, TONE_PLAIN, "On its row, x times it exactly.");
+			return;
+		}
+	}
+}
 
-	page__free(page);
-	page__init(page, view->snapshot, view->unit, &screen__glyphs()->pictures,
-		   view->filter[0] ? SIZE_MAX : ROWS_MAX);
-	if (view->filter[0] && screen < TABS)
-		page->filter = view->filter;
-	if (view->grouped && !view->groups)
-		view->groups = snapshot__group_siblings(view->snapshot);
-	if (view->grouped && view->groups)
-		page->modules = view->groups;
-	if (screen == SCREEN_DETAIL)
-		fill_detail(view);
-	else
+static void fill_row_detail(const struct detail *detail, struct page *page)
+{
+	const struct row_name name = { detail->text, detail->scope[0] ? detail->scope : NULL,
+				       detail->number };
+	const struct snapshot_row *entry =
+		snapshot__find(page->snapshot, name) ?: snapshot__find(page->modules, name);
+
+	if (entry)
+		section__detail(page, entry);
+}
+
+void screen__fill(enum screen_id screen, const struct detail *detail, struct page *page)
+{
+	if (screen != SCREEN_DETAIL)
 		screens[screen].fill(page);
+	else if (detail->kind == DETAIL_ROW)
+		fill_row_detail(detail, page);
+	else if (detail->kind == DETAIL_FUNCTION)
+		fill_function_detail(detail, page);
+	else
+		page__paragraph(page, TONE_PLAIN, "%s", detail->text);
 	if (!page__finish(page))
 		page__paragraph(page, TONE_ALARM,
 				"There is not enough memory to show all of this.");
 	else if (!page->grids.count)
 		page__paragraph(page, TONE_PLAIN, "%s", screens[screen].if_empty);
-	array__for_each(note, &view->snapshot->notes) {
+	array__for_each(note, &page->snapshot->notes) {
 		if (screen < TABS)
 			page__paragraph(page, TONE_INEXACT, "%s", *note);
 	}

@@ -139,14 +139,14 @@ static void time_function(struct live *live)
 
 bool live__take_keys(struct live *live)
 {
-	for (enum view_wish wish; (wish = view__take_keys(live->view));) {
-		if (wish == VIEW_QUIT)
+	for (enum view_request request; (request = view__take_keys(live->view));) {
+		if (request == VIEW_QUIT)
 			return false;
-		if (wish == VIEW_RESET)
+		if (request == VIEW_RESET)
 			process_group__reset(live->group);
-		if (wish == VIEW_SAVE)
+		if (request == VIEW_SAVE)
 			save(live->view);
-		else if (wish == VIEW_TIME_FUNCTION)
+		else if (request == VIEW_TIME_FUNCTION)
 			time_function(live);
 		else
 			live__refresh(live);

@@ -1,4 +1,4 @@
-#include "tui/screen.h"
+#include "tui/terminal.h"
 
 #include <curses.h>
 #include <langinfo.h>
@@ -31,7 +31,7 @@ static const struct {
 	[STYLE_KEY] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE },
 };
 
-static const struct screen_glyphs unicode = {
+static const struct terminal_glyphs unicode = {
 	{ { "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" }, { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } },
 	"├─",
 	"└─",
@@ -41,7 +41,7 @@ static const struct screen_glyphs unicode = {
 	"▲",
 };
 
-static const struct screen_glyphs ascii = {
+static const struct terminal_glyphs ascii = {
 	{ { ".", ".", ".", "|", "|", "|", "|", "|" }, { "_", ".", ",", "-", "=", "+", "*", "#" } },
 	"|-",
 	"`-",
@@ -83,7 +83,7 @@ static bool can_move_cursor(void)
 	return can;
 }
 
-bool screen__open(void)
+bool terminal__open(void)
 {
 	const char *no_colour = getenv("NO_COLOR");
 
@@ -108,19 +108,19 @@ bool screen__open(void)
 	return true;
 }
 
-void screen__close(void)
+void terminal__close(void)
 {
 	endwin();
 	delscreen(screen);
 	handle_fatal_signals(SIG_DFL);
 }
 
-const struct screen_glyphs *screen__glyphs(void)
+const struct terminal_glyphs *terminal__glyphs(void)
 {
 	return utf8 ? &unicode : &ascii;
 }
 
-bool screen__is_ready(void)
+bool terminal__is_ready(void)
 {
 	return poll(&(struct pollfd){ STDOUT_FILENO, POLLOUT }, 1, 0) == 1;
 }
@@ -154,17 +154,17 @@ static void put(int y, int x, int width, bool to_the_right, enum style style, co
 	}
 }
 
-int screen__field(int y, int x, int width, enum fit fit, enum style style, const char *text)
+int terminal__field(int y, int x, int width, enum fit fit, enum style style, const char *text)
 {
 	char shortened[2 * CELL_MAX];
 
 	text__shorten(shortened, sizeof(shortened), text, MAX(MIN(width, COLS - x), 0),
-		      screen__glyphs()->ellipsis, fit == FIT_NAME);
+		      terminal__glyphs()->ellipsis, fit == FIT_NAME);
 	put(y, x, width, fit == FIT_RIGHT, style, shortened);
 	return x + width;
 }
 
-int screen__print(int y, int x, enum style style, const char *format, ...)
+int terminal__print(int y, int x, enum style style, const char *format, ...)
 {
 	char text[2 * CELL_MAX];
 	va_list args;
