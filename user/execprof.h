@@ -67,12 +67,12 @@ struct execprof_options {
  */
 struct execprof_scope *execprof_scope__open(const struct execprof_options *options,
 					    unsigned int flags, struct execprof_error *error);
-/* Includes every call that ended before it. It is the caller's to free, and outlives the scope. */
+/* Takes a snapshot of every call that has ended. The caller frees it; it may outlive the scope. */
 struct execprof_snapshot *execprof_scope__snapshot(struct execprof_scope *scope,
 						   struct execprof_error *error);
 /*
- * The last one detaches. It fails if nothing that was asked for ever turned up, or if a `py` name
- * is still not in its module. The scope is gone either way. Both arguments may be NULL.
+ * Closing the last scope detaches. That fails if nothing that was asked for ever turned up, or if a
+ * `py` name is still not in its module. The scope is gone either way. Both arguments may be NULL.
  */
 int execprof_scope__close(struct execprof_scope *scope, struct execprof_error *error);
 
@@ -87,9 +87,9 @@ void execprof__list(struct execprof *session, FILE *out);
 int execprof__start(struct execprof *session, struct execprof_error *error);
 /* A descriptor that becomes readable when the target has ended. */
 int execprof__exit_fd(const struct execprof *session);
-/* Includes every call that ended before it. NULL when out of memory. */
+/* Takes a snapshot of every call that has ended. NULL when out of memory. */
 struct execprof_snapshot *execprof__snapshot(struct execprof *session);
-/* Later snapshots are final. Fails if what was asked for never turned up. */
+/* Stops counting; later snapshots are final. Fails if what was asked for never turned up. */
 int execprof__stop(struct execprof *session, struct execprof_error *error);
 /* Detaches, which takes a moment. */
 void execprof__close(struct execprof *session);
@@ -111,7 +111,7 @@ struct execprof_settled {
 	uint64_t estimate_ns;
 	bool estimated;
 	bool unbounded; /* high_ns is only what is known so far, and no bound */
-	bool pending;	/* it is unresolved only until its latest calls are over, and waited for */
+	bool pending;	/* unresolved only until the latest calls are waited for */
 };
 
 struct execprof_row {
@@ -167,7 +167,7 @@ struct execprof_site {
 	uint64_t wait_ns;
 };
 
-/* Rows whose work no sync sets apart, and the stretches that they shared. */
+/* Stages whose GPU work no sync sets apart: how often that happened, and their time together. */
 struct execprof_group {
 	uint64_t count;
 	uint64_t total_ns;
@@ -185,13 +185,13 @@ struct execprof_call {
 	uint32_t tid; /* in the target's own PID namespace */
 	uint32_t depth;
 	uint64_t age_ns;
-	bool older; /* it began before tracing did */
+	bool older; /* the call began before tracing did */
 };
 
 struct execprof_overview {
 	pid_t pid;
 	const char *command;
-	const char *python; /* its version, or NULL */
+	const char *python; /* the version, or NULL */
 	const char *engine;
 	uint64_t duration_ns;
 	uint64_t total_ns;
@@ -209,12 +209,11 @@ struct execprof_overview {
 };
 
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s);
-/* NULL if there is none. With no pipeline, it is the first of that name in its table. */
+/* Finds a row, or returns NULL. With no pipeline, finds the first of that name in the table. */
 const struct execprof_row *execprof_snapshot__find(const struct execprof_snapshot *s,
 						   enum execprof_table table, const char *name,
 						   const char *pipeline);
-/* The row of a pipeline's requests; for Halide, the method of that name. NULL until it is called.
- */
+/* The row of a pipeline's requests; for Halide, the method of that name. NULL before any call. */
 const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_snapshot *s,
 						       const char *name);
 /*
@@ -252,7 +251,7 @@ enum execprof_unit {
 /* Writes the report and flushes it. On failure, returns -1 and sets errno. */
 int execprof_snapshot__write(const struct execprof_snapshot *s, enum execprof_format format,
 			     enum execprof_unit unit, FILE *out);
-/* The same as a string, for free(). NULL when out of memory. */
+/* Returns the report as a string, for free(). NULL when out of memory. */
 char *execprof_snapshot__format(const struct execprof_snapshot *s, enum execprof_format format,
 				enum execprof_unit unit);
 

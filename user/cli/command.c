@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 #include "cli/options.h"
 #include "target/program.h"
 
@@ -20,7 +20,7 @@
 
 static _Noreturn void run_when_released(const char *program, char **argv, int gate)
 {
-	const int cause = invoker__become() ? errno : 0;
+	const int cause = sudo_user__become() ? errno : 0;
 	char go;
 
 	if (send(gate, &cause, sizeof(cause), MSG_NOSIGNAL) > 0 && !cause &&
@@ -51,7 +51,7 @@ int command__prepare(struct command *command, char **argv, struct execprof_error
 	command->gate = ends[1];
 	if (command->pid < 0)
 		return error__set(error, "cannot start %s: %s", argv[0], strerror(errno));
-	signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */
+	signal(SIGCHLD, SIG_DFL); /* while SIGCHLD is ignored, the status is discarded */
 	if (recv(command->gate, &cause, sizeof(cause), MSG_WAITALL) < 0 || cause)
 		return error__set(
 			error,

@@ -6,14 +6,14 @@
 struct command {
 	char *program;
 	pid_t pid;
-	int exit_fd; /* readable once it has ended */
-	int gate;    /* closing it unopened makes the child leave without running anything */
+	int exit_fd; /* readable once the child has ended */
+	int gate;    /* a byte releases the child; a close makes it exit without running anything */
 };
 
-/* On return the child is the user that it will run as. */
+/* Forks the child. On return, it has become the user that it will run as. */
 int command__prepare(struct command *command, char **argv, struct execprof_error *error);
 void command__release(struct command *command);
 bool command__has_ended(const struct command *command);
-/* Waits for it, and returns its exit status as a shell would. */
+/* Waits for the child, and returns its exit status as a shell would. */
 int command__wait(struct command *command);
 void command__free(struct command *command);

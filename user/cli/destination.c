@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 
 #define LINKS_MAX 40 /* as in the kernel */
 #define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
@@ -37,7 +37,7 @@ static int open_directory(int from, const char *path, bool *has_link)
 	return openat(from, path, DIRECTORY_FLAGS);
 }
 
-/* Takes over the directory. */
+/* Takes over the descriptor `directory`. */
 static int move_to(struct destination *destination, int directory, const char *name)
 {
 	if (directory < 0)
@@ -65,7 +65,7 @@ static bool is_link(const struct destination *destination)
 	return destination->exists && S_ISLNK(destination->status.st_mode);
 }
 
-/* Those that we open ourselves are all closed on exec, and those that we were given are not. */
+/* Recognises /proc/self/fd/N for an inherited descriptor. Our own are all close-on-exec. */
 static bool take_inherited(struct destination *destination, const struct stat *directory)
 {
 	const int fd = (int)strtol(destination->name, NULL, 10);
@@ -78,11 +78,11 @@ static bool take_inherited(struct destination *destination, const struct stat *d
 }
 
 /* The rule of the kernel's fs.protected_symlinks, against another user's link in /tmp. */
-static bool is_planted(const struct stat *link, const struct stat *directory)
+static bool is_untrusted_link(const struct stat *link, const struct stat *directory)
 {
 	return directory->st_mode & S_ISVTX && directory->st_mode & S_IWOTH &&
 	       link->st_uid != directory->st_uid && link->st_uid != geteuid() &&
-	       link->st_uid != invoker__uid();
+	       link->st_uid != sudo_user__uid();
 }
 
 static int follow_link(struct destination *destination, bool *has_link)
@@ -94,7 +94,7 @@ static int follow_link(struct destination *destination, bool *has_link)
 		return -1;
 	if (take_inherited(destination, &directory))
 		return 0;
-	if (is_planted(&destination->status, &directory))
+	if (is_untrusted_link(&destination->status, &directory))
 		return fail_with(EACCES);
 	*has_link = true;
 	if (readlinkat(destination->directory, destination->name, target, sizeof(target) - 1) < 0)
@@ -133,8 +133,8 @@ int destination__find(struct destination *destination, const char *path,
 			"cannot write %s: %s; name a file in a directory that exists and is writable",
 			path, strerror(errno));
 	if (has_link && destination->inherited < 0 &&
-	    !invoker__may_write(destination->directory,
-				destination->exists ? destination->name : "."))
+	    !sudo_user__may_write(destination->directory,
+				  destination->exists ? destination->name : "."))
 		return error__set(
 			error,
 			"cannot write %s: it leads through a link to where the user who ran sudo may not write; if that is meant, give the path without the link",
@@ -146,6 +146,24 @@ int destination__find_in(struct destination *destination, int directory, const c
 {
 	*destination = DESTINATION_CLOSED;
 	return move_to(destination, fcntl(directory, F_DUPFD_CLOEXEC, 0), name);
+}
+
+/* Opening a device can have effects, so the entry is first opened with O_PATH and checked. */
+int destination__open_device(const struct destination *destination)
+{
+	const int entry = openat(destination->directory, destination->name, O_PATH | O_CLOEXEC);
+	struct stat status;
+	char path[32];
+	int fd = -1;
+
+	if (entry < 0)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", entry);
+	errno = ESTALE;
+	if (!fstat(entry, &status) && is_same_inode(&status, &destination->status))
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	close(entry);
+	return fd;
 }
 
 bool destination__holds(const struct destination *destination, const struct stat *file)

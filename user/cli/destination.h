@@ -16,18 +16,20 @@ struct destination {
 	int directory;
 	char name[NAME_MAX + 1];
 	bool exists;
-	struct stat status; /* if it exists */
+	struct stat status; /* if the entry exists */
 	int inherited; /* for a name such as /dev/stdout, the descriptor that it means; or -1 */
 };
 
 #define DESTINATION_CLOSED ((struct destination){ .directory = -1, .inherited = -1 })
 
-/* It is to be closed even if this fails. */
+/* Resolves `path`. The destination must be closed even if this fails. */
 int destination__find(struct destination *destination, const char *path,
 		      struct execprof_error *error);
 /* An entry of a directory that is open already. Returns -1, with errno, on failure. */
 int destination__find_in(struct destination *destination, int directory, const char *name);
-/* Whether it is this regular file. */
+/* Opens a device or a pipe for writing, unless the entry has been swapped since it was found. */
+int destination__open_device(const struct destination *destination);
+/* Whether the destination is this regular file. */
 bool destination__holds(const struct destination *destination, const struct stat *file);
 /* Whether writing one would overwrite the other. A device or a pipe may be shared. */
 bool destination__is_same(const struct destination *a, const struct destination *b);

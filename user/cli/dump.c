@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 #include "cli/options.h"
 #include "cli/output_file.h"
 #include "report/npy.h"
@@ -52,11 +52,11 @@ int dump_directory__open(struct dump_directory *directory, const char *path,
 		return error__set(error, "%s is not empty; give --dump-tensors a new directory",
 				  path);
 	if (directory->created)
-		invoker__give(directory->fd);
+		sudo_user__chown(directory->fd);
 	return 0;
 }
 
-/* The file is to be finished even if this fails. */
+/* finish() must be called even if this fails. */
 static bool create(struct output_file *file, struct dump_directory *directory, const char *name)
 {
 	if (output_file__open_in(file, directory->fd, name))
@@ -65,9 +65,9 @@ static bool create(struct output_file *file, struct dump_directory *directory, c
 	return !output_file__begin(file);
 }
 
-static bool finish(struct output_file *file, bool is_whole)
+static bool finish(struct output_file *file, bool ok)
 {
-	const bool committed = is_whole && !output_file__commit(file);
+	const bool committed = ok && !output_file__commit(file);
 
 	output_file__close(file);
 	return committed;
@@ -100,7 +100,7 @@ static void name_file(const struct tensor *tensor, char out[NAME_MAX])
 	text__append(out, NAME_MAX, "%s.npy", is_truncated(tensor) ? ".truncated" : "");
 }
 
-/* A truncated one has one dimension. */
+/* A truncated tensor is written with one dimension. */
 static bool write_tensor(struct dump_directory *directory, const struct tensor *tensor,
 			 const char *name)
 {
@@ -135,7 +135,7 @@ static json_t *describe(const struct tensor *tensor, const char *file)
 			 "truncated", is_truncated(tensor));
 }
 
-/* It takes the list over. */
+/* Takes over `list`. */
 static bool write_index(struct dump_directory *directory, const struct tensors *tensors,
 			json_t *list)
 {
@@ -193,7 +193,7 @@ void dump_directory__close(struct dump_directory *directory)
 		return;
 	if (directory->fd >= 0)
 		close(directory->fd);
-	if (directory->created) /* it stays unless it is empty */
+	if (directory->created) /* this fails unless it is empty */
 		unlinkat(directory->destination.directory, directory->destination.name,
 			 AT_REMOVEDIR);
 	destination__close(&directory->destination);

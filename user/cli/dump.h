@@ -1,11 +1,12 @@
-/* --dump-tensors DIR: a .npy file for each tensor, and index.json. Only their owner may read them.
+/*
+ * --dump-tensors DIR: a .npy file for each tensor, and index.json, readable by their owner alone.
  */
 #pragma once
 
 #include "cli/destination.h"
 #include "runtimes/executorch/tensors.h"
 
-/* A zeroed one is closed. */
+/* A zeroed dump_directory is closed. */
 struct dump_directory {
 	const char *path;
 	struct destination destination;
@@ -13,7 +14,7 @@ struct dump_directory {
 	bool created; /* by us */
 };
 
-/* It must be new or empty, so that no file can be another run's. */
+/* The directory must be new or empty, so that no file in it can be another run's. */
 int dump_directory__open(struct dump_directory *directory, const char *path,
 			 struct execprof_error *error);
 /* Also says on standard error what it has written. */

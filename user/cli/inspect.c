@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "cli/complain.h"
 #include "cli/output_file.h"
 #include "inspect/inspect.h"
 
@@ -12,18 +11,18 @@
 static int write_document(const json_t *document, enum execprof_format format,
 			  struct output_file *output)
 {
-	bool whole = true;
+	bool ok = true;
 
 	if (output_file__begin(output))
 		return -1;
 	if (format == EXECPROF_JSON) {
-		whole = !json_dumpf(document, output->stream, JSON_INDENT(2)) ||
-			ferror(output->stream);
+		ok = !json_dumpf(document, output->stream, JSON_INDENT(2)) ||
+		     ferror(output->stream);
 		fputc('\n', output->stream);
 	} else {
 		inspect__print(document, output->stream);
 	}
-	return report__flush(whole, output->stream) ?: output_file__commit(output);
+	return report__flush(ok, output->stream) ?: output_file__commit(output);
 }
 
 int action__inspect(const struct options *options)
@@ -42,5 +41,5 @@ int action__inspect(const struct options *options)
 		failed = output_file__fail(output.path, "", &error);
 	output_file__close(&output);
 	json_decref(document);
-	return failed ? complain(&error) : EXIT_SUCCESS;
+	return failed ? print_error(&error) : EXIT_SUCCESS;
 }

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 #include "report/report.h"
 
 #define EARLY_NS (50 * NS_PER_MS)	  /* by which a refresh may seem to come too soon */
-#define REST_TO_EFFORT 39		  /* so that it takes at most a fortieth of a processor */
+#define IDLE_TO_BUSY 39			  /* so the view takes at most 1/40 of a CPU */
 #define MARKER_BYTES_A_SECOND (200 << 10) /* larger markers are recorded less often */
 #define SAVES_A_SECOND_MAX 100
 
@@ -71,10 +71,10 @@ uint64_t live__refresh(struct live *live)
 		marker__free(to);
 	}
 	view__show(live->view, snapshot);
-	return REST_TO_EFFORT * (clock__effort() - effort_ns);
+	return IDLE_TO_BUSY * (clock__effort() - effort_ns);
 }
 
-/* In the current directory, and never over another file. */
+/* Creates a file in the current directory, and never over another. */
 static FILE *create_file(pid_t pid, char *name, size_t size)
 {
 	const time_t now = time(NULL);
@@ -104,16 +104,18 @@ static void save(struct view *view)
 	const struct execprof_snapshot *snapshot = view__snapshot(view);
 	char name[96] = "";
 	FILE *file = snapshot ? create_file(first_pid(snapshot), name, sizeof(name)) : NULL;
-	int cause = file ? 0 : errno;
+	int cause = errno;
 
-	if (file)
-		invoker__give(fileno(file));
-	if (file && report__write(snapshot, (struct report_style){ EXECPROF_JSON }, file))
-		cause = errno;
-	if (file && fclose(file))
-		cause = cause ?: errno;
-	if (file && cause)
-		unlink(name);
+	if (file) {
+		sudo_user__chown(fileno(file));
+		cause = report__write(snapshot, (struct report_style){ EXECPROF_JSON }, file)
+				? errno
+				: 0;
+		if (fclose(file))
+			cause = cause ?: errno;
+		if (cause)
+			unlink(name);
+	}
 	if (cause)
 		view__say(view, "Cannot save in this directory: %s; q prints the report",
 			  strerror(cause));

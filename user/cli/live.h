@@ -4,16 +4,16 @@
 #include "session/group.h"
 #include "tui/view.h"
 
-/* A zeroed one has no view. */
+/* `view` is NULL where there is no live view. */
 struct live {
 	struct view *view;
 	struct process_group *group;
-	struct marker past[VIEW_RECENT_S + 3]; /* the oldest first, from which the window starts */
+	struct marker past[VIEW_RECENT_S + 3]; /* baselines for the window, the oldest first */
 	size_t kept;
 	size_t marker_bytes; /* of the latest that was recorded */
 };
 
-/* Returns how long to leave it alone for, so that many rows cannot take much of a processor. */
+/* Shows a new snapshot. Returns the least time until the next, which bounds the view's CPU use. */
 uint64_t live__refresh(struct live *live);
 /* Acts on the keys typed so far, without waiting. False if the user quits. */
 bool live__take_keys(struct live *live);

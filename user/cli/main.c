@@ -1,10 +1,9 @@
-/* The command. */
+/* The command's entry point. */
 #include <errno.h>
 #include <locale.h>
 #include <malloc.h>
 
 #include "cli/actions.h"
-#include "cli/complain.h"
 #include "cli/flags.h"
 #include "cli/output_file.h"
 
@@ -22,11 +21,11 @@ int main(int argc, char **argv)
 	struct options options;
 	int status = EXIT_SUCCESS;
 
-	/* Else glibc raises it as large buffers are freed, and those then fragment its heap. */
+	/* Unless it is set, glibc raises the threshold, and large buffers fragment the heap. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER_BYTES);
 	setlocale(LC_CTYPE, "");
 	if (options__parse(&options, argc, argv, &error))
-		status = complain(&error);
+		status = print_error(&error);
 	else if (options.action == ACTION_HELP)
 		flags__print_help(stdout);
 	else if (options.action == ACTION_VERSION)
@@ -40,7 +39,7 @@ int main(int argc, char **argv)
 	/* The other actions check their own output. */
 	if (prints_directly(&options) && (fflush(stdout) || ferror(stdout)) && errno != EPIPE &&
 	    output_file__fail(NULL, "", &error))
-		status = complain(&error);
+		status = print_error(&error);
 	options__free(&options);
 	return status;
 }

@@ -9,7 +9,7 @@
 #include "report/series.h"
 
 #define READABLE_BY_ALL 0644	 /* node_exporter runs as a user of its own */
-#define KEPT_NS (300 * NS_PER_S) /* the series of a process that has ended, for a last scrape */
+#define KEPT_NS (300 * NS_PER_S) /* how long an ended process keeps its series */
 
 struct written {
 	uint64_t resets, total_ns, ops_ns;
@@ -51,31 +51,31 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 {
 	ARRAY(struct execprof_snapshot) shown = { 0 };
 	struct map pids = { 0 };
-	bool whole = true;
+	bool ok = true;
 
-	while (whole && metrics->written.count < parts->count)
-		whole = array__add(&metrics->written);
-	for (size_t i = parts->count; whole && i--;) {
+	while (ok && metrics->written.count < parts->count)
+		ok = array__add(&metrics->written);
+	for (size_t i = parts->count; ok && i--;) {
 		const struct execprof_snapshot *part = parts->items[i];
 		struct execprof_snapshot *copy;
 
 		if (!part || map__get_id(&pids, part->overview.pid))
 			continue;
 		copy = array__add(&shown);
-		whole = copy && map__put_id(&pids, part->overview.pid, copy);
+		ok = copy && map__put_id(&pids, part->overview.pid, copy);
 		if (copy) {
 			*copy = *part;
 			keep_rising(&metrics->written.items[i], copy);
 			series__keep_hot_functions(&metrics->written.items[i].functions, copy);
 		}
 	}
-	whole = whole && !report__metrics(shown.items, shown.count, tracing, file);
+	ok = ok && !report__metrics(shown.items, shown.count, tracing, file);
 	map__clear(&pids, NULL);
 	array__free(&shown);
-	return whole;
+	return ok;
 }
 
-/* The draft's name does not end in .prom, so node_exporter passes it over. */
+/* The temporary file's name does not end in .prom, so node_exporter ignores it. */
 int metrics__write(struct metrics *metrics, struct process_group *group, bool tracing)
 {
 	struct output_file *file = &metrics->file;

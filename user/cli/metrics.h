@@ -7,10 +7,10 @@
 
 struct metrics {
 	struct output_file file;
-	ARRAY(struct written) written; /* by place on the roster */
+	ARRAY(struct written) written; /* one for each process of the group */
 };
 
-/* Fails unless the file could be replaced. It changes nothing. */
+/* Checks that the file could be replaced, and changes nothing. */
 int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error);
 /* Returns -1, with errno, on failure, and leaves the old file. */
 int metrics__write(struct metrics *metrics, struct process_group *group, bool tracing);

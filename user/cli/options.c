@@ -6,12 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/flags.h"
-#include "protocol.h"
-#include "target/process.h"
 
-#define NUMBER_MAX 1e9
 #define INTERVAL_NS_MIN 10000000
-#define NOTE_MAX 1000
 #define DUMP_LIMIT_DEFAULT (16 << 20)
 
 static const char *const subcommands[] = {
@@ -21,204 +17,20 @@ static const char *const subcommands[] = {
 	[ACTION_INSPECT] = "inspect",
 };
 
-static bool is_subcommand(const struct options *options)
-{
-	return options->action < ARRAY_SIZE(subcommands) && subcommands[options->action];
-}
-
-/* The place of `value` among the flag's choices, or -1. */
-static int choose(const struct flag *flag, const char *value, struct execprof_error *error)
-{
-	const char *choice = flag->argument;
-
-	for (int index = 0; *choice; index++) {
-		const size_t length = strcspn(choice, "|");
-
-		if (length == strlen(value) && !strncmp(choice, value, length))
-			return index;
-		choice += length + (choice[length] == '|');
-	}
-	return error__usage(error, "--%s %s: expected %s", flag->name, value, flag->argument);
-}
-
-static int add_pid(struct options *options, pid_t pid, struct execprof_error *error)
-{
-	pid_t *slot;
-
-	array__for_each(known, &options->pids) {
-		if (*known == pid)
-			return 0;
-	}
-	slot = array__add(&options->pids);
-	if (!slot)
-		return error__no_memory(error);
-	*slot = pid;
-	return 0;
-}
-
-/* Spaces and line breaks part them too, as pidof and pgrep print them. */
-static int parse_pids(struct options *options, const char *text, struct execprof_error *error)
-{
-	for (const char *next = text;;) {
-		char *end;
-		const long pid = strtol(next, &end, 10);
-
-		if ((*end && !strchr(", \n", *end)) || pid <= 0 || pid > INT_MAX)
-			return error__usage(
-				error,
-				"-p %s: expected one process ID, or several with commas, as pgrep -d, prints",
-				text);
-		if (add_pid(options, process__id_of((pid_t)pid), error))
-			return -1;
-		if (!*end)
-			return 0;
-		next = end + 1;
-	}
-}
-
-static int parse_seconds(const struct flag *flag, const char *text, uint64_t *ns,
-			 struct execprof_error *error)
-{
-	char *end;
-	const double seconds = strtod(text, &end);
-
-	if (*end || !(seconds > 0 && seconds < NUMBER_MAX))
-		return error__usage(error, "--%s %s: expected seconds above 0, such as 30 or 0.5",
-				    flag->name, text);
-	*ns = (uint64_t)(seconds * 1e9) + 1;
-	return 0;
-}
-
-static int parse_skip(struct options *options, const char *text, struct execprof_error *error)
-{
-	char *end;
-	const long long count = strtoll(text, &end, 10);
-
-	if (*end || end == text || count < 0 || count >= (long long)NUMBER_MAX)
-		return error__usage(error, "--skip %s: expected a number of calls, such as 3",
-				    text);
-	options->skip = count;
-	return 0;
-}
-
-static int parse_dump_limit(struct options *options, const char *text, struct execprof_error *error)
-{
-	char *end;
-	const long long count = strtoll(text, &end, 10);
-	const int shift = !strcasecmp(end, "M") ? 20 : !strcasecmp(end, "K") ? 10 : 0;
-
-	if ((*end && !shift) || count < 1 || count > DUMP_TENSOR_BYTES_MAX >> shift)
-		return error__usage(
-			error, "--dump-limit %s: expected bytes up to %dM, such as 4096, 64K or 1M",
-			text, DUMP_TENSOR_BYTES_MAX >> 20);
-	options->dump_limit = count << shift;
-	return 0;
-}
-
-static int parse_percent(struct options *options, const char *text, struct execprof_error *error)
-{
-	char *end;
-	const double percent = strtod(text, &end);
-
-	if (end == text || end[*end == '%'] || !(percent >= 0 && percent < NUMBER_MAX))
-		return error__usage(error, "--fail-above %s: expected a percentage, such as 5",
-				    text);
-	options->fail_above = percent / 100;
-	return 0;
-}
-
-static int parse_note(struct options *options, const char *text, struct execprof_error *error)
-{
-	char shown[SNAPSHOT_TEXT_MAX];
-
-	text__escape(shown, sizeof(shown), text);
-	if (strlen(shown) > NOTE_MAX)
-		return error__usage(error, "--note is longer than %d bytes; give a link instead",
-				    NOTE_MAX);
-	options->note = *text ? text : NULL;
-	return 0;
-}
-
-static void append(const char **list, const char *item)
-{
-	while (*list)
-		list++;
-	*list = item;
-}
-
-/* For the flags that take their value as it is. */
-static void set(struct options *options, int key, const char *value, int choice)
-{
-	if (key == 'o')
-		options->output = strcmp(value, "-") ? value : NULL;
-	else if (key == 'h' || key == FLAG_VERSION || key == FLAG_LIST)
-		options->action = key == 'h'	     ? ACTION_HELP
-				  : key == FLAG_LIST ? ACTION_LIST
-						     : ACTION_VERSION;
-	else if (key == FLAG_PY || key == FLAG_NATIVE)
-		append(key == FLAG_PY ? options->py : options->native, value);
-	else if (key == FLAG_PRESET)
-		options->preset = value;
-	else if (key == FLAG_ENGINE)
-		options->engine = value;
-	else if (key == FLAG_CUDA)
-		options->cuda = value;
-	else if (key == FLAG_BLOCKING)
-		options->blocking = true;
-	else if (key == FLAG_TENSOR_OPS)
-		options->tensor_ops = true;
-	else if (key == FLAG_INSTRUCTIONS)
-		options->instructions = true;
-	else if (key == FLAG_DUMP_TENSORS)
-		options->dump_tensors = value;
-	else if (key == FLAG_SOURCE)
-		options->source = true;
-	else if (key == FLAG_FOLLOW)
-		options->follow = true;
-	else if (key == FLAG_NO_TUI)
-		options->no_tui = true;
-	else if (key == FLAG_TRACE)
-		options->trace = value;
-	else if (key == FLAG_METRICS)
-		options->metrics = value;
-	else if (key == FLAG_UNIT)
-		options->style.unit = choice;
-	else if (key == FLAG_FORMAT)
-		options->style.format = choice;
-}
-
 static int apply(struct options *options, const struct flag *flag, const char *value,
 		 struct execprof_error *error)
 {
-	const bool has_choices = flag->argument && strchr(flag->argument, '|');
-	const int choice = has_choices ? choose(flag, value, error) : 0;
+	const char *action = "tracing, but with diff";
 
-	if (choice < 0)
+	if (flag__check_choice(flag, value, error))
 		return -1;
-	if (!(flag->actions & 1U << options->action))
-		return error__usage(error, "--%s does not go with %s", flag->name,
-				    is_subcommand(options)     ? subcommands[options->action]
-				    : flag->key == FLAG_SOURCE ? "tracing, but with inspect"
-							       : "tracing, but with diff");
-	switch (flag->key) {
-	case 'p':
-		return parse_pids(options, value, error);
-	case 'd':
-		return parse_seconds(flag, value, &options->duration_ns, error);
-	case FLAG_INTERVAL:
-		return parse_seconds(flag, value, &options->interval_ns, error);
-	case FLAG_SKIP:
-		return parse_skip(options, value, error);
-	case FLAG_DUMP_LIMIT:
-		return parse_dump_limit(options, value, error);
-	case FLAG_FAIL_ABOVE:
-		return parse_percent(options, value, error);
-	case FLAG_NOTE:
-		return parse_note(options, value, error);
-	default:
-		set(options, flag->key, value, choice);
-		return 0;
-	}
+	if (flag->actions & 1U << options->action)
+		return flag->parse(flag, value, (char *)options + flag->member, error);
+	if (options->files)
+		action = subcommands[options->action];
+	else if (flag->actions & 1U << ACTION_INSPECT)
+		action = "tracing, but with inspect";
+	return error__usage(error, "--%s does not go with %s", flag->name, action);
 }
 
 static bool only_prints(const struct options *options)
@@ -226,7 +38,7 @@ static bool only_prints(const struct options *options)
 	return options->action == ACTION_HELP || options->action == ACTION_VERSION;
 }
 
-/* A subcommand's files and flags may come in any order. A command's own flags are not ours. */
+/* A subcommand's files and flags may come in any order. Flags after a command are its own. */
 static int parse_flags(struct options *options, int argc, char **argv, struct execprof_error *error)
 {
 	const char *letters = options->files ? "-:p:d:o:h" : "+:p:d:o:h";
@@ -234,8 +46,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct ex
 	int key;
 
 	for (size_t i = 0; flags[i].name; i++)
-		longs[i] =
-			(struct option){ flags[i].name, !!flags[i].argument, NULL, flags[i].key };
+		longs[i] = (struct option){ flags[i].name, !!flags[i].argument, NULL,
+					    flag__key(&flags[i]) };
 	optind = 0;
 	while (!only_prints(options) &&
 	       (key = getopt_long(argc, argv, letters, longs, NULL)) != -1) {
@@ -298,7 +110,7 @@ static int check_tracing(struct options *options, int argc, char **argv,
 	return check_dump(options, error);
 }
 
-static int check_looking(const struct options *options, struct execprof_error *error)
+static int check_doctor_or_inspect(const struct options *options, struct execprof_error *error)
 {
 	if (options->file_count)
 		return error__usage(error, "unexpected %s: a process goes after -p",
@@ -315,7 +127,7 @@ static int check_files(struct options *options, int argc, char **argv, struct ex
 	while (optind < argc) /* after -- */
 		options->files[options->file_count++] = argv[optind++];
 	if (options->action == ACTION_DOCTOR || options->action == ACTION_INSPECT)
-		return check_looking(options, error);
+		return check_doctor_or_inspect(options, error);
 	if (options->action == ACTION_DIFF && options->file_count != 2)
 		return error__usage(error, "diff needs two reports: before and after");
 	if (!options->file_count)

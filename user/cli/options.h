@@ -6,7 +6,7 @@
 #define PROGRAM "execprof-bpf"
 
 struct options {
-	enum {
+	enum action {
 		ACTION_TRACE,
 		ACTION_REPORT,
 		ACTION_DIFF,
@@ -17,7 +17,10 @@ struct options {
 		ACTION_VERSION,
 	} action;
 
-	ARRAY(pid_t) pids;
+	struct pids {
+		pid_t *items;
+		size_t count, capacity;
+	} pids;
 	bool follow;
 	char **command; /* NULL with -p */
 	const char **py;
@@ -26,7 +29,7 @@ struct options {
 	bool tensor_ops;
 	bool instructions;
 	const char *dump_tensors;
-	uint64_t dump_limit; /* 0 without those */
+	uint64_t dump_limit; /* 0 without dump_tensors */
 	const char *engine;
 	const char *cuda;
 	bool blocking;

@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 
-#define DRAFT_TRIES 100
-#define DRAFT_NUMBERS 0x1000000
+#define TEMP_TRIES 100
+#define TEMP_NUMBERS 0x1000000
 
 int output_file__fail(const char *path, const char *consequence, struct execprof_error *error)
 {
@@ -38,26 +38,7 @@ static int open_stream(struct output_file *file, int fd)
 	return file->stream ? 0 : -1;
 }
 
-/* The entry is opened without effect first, in case it has been swapped since it was checked. */
-static int open_device(const struct destination *destination)
-{
-	const int entry = openat(destination->directory, destination->name, O_PATH | O_CLOEXEC);
-	struct stat status;
-	char path[32];
-	int fd = -1;
-
-	if (entry < 0)
-		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", entry);
-	errno = ESTALE;
-	if (!fstat(entry, &status) && status.st_dev == destination->status.st_dev &&
-	    status.st_ino == destination->status.st_ino)
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	close(entry);
-	return fd;
-}
-
-/* What would make the rename fail, or would have made a write in place fail. */
+/* Fails if the file could not be renamed over, or is read-only. */
 static int check_replaceable(const struct destination *destination)
 {
 	struct statx status;
@@ -82,7 +63,7 @@ static int prepare(struct output_file *file)
 	}
 	if (destination->exists && !S_ISREG(destination->status.st_mode)) {
 		file->is_direct = true;
-		return open_stream(file, open_device(destination));
+		return open_stream(file, destination__open_device(destination));
 	}
 	if (text__ends(file->path, "/")) {
 		errno = ENOTDIR;
@@ -117,8 +98,8 @@ int output_file__open_in(struct output_file *file, int directory, const char *na
 	return file->destination.exists ? -1 : 0;
 }
 
-int output_file__spare_input(const struct output_file *file, const char *input,
-			     struct execprof_error *error)
+int output_file__check_not_input(const struct output_file *file, const char *input,
+				 struct execprof_error *error)
 {
 	struct stat status;
 
@@ -131,8 +112,8 @@ int output_file__spare_input(const struct output_file *file, const char *input,
 		input, file->path ?: "standard output");
 }
 
-int output_file__spare_output(const struct output_file *file, const struct output_file *other,
-			      struct execprof_error *error)
+int output_file__check_distinct(const struct output_file *file, const struct output_file *other,
+				struct execprof_error *error)
 {
 	if (!file->is_open || !other->is_open ||
 	    !destination__is_same(&file->destination, &other->destination))
@@ -147,39 +128,39 @@ bool output_file__would_replace(const struct output_file *file)
 	       file->destination.status.st_size;
 }
 
-static int create_draft(struct output_file *file, mode_t mode)
+static int create_temp_file(struct output_file *file, mode_t mode)
 {
 	const struct destination *destination = &file->destination;
 	int fd = -1;
 
 	errno = EEXIST;
-	for (int tries = 0; fd < 0 && errno == EEXIST && tries < DRAFT_TRIES; tries++) {
-		snprintf(file->draft, sizeof(file->draft), "%.200s.%06x.partial", destination->name,
-			 (unsigned int)(clock__now() % DRAFT_NUMBERS));
-		fd = openat(destination->directory, file->draft,
+	for (int tries = 0; fd < 0 && errno == EEXIST && tries < TEMP_TRIES; tries++) {
+		snprintf(file->temp_name, sizeof(file->temp_name), "%.200s.%06x.partial",
+			 destination->name, (unsigned int)(clock__now() % TEMP_NUMBERS));
+		fd = openat(destination->directory, file->temp_name,
 			    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	}
 	if (fd < 0)
-		file->draft[0] = '\0';
+		file->temp_name[0] = '\0';
 	return fd;
 }
 
-/* Where owners or modes cannot be set, as on some file systems, the file is still worth having. */
+/* Failing to set the owner or the mode is no error: some file systems have neither. */
 int output_file__begin(struct output_file *file)
 {
 	const struct stat *old = file->destination.exists ? &file->destination.status : NULL;
-	const mode_t mode = file->mode ?: old ? old->st_mode & ACCESSPERMS : 0;
+	const mode_t old_mode = old ? old->st_mode & ACCESSPERMS : 0, mode = file->mode ?: old_mode;
 	int fd;
 
 	if (file->stream)
 		return 0;
-	fd = create_draft(file, mode ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+	fd = create_temp_file(file, mode ? S_IRUSR | S_IWUSR : DEFFILEMODE);
 	if (fd < 0)
 		return -1;
 	if (mode)
 		fchmod(fd, mode);
 	if (!old || fchown(fd, old->st_uid, old->st_gid))
-		invoker__give(fd);
+		sudo_user__chown(fd);
 	return open_stream(file, fd);
 }
 
@@ -194,9 +175,10 @@ int output_file__commit(struct output_file *file)
 	/* The old file must outlast a crash too, and some file systems report errors only now. */
 	if (output_file__would_replace(file) && fdatasync(fd) && errno != EINVAL)
 		return -1;
-	if (file->draft[0] && renameat(directory, file->draft, directory, file->destination.name))
+	if (file->temp_name[0] &&
+	    renameat(directory, file->temp_name, directory, file->destination.name))
 		return -1;
-	file->draft[0] = '\0';
+	file->temp_name[0] = '\0';
 	file->committed_size = ftello(file->stream);
 	return 0;
 }
@@ -205,8 +187,8 @@ void output_file__end(struct output_file *file)
 {
 	const int cause = errno;
 
-	if (file->draft[0])
-		unlinkat(file->destination.directory, file->draft, 0);
+	if (file->temp_name[0])
+		unlinkat(file->destination.directory, file->temp_name, 0);
 	/* A log that a failed write has left with half a line goes back to its last whole one. */
 	if (file->committed_size && ferror(file->stream) &&
 	    !ftruncate(fileno(file->stream), file->committed_size))
@@ -215,7 +197,7 @@ void output_file__end(struct output_file *file)
 		fclose(file->stream);
 		file->stream = NULL;
 	}
-	file->draft[0] = '\0';
+	file->temp_name[0] = '\0';
 	file->committed_size = 0;
 	errno = cause;
 }
@@ -232,4 +214,20 @@ void output_file__close(struct output_file *file)
 	destination__close(&file->destination);
 	*file = (struct output_file){ 0 };
 	errno = cause;
+}
+
+int output_file__write_report(struct output_file *file, const struct execprof_snapshot *snapshot,
+			      struct report_style style, struct execprof_error *error)
+{
+	if (!output_file__begin(file) && !report__write(snapshot, style, file->stream) &&
+	    !output_file__commit(file))
+		return 0;
+	if (!file->path && errno == EPIPE) /* the reader has seen enough, as head does */
+		return 0;
+	output_file__fail(file->path,
+			  file->path ? "the report went to standard output instead"
+				     : "the report went to standard error instead",
+			  error);
+	execprof_snapshot__write(snapshot, EXECPROF_TEXT, style.unit, file->path ? stdout : stderr);
+	return -1;
 }

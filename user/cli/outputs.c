@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "cli/complain.h"
+#include "cli/actions.h"
 #include "presets/presets.h"
-#include "cli/report_file.h"
 
 static int check_overlaps(const struct outputs *outputs, struct execprof_error *error)
 {
@@ -22,11 +21,12 @@ static int check_overlaps(const struct outputs *outputs, struct execprof_error *
 
 		while (presets__next_word(&presets, word)) {
 			if (!presets__is_name(word) &&
-			    output_file__spare_input(files[i], word, error))
+			    output_file__check_not_input(files[i], word, error))
 				return -1;
 		}
-		if (output_file__spare_input(files[i], program, error) ||
-		    output_file__spare_output(files[i], files[(i + 1) % ARRAY_SIZE(files)], error))
+		if (output_file__check_not_input(files[i], program, error) ||
+		    output_file__check_distinct(files[i], files[(i + 1) % ARRAY_SIZE(files)],
+						error))
 			return -1;
 	}
 	return 0;
@@ -48,8 +48,7 @@ int outputs__open(struct outputs *outputs, const struct options *options,
 	return check_overlaps(outputs, error);
 }
 
-/* A timeline is whole after each write. So where it replaces nothing, it has its name from the
- * start. */
+/* A timeline is valid after each write, so it is committed at once unless it replaces a file. */
 int outputs__start(struct outputs *outputs, struct process_group *group,
 		   struct execprof_error *error)
 {
@@ -87,8 +86,7 @@ static bool has_rows(const struct options *options, const struct execprof_snapsh
 	       (snapshot->functions.count && !has_names);
 }
 
-/* The log replaces an old one once it has a row, since the run can then no longer come to nothing.
- */
+/* The log replaces an old file only once it has a row, when the run can no longer fail. */
 static int log_interval(struct outputs *outputs, const struct execprof_snapshot *snapshot)
 {
 	struct output_file *log = &outputs->report;
@@ -138,7 +136,7 @@ static int write_tensors(struct outputs *outputs, struct execprof_error *error)
 	return status;
 }
 
-/* Whether the old file stays, because the run has failed. It says so. */
+/* Whether a failed run leaves the old file in place. If so, says so. */
 static bool keeps_old(const struct output_file *file, bool failed)
 {
 	if (!failed || !output_file__would_replace(file))
@@ -152,12 +150,12 @@ static int finish_report(struct outputs *outputs, struct execprof_error *error)
 	struct execprof_snapshot *snapshot;
 	int status;
 
-	if (outputs->options->interval_ns) /* what is left of the last */
+	if (outputs->options->interval_ns) /* the last, partial interval */
 		outputs__report_interval(outputs);
 	snapshot = process_group__snapshot(outputs->group, NULL, NULL);
 	if (!snapshot)
 		return error__no_memory(error);
-	status = report_file__finish(&outputs->report, snapshot, next_style(outputs), error);
+	status = output_file__write_report(&outputs->report, snapshot, next_style(outputs), error);
 	execprof_snapshot__free(snapshot);
 	return status;
 }
@@ -181,14 +179,14 @@ int outputs__finish(struct outputs *outputs, bool failed)
 	int status = EXIT_SUCCESS;
 
 	if (!keeps_old(&outputs->report, failed) && finish_report(outputs, &error))
-		status = complain(&error);
+		status = print_error(&error);
 	if (options->metrics && metrics__write(&outputs->metrics, outputs->group, false) &&
 	    output_file__fail(options->metrics, "it holds older numbers", &error))
-		status = complain(&error);
+		status = print_error(&error);
 	if (options->trace && finish_timeline(outputs, failed, &error))
-		status = complain(&error);
+		status = print_error(&error);
 	if (options->dump_tensors && write_tensors(outputs, &error))
-		status = complain(&error);
+		status = print_error(&error);
 	return status;
 }
 

@@ -6,8 +6,7 @@
 #include <signal.h>
 
 #include "base/error.h"
-#include "cli/complain.h"
-#include "cli/report_file.h"
+#include "cli/output_file.h"
 
 static int report(const struct options *options, struct execprof_snapshot **parts,
 		  struct output_file *output, struct execprof_error *error)
@@ -22,7 +21,7 @@ static int report(const struct options *options, struct execprof_snapshot **part
 		return error__no_memory(error);
 	if (options->note)
 		snapshot->note = snapshot__keep(snapshot, options->note);
-	result = report_file__finish(output, snapshot, options->style, error);
+	result = output_file__write_report(output, snapshot, options->style, error);
 	execprof_snapshot__free(merged);
 	return result;
 }
@@ -73,7 +72,7 @@ static int open_output(const struct options *options, struct output_file *output
 	int status = output_file__open(output, options->output, error);
 
 	for (size_t i = 0; !status && i < options->file_count; i++)
-		status = output_file__spare_input(output, options->files[i], error);
+		status = output_file__check_not_input(output, options->files[i], error);
 	return status;
 }
 
@@ -96,5 +95,5 @@ int action__on_files(const struct options *options)
 	for (size_t i = 0; parts && i < options->file_count; i++)
 		execprof_snapshot__free(parts[i]);
 	free(parts);
-	return failed ? complain(&error) : EXIT_SUCCESS;
+	return failed ? print_error(&error) : EXIT_SUCCESS;
 }

@@ -50,7 +50,7 @@ _PROTOTYPES: dict[str, list[Any]] = {
 
 @functools.cache
 def load() -> ctypes.CDLL:
-    """The wheel's own copy, or else the system's."""
+    """Load the wheel's own copy of the library, or else the system's."""
     bundled = Path(__file__).with_name(SONAME)
     try:
         library = ctypes.CDLL(str(bundled) if bundled.exists() else SONAME)
@@ -66,7 +66,7 @@ def load() -> ctypes.CDLL:
 
 
 def call(function: Callable[..., int | None], *arguments: object) -> int:
-    """For one that takes an error last, and fails with NULL or -1."""
+    """Call a function whose last parameter is an error, and raise if it returns NULL or -1."""
     error = _Error()
     result = function(*arguments, ctypes.byref(error))
     if result is None or result == -1:

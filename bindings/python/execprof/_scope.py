@@ -63,7 +63,7 @@ class Scope:
         preset: str | os.PathLike[str] | None = None,
         py: str | Iterable[str] = (),
         native: str | Iterable[str] = (),
-        engine: Literal["auto", "uprobe", "watch"] | None = None,
+        engine: Literal["auto", "uprobe", "watch", "sample"] | None = None,
         cuda: Literal["all", "waits"] | None = None,
         tensor_ops: bool = False,
         print_report: bool = False,
@@ -95,7 +95,7 @@ class Scope:
             self.close()
 
     def close(self) -> None:
-        """The numbers stay readable. Raises Error if nothing that was asked for ever turned up."""
+        """Stop counting; stats() still works. Raise Error if nothing asked for ever turned up."""
         with self._lock:
             if not self._abandon.detach():
                 return
@@ -114,13 +114,13 @@ class Scope:
             return self._last
 
     def stats(self) -> Stats:
-        """Of every call that has ended since the scope was opened."""
+        """Return the statistics of every call that has ended since the scope was opened."""
         return Stats._from_json(json.loads(self.report("json")))
 
     def report(
         self, format: Literal["text", "json", "csv"] = "text", unit: Literal["ms", "us", "s"] = "ms"
     ) -> str:
-        """The same, as the command would print it."""
+        """Return the report, as the command would print it."""
         if format not in _FORMATS or unit not in _UNITS:
             raise UsageError(f"expected a format of {_FORMATS} and a unit of {_UNITS}")
         return self._snapshot().format(format, unit)

@@ -143,19 +143,19 @@ class Stats:
         )
 
     def component(self, name: str, pipeline: str | None = None) -> Row:
-        """Without a pipeline, the longest of that name."""
+        """Find a component. Without a pipeline, find the one of that name with the most time."""
         return _find(self.components, name, pipeline)
 
     def method(self, name: str, pipeline: str | None = None) -> Row:
-        """Likewise."""
+        """Find a method, as component() does."""
         return _find(self.methods, name, pipeline)
 
     def module(self, path: str, pipeline: str | None = None) -> Row:
-        """Likewise, by its path, such as unet.mid_block."""
+        """Find a module by its path, such as unet.mid_block."""
         return _find(self.modules, path, pipeline)
 
     def function(self, name: str, module: str | None = None) -> Function:
-        """By its qualified name. Without a module, the hottest of that name."""
+        """Find a function by its qualified name. Without a module, find the hottest."""
         for function in self.functions:
             if function.name == name and module in (None, function.module):
                 return function
@@ -165,7 +165,7 @@ class Stats:
         )
 
     def pipeline(self, name: str) -> Row:
-        """The row of its requests. A Halide pipeline is a method of that name."""
+        """Find the row of a pipeline's requests. A Halide pipeline is a method of that name."""
         for branch in self.json["tree"]:
             if branch["pipeline"] == name:
                 return self.method(branch["name"], name)

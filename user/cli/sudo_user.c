@@ -1,4 +1,4 @@
-#include "cli/invoker.h"
+#include "cli/sudo_user.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,10 +25,10 @@ static bool read_id(const char *variable, unsigned int *id)
 	return !*end && value < UINT_MAX;
 }
 
-static bool find(struct credentials *invoker)
+static bool find(struct credentials *user)
 {
-	return !geteuid() && read_id("SUDO_UID", &invoker->uid) &&
-	       read_id("SUDO_GID", &invoker->gid) && invoker->uid;
+	return !geteuid() && read_id("SUDO_UID", &user->uid) && read_id("SUDO_GID", &user->gid) &&
+	       user->uid;
 }
 
 /* A static build cannot load the modules that know of LDAP's accounts, so it asks these tools. */
@@ -44,65 +44,66 @@ static bool ask(char *const *argv, char line[LINE_MAX_BYTES])
 	return answered;
 }
 
-/* sudo has replaced these, and a model's cache is found by them. */
+/* sudo has replaced USER, LOGNAME and HOME, by which programs find their model caches. */
 static int restore_environment(char *account)
 {
 	const char *name = strsep(&account, ":"), *home = NULL;
 
 	for (int field = 1; field <= PASSWD_HOME; field++)
 		home = strsep(&account, ":");
-	return setenv("USER", name, true) ?: setenv("LOGNAME", name, true) ?: home ? setenv("HOME", home, true) : 0;
+	if (setenv("USER", name, true) || setenv("LOGNAME", name, true))
+		return -1;
+	return home ? setenv("HOME", home, true) : 0;
 }
 
-int invoker__become(void)
+int sudo_user__become(void)
 {
-	struct credentials invoker = { 0 };
+	struct credentials user = { 0 };
 	char line[LINE_MAX_BYTES], uid[16];
 
-	if (!find(&invoker))
+	if (!find(&user))
 		return credentials__drop_capabilities();
-	snprintf(uid, sizeof(uid), "%u", invoker.uid);
+	snprintf(uid, sizeof(uid), "%u", user.uid);
 	if (ask((char *[]){ "/usr/bin/id", "-G", uid, NULL }, line))
-		credentials__read_groups(&invoker, line);
+		credentials__read_groups(&user, line);
 	if (ask((char *[]){ "/usr/bin/getent", "passwd", uid, NULL }, line) &&
 	    restore_environment(line))
 		return -1;
-	return credentials__assume(&invoker);
+	return credentials__assume(&user);
 }
 
-/* Where that fails, as on a file system without owners, the file is still worth having. */
-bool invoker__give(int fd)
+bool sudo_user__chown(int fd)
 {
-	struct credentials invoker;
+	struct credentials user;
 
-	return find(&invoker) && !fchown(fd, invoker.uid, invoker.gid);
+	return find(&user) && !fchown(fd, user.uid, user.gid);
 }
 
-uid_t invoker__uid(void)
+uid_t sudo_user__uid(void)
 {
-	struct credentials invoker;
+	struct credentials user;
 
-	return find(&invoker) ? invoker.uid : geteuid();
+	return find(&user) ? user.uid : geteuid();
 }
 
-/* In a child. The kernel judges, so that groups and access control lists count. */
+/* Runs in a child that becomes the user, so that groups and access control lists count. */
 static bool could_write(int directory, const char *name)
 {
 	char link[32], path[PATH_MAX] = "";
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
-	return readlink(link, path, sizeof(path) - 1) > 0 && !invoker__become() &&
+	return readlink(link, path, sizeof(path) - 1) > 0 && !sudo_user__become() &&
 	       !access(path, X_OK) && !faccessat(directory, name, W_OK, 0);
 }
 
 /* The answer comes by a pipe, since an exit status is lost where SIGCHLD is ignored. */
-bool invoker__may_write(int directory, const char *name)
+bool sudo_user__may_write(int directory, const char *name)
 {
 	bool answer = false;
 	int ends[2];
 	pid_t child;
 
-	if (invoker__uid() == geteuid())
+	if (sudo_user__uid() == geteuid())
 		return true;
 	if (pipe2(ends, O_CLOEXEC))
 		return false;
