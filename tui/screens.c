@@ -96,7 +96,11 @@ static void fill_function_detail(const struct detail *detail, struct page *page)
 		if (function->line == detail->number && !strcmp(function->name, detail->text) &&
 		    !strcmp(function->file ?: "", detail->scope)) {
 			section__function(page, function);
-			page__paragraph(page, TONE_PLAIN, "On its row, x times it exactly.");
+			array__for_each(grid, &page->grids) {
+				if ((*grid)->rows.count) /* so that x finds the cursor on it */
+					page->focus = (*grid)->rows.items->id;
+			}
+			page__paragraph(page, TONE_PLAIN, "x times this function exactly.");
 			return;
 		}
 	}
