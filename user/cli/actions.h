@@ -7,7 +7,7 @@
 int action__trace(const struct options *options);
 /* saved.c: report and diff, which need no privileges. */
 int action__on_files(const struct options *options);
-int action__doctor(const struct options *options);
+/* inspect.c */
 int action__inspect(const struct options *options);
 
 #define STATUS_USAGE 2

@@ -6,6 +6,7 @@
 #include "cli/actions.h"
 #include "cli/flags.h"
 #include "cli/output_file.h"
+#include "doctor/doctor.h"
 
 #define LARGE_BUFFER_BYTES (128 << 10)
 
@@ -13,6 +14,19 @@ static bool prints_directly(const struct options *options)
 {
 	return options->action == ACTION_HELP || options->action == ACTION_VERSION ||
 	       options->action == ACTION_DOCTOR || options->action == ACTION_LIST;
+}
+
+static int run_doctor(const struct options *options)
+{
+	bool failed = false;
+	const struct doctor doctor = { stdout, &failed };
+
+	doctor__examine_host(&doctor);
+	array__for_each(pid, &options->pids) {
+		putchar('\n');
+		doctor__examine_process(&doctor, *pid);
+	}
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
@@ -31,7 +45,7 @@ int main(int argc, char **argv)
 	else if (options.action == ACTION_VERSION)
 		puts(PROGRAM " " EXECPROF_VERSION);
 	else if (options.action == ACTION_DOCTOR)
-		status = action__doctor(&options);
+		status = run_doctor(&options);
 	else if (options.action == ACTION_INSPECT)
 		status = action__inspect(&options);
 	else

@@ -9,16 +9,15 @@ enum verdict {
 	VERDICT_FAILURE,
 };
 
-/* Is told each finding. Unless it is OK, the text has the cause and the remedy. */
 struct doctor {
-	void (*tell)(enum verdict verdict, const char *subject, const char *text, void *context);
-	void *context;
+	FILE *out;
+	bool *failed; /* set by a finding with VERDICT_FAILURE */
 };
 
 void doctor__examine_host(const struct doctor *doctor);
 void doctor__examine_process(const struct doctor *doctor, pid_t pid);
 
-/* For the two above. */
+/* Prints a finding. Unless it is OK, its text is the cause, "; " and the remedy. */
 __attribute__((format(printf, 4, 5))) void doctor__say(const struct doctor *doctor,
 						       enum verdict verdict, const char *subject,
 						       const char *format, ...);

@@ -1,4 +1,4 @@
-/* The kernel, and what it lets us do. */
+/* Checks the host: the kernel, and what it lets us do. */
 #include "doctor/doctor.h"
 
 #include <string.h>
@@ -15,16 +15,27 @@
 #include "target/platform.h"
 #include "target/program.h"
 
+#define SUBJECT_WIDTH 12
+
 void doctor__say(const struct doctor *doctor, enum verdict verdict, const char *subject,
 		 const char *format, ...)
 {
-	char text[sizeof(struct execprof_error)];
+	static const char *const words[] = { "ok", "warn", "FAIL" }; /* by verdict */
+	char text[sizeof(struct execprof_error)], *remedy;
 	va_list args;
 
 	va_start(args, format);
 	text__vformat(text, sizeof(text), format, args);
 	va_end(args);
-	doctor->tell(verdict, subject, text, doctor->context);
+	remedy = verdict == VERDICT_OK ? NULL : strstr(text, "; ");
+	if (remedy)
+		*remedy = '\0';
+	fprintf(doctor->out, "%-4s  %-*s %s\n", words[verdict], SUBJECT_WIDTH, subject, text);
+	if (remedy)
+		fprintf(doctor->out, "%-4s  %-*s -> %s\n", "", SUBJECT_WIDTH, "",
+			remedy + strlen("; "));
+	fflush(doctor->out);
+	*doctor->failed |= verdict == VERDICT_FAILURE;
 }
 
 static bool passes(const struct doctor *doctor, const char *subject,
@@ -128,7 +139,7 @@ static void check_driver(const struct doctor *doctor)
 
 void doctor__examine_host(const struct doctor *doctor)
 {
-	bool sound = passes(doctor, "processor", platform__check_processor, ARCH_NAME);
+	bool ready = passes(doctor, "processor", platform__check_processor, ARCH_NAME);
 	struct execprof_error error;
 	struct utsname system;
 
@@ -137,10 +148,10 @@ void doctor__examine_host(const struct doctor *doctor)
 		return;
 	}
 	uname(&system);
-	sound &= passes(doctor, "BTF", kernel__check_types, "the kernel describes its types");
-	sound &= check_privileges(doctor);
-	sound &= passes(doctor, "lockdown", kernel__check_lockdown, "none is in the way");
-	if (sound)
+	ready &= passes(doctor, "BTF", kernel__check_types, "the kernel describes its types");
+	ready &= check_privileges(doctor);
+	ready &= passes(doctor, "lockdown", kernel__check_lockdown, "none is in the way");
+	if (ready)
 		check_probes(doctor, system.release);
 	else
 		doctor__say(doctor, VERDICT_WARNING, "kernel",

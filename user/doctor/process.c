@@ -1,4 +1,4 @@
-/* One process: whether we can see into it, and what it runs. */
+/* Checks one process: whether we can read it, and what it runs. */
 #include "doctor/doctor.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /*
- * Dynamo's cache of one function. It is C++, hung on the code object, and its containers differ
- * from release to release. But each entry lies in a node of a std::list, begins with the same three
- * objects, and points back at the cache. So we follow every pointer for a few steps, and take what
- * looks like that.
+ * Finds the entries in Dynamo's cache of one function. The cache is a C++ object in the code
+ * object's co_extra, and its containers differ from release to release. But each entry lies in a
+ * node of a std::list, begins with the same three objects, and points back at the cache. So we
+ * follow every pointer for a few steps, breadth first, and take the blocks that have that shape.
  */
 #include "inspect/inspector.h"
 
@@ -19,7 +19,7 @@ struct node {
 	uint64_t others[7]; /* the backend and the cache are among them */
 };
 
-struct lead {
+struct pointer {
 	uint64_t address;
 	int steps;
 };
@@ -28,21 +28,21 @@ struct search {
 	const struct py_runtime *py;
 	uint64_t cache;
 	struct map seen;
-	ARRAY(struct lead) leads;
+	ARRAY(struct pointer) queue;
 	struct cache_entries *entries;
 };
 
 static void follow(struct search *search, uint64_t address, int steps)
 {
-	struct lead *lead;
+	struct pointer *pointer;
 
 	if (!address || address % sizeof(address) || steps > STEPS_MAX ||
-	    search->leads.count >= BLOCKS_MAX || map__get_id(&search->seen, address) ||
+	    search->queue.count >= BLOCKS_MAX || map__get_id(&search->seen, address) ||
 	    !map__put_id(&search->seen, address, search))
 		return;
-	lead = array__add(&search->leads);
-	if (lead)
-		*lead = (struct lead){ address, steps };
+	pointer = array__add(&search->queue);
+	if (pointer)
+		*pointer = (struct pointer){ address, steps };
 }
 
 static bool is_entry(const struct search *search, const struct node *node)
@@ -79,14 +79,14 @@ static void search_cache(const struct py_runtime *py, uint64_t cache, struct cac
 
 	for (size_t i = 0; cache && i < CACHE_WORDS; i++)
 		follow(&search, py__field(py, cache, (int)(i * sizeof(cache))), 1);
-	for (size_t next = 0; next < search.leads.count; next++) {
-		const struct lead lead = search.leads.items[next];
+	for (size_t next = 0; next < search.queue.count; next++) {
+		const struct pointer pointer = search.queue.items[next];
 		union {
 			struct node node;
 			uint64_t words[sizeof(struct node) / sizeof(uint64_t)];
 		} block;
 
-		if (!process__read(py->process, lead.address, &block, sizeof(block)))
+		if (!process__read(py->process, pointer.address, &block, sizeof(block)))
 			continue;
 		if (is_entry(&search, &block.node)) {
 			add_entry(&search, &block.node);
@@ -94,10 +94,10 @@ static void search_cache(const struct py_runtime *py, uint64_t cache, struct cac
 			continue;
 		}
 		for (size_t i = 0; i < ARRAY_SIZE(block.words); i++)
-			follow(&search, block.words[i], lead.steps + 1);
+			follow(&search, block.words[i], pointer.steps + 1);
 	}
 	map__clear(&search.seen, NULL);
-	array__free(&search.leads);
+	array__free(&search.queue);
 }
 
 static int by_id(const void *first, const void *second)
@@ -120,8 +120,8 @@ struct cache_entries cache_entries__find(struct inspector *inspector, uint64_t c
 					 const struct py_objects *compiled)
 {
 	const struct py_runtime *py = inspector->py;
-	const uint64_t extras =
-		py__field(py, code, py->layout->code_extra); /* a count, then they */
+	/* co_extra points to a count, and then that many pointers. */
+	const uint64_t extras = py__field(py, code, py->layout->code_extra);
 	struct cache_entries entries = { 0 };
 
 	for (size_t i = 1; i <= EXTRAS_MAX && i <= py__field(py, extras, 0) && !entries.count; i++)

@@ -25,7 +25,7 @@ struct function {
 	bool described;
 };
 
-struct survey {
+struct walk {
 	struct inspector *inspector;
 	const struct py_runtime *py;
 	struct map functions; /* by code, in the order of compiling */
@@ -60,11 +60,11 @@ static void add_once(struct py_objects *objects, uint64_t object)
 		*slot = object;
 }
 
-static struct function *function_of(struct survey *survey, uint64_t code)
+static struct function *function_of(struct walk *walk, uint64_t code)
 {
 	struct function *function =
-		map__get_id(&survey->functions, code)
-			?: map__add_id(&survey->functions, code, sizeof(*function));
+		map__get_id(&walk->functions, code)
+			?: map__add_id(&walk->functions, code, sizeof(*function));
 
 	if (function)
 		function->code = code;
@@ -87,7 +87,7 @@ static bool look_in_module(const char *name, uint64_t module, void *context)
 	return !search->value;
 }
 
-/* Their names are unique, so without the function's globals any module's will do. */
+/* Dynamo's globals have unique names, so if `globals` is unknown, every module is searched. */
 static uint64_t find_global(const struct py_runtime *py, uint64_t globals, const char *name)
 {
 	struct global_search search = { py, name, py_dict__get(py, globals, name) };
@@ -107,7 +107,7 @@ static void take_resumes(const struct py_runtime *py, struct py_objects candidat
 	array__free(&candidates);
 }
 
-/* It is a function, or one that makes the function; or else the code is among the constants. */
+/* Finds the resume code in a global, which is the resume function or a factory for it. */
 static void take_resume(const struct py_runtime *py, uint64_t global, struct function *function)
 {
 	const uint64_t code = py__field(py, global, py->layout->probe.function_code);
@@ -120,10 +120,10 @@ static void take_resume(const struct py_runtime *py, uint64_t global, struct fun
 		take_resumes(py, py_function__closure(py, global), function);
 }
 
-static json_t *describe_graphs(struct survey *survey, const struct cache_entry *entry,
+static json_t *describe_graphs(struct walk *walk, const struct cache_entry *entry,
 			       const char *backend, struct function *function)
 {
-	const struct py_runtime *py = survey->py;
+	const struct py_runtime *py = walk->py;
 	const uint64_t globals =
 		py_dict__get(py, py_object__value(py, entry->guard_manager, "global_scope"), "G");
 	struct py_objects names =
@@ -132,15 +132,15 @@ static json_t *describe_graphs(struct survey *survey, const struct cache_entry *
 	char name[PY_NAME_MAX];
 
 	array__for_each(str, &names) {
-		if (!inspector__may_go_on(survey->inspector) ||
+		if (!inspector__may_go_on(walk->inspector) ||
 		    !py_str__read(py, *str, name, sizeof(name)))
 			continue;
 		if (text__begins(name, RESUME_PREFIX))
 			take_resume(py, find_global(py, globals, name), function);
 		if (!text__begins(name, GRAPH_PREFIX))
 			continue;
-		graph = graph__describe(survey->inspector, find_global(py, globals, name), backend);
-		json__put(graph, "name", inspector__lines(survey->inspector, name));
+		graph = graph__describe(walk->inspector, find_global(py, globals, name), backend);
+		json__put(graph, "name", inspector__lines(walk->inspector, name));
 		json__add(graphs, graph);
 	}
 	array__free(&names);
@@ -150,25 +150,26 @@ static json_t *describe_graphs(struct survey *survey, const struct cache_entry *
 	return graphs;
 }
 
-static json_t *describe_entry(struct survey *survey, const struct cache_entry *entry,
+static json_t *describe_entry(struct walk *walk, const struct cache_entry *entry,
 			      struct function *function)
 {
-	json_t *backend = inspector__attribute(survey->inspector, entry->backend, "compiler_name");
+	json_t *backend = inspector__attribute(walk->inspector, entry->backend, "compiler_name");
 	json_t *out = json_object();
 	char id[48];
 
 	snprintf(id, sizeof(id), "%" PRIu64 "/%" PRIu64, entry->frame_id, entry->attempt);
 	json__put(out, "id", entry->has_id ? json_string(id) : NULL);
-	guards__describe(survey->inspector, entry->guard_manager, entry->has_id ? id : NULL, out);
+	guards__describe(walk->inspector, entry->guard_manager, entry->has_id ? id : NULL, out);
 	json__put(out, "graphs",
-		  describe_graphs(survey, entry, json_string_value(backend), function));
+		  describe_graphs(walk, entry, json_string_value(backend), function));
 	json_decref(backend);
 	return out;
 }
 
 /* --- A function --- */
 
-static bool passes(const struct py_runtime *py, uint64_t stack, const char *file, uint32_t line)
+static bool stack_has_line(const struct py_runtime *py, uint64_t stack, const char *file,
+			   uint32_t line)
 {
 	struct py_objects frames = py_sequence__items(py, stack);
 	char other_file[PY_NAME_MAX];
@@ -187,7 +188,7 @@ static bool passes(const struct py_runtime *py, uint64_t stack, const char *file
 	return found;
 }
 
-/* A function that resumes has the line of its break for its first. NULL if no reason is kept. */
+/* The reasons for a graph break, or NULL. A resume function's first line is that of its break. */
 static json_t *describe_breaks(struct inspector *inspector, const char *file, uint32_t line)
 {
 	const struct py_runtime *py = inspector->py;
@@ -195,7 +196,7 @@ static json_t *describe_breaks(struct inspector *inspector, const char *file, ui
 
 	array__for_each(each, &inspector->breaks) {
 		if (!inspector__may_go_on(inspector) ||
-		    !passes(py, py_object__value(py, *each, "user_stack"), file, line) ||
+		    !stack_has_line(py, py_object__value(py, *each, "user_stack"), file, line) ||
 		    !(reason = inspector__without_values(
 			      inspector, py_object__value(inspector->py, *each, "reason"))))
 			continue;
@@ -238,54 +239,52 @@ static json_t *describe_definition(struct inspector *inspector, uint64_t code)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than NESTING_MAX */
-static json_t *describe_function(struct survey *survey, struct function *function, int nesting)
+static json_t *describe_function(struct walk *walk, struct function *function, int nesting)
 {
 	json_t *out, *entries, *resumes;
 	struct cache_entries cache;
 
 	if (!function || function->described || nesting == NESTING_MAX ||
-	    !inspector__may_go_on(survey->inspector))
+	    !inspector__may_go_on(walk->inspector))
 		return NULL;
 	function->described = true;
-	out = describe_definition(survey->inspector, function->code);
-	cache = cache_entries__find(survey->inspector, function->code, &function->compiled);
+	out = describe_definition(walk->inspector, function->code);
+	cache = cache_entries__find(walk->inspector, function->code, &function->compiled);
 	entries = json_array();
 	array__for_each(entry, &cache)
-		json__add(entries, describe_entry(survey, entry, function));
+		json__add(entries, describe_entry(walk, entry, function));
 	array__free(&cache);
 	json__put(out, "entries", entries);
 	resumes = json_array();
 	array__for_each(code, &function->resumes)
-		json__add(resumes,
-			  describe_function(survey, function_of(survey, *code), nesting + 1));
+		json__add(resumes, describe_function(walk, function_of(walk, *code), nesting + 1));
 	json__put(out, "resumes", resumes);
 	return out;
 }
 
-/* --- All of them --- */
+/* --- All functions --- */
 
-/* The key is the address of the code that was made. */
+/* An item of orig_code_map. The key is the address of the rewritten code. */
 static bool take_compiled(uint64_t key, uint64_t original, void *context)
 {
-	struct survey *survey = context;
-	const struct py_runtime *py = survey->py;
+	struct walk *walk = context;
+	const struct py_runtime *py = walk->py;
 	struct function *function;
 	uint64_t compiled;
 
 	if (py_int__read(py, key, &compiled) && py__type_of(py, compiled) == py->code_type &&
-	    py__type_of(py, original) == py->code_type &&
-	    (function = function_of(survey, original)))
+	    py__type_of(py, original) == py->code_type && (function = function_of(walk, original)))
 		add_once(&function->compiled, compiled);
-	return inspector__may_go_on(survey->inspector);
+	return inspector__may_go_on(walk->inspector);
 }
 
 static bool describe_root(uint64_t key, uint64_t original, void *context)
 {
-	struct survey *survey = context;
+	struct walk *walk = context;
 
-	if (survey->takes_resumes || !is_resume(survey->py, original))
-		json__add(survey->roots,
-			  describe_function(survey, map__get_id(&survey->functions, original), 0));
+	if (walk->takes_resumes || !is_resume(walk->py, original))
+		json__add(walk->roots,
+			  describe_function(walk, map__get_id(&walk->functions, original), 0));
 	return true;
 }
 
@@ -303,14 +302,14 @@ json_t *functions__describe(struct inspector *inspector, uint64_t utils)
 	const struct py_runtime *py = inspector->py;
 	const uint64_t originals =
 		py_object__get(py, py_object__get(py, utils, "orig_code_map"), "values");
-	struct survey survey = { inspector, py };
+	struct walk walk = { inspector, py };
 
-	if (py_dict__for_each_pair(py, originals, take_compiled, &survey)) {
-		survey.roots = json_array();
-		py_dict__for_each_pair(py, originals, describe_root, &survey);
-		survey.takes_resumes = true; /* those that nothing has led to */
-		py_dict__for_each_pair(py, originals, describe_root, &survey);
+	if (py_dict__for_each_pair(py, originals, take_compiled, &walk)) {
+		walk.roots = json_array();
+		py_dict__for_each_pair(py, originals, describe_root, &walk);
+		walk.takes_resumes = true; /* resume functions that no entry has led to */
+		py_dict__for_each_pair(py, originals, describe_root, &walk);
 	}
-	map__clear(&survey.functions, free_function);
-	return survey.roots;
+	map__clear(&walk.functions, free_function);
+	return walk.roots;
 }

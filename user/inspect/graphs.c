@@ -1,6 +1,6 @@
 /*
- * What a backend made of one graph. It hands back a function, with the graph somewhere in the
- * wrappers and closures beneath. We search those, the nearest first.
+ * Describes what a backend made of one graph. A backend returns a function, with the graph
+ * somewhere in the wrappers and closures beneath it. We search those breadth first.
  */
 #include "inspect/inspector.h"
 
@@ -11,7 +11,7 @@
 #define OBJECTS_MAX 4096
 #define MAGI_PREFIX "Athena_CUDAGraph_"
 
-struct finds {
+struct found {
 	uint64_t module;   /* a torch.fx.GraphModule */
 	uint64_t inductor; /* a CompiledFxGraph */
 	uint64_t magi;
@@ -21,8 +21,8 @@ struct search {
 	const struct py_runtime *py;
 	struct map seen;
 	struct py_objects queue;
-	struct finds finds;
-	bool is_dynamos; /* the module, and not one that was made from it */
+	struct found found;
+	bool is_original; /* found.module is Dynamo's original, not one derived from it */
 };
 
 static bool enqueue(const char *name, uint64_t object, void *context)
@@ -53,11 +53,11 @@ static void open_function(struct search *search, uint64_t function)
 
 static void take_module(struct search *search, uint64_t module)
 {
-	if (search->is_dynamos || !py_object__get(search->py, module, "_graph"))
+	if (search->is_original || !py_object__get(search->py, module, "_graph"))
 		return;
-	search->is_dynamos = py_object__get(search->py, module, "compile_subgraph_reason");
-	if (search->is_dynamos || !search->finds.module)
-		search->finds.module = module;
+	search->is_original = py_object__get(search->py, module, "compile_subgraph_reason");
+	if (search->is_original || !search->found.module)
+		search->found.module = module;
 }
 
 static void visit(struct search *search, uint64_t object)
@@ -70,13 +70,13 @@ static void visit(struct search *search, uint64_t object)
 		   py__has_type(py, object, "builtin_function_or_method")) {
 		enqueue(NULL, py__field(py, object, py->layout->method_self), search);
 	} else if (py__has_type(py, object, "CompiledFxGraph")) {
-		search->finds.inductor = search->finds.inductor ?: object;
+		search->found.inductor = search->found.inductor ?: object;
 	} else if (py__type_of(py, object) == py->function_type) {
 		open_function(search, object);
 		py_object__for_each(py, object, enqueue, search);
 	} else if (py_object__get(py, object, "optimized_call") &&
 		   py_object__get(py, object, "graph_module")) {
-		search->finds.magi = object;
+		search->found.magi = object;
 	} else if (py_object__get(py, object, "_modules")) {
 		take_module(search, object);
 	} else if (!py__has_type(py, object, "module")) {
@@ -85,21 +85,21 @@ static void visit(struct search *search, uint64_t object)
 	}
 }
 
-static struct finds search_from(struct inspector *inspector, uint64_t callable)
+static struct found search_from(struct inspector *inspector, uint64_t callable)
 {
 	struct search search = { inspector->py };
-	const struct finds *finds = &search.finds;
+	const struct found *found = &search.found;
 
 	enqueue(NULL, callable, &search);
 	for (size_t next = 0; next < search.queue.count && inspector__may_go_on(inspector);
 	     next++) {
 		visit(&search, search.queue.items[next]);
-		if (finds->magi || (finds->inductor && search.is_dynamos))
+		if (found->magi || (found->inductor && search.is_original))
 			break;
 	}
 	map__clear(&search.seen, NULL);
 	array__free(&search.queue);
-	return search.finds;
+	return search.found;
 }
 
 static json_t *find_path(struct inspector *inspector, const json_t *key)
@@ -153,7 +153,9 @@ struct split_graph {
 	bool piecewise;
 };
 
-/* What is compiled hides its module behind an attribute of the same name. The others split it. */
+/*
+ * A compiled subgraph has an attribute of the same name as its module. The others split the graph.
+ */
 static bool add_subgraph(const char *name, uint64_t module, void *context)
 {
 	struct split_graph *split = context;
@@ -179,10 +181,12 @@ static void describe_magi(struct inspector *inspector, uint64_t magi, json_t *ou
 				     json_array() };
 	const bool whole = py_dict__for_each(py, py_object__get(py, split.whole, "_modules"),
 					     add_subgraph, &split);
-	const char *mode = split.piecewise ? "PIECEWISE" : whole ? "NONE" : NULL;
+	const char *mode = whole ? "NONE" : NULL;
 
 	if (is_wrapped_for(py, split.whole, MAGI_PREFIX "full"))
 		mode = "FULL";
+	else if (split.piecewise)
+		mode = "PIECEWISE";
 	json__put(out, "cuda_graph_mode", mode ? json_string(mode) : NULL);
 	json__put(out, "subgraphs", whole ? json_incref(split.subgraphs) : NULL);
 	json_decref(split.subgraphs);
@@ -190,17 +194,20 @@ static void describe_magi(struct inspector *inspector, uint64_t magi, json_t *ou
 
 json_t *graph__describe(struct inspector *inspector, uint64_t callable, const char *backend)
 {
-	struct finds finds = search_from(inspector, callable);
+	struct found found = search_from(inspector, callable);
 	json_t *out = json_object();
 
-	if (finds.magi)
-		finds.module = py_object__get(inspector->py, finds.magi, "graph_module");
-	backend = finds.magi ? "MagiCompiler" : finds.inductor ? "inductor" : backend;
+	if (found.magi) {
+		found.module = py_object__get(inspector->py, found.magi, "graph_module");
+		backend = "MagiCompiler";
+	} else if (found.inductor) {
+		backend = "inductor";
+	}
 	json__put(out, "backend", backend ? json_string(backend) : NULL);
-	json__put(out, "fx_code", inspector__attribute(inspector, finds.module, "_code"));
-	if (finds.magi)
-		describe_magi(inspector, finds.magi, out);
+	json__put(out, "fx_code", inspector__attribute(inspector, found.module, "_code"));
+	if (found.magi)
+		describe_magi(inspector, found.magi, out);
 	else if (backend && !strcmp(backend, "inductor"))
-		describe_inductor(inspector, finds.inductor, out);
+		describe_inductor(inspector, found.inductor, out);
 	return out;
 }

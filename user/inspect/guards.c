@@ -19,9 +19,11 @@ static const char *skip_index(const char *text)
 	int depth = 0;
 
 	for (char quote = '\0'; *text; text++) {
-		if (quote || *text == '\'' || *text == '"')
-			quote = !quote ? *text : *text == quote ? '\0' : quote;
-		else if (*text == '[' || *text == ']')
+		if (*text == quote)
+			quote = '\0';
+		else if (!quote && (*text == '\'' || *text == '"'))
+			quote = *text;
+		else if (!quote && (*text == '[' || *text == ']'))
 			depth += *text == '[' ? 1 : -1;
 		if (!depth)
 			return text + 1;
@@ -39,7 +41,7 @@ static const char *skip_step(const char *text)
 	return *text == '(' || text[-1] == '.' ? NULL : text;
 }
 
-/* The first local or global that it mentions, such as L['self'].weight. Sets its length. */
+/* Finds the first local or global in a check, such as L['self'].weight, and sets its length. */
 static const char *find_value(const char *check, size_t *length)
 {
 	for (const char *start = check; (start = strpbrk(start, "LG")); start++) {

@@ -1,3 +1,15 @@
+/*
+ * Describes what torch.compile holds in a running process, by reading its memory alone.
+ *
+ * The document follows Dynamo's own structure. Each compiled function (functions.c) has a cache
+ * with an entry for each compile (entries.c). An entry has guards that say when it applies
+ * (guards.c), and rewritten bytecode that calls graphs (graphs.c) and, after a graph break, another
+ * compiled function that resumes the work.
+ *
+ * Dynamo changes with every release, so nothing here depends on a version. Objects are found by
+ * attribute name and by shape, and whatever cannot be found is null in the document. The process
+ * keeps running, so every search is bounded, as are the total time and text.
+ */
 #include "inspect/inspect.h"
 
 #include <errno.h>

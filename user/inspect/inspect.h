@@ -7,5 +7,5 @@
 
 /* With `generated`, Inductor's source too. The caller owns the document. */
 json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error);
-/* tree.c: the same, for people. */
+/* Prints the document as an indented tree. */
 void inspect__print(const json_t *document, FILE *out);

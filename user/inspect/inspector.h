@@ -1,7 +1,4 @@
-/*
- * What the parts of inspect/inspect.h share. Dynamo changes with every release, so they go by the
- * names of attributes, and by shape. Whatever they cannot find is NULL, and becomes null.
- */
+/* Reads the target's text into JSON within a budget, for the describers at the end of this file. */
 #pragma once
 
 #include <jansson.h>
@@ -13,7 +10,7 @@ struct inspector {
 	bool generated;
 	uint64_t deadline_ns;
 	size_t room; /* for text, in bytes */
-	bool cut;    /* either has run out */
+	bool cut;    /* the time or the room has run out */
 
 	/* Dynamo's and Inductor's own records. */
 	uint64_t failures;
@@ -21,22 +18,21 @@ struct inspector {
 	struct py_objects generated_modules;
 };
 
-/* inspector.c */
-
+/* False once the budget is spent. */
 bool inspector__may_go_on(struct inspector *inspector);
-/* Lines of the target's, made safe to show. NULL for NULL, and for none. */
+/* The target's text, escaped but for line breaks and tabs. NULL if `raw` is NULL or empty. */
 json_t *inspector__lines(struct inspector *inspector, const char *raw);
 json_t *inspector__str(struct inspector *inspector, uint64_t str);
-/* The same for a text that may quote the program's strings: see base/literals.h. */
+/* Like inspector__str(), but hides the program's own strings: see base/literals.h. */
 json_t *inspector__without_values(struct inspector *inspector, uint64_t str);
 json_t *inspector__attribute(struct inspector *inspector, uint64_t object, const char *name);
-/* These take over `value`, which may be NULL. The second then adds nothing. */
+/* Both take over `value`. For NULL, json__put() stores null and json__add() does nothing. */
 void json__put(json_t *object, const char *key, json_t *value);
 void json__add(json_t *array, json_t *value);
 
 /* entries.c */
 
-/* One way to run a function. What is not known is 0. */
+/* One compiled version of a function. What is not known is 0. */
 struct cache_entry {
 	uint64_t guard_manager;
 	uint64_t code; /* 0 once it has been invalidated */
@@ -51,7 +47,7 @@ struct cache_entries {
 	size_t capacity;
 };
 
-/* In the order of compiling. There is one for each of the `compiled` code objects, at least. */
+/* Finds a function's entries, oldest first: at least one for each `compiled` code object. */
 struct cache_entries cache_entries__find(struct inspector *inspector, uint64_t code,
 					 const struct py_objects *compiled);
 
@@ -63,10 +59,10 @@ void guards__describe(struct inspector *inspector, uint64_t guard_manager, const
 
 /* graphs.c */
 
-/* `backend` is the name that its entry has for that, or NULL. */
+/* Describes what a backend made of a graph. `backend` is the entry's name for it, or NULL. */
 json_t *graph__describe(struct inspector *inspector, uint64_t callable, const char *backend);
 
 /* functions.c */
 
-/* All that have been compiled, given torch._dynamo.utils. NULL if that does not say. */
+/* Describes every compiled function. `utils` is torch._dynamo.utils. NULL if it has no list. */
 json_t *functions__describe(struct inspector *inspector, uint64_t utils);

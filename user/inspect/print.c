@@ -1,4 +1,4 @@
-/* The part of inspect/inspect.h that prints a document as a tree. */
+/* Prints inspect's document as an indented tree. */
 #include "inspect/inspect.h"
 
 #include <stdarg.h>
@@ -10,14 +10,14 @@
 #define UNAVAILABLE "unavailable"
 
 /* Where the next line goes. */
-struct place {
+struct indent {
 	FILE *out;
 	int depth;
 };
 
-static struct place below(struct place place)
+static struct indent below(struct indent at)
 {
-	return (struct place){ place.out, place.depth + 1 };
+	return (struct indent){ at.out, at.depth + 1 };
 }
 
 static const char *text_of(const json_t *object, const char *key)
@@ -26,7 +26,7 @@ static const char *text_of(const json_t *object, const char *key)
 }
 
 /* A line break in the target's text cannot begin a line of the tree. */
-__attribute__((format(printf, 2, 3))) static void print(struct place place, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void print(struct indent at, const char *format, ...)
 {
 	va_list args;
 	char *text;
@@ -35,41 +35,41 @@ __attribute__((format(printf, 2, 3))) static void print(struct place place, cons
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	for (char *at = text; at && (at = strchr(at, '\n'));)
-		*at = ' ';
-	fprintf(place.out, "%*s%s\n", INDENT * place.depth, "", text ?: UNAVAILABLE);
+	for (char *end = text; end && (end = strchr(end, '\n'));)
+		*end = ' ';
+	fprintf(at.out, "%*s%s\n", INDENT * at.depth, "", text ?: UNAVAILABLE);
 	free(text);
 }
 
-/* Text of several lines goes beneath its title. One that does not apply is left out. */
-static void print_text(struct place place, const char *title, const json_t *json)
+/* Text of several lines goes beneath its title. A member that is absent is left out. */
+static void print_text(struct indent at, const char *title, const json_t *json)
 {
 	const char *text = json_string_value(json) ?: UNAVAILABLE;
 
 	if (!json)
 		return;
 	if (!strchr(text, '\n')) {
-		print(place, "%s: %s", title, text);
+		print(at, "%s: %s", title, text);
 		return;
 	}
-	print(place, "%s", title);
+	print(at, "%s", title);
 	for (text += strspn(text, "\n"); text[strspn(text, " \n")];) {
 		const size_t length = strcspn(text, "\n");
 
-		print(below(place), "|%s%.*s", length ? " " : "", (int)length, text);
+		print(below(at), "|%s%.*s", length ? " " : "", (int)length, text);
 		text += length + (text[length] != '\0');
 	}
 }
 
-static void print_texts(struct place place, const char *title, const json_t *list)
+static void print_texts(struct indent at, const char *title, const json_t *list)
 {
 	if (json_is_null(list))
-		print_text(place, title, list);
+		print_text(at, title, list);
 	for (size_t i = 0; i < json_array_size(list); i++)
-		print_text(place, title, json_array_get(list, i));
+		print_text(at, title, json_array_get(list, i));
 }
 
-static void print_names(struct place place, const char *title, const json_t *list)
+static void print_names(struct indent at, const char *title, const json_t *list)
 {
 	char *names = NULL;
 	size_t size;
@@ -82,11 +82,11 @@ static void print_names(struct place place, const char *title, const json_t *lis
 			json_string_value(item) ?: text_of(item, "name"));
 	}
 	if (line && !fclose(line) && (size || json_is_null(list)))
-		print(place, "%s: %s", title, size ? names : UNAVAILABLE);
+		print(at, "%s: %s", title, size ? names : UNAVAILABLE);
 	free(names);
 }
 
-static void print_members(struct place place, const json_t *graph)
+static void print_members(struct indent at, const json_t *graph)
 {
 	static const char *const members[][2] = {
 		{ "cache_key", "cache key" },
@@ -100,83 +100,82 @@ static void print_members(struct place place, const json_t *graph)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		print_text(place, members[i][1], json_object_get(graph, members[i][0]));
+		print_text(at, members[i][1], json_object_get(graph, members[i][0]));
 }
 
-static void print_graph(struct place place, const json_t *graph)
+static void print_graph(struct indent at, const json_t *graph)
 {
 	const json_t *subgraphs = json_object_get(graph, "subgraphs");
 
-	print(place, "graph %s, backend %s", text_of(graph, "name"), text_of(graph, "backend"));
-	print_members(below(place), graph);
+	print(at, "graph %s, backend %s", text_of(graph, "name"), text_of(graph, "backend"));
+	print_members(below(at), graph);
 	if (json_is_null(subgraphs))
-		print_text(below(place), "subgraphs", subgraphs);
+		print_text(below(at), "subgraphs", subgraphs);
 	for (size_t i = 0; i < json_array_size(subgraphs); i++) {
 		const json_t *subgraph = json_array_get(subgraphs, i);
 
-		print(below(place), "subgraph %s, %s", text_of(subgraph, "name"),
+		print(below(at), "subgraph %s, %s", text_of(subgraph, "name"),
 		      json_is_true(json_object_get(subgraph, "splitting")) ? "splitting"
 									   : "compiled");
-		print_members(below(below(place)), subgraph);
+		print_members(below(below(at)), subgraph);
 	}
 }
 
-static void print_guards(struct place place, const json_t *groups)
+static void print_guards(struct indent at, const json_t *groups)
 {
-	print(place, "guards%s", json_is_array(groups) ? "" : ": " UNAVAILABLE);
+	print(at, "guards%s", json_is_array(groups) ? "" : ": " UNAVAILABLE);
 	for (size_t i = 0; i < json_array_size(groups); i++) {
 		const json_t *group = json_array_get(groups, i);
 		const json_t *checks = json_object_get(group, "checks");
 
-		print(below(place), "%s", text_of(group, "value"));
+		print(below(at), "%s", text_of(group, "value"));
 		for (size_t j = 0; j < json_array_size(checks); j++)
-			print(below(below(place)), "%s",
+			print(below(below(at)), "%s",
 			      json_string_value(json_array_get(checks, j)) ?: UNAVAILABLE);
 	}
 }
 
-static void print_entry(struct place place, const json_t *entry)
+static void print_entry(struct indent at, const json_t *entry)
 {
 	const json_t *graphs = json_object_get(entry, "graphs");
 	const json_t *invalidated = json_object_get(entry, "invalidated");
 
-	print(place, "entry %s", text_of(entry, "id"));
-	place = below(place);
-	print_texts(place, "failed guard", json_object_get(entry, "failed_guards"));
+	print(at, "entry %s", text_of(entry, "id"));
+	at = below(at);
+	print_texts(at, "failed guard", json_object_get(entry, "failed_guards"));
 	if (json_is_string(invalidated)) {
-		print_text(place, "invalidated", invalidated);
+		print_text(at, "invalidated", invalidated);
 		return;
 	}
-	print_guards(place, json_object_get(entry, "guards"));
-	print_names(place, "closure variables", json_object_get(entry, "closure_variables"));
+	print_guards(at, json_object_get(entry, "guards"));
+	print_names(at, "closure variables", json_object_get(entry, "closure_variables"));
 	for (size_t i = 0; i < json_array_size(graphs); i++)
-		print_graph(place, json_array_get(graphs, i));
+		print_graph(at, json_array_get(graphs, i));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the document */
-static void print_function(struct place place, const json_t *function)
+static void print_function(struct indent at, const json_t *function)
 {
 	const json_t *entries = json_object_get(function, "entries");
 	const json_t *resumes = json_object_get(function, "resumes");
 
-	print(place, "%s %s, %s:%lld", place.depth ? "resume" : "function",
-	      text_of(function, "name"), text_of(function, "file"),
-	      json_integer_value(json_object_get(function, "line")));
-	place = below(place);
-	print_text(place, "source", json_object_get(function, "source"));
-	print_texts(place, "graph break", json_object_get(function, "graph_breaks"));
-	print_names(place, "free variables", json_object_get(function, "free_variables"));
+	print(at, "%s %s, %s:%lld", at.depth ? "resume" : "function", text_of(function, "name"),
+	      text_of(function, "file"), json_integer_value(json_object_get(function, "line")));
+	at = below(at);
+	print_text(at, "source", json_object_get(function, "source"));
+	print_texts(at, "graph break", json_object_get(function, "graph_breaks"));
+	print_names(at, "free variables", json_object_get(function, "free_variables"));
 	for (size_t i = 0; i < json_array_size(entries); i++)
-		print_entry(place, json_array_get(entries, i));
+		print_entry(at, json_array_get(entries, i));
 	for (size_t i = 0; i < json_array_size(resumes); i++)
-		print_function(place, json_array_get(resumes, i));
+		print_function(at, json_array_get(resumes, i));
 }
 
 void inspect__print(const json_t *document, FILE *out)
 {
 	const json_t *target = json_object_get(document, "target");
 	const json_t *functions = json_object_get(document, "functions");
-	const struct place top = { out, 0 };
+	const struct indent top = { out, 0 };
 
 	print(top, "Process %lld: %s", json_integer_value(json_object_get(target, "pid")),
 	      text_of(target, "command"));
