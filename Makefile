@@ -167,8 +167,12 @@ test: setup
 test-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit; done
 
+# Two workers to a core, since a test waits for much of its time. A file's tests share their
+# workloads, so they stay together. PYTEST_FLAGS='-n 0' runs one test at a time.
+PARALLEL = -n $(shell echo $$((2 * $$(nproc)))) --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+
 test-e2e: $(COMMAND) $(LIBRARY)
-	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest $(PARALLEL) $(PYTEST_FLAGS)
 
 # The tests that depend on the interpreter, on every other one that can be had.
 test-pythons: $(COMMAND) $(LIBRARY)

@@ -75,6 +75,15 @@ def children_of(pid):
     return [int(child) for path in lists for child in path.read_text().split()]
 
 
+def renice(pid, niceness):
+    """Sets the niceness of each thread of a process and of its descendants."""
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            os.setpriority(os.PRIO_PROCESS, int(thread), niceness)
+        for child in children_of(pid):
+            renice(child, niceness)
+
+
 def as_user(uid, *capabilities):
     """A prefix for a command."""
     granted = "".join(f",+{name}" for name in capabilities)

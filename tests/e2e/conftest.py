@@ -1,4 +1,4 @@
-"""The interpreters and engines to test on, and the rule that only a missing GPU excuses a skip."""
+"""The interpreters and engines to test on, the order of the files, and the shared fixtures."""
 
 import os
 import shutil
@@ -21,6 +21,8 @@ OTHERS = os.environ.get("TEST_PYTHONS", "").split()
 # From make test-runtimes: other interpreters that have PyTorch, and a backend that takes longer.
 TORCH_PYTHONS = [sys.executable, *os.environ.get("TORCH_PYTHONS", "").split()]
 BACKENDS = ["eager", "inductor"] if "TORCH_PYTHONS" in os.environ else ["eager"]
+# The files that take longest start first, so that no worker is left running one alone at the end.
+LONGEST = ["diffusers", "view", "workers", "installing", "native", "python", "watch", "modules"]
 
 
 class Python(NamedTuple):
@@ -93,15 +95,29 @@ def pytest_collection_modifyitems(items):
             return False
         return python.minor >= 11 or item.callspec.params.get("engine") != "watch"
 
-    items[:] = filter(is_wanted, items)
+    def place(item):
+        name = item.path.stem.removeprefix("test_")
+        return LONGEST.index(name) if name in LONGEST else len(LONGEST)
+
+    items[:] = sorted(filter(is_wanted, items), key=place)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
+    """In CI, only a missing GPU excuses a skip."""
     report = yield
     if report.skipped and os.environ.get("CI") and "no GPU" not in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def priority():
+    """For a test that relies on getting a core at once: its processes run before other tests'."""
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+    harness.renice(os.getpid(), usual - 15)
+    yield
+    harness.renice(os.getpid(), usual)
 
 
 @pytest.fixture(params=["uprobe", "watch"])

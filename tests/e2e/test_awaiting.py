@@ -20,6 +20,7 @@ def server(python):
 @pytest.mark.parametrize(
     ("way", "clients"), [("await", 1), ("await", 3), ("thread", 2), ("task", 2)]
 )
+@pytest.mark.usefixtures("priority")
 def test_the_tax_of_a_coroutine(server, tmp_path, way, clients):
     (preset := tmp_path / "service.preset").write_text(PRESET)
     clocks, report = trace(server, ["--preset", preset], "requests", way, clients)

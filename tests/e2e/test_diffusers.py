@@ -98,6 +98,7 @@ def test_what_users_do_to_a_pipeline_while_it_is_watched(server):
     assert report["health"]["engine"] == "watch"
 
 
+@pytest.mark.usefixtures("priority")
 def test_the_tax_is_what_the_workload_measures(server):
     server.run("forget")
     server.run("stable_diffusion")

@@ -1,9 +1,11 @@
 """Each way to install, outside the checkout, and the example profiled with it."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -27,13 +29,25 @@ def make(*arguments):
 
 @pytest.fixture(scope="module")
 def example():
+    """The example's PID. It would keep a core busy, so it is stopped while nothing profiles it."""
     with Child([sys.executable, ROOT / "examples/tiny_sd.py"], stdout=subprocess.PIPE) as child:
         assert int(read_line(child.process.stdout)) == child.pid
+        os.kill(child.pid, signal.SIGSTOP)
         yield child.pid
 
 
+@contextlib.contextmanager
+def running(pid):
+    os.kill(pid, signal.SIGCONT)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGSTOP)
+
+
 def assert_profiles(pid, *command):
-    report = json.loads(run(*command, "-p", pid, "-d", 1, "--format", "json", cwd="/"))
+    with running(pid):
+        report = json.loads(run(*command, "-p", pid, "-d", 1, "--format", "json", cwd="/"))
     assert any(row["name"] == "component/unet" and row["calls"] for row in report["components"])
 
 
@@ -114,6 +128,7 @@ def test_pip(example, tmp_path, source):
             while not any(row.calls for row in scope.stats().components):
                 time.sleep(0.1)
         print(execprof.__file__, *(row.name for row in scope.stats().components))"""
-    path, *names = run(python, "-I", "-c", script, cwd="/").split()
+    with running(example):
+        path, *names = run(python, "-I", "-c", script, cwd="/").split()
     assert Path(path).is_relative_to(tmp_path) and "component/unet" in names
     assert Path(path).with_name("py.typed").exists()

@@ -69,6 +69,7 @@ def test_every_call_by_its_path(nets):
     assert (report["health"]["engine"], report["health"]["incomplete_calls"]) == ("watch", 0)
 
 
+@pytest.mark.usefixtures("priority")
 def test_the_slow_layer_and_the_slow_hook_are_named(torch_nets):
     torch_nets.run("slow_down", 4, 20)
     torch_nets.run("add_slow_hook", 2, 5)

@@ -34,18 +34,15 @@ def program(request, tmp_path_factory):
     return compile_workload(compiler, "native.cpp", output, "-pthread", *flags)
 
 
-@pytest.fixture
-def plugin(tmp_path, monkeypatch):
-    path = compile_workload(
-        "cc", "plugin.c", tmp_path / "libplugin.so.1", "-O2", "-shared", "-fPIC"
-    )
-    monkeypatch.setenv("PLUGIN", str(path))
-    return path
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    output = tmp_path_factory.mktemp("plugin") / "libplugin.so.1"
+    return compile_workload("cc", "plugin.c", output, "-O2", "-shared", "-fPIC")
 
 
 @pytest.fixture
 def native(program, plugin):
-    with Target(program) as started:
+    with Target(program, env=os.environ | {"PLUGIN": str(plugin)}) as started:
         yield started
 
 

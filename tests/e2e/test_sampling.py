@@ -17,6 +17,7 @@ def by_name(report):
     return {function["name"]: function for function in report["functions"]}
 
 
+@pytest.mark.usefixtures("priority")
 def test_wall_time_within_the_stated_error_and_no_idle_thread(python):
     with Target(python, SCRIPT) as target:
         clocks, report = trace(target, [], "work", 1500)
@@ -33,6 +34,7 @@ def test_wall_time_within_the_stated_error_and_no_idle_thread(python):
     assert (report["health"]["engine"], report["health"]["probe_hits"]) == ("sample", 0)
 
 
+@pytest.mark.usefixtures("priority")
 def test_a_thread_that_stays_in_one_call_counts_if_it_computes(any_script):
     ns, report = trace(any_script, [], "one_long_call")
     assert report["functions"][0]["name"] == "one_long_call"

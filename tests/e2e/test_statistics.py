@@ -158,6 +158,7 @@ def test_threads_and_a_call_that_hangs(service):
     assert running[-1]["overdue"] and running[-1]["age_ns"] >= 1.5e9
 
 
+@pytest.mark.usefixtures("priority")
 def test_skip_leaves_out_the_warm_up(service, engine):
     with Tracer(service.pid, *PRESET, "--skip", 2) as tracer:
         service.run("generate", 2, 100)

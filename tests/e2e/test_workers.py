@@ -222,6 +222,7 @@ def test_a_fork_that_is_gone_too_soon_marks_the_rows(boss):
     assert any("before they could be traced" in note for note in report["notes"])
 
 
+@pytest.mark.usefixtures("priority")
 def test_tools_that_come_and_go_mark_nothing(boss):
     with Tracer(boss.pid, "--follow", *WORK) as tracer:
         boss.run("run_tools", 200)
