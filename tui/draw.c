@@ -60,9 +60,13 @@ static void draw_summary(const struct execprof_snapshot *snapshot, const struct 
 			 int y)
 {
 	char line[SUMMARY_MAX];
+	int x = 0;
 
-	summary__fit(snapshot, controls->unit, COLS, line);
-	terminal__print(y, 0, STYLE_PLAIN, "%s", line);
+	if (summary__tokens(snapshot, controls->unit, line))
+		x = terminal__print(y, 0, STYLE_TITLE, "%s  ", line);
+	summary__fit(snapshot, controls->unit, COLS - x, line);
+	if (!x || text__width(line) <= COLS - x)
+		terminal__print(y, x, STYLE_PLAIN, "%s", line);
 }
 
 /* The innermost call that is overdue, or NULL. */

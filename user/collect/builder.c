@@ -67,3 +67,16 @@ const struct execprof_row *builder__shown_row(const struct builder *builder, con
 
 	return index ? &builder->snapshot->tables[row__name(row).table].items[*index].row : NULL;
 }
+
+struct histogram *builder__durations(struct builder *builder, const struct histogram *all)
+{
+	struct histogram *part = snapshot__add_durations(builder->snapshot, NULL, all);
+
+	if (!part)
+		return NULL;
+	period__clip_histogram(&builder->period, (uintptr_t)all, part);
+	if (part->count)
+		return part;
+	histogram__delete(part);
+	return NULL;
+}

@@ -35,6 +35,8 @@ struct open_calls builder__open_calls(const struct builder *builder, const void 
  */
 uint64_t builder__counts(struct builder *builder, const void *owner, const struct counts *all,
 			 struct counts *counts);
+/* The period's part of some durations, for the snapshot to own. NULL if there are none. */
+struct histogram *builder__durations(struct builder *builder, const struct histogram *all);
 
 enum coverage builder__coverage(const struct builder *builder, const struct row *row);
 /* The word for a row's coverage. The snapshot will have the note that explains it. */

@@ -55,6 +55,7 @@ void collector__reset(struct collector *collector, uint64_t now_ns)
 	observers__notify(collector->observers, reset);
 	tree__reset(&collector->tree);
 	compiles__reset(&collector->compiles);
+	generations__reset(&collector->generations);
 	profile__reset(&collector->profile);
 	requests__clear(&collector->requests);
 	stats__reset(&collector->stats);
@@ -459,6 +460,7 @@ void collector__free(struct collector *collector)
 	greenlets__free(&collector->greenlets);
 	requests__clear(&collector->requests);
 	compiles__free(&collector->compiles);
+	generations__free(&collector->generations);
 	profile__free(&collector->profile);
 	stats__free(&collector->stats);
 }

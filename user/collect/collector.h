@@ -11,6 +11,7 @@
 #pragma once
 
 #include "collect/compiles.h"
+#include "collect/generations.h"
 #include "collect/greenlets.h"
 #include "collect/call_log.h"
 #include "collect/profile.h"
@@ -38,6 +39,7 @@ struct collector {
 	struct map tree; /* of node */
 	struct requests requests;
 	struct compiles compiles;
+	struct generations generations;
 	struct profile profile;
 	struct observer *observers;
 	struct call_log *log; /* or NULL */

@@ -203,6 +203,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 	tree__copy(&collector->tree, &builder);
 	requests__copy_slowest(&collector->requests, &builder);
 	compiles__copy(&collector->compiles, &builder);
+	generations__copy(&collector->generations, &builder);
 	summarise(&builder, collector, &totals);
 	copy_notes(&builder, collector);
 	observers__notify(collector->observers, end_snapshot, &builder);

@@ -29,23 +29,9 @@ static uint64_t rank_of(const struct tables *tables, const struct row *row)
 	return rank_ns + row->counts.sampled_ns;
 }
 
-/* The period's part of some durations, for the snapshot to own. NULL if there are none. */
-static struct histogram *clip_durations(struct builder *builder, const struct histogram *all)
-{
-	struct histogram *part = snapshot__add_durations(builder->snapshot, NULL, all);
-
-	if (!part)
-		return NULL;
-	period__clip_histogram(&builder->period, (uintptr_t)all, part);
-	if (part->count)
-		return part;
-	histogram__delete(part);
-	return NULL;
-}
-
 static void copy_stalls(struct builder *builder, const struct row *row, struct stalled_calls *copy)
 {
-	struct histogram *part = clip_durations(builder, &row->stalled);
+	struct histogram *part = builder__durations(builder, &row->stalled);
 	uint64_t compile_ns = row->compile_ns;
 
 	period__clip(&builder->period, (uintptr_t)&row->compile_ns, &compile_ns,
@@ -69,7 +55,7 @@ static void copy_recent(struct builder *builder, const struct row *row, struct s
 static void copy_durations(struct builder *builder, const struct row *row,
 			   struct snapshot_row *copy)
 {
-	struct histogram *part = copy->durations = clip_durations(builder, &row->durations);
+	struct histogram *part = copy->durations = builder__durations(builder, &row->durations);
 
 	if (part) {
 		copy->row.min_ns = part->min;

@@ -16,6 +16,7 @@
 
 #define OF_ROW(member) offsetof(struct snapshot_row, member)
 #define OF_FUNCTION(member) offsetof(struct execprof_function, member)
+#define OF_GENERATION(member) offsetof(struct snapshot_generation, member)
 #define OF_SNAPSHOT(member) offsetof(struct execprof_snapshot, member)
 
 struct writer;
@@ -24,7 +25,7 @@ struct writer;
 typedef void sample_fn(struct writer *writer, const struct snapshot_row *entry);
 
 static sample_fn write_info, write_tracing, write_left_out, write_exact, write_summary_exact,
-	write_histogram;
+	write_histogram, write_token_waits, write_tokens;
 
 struct metric {
 	const char *name; /* its ending tells a counter from a gauge, and a time from a count */
@@ -88,6 +89,12 @@ static const struct metric metrics[] = {
 	  OF_EACH_FUNCTION },
 	{ "function_self_seconds_total", OF_FUNCTION(self_ns), "Sampled time with it innermost.",
 	  OF_EACH_FUNCTION },
+	{ "gen_ai_server_time_to_first_token_seconds", OF_GENERATION(first_token),
+	  "From the start of a request to its first token.", OF_PROCESS, write_token_waits },
+	{ "gen_ai_server_time_per_output_token_seconds", OF_GENERATION(between_tokens),
+	  "From one token of a request to the next.", OF_PROCESS, write_token_waits },
+	{ "gen_ai_client_token_usage_total", 0, "Tokens of prompts, and tokens generated.",
+	  OF_PROCESS, write_tokens },
 	{ NULL },
 };
 
@@ -98,6 +105,8 @@ struct writer {
 	bool declared; /* the metric's HELP and TYPE are written, before its first sample */
 	const struct series *series;
 	const struct execprof_snapshot *snapshot; /* series->stages */
+	const struct execprof_snapshot *whole;
+	const char *model; /* a label of the samples at hand, or NULL */
 	pid_t pid;
 };
 
@@ -106,7 +115,7 @@ static void declare(struct writer *writer)
 	const struct metric *metric = writer->metric;
 	const char *type = strstr(metric->name, "_total") ? "counter" : "gauge";
 
-	if (metric->write == write_histogram)
+	if (metric->write == write_histogram || metric->write == write_token_waits)
 		type = "histogram";
 	if (!writer->declared)
 		fprintf(writer->out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n",
@@ -131,6 +140,8 @@ static void begin_sample(struct writer *writer, const char *suffix,
 {
 	declare(writer);
 	fprintf(writer->out, PREFIX "%s%s{pid=\"%d\"", writer->metric->name, suffix, writer->pid);
+	if (writer->model)
+		add_label(writer, "gen_ai_request_model", writer->model);
 	if (!entry)
 		return;
 	if (writer->metric->when != OF_EACH_MODULE)
@@ -215,9 +226,10 @@ static void write_summary_exact(struct writer *writer, const struct snapshot_row
 	end_sample(writer, coverage__is_exact(writer->snapshot->overview.coverage), false);
 }
 
-static void write_histogram(struct writer *writer, const struct snapshot_row *entry)
+static void write_buckets(struct writer *writer, const struct snapshot_row *entry,
+			  const struct histogram *if_any)
 {
-	const struct histogram *durations = entry->durations ?: &(struct histogram){ 0 };
+	const struct histogram *durations = if_any ?: &(struct histogram){ 0 };
 
 	for (int half = 2 * FIRST_POWER; half <= 2 * LAST_POWER; half++) {
 		const uint64_t limit_ns = ((2ULL + half % 2) << (half / 2 - 1)) - 1;
@@ -235,6 +247,43 @@ static void write_histogram(struct writer *writer, const struct snapshot_row *en
 	end_sample(writer, durations->sum, true);
 	begin_sample(writer, "_count", entry);
 	end_sample(writer, durations->count, false);
+}
+
+static void write_histogram(struct writer *writer, const struct snapshot_row *entry)
+{
+	write_buckets(writer, entry, entry->durations);
+}
+
+static void write_token_waits(struct writer *writer, const struct snapshot_row *entry)
+{
+	for (size_t i = 0; i < MIN(writer->whole->generation.count, SERIES_STAGES_MAX); i++) {
+		const struct snapshot_generation *generation = &writer->whole->generation.items[i];
+		const struct token_waits *waits =
+			(const void *)((const char *)generation + writer->metric->member);
+
+		writer->model = generation->pipeline;
+		write_buckets(writer, NULL, waits->durations);
+	}
+}
+
+static void write_token_count(struct writer *writer, const char *type, uint64_t tokens)
+{
+	begin_sample(writer, "", NULL);
+	add_label(writer, "gen_ai_token_type", type);
+	end_sample(writer, tokens, false);
+}
+
+static void write_tokens(struct writer *writer, const struct snapshot_row *entry)
+{
+	for (size_t i = 0; i < MIN(writer->whole->generation.count, SERIES_STAGES_MAX); i++) {
+		const struct snapshot_generation *generation = &writer->whole->generation.items[i];
+
+		writer->model = generation->pipeline;
+		if (!generation->lacks_prompt_tokens)
+			write_token_count(writer, "input", generation->prompt_tokens);
+		if (!generation->lacks_output_tokens)
+			write_token_count(writer, "output", generation->output_tokens);
+	}
 }
 
 static bool applies(const struct writer *writer, const struct snapshot_row *entry)
@@ -299,6 +348,7 @@ int report__metrics(const struct execprof_snapshot *snapshots, size_t count, boo
 		for (size_t i = 0; i < count; i++) {
 			writer.series = &series[i];
 			writer.snapshot = series[i].stages;
+			writer.whole = &snapshots[i];
 			writer.pid = snapshots[i].overview.pid;
 			write_samples(&writer);
 		}

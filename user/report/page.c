@@ -243,6 +243,7 @@ const char *page__end_of_path(const char *path)
 
 void section__overview(struct page *page)
 {
+	section__generation(page);
 	section__components(page);
 	section__methods(page);
 	section__hot_modules(page);

@@ -90,6 +90,8 @@ void section__function(struct page *page, const struct execprof_function *functi
 section_fn section__compiles, section__stalls;
 /* The compiles that the row stands for, or was stalled by. With NULL, all of them. */
 void section__compiles_of(struct page *page, const struct snapshot_row *entry);
+/* section_generation.c */
+section_fn section__generation;
 /* section_runtimes.c */
 section_fn section__runtimes;
 /* section_cuda.c */

@@ -85,6 +85,27 @@ void summary__fit(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	*strchrnul(out, ',') = '\0';
 }
 
+bool summary__tokens(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+		     char out[SUMMARY_MAX])
+{
+	const struct snapshot_generation *most = snapshot->generation.items;
+
+	out[0] = '\0';
+	if (!snapshot->generation.count || most->tokens_per_second < 0)
+		return false;
+	text__append(out, SUMMARY_MAX, "%.1f tokens/s", most->tokens_per_second);
+	if (most->first_token.calls)
+		text__append(out, SUMMARY_MAX, ", first %s %s",
+			     unit__format(unit, most->first_token.p50_ns), unit__name(unit));
+	if (most->between_tokens.calls)
+		text__append(out, SUMMARY_MAX, ", next %s %s",
+			     unit__format(unit, most->between_tokens.p50_ns), unit__name(unit));
+	if (!most->lacks_prompt_tokens)
+		text__append(out, SUMMARY_MAX, ", %" PRIu64 " in", most->prompt_tokens);
+	text__append(out, SUMMARY_MAX, ", %" PRIu64 " out", most->output_tokens);
+	return true;
+}
+
 void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMARY_MAX])
 {
 	const char *named[PIPELINES_NAMED];

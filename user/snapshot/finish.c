@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "snapshot/generation.h"
 #include "snapshot/straggler.h"
 #include "snapshot/schema.h"
 
@@ -302,6 +303,7 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	sort_lists(snapshot);
 	complete_running_calls(snapshot);
 	find_errors(snapshot);
+	generation__finish(snapshot);
 	if (snapshot->lacks_samples)
 		recount_samples(snapshot);
 	find_coverage(snapshot);

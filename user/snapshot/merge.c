@@ -16,6 +16,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "snapshot/generation.h"
 #include "snapshot/overlap.h"
 #include "snapshot/schema.h"
 
@@ -255,6 +256,7 @@ static void merge_lists(struct merger *merger)
 		merge_group(merger, group);
 	array__for_each(note, &merger->part->notes)
 		snapshot__add_note(sum, *note);
+	generation__merge(sum, merger->part);
 	merge_tree(merger);
 }
 
@@ -306,6 +308,7 @@ static void merge_overview(struct merger *merger)
 	sum->interval |= part->interval;
 	sum->lacks_modules = (first || sum->lacks_modules) && part->lacks_modules;
 	sum->lacks_functions = (first || sum->lacks_functions) && part->lacks_functions;
+	sum->lacks_generation = (first || sum->lacks_generation) && part->lacks_generation;
 	schema__add(schema, sum, part);
 }
 

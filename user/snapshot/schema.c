@@ -160,6 +160,33 @@ static const struct field compile[] = {
 };
 #undef RECORD
 
+#define RECORD struct snapshot_generation
+/* clang-format off */
+#define TOKEN_WAITS(waits)                                                  \
+	{ "calls", FIELD_NUMBER, AT(waits.calls) },                         \
+	{ "total_ns", FIELD_NUMBER, AT(waits.total_ns) },                   \
+	{ "p50_ns", FIELD_NUMBER, AT(waits.p50_ns) },                       \
+	{ "p99_ns", FIELD_NUMBER, AT(waits.p99_ns) },                       \
+	{ "max_ns", FIELD_NUMBER, AT(waits.max_ns), MOST },                 \
+	{ "histogram", FIELD_HISTOGRAM, AT(waits.durations), OR_NULL }
+/* clang-format on */
+static const struct field first_token[] = { TOKEN_WAITS(first_token), { NULL } };
+static const struct field between_tokens[] = { TOKEN_WAITS(between_tokens), { NULL } };
+
+const struct field schema_generation[] = {
+	{ "pipeline", FIELD_TEXT, AT(pipeline) },
+	{ "requests", FIELD_NUMBER, AT(requests) },
+	{ "prompt_tokens", FIELD_NUMBER, AT(prompt_tokens), SUM | NULL_IF,
+	  .flag = AT(lacks_prompt_tokens) },
+	{ "output_tokens", FIELD_NUMBER, AT(output_tokens), SUM | NULL_IF,
+	  .flag = AT(lacks_output_tokens) },
+	{ "tokens_per_second", FIELD_FRACTION, AT(tokens_per_second), OR_NULL },
+	{ "first_token", FIELD_OBJECT, .members = first_token },
+	{ "between_tokens", FIELD_OBJECT, .members = between_tokens },
+	{ NULL },
+};
+#undef RECORD
+
 #define RECORD struct snapshot_heap
 static const struct field heap[] = {
 	NAME_OF_ROW,
@@ -341,6 +368,8 @@ const struct field schema[] = {
 	{ "modules", LIST(tables[EXECPROF_MODULES], ADDED | NULL_IF, schema_row),
 	  AT(lacks_modules) },
 	{ "functions", LIST(functions, ADDED | NULL_IF, schema_function), AT(lacks_functions) },
+	{ "generation", LIST(generation, ADDED | NULL_IF, schema_generation),
+	  AT(lacks_generation) },
 	{ "groups", LIST(groups, 0, group) },
 	{ "sync_sites", LIST(sites, 0, site) },
 	{ "compiles", LIST(compiles, 0, compile) },

@@ -54,11 +54,12 @@ struct field {
 	{ "table", FIELD_TABLE, AT(row.table) }
 /* clang-format on */
 
-extern const struct field schema[];	     /* of an execprof_snapshot */
-extern const struct field schema_row[];	     /* of a snapshot_row */
-extern const struct field schema_function[]; /* of an execprof_function */
-extern const struct field schema_branch[];   /* of a branch */
-extern const char *const schema_tables[];    /* the name of each table */
+extern const struct field schema[];	       /* of an execprof_snapshot */
+extern const struct field schema_row[];	       /* of a snapshot_row */
+extern const struct field schema_function[];   /* of an execprof_function */
+extern const struct field schema_branch[];     /* of a branch */
+extern const struct field schema_generation[]; /* of a snapshot_generation */
+extern const char *const schema_tables[];      /* the name of each table */
 
 static inline void *field__in(const struct field *field, const void *record)
 {

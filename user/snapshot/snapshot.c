@@ -280,6 +280,10 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 		array__free(&request->stages);
 	array__for_each(thread, &s->threads)
 		array__free(&thread->running);
+	array__for_each(generation, &s->generation) {
+		histogram__delete(generation->first_token.durations);
+		histogram__delete(generation->between_tokens.durations);
+	}
 	array__for_each(entry, &s->unlisted)
 		snapshot_row__free(entry);
 	array__free(&s->unlisted);

@@ -154,6 +154,28 @@ struct snapshot_compile {
 	uint64_t total_ns;
 };
 
+/* Waits for a token. snapshot__finish() works the numbers out. */
+struct token_waits {
+	struct histogram *durations; /* NULL if there are none */
+	uint64_t calls;
+	uint64_t total_ns;
+	uint64_t p50_ns;
+	uint64_t p99_ns;
+	uint64_t max_ns;
+};
+
+/* What one pipeline has generated. */
+struct snapshot_generation {
+	const char *pipeline;
+	uint64_t requests; /* that have had their first token */
+	uint64_t prompt_tokens;
+	uint64_t output_tokens;
+	bool lacks_prompt_tokens, lacks_output_tokens;
+	struct token_waits first_token;
+	struct token_waits between_tokens;
+	double tokens_per_second; /* of the time spent generating; negative if unknown */
+};
+
 /* What the runs of a Halide pipeline took from the heap. */
 struct snapshot_heap {
 	struct row_name row;
@@ -217,7 +239,7 @@ struct execprof_snapshot {
 	uint64_t probes_ns;	 /* the probes' own time, subtracted from the overview's */
 	uint64_t uncertainty_ns; /* the error that this leaves in other_ns */
 	/* Set where a saved report lacks these members. */
-	bool lacks_modules, lacks_functions, lacks_samples;
+	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
 	/* Callees too small for a row. A merge may need them; they are not saved. */
@@ -227,6 +249,7 @@ struct execprof_snapshot {
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
 	ARRAY(struct snapshot_compile) compiles;
+	ARRAY(struct snapshot_generation) generation;
 	ARRAY(struct snapshot_heap) heaps;
 	ARRAY(struct snapshot_func) funcs;
 	ARRAY(struct snapshot_program) programs;
