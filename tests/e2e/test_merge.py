@@ -44,17 +44,25 @@ def test_merging_adds_up_and_finds_the_straggler(saved, tmp_path):
     )
 
 
+def with_callee(report):
+    report["methods"].append(report["components"][0] | {"name": "callback", "callee": True})
+
+
 def test_merging_in_steps_gives_the_same(saved, saved_cuda, tmp_path):
-    first, *others = saved["usual"], saved_cuda, saved["slow"]
-    printed("report", *others, "--format", "json", "-o", tmp_path / "two.json")
+    """Only the first lists a callee and a module. Not all of the others can have run them."""
+    first = edited(edited(saved["usual"], tmp_path, with_callee), tmp_path, with_layer)
+    others = saved_cuda, saved["slow"], OLD["halide"]
     stepwise, at_once = (
-        as_json("report", first, tmp_path / "two.json"),
+        as_json("report", first, merged_into(tmp_path / "others.json", *others)),
         as_json("report", first, *others),
     )
     for report in (stepwise, at_once):
+        report["notes"].sort()
         for table in ("components", "methods", "cuda"):
             report[table].sort(key=lambda row: (row["name"], row["pipeline"] or ""))
     assert stepwise == at_once
+    assert [part["calls"] for part in at_once.row("callback")["by_process"]] == [24, 0, None, 0]
+    assert [part["calls"] for part in at_once["modules"][0]["by_process"]] == [24, 0, 0, None]
 
 
 def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda, tmp_path):
@@ -194,10 +202,7 @@ def test_what_one_report_lacks_is_null_in_the_sum(saved, tmp_path):
 
 
 def test_a_row_under_the_threshold_is_not_one_without_calls(saved, tmp_path):
-    def add_callee(report):
-        report["methods"].append(report["components"][0] | {"name": "callback", "callee": True})
-
-    a, b = saved["again"], edited(saved["usual"], tmp_path, add_callee)
+    a, b = saved["again"], edited(saved["usual"], tmp_path, with_callee)
     change = changes(a, b)["callback"]
     assert (change["a_calls"], change["b_calls"]) == (None, 24)
     assert re.search(r"^callback +- +24 .* not listed in A$", printed("diff", a, b), re.M)

@@ -250,13 +250,15 @@ static void redact(struct execprof_snapshot *snapshot, const char **command)
 }
 
 /* Reports without a `modules` member hold whole command lines, which may have secrets. */
-static void redact_commands(struct execprof_snapshot *snapshot)
+static void complete_old_report(struct execprof_snapshot *snapshot)
 {
 	if (!snapshot->lacks_modules)
 		return;
 	redact(snapshot, &snapshot->overview.command);
-	array__for_each(process, &snapshot->processes)
+	array__for_each(process, &snapshot->processes) {
+		process->lacks_modules = true;
 		redact(snapshot, &process->command);
+	}
 }
 
 static int read_snapshot(struct execprof_snapshot *snapshot, const json_t *document,
@@ -281,7 +283,7 @@ static int read_snapshot(struct execprof_snapshot *snapshot, const json_t *docum
 	for (int table = 0; good && table < TABLES; table++)
 		good = complete_table(&reader, table);
 	if (good && check_lists(&reader)) {
-		redact_commands(snapshot);
+		complete_old_report(snapshot);
 		return 0;
 	}
 	if (!reader.expected)

@@ -72,6 +72,7 @@ static void add_process_row(struct process_row *sum, const struct process_row *p
 	add_to(&sum->total_ns, part->total_ns);
 	add_to(&sum->estimate_ns, part->estimate_ns);
 	add_to(&sum->sampled_ns, part->sampled_ns);
+	add_to(&sum->open_calls, part->open_calls);
 }
 
 static void add_row(const struct merger *merger, struct snapshot_row *sum,
@@ -87,7 +88,8 @@ static void add_row(const struct merger *merger, struct snapshot_row *sum,
 		add_process_row(process_rows,
 				&(struct process_row){
 					row->calls, row->total_ns, row->settled.estimate_ns,
-					row->settled.estimated, .sampled_ns = row->sampled_ns });
+					row->settled.estimated, .sampled_ns = row->sampled_ns,
+					.open_calls = row->open_calls });
 }
 
 static void add_listed(struct merger *merger)
@@ -123,12 +125,16 @@ static void mark_if_omitted(const struct merger *merger, struct snapshot_row *en
 {
 	const struct execprof_snapshot *part = merger->part;
 
-	if (!snapshot__may_omit(part, entry) || snapshot__find(part, snapshot_row__name(entry)))
+	if (snapshot__find(part, snapshot_row__name(entry)))
 		return;
-	for (size_t i = 0; i < MAX(part->processes.count, 1); i++)
+	for (size_t i = 0; i < MAX(part->processes.count, 1); i++) {
+		if (part->processes.count ? !snapshot__may_omit_in(part, i, entry)
+					  : !snapshot__may_omit(part, entry))
+			continue;
 		entry->by_process.items[merger->first_process + i].unknown = true;
-	entry->row.coverage = coverage__worse(entry->row.coverage, "partial");
-	snapshot__add_note(merger->sum, NOT_LISTED);
+		entry->row.coverage = coverage__worse(entry->row.coverage, "partial");
+		snapshot__add_note(merger->sum, NOT_LISTED);
+	}
 }
 
 /* Handles the rows that other parts list and this one does not. */

@@ -78,6 +78,7 @@ struct snapshot_process snapshot__as_process(const struct execprof_snapshot *sna
 		.total_ns = overview->total_ns,
 		.ops_ns = overview->ops_ns,
 		.lost_events = overview->lost_events,
+		.lacks_modules = snapshot->lacks_modules,
 	};
 }
 

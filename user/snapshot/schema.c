@@ -21,6 +21,7 @@ static const struct field process_row[] = {
 	{ "total_ns", FIELD_NUMBER, AT(total_ns), NULL_IF, .flag = AT(unknown) },
 	{ "estimate_ns", FIELD_NUMBER, AT(estimate_ns), NULL_UNLESS, .flag = AT(estimated) },
 	{ "sampled_ns", FIELD_NUMBER, AT(sampled_ns), ADDED },
+	{ "open_calls", FIELD_NUMBER, AT(open_calls), ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -301,6 +302,7 @@ static const struct field process[] = {
 	{ "lost_events", FIELD_NUMBER, AT(lost_events) },
 	{ "started", FIELD_TEXT, AT(started), OR_NULL | ADDED },
 	{ "host_id", FIELD_TEXT, AT(host_id), OR_NULL | ADDED },
+	{ "lacks_modules", FIELD_FLAG, AT(lacks_modules), ADDED },
 	{ NULL },
 };
 #undef RECORD

@@ -166,6 +166,25 @@ bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct s
 	       has_pipeline_run(snapshot, entry->row.pipeline);
 }
 
+bool snapshot__may_omit_in(const struct execprof_snapshot *snapshot, size_t process,
+			   const struct snapshot_row *entry)
+{
+	const char *pipeline = find_text(snapshot, entry->row.pipeline);
+
+	if (entry->table == EXECPROF_MODULES)
+		return snapshot->processes.items[process].lacks_modules;
+	if (!snapshot__may_omit(snapshot, entry))
+		return false;
+	array__for_each(other, &snapshot->tables[EXECPROF_METHODS]) {
+		const struct process_row *part = &other->by_process.items[process];
+
+		if (other->row.pipeline == pipeline &&
+		    (part->calls || part->open_calls || part->sampled_ns))
+			return true;
+	}
+	return false;
+}
+
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot)
 {
 	snapshot__for_each_row(entry, snapshot) {

@@ -39,6 +39,7 @@ struct process_row {
 	bool estimated;
 	bool unknown; /* the row may have run, but the process's report omits it */
 	uint64_t sampled_ns;
+	uint64_t open_calls;
 };
 
 /* The process in which a row's calls take the longest, against the median of the others. */
@@ -222,6 +223,7 @@ struct snapshot_process {
 	uint64_t total_ns;
 	uint64_t ops_ns;
 	uint64_t lost_events;
+	bool lacks_modules;
 };
 
 struct execprof_snapshot {
@@ -363,6 +365,9 @@ bool snapshot__repeats_component(const struct execprof_snapshot *snapshot,
 				 const struct snapshot_row *entry);
 /* Whether `entry`, a row of another snapshot, may have run in this one without being listed. */
 bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct snapshot_row *entry);
+/* The same, for one of the processes of a merged snapshot. */
+bool snapshot__may_omit_in(const struct execprof_snapshot *snapshot, size_t process,
+			   const struct snapshot_row *entry);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);
