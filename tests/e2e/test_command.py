@@ -120,7 +120,7 @@ def test_the_json_schema(any_target):
             "cuda",
         ),
         *("modules", "functions"),
-        *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
+        *("stacks", "groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "notes"),
     ]

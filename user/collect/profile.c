@@ -38,6 +38,7 @@ void profile__add(struct profile *profile, struct profile_function *const *stack
 	profile->all.samples += samples;
 	profile->all.total_ns += ns;
 	profile->all.self_ns += ns;
+	stack_tree__add(&profile->tree, stack, depth, ns);
 	if (stack[0])
 		stack[0]->counts.self_ns += ns;
 	for (size_t i = 0; i < depth; i++) {
@@ -54,6 +55,7 @@ void profile__reset(struct profile *profile)
 	map__for_each(struct profile_function, function, &profile->functions)
 		function->counts = (struct profile_counts){ 0 };
 	profile->all = (struct profile_counts){ 0 };
+	stack_tree__clear(&profile->tree);
 }
 
 static void copy_function(const struct profile_function *function, struct builder *builder)
@@ -86,9 +88,11 @@ void profile__copy(const struct profile *profile, struct builder *builder)
 	builder->snapshot->overview.sampled_ns = part.total_ns;
 	map__for_each(const struct profile_function, function, &profile->functions)
 		copy_function(function, builder);
+	stack_tree__copy(&profile->tree, builder);
 }
 
 void profile__free(struct profile *profile)
 {
+	stack_tree__clear(&profile->tree);
 	map__clear(&profile->functions, free);
 }

@@ -1,7 +1,7 @@
 /* The sampled profile: the wall time of each function that a sample of a stack has found. */
 #pragma once
 
-#include "collect/builder.h"
+#include "collect/stack_tree.h"
 
 #define PROFILE_FUNCTIONS_MAX 8192
 
@@ -26,6 +26,7 @@ struct profile {
 	struct map functions;
 	struct profile_counts all; /* of all stacks together: what shares are shares of */
 	uint64_t stacks;
+	struct stack_tree tree;
 };
 
 /* NULL, with a note, when there is no room for another. */

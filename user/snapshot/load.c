@@ -221,6 +221,12 @@ static bool check_lists(struct reader *reader)
 			return refuse(reader, "the index of an earlier branch");
 		}
 	}
+	array__for_each(frame, &snapshot->stacks) {
+		if (frame->nested && frame->parent >= (size_t)(frame - snapshot->stacks.items)) {
+			descend(reader, ".stacks[%td].parent", frame - snapshot->stacks.items);
+			return refuse(reader, "the index of an earlier frame");
+		}
+	}
 	array__for_each(group, &snapshot->groups) {
 		if (group->members.count > SNAPSHOT_MEMBERS_MAX) {
 			descend(reader, ".groups[%td].members", group - snapshot->groups.items);

@@ -19,6 +19,7 @@
 #include "snapshot/generation.h"
 #include "snapshot/overlap.h"
 #include "snapshot/schema.h"
+#include "snapshot/stacks.h"
 
 #define NOT_SAMPLED "some reports have no sampled functions, so that table is of the others alone"
 
@@ -29,8 +30,8 @@
 struct merger {
 	struct execprof_snapshot *sum;
 	const struct execprof_snapshot *part;
-	size_t first_process;		   /* the index of the part's first process in the sum */
-	struct map rows, branches, groups; /* from keys to indexes in the sum */
+	size_t first_process; /* the index of the part's first process in the sum */
+	struct map rows, branches, groups, stacks; /* from keys to indexes in the sum */
 };
 
 /* --- Rows --- */
@@ -264,6 +265,7 @@ static void merge_lists(struct merger *merger)
 		snapshot__add_note(sum, *note);
 	generation__merge(sum, merger->part);
 	merge_tree(merger);
+	stacks__merge(sum, &merger->stacks, merger->part);
 }
 
 /* --- The snapshot as a whole --- */
@@ -315,6 +317,7 @@ static void merge_overview(struct merger *merger)
 	sum->lacks_modules = (first || sum->lacks_modules) && part->lacks_modules;
 	sum->lacks_functions = (first || sum->lacks_functions) && part->lacks_functions;
 	sum->lacks_generation = (first || sum->lacks_generation) && part->lacks_generation;
+	sum->lacks_stacks = (first || sum->lacks_stacks) && part->lacks_stacks;
 	schema__add(schema, sum, part);
 }
 
@@ -359,6 +362,7 @@ static void merge_parts(struct execprof_snapshot *sum, const struct execprof_sna
 	map__clear(&merger.rows, free);
 	map__clear(&merger.branches, free);
 	map__clear(&merger.groups, free);
+	map__clear(&merger.stacks, free);
 	free((void *)kept);
 }
 

@@ -115,6 +115,18 @@ const struct field schema_function[] = {
 };
 #undef RECORD
 
+#define RECORD struct stack_frame
+static const struct field stack_frame[] = {
+	{ "name", FIELD_TEXT, AT(name) },
+	{ "module", FIELD_TEXT, AT(module), OR_NULL },
+	{ "line", FIELD_ID, AT(line), OR_NULL },
+	{ "parent", FIELD_NUMBER, AT(parent), NULL_UNLESS, .flag = AT(nested) },
+	{ "total_ns", FIELD_NUMBER, AT(total_ns) },
+	{ "self_ns", FIELD_NUMBER, AT(self_ns) },
+	{ NULL },
+};
+#undef RECORD
+
 #define RECORD struct execprof_member
 static const struct field member[] = {
 	{ "name", FIELD_TEXT, AT(name), OR_NULL },
@@ -372,6 +384,7 @@ const struct field schema[] = {
 	{ "functions", LIST(functions, ADDED | NULL_IF, schema_function), AT(lacks_functions) },
 	{ "generation", LIST(generation, ADDED | NULL_IF, schema_generation),
 	  AT(lacks_generation) },
+	{ "stacks", LIST(stacks, ADDED | NULL_IF, stack_frame), AT(lacks_stacks) },
 	{ "groups", LIST(groups, 0, group) },
 	{ "sync_sites", LIST(sites, 0, site) },
 	{ "compiles", LIST(compiles, 0, compile) },

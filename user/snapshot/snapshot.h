@@ -104,6 +104,17 @@ struct branch {
 	bool lacks_suspended;
 };
 
+/* A node of the tree of sampled stacks. Its total also holds callees that are too rare to list. */
+struct stack_frame {
+	const char *name;
+	const char *module; /* NULL if unknown */
+	uint32_t line;
+	bool nested;
+	uint64_t parent; /* if nested: its index, which is lower */
+	uint64_t total_ns;
+	uint64_t self_ns;
+};
+
 /* One stage's part of a slow request. */
 struct slow_stage {
 	struct row_name row;
@@ -241,13 +252,14 @@ struct execprof_snapshot {
 	uint64_t probes_ns;	 /* the probes' own time, subtracted from the overview's */
 	uint64_t uncertainty_ns; /* the error that this leaves in other_ns */
 	/* Set where a saved report lacks these members. */
-	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation;
+	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation, lacks_stacks;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
 	/* Callees too small for a row. A merge may need them; they are not saved. */
 	ARRAY(struct snapshot_row) unlisted;
 	bool knows_unlisted;
 	ARRAY(struct execprof_function) functions;
+	ARRAY(struct stack_frame) stacks;
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
 	ARRAY(struct snapshot_compile) compiles;
