@@ -120,7 +120,8 @@ def test_the_json_schema(any_target):
             "cuda",
         ),
         *("modules", "functions"),
-        *("stacks", "groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
+        *("stacks", "generation"),
+        *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "notes"),
     ]
