@@ -1,4 +1,4 @@
-/* Halide: the sizes of allocations, and its profiler's figures just before they are reset. */
+/* Halide: the sizes of allocations, and its profiler's figures just before they change. */
 #include "native.bpf.h"
 
 #define EXPORTS_DEPTH_MAX 32
@@ -38,13 +38,26 @@ static __always_inline bool send_record(struct profile_event *event)
 	return !bpf_ringbuf_output(&ring, event, sizeof(*event), wakeup_flags(&event->head, false));
 }
 
-VERIFIED_ONCE int send_func(struct profile_event *event, __u64 funcs, __u64 index)
+#define RUN_FIELD(run, member) word_at((run) + __builtin_offsetof(struct halide_run_stats, member))
+#define FUNC_FIELD(funcs, index, member)                                                           \
+	word_at((funcs) + (index) * sizeof(struct halide_func_stats) +                             \
+		__builtin_offsetof(struct halide_func_stats, member))
+
+/* `run_funcs` are those of the run that is ending, or 0. */
+VERIFIED_ONCE int send_func(struct profile_event *event, __u64 funcs, __u64 index, __u64 run_funcs)
 {
-	return event && profile_func(NULL, funcs, index, &event->record) && send_record(event);
+	if (!event)
+		return false;
+	if (run_funcs) {
+		event->run.memory = FUNC_FIELD(run_funcs, index, memory_peak);
+		event->run.stack = FUNC_FIELD(run_funcs, index, stack_peak);
+	}
+	return profile_func(NULL, funcs, index, &event->record) && send_record(event);
 }
 
 /* Returns the next one. On failure it empties the record's name. */
-VERIFIED_ONCE __u64 send_pipeline(struct profile_event *event, __u64 pipeline, __u32 layout)
+VERIFIED_ONCE __u64 send_pipeline(struct profile_event *event, __u64 pipeline, __u32 layout,
+				  __u64 run_funcs)
 {
 	struct profile_links links = { 0 };
 	bool good;
@@ -54,44 +67,68 @@ VERIFIED_ONCE __u64 send_pipeline(struct profile_event *event, __u64 pipeline, _
 	good = profile_pipeline(NULL, pipeline, layout, &event->record, &links) &&
 	       links.count <= PROFILE_FUNCS_MAX && send_record(event);
 	for (__u32 i = 0; good && i < PROFILE_FUNCS_MAX && i < links.count; i++)
-		good = send_func(event, links.funcs, i);
+		good = send_func(event, links.funcs, i, run_funcs);
 	if (!good)
 		event->record.pipeline[0] = '\0';
 	return good ? links.next : 0;
 }
 
-/* False if some figures could not be sent. */
-static __always_inline bool send_pipelines(struct profile_event *event, __u64 pipeline,
-					   __u32 layout)
-{
-	for (int i = 0; i < PROFILE_PIPELINES_MAX && pipeline; i++)
-		pipeline = send_pipeline(event, pipeline, layout);
-	return !pipeline && event->record.pipeline[0];
-}
-
-static __noinline void send_profile(const struct event *head, __u64 state)
+/* A blank event, or NULL. */
+static __always_inline struct profile_event *begin_draft(const struct event *head)
 {
 	static const struct profile_event blank;
-	const __u32 layout = state ? profile_layout(NULL, state) : PROFILE_UNKNOWN;
-	const __u64 first = layout ? profile_list(NULL, state, layout) : 0;
 	struct profile_event *event;
 
-	if (layout && !first)
-		return;
 	bpf_map_update_elem(&drafts, &head->tid, &blank, BPF_ANY);
 	event = bpf_map_lookup_elem(&drafts, &head->tid);
 	if (!event) {
 		lose_event(head);
-		return;
+		return NULL;
 	}
 	event->head = *head;
 	event->head.type = EVENT_PROFILE;
-	if (!send_pipelines(event, first, layout)) {
-		event->record.pipeline[0] = '\0';
-		if (!send_record(event))
-			lose_event(head);
-	}
+	return event;
+}
+
+/* If the record has no name by now, some figures could not be sent, and user space is told. */
+static __always_inline void end_draft(const struct event *head, struct profile_event *event)
+{
+	if (!event->record.pipeline[0] && !send_record(event))
+		lose_event(head);
 	bpf_map_delete_elem(&drafts, &head->tid);
+}
+
+static __noinline void send_profile(const struct event *head, __u64 state)
+{
+	const __u32 layout = state ? profile_layout(NULL, state) : PROFILE_UNKNOWN;
+	__u64 pipeline = layout ? profile_list(NULL, state, layout) : 0;
+	struct profile_event *event = layout && !pipeline ? NULL : begin_draft(head);
+
+	if (!event)
+		return;
+	for (int i = 0; i < PROFILE_PIPELINES_MAX && pipeline; i++)
+		pipeline = send_pipeline(event, pipeline, layout, 0);
+	if (pipeline)
+		event->record.pipeline[0] = '\0';
+	end_draft(head, event);
+}
+
+/* Halide does not count a query of bounds. */
+static __noinline void send_run(const struct event *head, __u64 run)
+{
+	const __u64 pipeline = RUN_FIELD(run, pipeline);
+	struct profile_event *event;
+
+	if (!(__u32)RUN_FIELD(run, is_counted))
+		return;
+	event = begin_draft(head);
+	if (!event)
+		return;
+	event->is_run = true;
+	event->run.memory = RUN_FIELD(run, memory_peak);
+	if (profile_fits(NULL, pipeline))
+		send_pipeline(event, pipeline, PROFILE_OF_19_TO_21, RUN_FIELD(run, funcs));
+	end_draft(head, event);
 }
 
 /* Orders a std::string of libstdc++ against the name of one of two functions, as strcmp does. */
@@ -163,6 +200,8 @@ int halide_site(struct pt_regs *ctx)
 		send_profile(&head, register_argument(ctx, 1));
 	else if (cookie.native.reading == READ_JIT_PROFILE)
 		send_jit_profile(&head, ctx);
+	else if (cookie.native.reading == READ_PROFILED_RUN)
+		send_run(&head, register_argument(ctx, 2));
 	else
 		return 0;
 	count_time_since(head.time_ns);

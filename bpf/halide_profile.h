@@ -1,5 +1,5 @@
 /*
- * Reading the figures of Halide's own profiler. BPF does so just before they are reset, and user
+ * Reading the figures of Halide's own profiler. BPF does so just before they change, and user
  * space in between. Each first defines struct profile_reader, and these:
  *
  *	bool profile_read(struct profile_reader *, void *out, __u32 size, __u64 address)
@@ -22,6 +22,13 @@ struct halide_func_stats {
 	__u32 num_allocs;
 };
 
+/* The start of halide_profiler_instance_state, which is one run's. It came with Halide 19. */
+struct halide_run_stats {
+	__u64 billed_time, start_time, memory_current, memory_peak, memory_total, active_threads[2];
+	__u64 next, previous, pipeline, funcs;
+	__u32 current_func, threads, samples, num_allocs, is_counted;
+};
+
 /* By where halide_profiler_state has its list. Later versions have neither. */
 enum profile_layout {
 	PROFILE_OF_19_TO_21 = 8,
@@ -37,9 +44,8 @@ static __always_inline __u64 profile_list(struct profile_reader *reader, __u64 s
 }
 
 /* Every pipeline's first Func is "overhead", which shows that the layout is the right one. */
-static __always_inline bool profile_fits(struct profile_reader *reader, __u64 state, __u32 layout)
+static __always_inline bool profile_fits(struct profile_reader *reader, __u64 pipeline)
 {
-	const __u64 pipeline = profile_list(reader, state, layout);
 	const __u64 offsets[] = { __builtin_offsetof(struct halide_pipeline_stats, funcs),
 				  __builtin_offsetof(struct halide_func_stats, name), 0 };
 	__u64 word = pipeline;
@@ -57,14 +63,12 @@ static __always_inline __u32 profile_layout(struct profile_reader *reader, __u64
 	const __u64 first = profile_list(reader, state, PROFILE_OF_19_TO_21);
 	__u64 word;
 
-	if (!first || profile_fits(reader, state, PROFILE_OF_19_TO_21))
+	if (!first || profile_fits(reader, first))
 		return PROFILE_OF_19_TO_21;
 	if (profile_read(reader, &word, sizeof(word), first))
 		return PROFILE_UNKNOWN;
-	return !profile_list(reader, state, PROFILE_OF_14_TO_18) ||
-			       profile_fits(reader, state, PROFILE_OF_14_TO_18)
-		       ? PROFILE_OF_14_TO_18
-		       : PROFILE_UNKNOWN;
+	word = profile_list(reader, state, PROFILE_OF_14_TO_18);
+	return !word || profile_fits(reader, word) ? PROFILE_OF_14_TO_18 : PROFILE_UNKNOWN;
 }
 
 /* Where a pipeline leads. */
@@ -91,8 +95,9 @@ static __always_inline bool profile_pipeline(struct profile_reader *reader, __u6
 	record->time_ns = stats.time;
 	record->memory_total = stats.memory_total;
 	record->num_allocs = is_early ? early_allocs : stats.counts[2];
-	record->memory_peak = stats.memory_peak;
-	record->stack_peak = 0;
+	record->threads_sum = stats.active_threads[0];
+	record->threads_samples = stats.active_threads[1];
+	record->peaks = (struct profile_peaks){ stats.memory_peak, 0 };
 	*links = (struct profile_links){ stats.next, stats.funcs, stats.num_funcs };
 	return profile_name(reader, record->pipeline, stats.name);
 }
@@ -108,7 +113,8 @@ static __always_inline bool profile_func(struct profile_reader *reader, __u64 fu
 	record->time_ns = stats.time;
 	record->memory_total = stats.memory_total;
 	record->num_allocs = stats.num_allocs;
-	record->memory_peak = stats.memory_peak;
-	record->stack_peak = stats.stack_peak;
+	record->threads_sum = stats.active_threads[0];
+	record->threads_samples = stats.active_threads[1];
+	record->peaks = (struct profile_peaks){ stats.memory_peak, stats.stack_peak };
 	return profile_name(reader, record->func, stats.name);
 }

@@ -16,6 +16,7 @@ enum reading {
 	READ_SECOND_ARGUMENT, /* as the event's value */
 	READ_PROFILE,	      /* a profile_event for each pipeline and Func */
 	READ_JIT_PROFILE,
+	READ_PROFILED_RUN, /* the same, for the pipeline whose run is ending */
 };
 
 /* --- ExecuTorch --- */
@@ -101,12 +102,18 @@ struct profile_record {
 	__u64 time_ns;
 	__u64 memory_total;
 	__u64 num_allocs;
-	__u64 memory_peak;
-	__u64 stack_peak;
+	__u64 threads_sum; /* of the active threads at each sample */
+	__u64 threads_samples;
+	struct profile_peaks {
+		__u64 memory;
+		__u64 stack;
+	} peaks;
 };
 
 /* With an empty pipeline's name, it says that some figures could not be read. */
 struct profile_event {
 	struct event head;
 	struct profile_record record;
+	bool is_run; /* a run is ending, and is not in the record yet; or else a reset is next */
+	struct profile_peaks run;
 };

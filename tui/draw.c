@@ -98,19 +98,17 @@ static const struct snapshot_thread *choose_thread(const struct execprof_snapsho
 	return chosen;
 }
 
-static int format_call(const struct controls *controls, const struct snapshot_thread *thread,
-		       size_t depth, char out[CELL_MAX])
+static int format_call(struct unit unit, const struct snapshot_thread *thread, size_t depth,
+		       char out[CELL_MAX])
 {
 	const struct running_call *running = &thread->running.items[depth];
 
 	out[0] = '\0';
 	text__append(out, CELL_MAX, "%s%s %s%s %s", depth ? " > " : "", running->row.name,
-		     running->call.older ? ">=" : "",
-		     unit__format(controls->unit, running->call.age_ns),
-		     unit__name(controls->unit));
+		     running->call.older ? ">=" : "", unit__format(unit, running->call.age_ns),
+		     unit__name(unit));
 	if (running == overdue_call(thread))
-		text__append(out, CELL_MAX, ", usually %s",
-			     unit__format(controls->unit, running->usual_ns));
+		text__append(out, CELL_MAX, ", usually %s", unit__format(unit, running->usual_ns));
 	return text__width(out);
 }
 
@@ -118,6 +116,7 @@ static int format_call(const struct controls *controls, const struct snapshot_th
 static void draw_running(const struct execprof_snapshot *snapshot, const struct controls *controls,
 			 int y)
 {
+	const struct unit unit = unit__of(controls->unit, snapshot);
 	int others, x, room;
 	const struct snapshot_thread *thread = choose_thread(snapshot, &others);
 	char text[CELL_MAX], more[32] = "";
@@ -139,13 +138,13 @@ static void draw_running(const struct execprof_snapshot *snapshot, const struct 
 			    "%s %u%s: ", overdue_call(thread) ? "OVERDUE" : "Running", thread->tid,
 			    more);
 	depth = thread->running.count - 1;
-	room = COLS - x - 1 - format_call(controls, thread, depth, text);
-	while (depth && (room -= format_call(controls, thread, depth - 1, text)) >= 0)
+	room = COLS - x - 1 - format_call(unit, thread, depth, text);
+	while (depth && (room -= format_call(unit, thread, depth - 1, text)) >= 0)
 		depth--;
 	if (depth)
 		x = terminal__print(y, x, STYLE_RUNNING, "%s", terminal__glyphs()->ellipsis);
 	for (; depth < thread->running.count; depth++) {
-		format_call(controls, thread, depth, text);
+		format_call(unit, thread, depth, text);
 		x = terminal__print(
 			y, x, thread->running.items[depth].overdue ? STYLE_ALARM : STYLE_RUNNING,
 			"%s", text);

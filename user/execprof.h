@@ -179,6 +179,26 @@ struct execprof_member {
 	uint64_t launches;
 };
 
+/*
+ * A Halide pipeline, or one of its Funcs. With the target feature `profile` these are Halide's own
+ * figures. Without it, only an ahead-of-time pipeline has any, from its calls and its heap.
+ */
+struct execprof_halide {
+	const char *pipeline;
+	const char *func; /* NULL for the pipeline as a whole */
+	uint64_t runs;
+	uint64_t time_ns;
+	uint64_t num_allocs;
+	uint64_t memory_total;
+	uint64_t memory_peak;  /* of the runs that are counted here, if has_memory_peak */
+	uint64_t stack_peak;   /* likewise, if has_stack_peak */
+	double active_threads; /* the average over Halide's samples; 0 without any */
+	bool has_memory_peak;
+	bool has_stack_peak;
+	bool profiled;
+	bool partial; /* some allocations could not be attributed, and are left out */
+};
+
 /* A call in progress. */
 struct execprof_call {
 	const char *name;
@@ -213,13 +233,26 @@ const struct execprof_overview *execprof_snapshot__overview(const struct execpro
 const struct execprof_row *execprof_snapshot__find(const struct execprof_snapshot *s,
 						   enum execprof_table table, const char *name,
 						   const char *pipeline);
-/* The row of a pipeline's requests; for Halide, the method of that name. NULL before any call. */
+/*
+ * The row of a pipeline's requests, or of the calls of an ahead-of-time Halide pipeline. NULL
+ * before any call.
+ */
 const struct execprof_row *execprof_snapshot__pipeline(const struct execprof_snapshot *s,
 						       const char *name);
+/* A Halide pipeline, whether compiled ahead of time or by the JIT; or NULL. */
+const struct execprof_halide *execprof_snapshot__halide_pipeline(const struct execprof_snapshot *s,
+								 const char *name);
+/*
+ * A Func of a profiled pipeline, or NULL. "blur" also finds "blur$1". Of several, it gives the one
+ * with the most time. `pipeline` may be NULL.
+ */
+const struct execprof_halide *execprof_snapshot__halide_func(const struct execprof_snapshot *s,
+							     const char *name,
+							     const char *pipeline);
 /*
  * These return NULL past the last item. Rows come by total, or under CUDA by settled time; calls by
- * thread and depth; functions by self time; sites and groups by time; and a group's members by
- * launches.
+ * thread and depth; functions by self time; sites and groups by time; a group's members by
+ * launches; and each Halide pipeline before its Funcs.
  */
 const struct execprof_row *execprof_snapshot__row(const struct execprof_snapshot *s,
 						  enum execprof_table table, size_t index);
@@ -233,6 +266,8 @@ const struct execprof_group *execprof_snapshot__group(const struct execprof_snap
 						      size_t index);
 const struct execprof_member *execprof_snapshot__member(const struct execprof_snapshot *s,
 							size_t group, size_t index);
+const struct execprof_halide *execprof_snapshot__halide(const struct execprof_snapshot *s,
+							size_t index);
 const char *execprof_snapshot__note(const struct execprof_snapshot *s, size_t index);
 void execprof_snapshot__free(struct execprof_snapshot *s);
 
@@ -246,6 +281,7 @@ enum execprof_unit {
 	EXECPROF_MS,
 	EXECPROF_US,
 	EXECPROF_S,
+	EXECPROF_CYCLES, /* of the time-stamp counter */
 };
 
 /* Writes the report and flushes it. On failure, returns -1 and sets errno. */

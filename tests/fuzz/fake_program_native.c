@@ -119,7 +119,9 @@ void fake_program__halide_profile(struct fake_program *program)
 	memset(event.record.pipeline, input__byte(input), sizeof(event.record.pipeline));
 	memset(event.record.func, input__byte(input), sizeof(event.record.func));
 	event.record.runs = input__number(input);
-	event.record.time_ns = event.record.memory_peak = input__number(input);
+	event.record.time_ns = event.record.peaks.memory = input__number(input);
+	event.run = event.record.peaks;
+	event.is_run = event.record.time_ns % 2;
 	fake_tracer__send(&event.head, sizeof(event));
 }
 

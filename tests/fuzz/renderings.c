@@ -98,7 +98,7 @@ static void check_sections(const struct execprof_snapshot *snapshot, enum execpr
 
 void renderings__check(const struct execprof_snapshot *snapshot, struct input *input)
 {
-	const enum execprof_unit unit = input__choice(input, EXECPROF_S + 1);
+	const enum execprof_unit unit = input__choice(input, EXECPROF_CYCLES + 1);
 	struct capture capture;
 
 	require(snapshot);

@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 import stat
 import sys
 from pathlib import Path
@@ -76,6 +77,37 @@ def test_branches_and_operators_without_symbols(server):
     assert report.calls("forward") == calls | {WHOLE: 7}
     assert (calls["aten::sin.out"], calls["aten::cos.out"]) == (3, 4)
     assert any(name.startswith("executorch_prim::") for name in calls)
+
+
+def test_cycles_are_the_time_stamp_counters(server, tmp_path):
+    server.run("load", "mixed")
+    counter = compile_workload("cc", "executorch_cycles.c", tmp_path / "counter")
+    _, report = trace(server, [], "run", "mixed", 5)
+    with Target(counter) as own:
+        assert own.hello["low_hz"] - 1e6 < report["target"]["tsc_hz"] < own.hello["high_hz"] + 1e6
+    saved = tmp_path / "saved.json"
+    saved.write_text(json.dumps(report))
+    text = execprof("report", saved, "--unit", "cycles").stdout
+    summary = re.search(r"total (\d+) cycles, in operators (\d+), other (\d+), framework tax", text)
+    row = re.search(r"^aten::sin.out +10 +(\d+) ", text, re.M)
+    times = [report["summary"][key] for key in ("total_ns", "ops_ns", "other_ns")]
+    for cycles, ns in zip(
+        [*summary.groups(), row[1]], [*times, report.row("aten::sin.out")["total_ns"]], strict=True
+    ):
+        assert int(cycles) == pytest.approx(ns * report["target"]["tsc_hz"] / 1e9, abs=1)
+    assert "Components (cycles)" in text and "(ms)" not in text
+
+    other = elsewhere(saved)
+    for command in ("report", "diff"):
+        assert "(cycles)" in execprof(command, saved, other, "--unit", "cycles").stdout
+    for rate, cause in [(10**6, "different rates"), (None, "has no rate")]:
+        other.write_text(
+            json.dumps(report | {"target": {**report["target"], "host": "other", "tsc_hz": rate}})
+        )
+        for command in ("report", "diff"):
+            assert_fails(execprof(command, saved, other, "--unit", "cycles"), cause)
+        merged = json.loads(execprof("report", saved, other, "--format", "json").stdout)
+        assert merged["target"]["tsc_hz"] is None
 
 
 def test_instructions_stay_in_order(server, tmp_path):

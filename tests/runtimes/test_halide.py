@@ -1,6 +1,8 @@
 """The preset on Halide, against the workloads' own counts and Halide's own report."""
 
 import collections
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -10,7 +12,9 @@ import tempfile
 
 import pytest
 
+from execprof import Row, Scope, Stats
 from harness import (
+    ROOT,
     WORKLOADS,
     Target,
     Tracer,
@@ -24,6 +28,8 @@ from harness import (
 RUN, COMPILE = "Halide JIT run", "Halide JIT compile"
 PATHS = [os.environ["HALIDE_PATH"], *filter(None, os.getenv("OLD_HALIDE_PATHS", "").split(":"))]
 HEAP = "allocations", "bytes", "peak_bytes"
+FIGURES = "runs", "time_ns", "num_allocs", "memory_total", "memory_peak"
+ctypes.CDLL(ROOT / "build/libexecprof.so")  # which then answers to its soname
 # Debian's Halide 14 has no callables, and has inlined what shows that a run of the JIT begins.
 on_wheels = pytest.mark.parametrize("start_halide", PATHS[:2], indirect=True, ids=os.path.basename)
 
@@ -49,10 +55,13 @@ class Talkative(Target):
         self.said += self.process.stdout.read().decode()
         return super().finish()
 
-    def profile(self):
-        """All of its reports added up, as {(pipeline, Func or None): figures}."""
+    def reports(self):
+        return self.said + os.pread(self.errors.fileno(), 1 << 24, 0).decode()
+
+    def profile(self, since=0):
+        """Its reports added up, as {(pipeline, Func or None): figures}."""
         figures = collections.defaultdict(collections.Counter)
-        text = self.said + os.pread(self.errors.fileno(), 1 << 24, 0).decode()
+        text = self.reports()[since:]
         heading = r"^(\S+)\n total time: (\S+) ms.*runs: (\d+).*\n(?:.*threads used.*\n)?"
         heading += r" heap allocations: (\d+) +peak heap usage: (\d+).*\n((?:  .*\n)*)"
         for name, ms, runs, allocations, peak, funcs in re.findall(heading, text, re.M):
@@ -68,10 +77,10 @@ def add(figures, runs, ms, allocations, peak):
     figures["memory_peak"] = max(figures["memory_peak"], int(peak))
 
 
-def assert_profile(report, target):
+def assert_profile(report, target, since=0):
     """It prints a Func's time of one run, cut to a microsecond; and at times Funcs of its own."""
     ours = {(each["pipeline"], each["func"]): each for each in report["halide_profile"]}
-    theirs = target.profile()
+    theirs = target.profile(since)
     assert theirs and {name for name, _ in ours} == {name for name, _ in theirs}
     assert sum(figures["num_allocs"] for figures in theirs.values()) > 0
     for key, figures in theirs.items():
@@ -86,7 +95,8 @@ def assert_profile(report, target):
 
 @pytest.fixture(scope="module", params=PATHS, ids=os.path.basename)
 def start_halide(request):
-    env = os.environ | {"PYTHONPATH": request.param, "TERM": "dumb"}
+    env = os.environ | {"PYTHONPATH": f"{request.param}:{ROOT}/bindings/python", "TERM": "dumb"}
+    env["LD_LIBRARY_PATH"] = str(ROOT / "build")
     return lambda: Talkative(sys.executable, WORKLOADS / "halide_pipelines.py", env=env)
 
 
@@ -290,3 +300,122 @@ def test_the_target_lives_through_exceptions(jit):
     report.assert_exact()
     assert report.calls() == {RUN: 5, COMPILE: 4} and report["health"]["incomplete_calls"] == 0
     assert jit.finish() == 0
+
+
+def test_a_scope_has_jit_pipelines_and_funcs_by_name_with_its_own_peaks(jit):
+    jit.run("define", "sharpen", "profile")
+    with Scope(jit.pid) as outer:
+        jit.run("realize", "sharpen", 2)
+        before = len(jit.reports())
+        with Scope(jit.pid) as inner:
+            jit.run("realize", "sharpen", 3, 100)
+    peaks = []
+    for scope, since in [(outer, 0), (inner, before)]:
+        stats, own = scope.stats(), jit.profile(since)
+        assert_profile(stats.json, jit, since)
+        whole, wave = stats.pipeline("sharpen"), stats.func("wave", "sharpen")
+        runs = own["sharpen", None]["runs"]
+        for ours, theirs in [(whole, own["sharpen", None]), (wave, own["sharpen", wave.name])]:
+            assert (ours.runs, ours.num_allocs) == (runs, theirs["num_allocs"])
+            assert ours.memory_peak == theirs["memory_peak"]
+            assert ours.time_ns / 1e6 == pytest.approx(theirs["ms"], abs=0.0011 * ours.runs)
+        assert (whole.calls, whole.total_ns) == (whole.runs, whole.time_ns)
+        peaks.append(wave.memory_peak)
+    assert peaks[0] > 3 * peaks[1] and wave.memory_total == 3 * peaks[1]
+    with pytest.raises(KeyError, match="there are: sharpen"):
+        stats.pipeline("blur")
+
+
+def test_a_jit_pipeline_without_the_profile_says_what_it_needs(jit):
+    jit.run("define", "plain")
+    with Scope(jit.pid) as scope:
+        jit.run("realize", "plain", 1)
+    for look_up in (scope.stats().pipeline, scope.stats().func):
+        with pytest.raises(KeyError, match="target feature profile"):
+            look_up("plain")
+
+
+@on_wheels
+def test_a_scope_takes_halides_own_objects(jit):
+    answer = jit.run("scoped")
+    by_func, by_pipeline, func = answer["found"]
+    assert "$" in answer["func"] and func["name"] == answer["func"] and answer["refused"] == 4
+    assert by_func == by_pipeline and func["pipeline"] == by_func["name"]
+    assert by_func["runs"] == jit.profile()[by_func["name"], None]["runs"] == 3
+
+
+@on_wheels
+def test_threads_in_use_are_halides_own(build):
+    with Talkative(build("host-profile"), env={"TERM": "dumb", "HL_NUM_THREADS": "3"}) as host:
+        with Scope(host.pid) as scope:
+            host.run("parallel", 300)
+            host.run("reset", 0)
+        (own,) = re.findall(r"average threads used: (\S+)", host.reports())
+    assert scope.stats().pipeline("parallel").active_threads == pytest.approx(float(own), abs=1e-3)
+    assert re.search(rf"^parallel +300 .* {float(own):.2f}$", scope.report(), re.M)
+
+
+def test_a_scope_has_an_unprofiled_pipeline_with_its_own_peak(host):
+    own = [own_heap(host, "serial", 2), own_heap(host, "small", 3)]
+    with Scope(host.pid) as outer:
+        host.run("serial", 2)
+        with Scope(host.pid) as inner:
+            host.run("small", 3)
+    whole, part = (scope.stats().pipeline("serial") for scope in (outer, inner))
+    assert isinstance(part, Row) and (part.calls, part.runs, whole.runs) == (3, 3, 5)
+    assert [part.num_allocs, part.memory_total, part.memory_peak] == [own[1][key] for key in HEAP]
+    assert whole.memory_peak == own[0]["peak_bytes"] > part.memory_peak
+
+
+def small_profile(host):
+    """Halide's own figures for three small runs alone."""
+    host.run("small", 3)
+    host.run("reset", 0)
+    return host.profile()["serial", None]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_scope_leaves_out_earlier_profiled_runs_and_their_peak(profiled_host, nested, request):
+    own = small_profile(profiled_host)
+    with Scope(profiled_host.pid) if nested else contextlib.nullcontext():
+        profiled_host.run("serial", 2)
+        with Scope(profiled_host.pid) as scope:
+            profiled_host.run("small", 3)
+    ours = scope.stats().pipeline("serial")
+    assert (ours.calls, ours.runs, ours.num_allocs) == (3, 3, own["num_allocs"])
+    shows_each_run = "dist-packages" not in request.node.name
+    assert ours.memory_peak == (own["memory_peak"] if shows_each_run else None)
+
+
+@on_wheels
+def test_skipped_runs_leave_neither_sums_nor_peaks(profiled_host):
+    own = small_profile(profiled_host)
+    own_peak = own_heap(profiled_host, "small", 1)["peak_bytes"]
+    with Tracer(profiled_host.pid, "--skip", 2) as tracer:
+        with tracer.stopped():  # so that it learns of the second run's end only after the fifth
+            profiled_host.run("serial", 2)
+            profiled_host.run("small", 3)
+        report = tracer.report()
+    ours = report["halide_profile"][0]
+    keys = "runs", "num_allocs", "memory_peak"
+    assert [ours[key] for key in keys] == [own[key] for key in keys]
+    assert heap_of(report, "serial")["peak_bytes"] == own_peak
+
+
+@pytest.mark.parametrize("target", ["host", "host-profile"])
+def test_c_has_what_python_has(build, target, tmp_path):
+    library = [f"-I{ROOT}/user", f"-L{ROOT}/build", f"-Wl,-rpath,{ROOT}/build", "-lexecprof"]
+    program = compile_workload("cc", "scope_halide.c", tmp_path / "scope", *library)
+    with (
+        Talkative(build(target), env={"TERM": "dumb"}) as host,
+        Target(program, host.pid) as reader,
+    ):
+        host.run("serial", 4)
+        whole, wave, report = reader.run("serial", "wave")
+    stats = Stats._from_json(report)
+    assert whole == [getattr(stats.pipeline("serial"), key) for key in FIGURES]
+    assert (whole[0], whole[2]) == (4, 20)
+    if target == "host":
+        assert wave is None
+    else:
+        assert wave == [getattr(stats.func("wave"), key) for key in FIGURES]

@@ -87,6 +87,9 @@ static void obey(const std::string &word, int times)
 	} else if (word == "reset") {
 		halide_profiler_report(nullptr);
 		halide_profiler_reset();
+	} else if (word == "small") {
+		while (times--)
+			run("serial", 100);
 	} else if (word == "both") {
 		std::thread other(repeat, "serial", times);
 

@@ -57,10 +57,10 @@ def compile_now(name):
     return timed(1, lambda: out.compile_jit(wanted))
 
 
-def realize(name, times):
+def realize(name, times, rows=SIZE):
     """With sizes, which first asks the pipeline for its bounds."""
     out, _, wanted = pipelines[name]
-    return timed(times, lambda: out.realize([SIZE, SIZE], wanted))
+    return timed(times, lambda: out.realize([SIZE, rows], wanted))
 
 
 def realize_into(name, times):
@@ -74,6 +74,31 @@ def call(name, times):
     function = out.compile_to_callable([scale], wanted)
     buffer = hl.Buffer(numpy.zeros((SIZE, SIZE), numpy.float32))
     return timed(times, lambda: function(2.0, buffer))
+
+
+def scoped():
+    """Profiles itself, and looks a pipeline up by Halide's own objects."""
+    import execprof
+
+    blur("sharpen")  # so that the names of the next get a suffix
+    out, _ = blur("sharpen", parallel=True)
+    pipeline = hl.Pipeline(out)
+    with execprof.Scope(preset="halide") as scope:
+        timed(3, lambda: pipeline.realize([SIZE, SIZE], target(["profile"])))
+    stats = scope.stats()
+    found = [stats.pipeline(out), stats.pipeline(pipeline), stats.func(out, pipeline)]
+    refused = 0
+    for look_up, wrong in [
+        (stats.pipeline, x),
+        (stats.pipeline, hl.Pipeline()),
+        (stats.func, pipeline),
+        (execprof.Scope, out),
+    ]:
+        try:
+            look_up(wrong)
+        except execprof.UsageError:
+            refused += 1
+    return {"func": out.name(), "found": [vars(each) for each in found], "refused": refused}
 
 
 def ask_bounds(name):

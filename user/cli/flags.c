@@ -207,7 +207,7 @@ const struct flag flags[FLAGS_MAX] = {
 	{ 0, "trace", "FILE", "stream a timeline for Perfetto", TRACING, store, INTO(trace) },
 	{ 0, "metrics", "FILE", "keep Prometheus metrics in this file", TRACING, store, INTO(metrics) },
 	{ 0, "note", "TEXT", "a label or link for the summary", REPORTING, parse_note, INTO(note) },
-	{ 0, "unit", "ms|us|s", "of the view and the text report", WRITING, parse_enum, INTO(style.unit) },
+	{ 0, "unit", "ms|us|s|cycles", "of the view and the text report", WRITING, parse_enum, INTO(style.unit) },
 	{ 0, "format", "text|json|csv", "of the report", WRITING | INSPECTING, parse_enum, INTO(style.format) },
 	{ 'o', "output", "FILE", "write the report here, not to stdout", WRITING | INSPECTING, store, INTO(output) },
 	{ 0, "fail-above", "PERCENT", "diff: exit with 1 if a row slows by more", DIFFING, parse_percent, INTO(fail_above) },

@@ -76,6 +76,27 @@ static int open_output(const struct options *options, struct output_file *output
 	return status;
 }
 
+/* Cycles need one rate for all the reports. */
+static int check_unit(const struct options *options, struct execprof_snapshot **parts,
+		      struct execprof_error *error)
+{
+	if (options->style.unit != EXECPROF_CYCLES)
+		return 0;
+	for (size_t i = 0; i < options->file_count; i++) {
+		if (!parts[i]->tsc_hz)
+			return error__set(
+				error,
+				"%s has no rate of the time-stamp counter, which cycles need; give another --unit",
+				options->files[i]);
+		if (!tsc_rates_agree(parts[0]->tsc_hz, parts[i]->tsc_hz))
+			return error__set(
+				error,
+				"the time-stamp counters of %s and %s ran at different rates; give another --unit",
+				options->files[0], options->files[i]);
+	}
+	return 0;
+}
+
 int action__on_files(const struct options *options)
 {
 	struct execprof_snapshot **parts = calloc(options->file_count, sizeof(*parts));
@@ -89,7 +110,8 @@ int action__on_files(const struct options *options)
 		parts[i] = snapshot__load(options->files[i], &error);
 		failed = !parts[i];
 	}
-	failed = failed || !parts || open_output(options, &output, &error) ||
+	failed = failed || !parts || check_unit(options, parts, &error) ||
+		 open_output(options, &output, &error) ||
 		 (options->action == ACTION_DIFF ? diff : report)(options, parts, &output, &error);
 	output_file__close(&output);
 	for (size_t i = 0; parts && i < options->file_count; i++)

@@ -175,6 +175,7 @@ static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *o
 
 	fprintf(out, "A: %s\nB: %s\n", a->command, b->command);
 	page__init(&page, NULL, unit, NULL, FUNCTIONS_MAX);
+	page.unit = unit__of(unit, diff->a);
 	array__for_each(change, &diff->changes)
 		page.pipelines_differ |=
 			text__compare(change->row.pipeline, diff->changes.items->row.pipeline) != 0;

@@ -10,15 +10,6 @@
 #define SHARE_BAR_WIDTH 8
 #define SPARKLINE_HEADROOM 2.3 /* so that steady calls make a low, even line */
 
-static const struct {
-	const char *name;
-	double ns;
-} units[] = {
-	[EXECPROF_MS] = { "ms", 1e6 },
-	[EXECPROF_US] = { "us", 1e3 },
-	[EXECPROF_S] = { "s", 1e9 },
-};
-
 static bool do_pipelines_differ(const struct execprof_snapshot *snapshot)
 {
 	const struct execprof_row *first = NULL;
@@ -34,7 +25,7 @@ static bool do_pipelines_differ(const struct execprof_snapshot *snapshot)
 void page__init(struct page *page, const struct execprof_snapshot *snapshot,
 		enum execprof_unit unit, const struct glyphs *glyphs, size_t rows_max)
 {
-	*page = (struct page){ snapshot, unit, glyphs, rows_max, snapshot };
+	*page = (struct page){ snapshot, unit__of(unit, snapshot), glyphs, rows_max, snapshot };
 	page->has_pipelines = snapshot && snapshot__has_pipelines(snapshot);
 	page->pipelines_differ = snapshot && do_pipelines_differ(snapshot);
 }
@@ -136,14 +127,25 @@ void page__explain_omitted(const struct page *page, struct grid *grid, const cha
 	grid->why = page->glyphs ? "; / finds any" : ", which JSON and CSV have";
 }
 
-const char *unit__name(enum execprof_unit unit)
+struct unit unit__of(enum execprof_unit unit, const struct execprof_snapshot *snapshot)
 {
-	return units[unit].name;
+	if (unit == EXECPROF_CYCLES && snapshot && snapshot->tsc_hz)
+		return (struct unit){ "cycles", ratio(NS_PER_S, snapshot->tsc_hz), 0 };
+	if (unit == EXECPROF_US)
+		return (struct unit){ "us", 1e3, 3 };
+	if (unit == EXECPROF_S)
+		return (struct unit){ "s", 1e9, 3 };
+	return (struct unit){ "ms", 1e6, 3 };
 }
 
-const char *unit__write(enum execprof_unit unit, double ns, char out[32])
+const char *unit__name(struct unit unit)
 {
-	snprintf(out, 32, "%.3f", ns / units[unit].ns);
+	return unit.name;
+}
+
+const char *unit__write(struct unit unit, double ns, char out[32])
+{
+	snprintf(out, 32, "%.*f", unit.decimals, ns / unit.ns);
 	return out;
 }
 

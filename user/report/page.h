@@ -9,9 +9,15 @@ struct glyphs {
 	const char *spark[8]; /* the lowest first */
 };
 
+struct unit {
+	const char *name;
+	double ns; /* in one of it */
+	int decimals;
+};
+
 struct page {
 	const struct execprof_snapshot *snapshot;
-	enum execprof_unit unit;
+	struct unit unit;
 	const struct glyphs *glyphs; /* NULL for no pictures */
 	size_t rows_max;	     /* of rows without calls, and of the lists beside the tables */
 	const struct execprof_snapshot *modules; /* `snapshot`, or its siblings grouped */
@@ -45,10 +51,12 @@ void page__explain_omitted(const struct page *page, struct grid *grid, const cha
 
 /* --- Cells --- */
 
-const char *unit__name(enum execprof_unit unit);
-/* Formats a time with three decimals and no unit. The text lasts as long as the enclosing block. */
+/* Cycles go by the snapshot's rate. Without a snapshot or a rate, ms stand in for them. */
+struct unit unit__of(enum execprof_unit unit, const struct execprof_snapshot *snapshot);
+const char *unit__name(struct unit unit);
+/* Formats a time without its unit. The text lasts as long as the enclosing block. */
 #define unit__format(unit, ns) unit__write((unit), (double)(ns), (char[32]){ "" })
-const char *unit__write(enum execprof_unit unit, double ns, char out[32]);
+const char *unit__write(struct unit unit, double ns, char out[32]);
 
 void page__time(const struct page *page, struct grid *grid, double ns);
 /* An empty cell for 0. */

@@ -36,7 +36,7 @@ void section__processes(struct page *page)
 		grid__text(grid, process->file);
 		grid__text(grid, process->file ? process->host : NULL);
 		grid__count(grid, (uint32_t)process->pid);
-		grid__text(grid, unit__format(EXECPROF_S, process->duration_ns));
+		grid__text(grid, unit__format(unit__of(EXECPROF_S, NULL), process->duration_ns));
 		grid__count(grid, process->requests);
 		page__time(page, grid, (double)process->total_ns);
 		page__time_if_any(page, grid, (double)process->ops_ns);

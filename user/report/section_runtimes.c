@@ -21,6 +21,14 @@ static void section__programs(struct page *page)
 	}
 }
 
+static void add_peak(struct grid *grid, uint64_t bytes, bool is_unknown)
+{
+	if (is_unknown)
+		grid__cell(grid, 0, "?");
+	else
+		grid__count(grid, bytes);
+}
+
 static void add_heap(const struct page *page, struct grid *grid, const struct snapshot_heap *heap,
 		     const struct snapshot_row *entry)
 {
@@ -32,10 +40,7 @@ static void add_heap(const struct page *page, struct grid *grid, const struct sn
 	page__time(page, grid, (double)entry->row.total_ns);
 	grid__count(grid, heap->allocations);
 	grid__count(grid, heap->bytes);
-	if (heap->peak_is_unknown)
-		grid__cell(grid, 0, "?");
-	else
-		grid__count(grid, heap->peak_bytes);
+	add_peak(grid, heap->peak_bytes, heap->peak_is_unknown);
 	page__pipeline(page, grid, heap->row.pipeline);
 	grid__coverage(grid, heap->is_partial ? "partial" : entry->row.coverage);
 }
@@ -77,6 +82,7 @@ static void section__funcs(struct page *page)
 		{ "memory_peak", AS_NUMBER, 7 },
 		{ "memory_total", AS_NUMBER, 2 },
 		{ "stack_peak", AS_NUMBER, 1 },
+		{ "threads", AS_NUMBER, 1, true },
 		{ NULL },
 	};
 	struct grid *grid = page__grid(page, columns, "Halide's own profile (%s, bytes)");
@@ -84,10 +90,13 @@ static void section__funcs(struct page *page)
 	size_t parent = GRID_NO_PARENT;
 
 	array__for_each(func, &page->snapshot->funcs) {
+		const double threads = ratio(func->threads_sum, func->threads_samples);
+
 		if (!func->name) {
 			whole = func;
 			parent = grid__row(grid, GRID_NO_PARENT, func->pipeline, 0);
-		} else if (whole && (func->time_ns || func->num_allocs || func->stack_peak)) {
+		} else if (whole && (func->time_ns || func->num_allocs || func->stack_peak ||
+				     func->lacks_stack_peak)) {
 			grid__row(grid, parent, func->name, 0);
 		} else {
 			continue;
@@ -98,9 +107,13 @@ static void section__funcs(struct page *page)
 		page__time(page, grid, ratio(func->time_ns, func->runs));
 		page__share(page, grid, ratio(func->time_ns, whole->time_ns));
 		grid__count(grid, func->num_allocs);
-		grid__count(grid, func->memory_peak);
+		add_peak(grid, func->memory_peak, func->lacks_memory_peak);
 		grid__count(grid, func->memory_total);
-		grid__count(grid, func->stack_peak);
+		add_peak(grid, func->stack_peak, func->lacks_stack_peak);
+		if (func->threads_samples)
+			grid__cell(grid, threads, "%.2f", threads);
+		else
+			grid__text(grid, NULL);
 	}
 }
 

@@ -29,8 +29,8 @@ static void add_mark(const struct execprof_snapshot *snapshot, char out[SUMMARY_
 		text__append(out, SUMMARY_MAX, " [%s]", snapshot->overview.coverage);
 }
 
-static void format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
-		   enum detail detail, char out[SUMMARY_MAX])
+static void format(const struct execprof_snapshot *snapshot, struct unit unit, enum detail detail,
+		   char out[SUMMARY_MAX])
 {
 	const struct execprof_overview *overview = &snapshot->overview;
 
@@ -71,24 +71,25 @@ static void format(const struct execprof_snapshot *snapshot, enum execprof_unit 
 void summary__format(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
 		     char out[SUMMARY_MAX])
 {
-	format(snapshot, unit, WITH_PROBES, out);
+	format(snapshot, unit__of(unit, snapshot), WITH_PROBES, out);
 }
 
 void summary__fit(const struct execprof_snapshot *snapshot, enum execprof_unit unit, int columns,
 		  char out[SUMMARY_MAX])
 {
 	for (int detail = WITH_PROBES; detail >= WITH_TAX; detail--) {
-		format(snapshot, unit, detail, out);
+		format(snapshot, unit__of(unit, snapshot), detail, out);
 		if (text__width(out) <= columns)
 			return;
 	}
 	*strchrnul(out, ',') = '\0';
 }
 
-bool summary__tokens(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+bool summary__tokens(const struct execprof_snapshot *snapshot, enum execprof_unit wanted,
 		     char out[SUMMARY_MAX])
 {
 	const struct snapshot_generation *most = snapshot->generation.items;
+	const struct unit unit = unit__of(wanted, snapshot);
 
 	out[0] = '\0';
 	if (!snapshot->generation.count || most->tokens_per_second < 0)

@@ -18,5 +18,5 @@ void summary__pipelines(const struct execprof_snapshot *snapshot, char out[SUMMA
 /* What tracing has cost, as a percentage of the time traced. */
 double summary__overhead(const struct execprof_snapshot *snapshot);
 /* The figures of the pipeline that has generated the most tokens. False if none has. */
-bool summary__tokens(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+bool summary__tokens(const struct execprof_snapshot *snapshot, enum execprof_unit wanted,
 		     char out[SUMMARY_MAX]);

@@ -72,14 +72,15 @@ static void print_heading(const struct execprof_snapshot *snapshot, FILE *out)
 	fprintf(out, "%s%s\n", pipelines[0] ? ", " : "", pipelines);
 }
 
-static void print_summary(const struct execprof_snapshot *snapshot, enum execprof_unit unit,
+static void print_summary(const struct execprof_snapshot *snapshot, enum execprof_unit wanted,
 			  FILE *out)
 {
 	const struct execprof_overview *overview = &snapshot->overview;
 	const struct straggler *slow = &snapshot->straggler;
+	const struct unit unit = unit__of(wanted, snapshot);
 	char line[SUMMARY_MAX];
 
-	summary__format(snapshot, unit, line);
+	summary__format(snapshot, wanted, line);
 	fprintf(out, "\nSummary: %s\n", line);
 	if (snapshot->note)
 		fprintf(out, "Label: %s\n", snapshot->note);
@@ -96,6 +97,9 @@ static void print_summary(const struct execprof_snapshot *snapshot, enum execpro
 		overview->engine, overview->lost_events, overview->incomplete_calls,
 		overview->probe_hits, unit__format(unit, overview->overhead_ns), unit__name(unit),
 		summary__overhead(snapshot));
+	if (wanted == EXECPROF_CYCLES && snapshot->tsc_hz)
+		fprintf(out, "Note: cycles are those of the time-stamp counter, at %.1f MHz\n",
+			(double)snapshot->tsc_hz / 1e6);
 }
 
 static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)

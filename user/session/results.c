@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/tsc.h"
 
 struct execprof_overview session__facts(struct execprof *session)
 {
@@ -76,6 +77,7 @@ static bool add_circumstances(const struct execprof *session, struct execprof_sn
 	snapshot->started = snapshot__keep(snapshot, started);
 	snapshot->host = snapshot__keep(snapshot, gethostname(host, HOST_NAME_MAX) ? NULL : host);
 	snapshot->note = snapshot__keep(snapshot, session->shared ? session->shared->note : NULL);
+	snapshot->tsc_hz = tsc__hz();
 	snapshot->end_ns = end_ns;
 	return !snapshot->incomplete;
 }
@@ -102,6 +104,7 @@ struct execprof_snapshot *session__snapshot(struct execprof *session, struct per
 	struct execprof_overview facts;
 	uint64_t now_ns;
 
+	tsc__hz(); /* so that its first call does not sleep under the lock */
 	pthread_mutex_lock(&session->lock);
 	session__catch_up(session);
 	now_ns = session->started ? MIN(clock__now(), session->stop_ns) : 0;

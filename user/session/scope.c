@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/mutex.h"
+#include "runtimes/halide/halide.h"
 
 /* One session, and how many scopes hold it. */
 struct attachment {
@@ -65,6 +66,13 @@ static struct attachment *find(pid_t pid, const char *terms)
 	return NULL;
 }
 
+static void forget_earlier_runs(struct execprof *session)
+{
+	pthread_mutex_lock(&session->lock);
+	halide__forget_earlier_runs(session->native);
+	pthread_mutex_unlock(&session->lock);
+}
+
 static struct attachment *attach(const struct execprof_options *options, const char *terms,
 				 struct execprof_error *error)
 {
@@ -75,6 +83,7 @@ static struct attachment *attach(const struct execprof_options *options, const c
 	if (!added || !copy) {
 		error__no_memory(error);
 	} else if (session && !execprof__start(session, error)) {
+		forget_earlier_runs(session);
 		*added = (struct attachment){ attachments, session, copy, .owner = getpid() };
 		return attachments = added;
 	}

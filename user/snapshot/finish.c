@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "snapshot/generation.h"
+#include "snapshot/halide.h"
 #include "snapshot/straggler.h"
 #include "snapshot/schema.h"
 
@@ -295,12 +296,15 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 
 	for (int table = 0; table < TABLES; table++)
 		index_table(snapshot, table);
+	if (!snapshot->incomplete) {
+		join_lists(snapshot);
+		sort_lists(snapshot);
+		snapshot__derive_halide(snapshot);
+	}
 	if (snapshot->incomplete) {
 		execprof_snapshot__free(snapshot);
 		return NULL;
 	}
-	join_lists(snapshot);
-	sort_lists(snapshot);
 	complete_running_calls(snapshot);
 	find_errors(snapshot);
 	generation__finish(snapshot);

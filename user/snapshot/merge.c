@@ -306,6 +306,10 @@ static void merge_overview(struct merger *merger)
 	agree(merger, &sum->host, part->host, NULL);
 	agree(merger, &sum->host_id, part->host_id, NULL);
 	agree(merger, &sum->note, part->note, NULL);
+	if (first)
+		sum->tsc_hz = part->tsc_hz;
+	else if (!tsc_rates_agree(sum->tsc_hz, part->tsc_hz))
+		sum->tsc_hz = 0;
 	if (first || text__compare(part->started, sum->started) < 0)
 		sum->started = snapshot__keep(sum, part->started);
 	/* A process that saw no call has no tax, and takes none from the others. */

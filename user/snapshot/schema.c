@@ -219,8 +219,12 @@ static const struct field func[] = {
 	{ "time_ns", FIELD_NUMBER, AT(time_ns), SUM },
 	{ "num_allocs", FIELD_NUMBER, AT(num_allocs), SUM },
 	{ "memory_total", FIELD_NUMBER, AT(memory_total), SUM },
-	{ "memory_peak", FIELD_NUMBER, AT(memory_peak), MOST },
-	{ "stack_peak", FIELD_NUMBER, AT(stack_peak), MOST },
+	{ "memory_peak", FIELD_NUMBER, AT(memory_peak), MOST | NULL_IF,
+	  .flag = AT(lacks_memory_peak) },
+	{ "stack_peak", FIELD_NUMBER, AT(stack_peak), MOST | NULL_IF,
+	  .flag = AT(lacks_stack_peak) },
+	{ "active_threads_numerator", FIELD_NUMBER, AT(threads_sum), SUM | ADDED },
+	{ "active_threads_denominator", FIELD_NUMBER, AT(threads_samples), SUM | ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -329,6 +333,7 @@ static const struct field target[] = {
 	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking) },
 	{ "host", FIELD_TEXT, AT(host), OR_NULL },
 	{ "host_id", FIELD_TEXT, AT(host_id), OR_NULL | ADDED },
+	{ "tsc_hz", FIELD_NUMBER, AT(tsc_hz), OR_NULL | ADDED },
 	{ NULL },
 };
 

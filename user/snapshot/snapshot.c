@@ -306,6 +306,7 @@ void execprof_snapshot__free(struct execprof_snapshot *s)
 	array__for_each(entry, &s->unlisted)
 		snapshot_row__free(entry);
 	array__free(&s->unlisted);
+	array__free(&s->halide);
 	for (const struct field *field = schema; field->name; field++) {
 		if (field->type == FIELD_LIST)
 			free(((struct records *)field__in(field, s))->items);

@@ -208,6 +208,10 @@ struct snapshot_func {
 	uint64_t memory_total;
 	uint64_t memory_peak;
 	uint64_t stack_peak;
+	uint64_t threads_sum; /* of the active threads at each of Halide's samples */
+	uint64_t threads_samples;
+	bool lacks_memory_peak;
+	bool lacks_stack_peak;
 };
 
 struct snapshot_program {
@@ -244,6 +248,7 @@ struct execprof_snapshot {
 	const char *started; /* in UTC, as ISO 8601 has it */
 	const char *note;    /* from --note */
 	bool interval;	     /* covers only the calls that ended since an earlier snapshot */
+	uint64_t tsc_hz;     /* the rate of the time-stamp counter; 0 if unknown */
 	uint64_t elapsed_ns; /* since the statistics began; not saved */
 	uint64_t end_ns;     /* by the clock of events; not saved */
 	uint64_t resets;     /* of the statistics; not saved */
@@ -277,6 +282,7 @@ struct execprof_snapshot {
 	uint64_t other_ns;
 	double tax_uncertainty; /* negative where there is none to give */
 	struct straggler straggler;
+	ARRAY(struct execprof_halide) halide;
 	struct map rows; /* by row_name */
 
 	struct map noted; /* a set of the notes that snapshot__add_note() has added */
@@ -361,6 +367,12 @@ static inline bool row_name__is_root_module(struct row_name row)
 static inline bool snapshot_row__is_stage(const struct snapshot_row *entry)
 {
 	return entry->table < EXECPROF_CUDA || row_name__is_root_module(snapshot_row__name(entry));
+}
+
+/* Whether two rates of the time-stamp counter are known, and equal but for their measuring. */
+static inline bool tsc_rates_agree(uint64_t a_hz, uint64_t b_hz)
+{
+	return a_hz && b_hz && since(a_hz, b_hz) + since(b_hz, a_hz) <= a_hz / 1000;
 }
 
 bool row_name__equals(struct row_name a, struct row_name b);

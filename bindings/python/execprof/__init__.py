@@ -5,6 +5,7 @@ with execprof.Scope() as scope:  # this process, or Scope(pid)
 print(scope.stats().component("component/unet").total_ns)
 """
 
+from ._halide import HalideStats
 from ._library import Error, UsageError
 from ._scope import Scope
 from ._stats import Function, Row, Settled, Stats, Summary, SyncSite
@@ -12,6 +13,7 @@ from ._stats import Function, Row, Settled, Stats, Summary, SyncSite
 __all__ = [
     "Error",
     "Function",
+    "HalideStats",
     "Row",
     "Scope",
     "Settled",

@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, SupportsIndex
 
 from . import _library
 from ._library import UsageError
@@ -15,17 +15,21 @@ from ._stats import Stats
 
 # In the order of their enums.
 _FORMATS = ("text", "json", "csv")
-_UNITS = ("ms", "us", "s")
+_UNITS = ("ms", "us", "s", "cycles")
 
 
 def _encode(text: str | os.PathLike[str] | None) -> bytes | None:
-    if text is not None and "\0" in os.fspath(text):
+    if not isinstance(text, str | bytes | os.PathLike | None):
+        raise UsageError(f"expected text, not a {type(text).__name__}")
+    if text is not None and b"\0" in os.fsencode(text):
         raise UsageError(f"{text!r} has a NUL in it; leave that out")
     return None if text is None else os.fsencode(text)
 
 
 def _encode_all(texts: str | Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
-    encoded = [_encode(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    if isinstance(texts, str) or not isinstance(texts, Iterable):
+        texts = [texts]
+    encoded = [_encode(text) for text in texts]
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 
 
@@ -68,6 +72,8 @@ class Scope:
         tensor_ops: bool = False,
         print_report: bool = False,
     ) -> None:
+        if not isinstance(pid, SupportsIndex | None):
+            raise UsageError(f"a {type(pid).__name__} is no process ID; give none for this process")
         if pid is not None and not 0 < pid < 2**31:
             raise UsageError(f"{pid} is no process ID; give none for this process")
         library = _library.load()
@@ -118,7 +124,9 @@ class Scope:
         return Stats._from_json(json.loads(self.report("json")))
 
     def report(
-        self, format: Literal["text", "json", "csv"] = "text", unit: Literal["ms", "us", "s"] = "ms"
+        self,
+        format: Literal["text", "json", "csv"] = "text",
+        unit: Literal["ms", "us", "s", "cycles"] = "ms",
     ) -> str:
         """Return the report, as the command would print it."""
         if format not in _FORMATS or unit not in _UNITS:

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from . import _halide
+from ._halide import HalideStats
+from ._library import UsageError
+
 _NAMES_LISTED = 40
+_NEEDS_PROFILE = ". Halide names its Funcs and JIT pipelines only with the target feature profile"
 _Record = TypeVar("_Record", "Settled", "Row", "Function", "SyncSite", "Summary")
 
 
@@ -45,6 +50,11 @@ class Row:
     @property
     def avg_ns(self) -> float:
         return (self.total_ns - self.sampled_ns) / self.calls if self.calls else 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AotPipeline(Row, HalideStats):
+    """The row of a Halide pipeline that was compiled ahead of time, with its statistics."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +114,14 @@ def _list_names(names: Iterable[str]) -> str:
     return (", ".join(unique[:_NAMES_LISTED]) or "none") + more
 
 
+def _check_names(name: object, within: object) -> None:
+    for value in (name,) if within is None else (name, within):
+        if not isinstance(value, str):
+            raise UsageError(f"expected a name, not a {type(value).__name__}")
+
+
 def _find(rows: tuple[Row, ...], name: str, pipeline: str | None) -> Row:
+    _check_names(name, pipeline)
     for row in rows:
         if row.name == name and pipeline in (None, row.pipeline):
             return row
@@ -123,6 +140,7 @@ class Stats:
     modules: tuple[Row, ...]
     functions: tuple[Function, ...]
     sync_sites: tuple[SyncSite, ...]
+    halide: tuple[HalideStats, ...]
     summary: Summary
     notes: tuple[str, ...]
     json: Mapping[str, Any] = dataclasses.field(repr=False, compare=False)  # the whole report
@@ -137,6 +155,7 @@ class Stats:
             modules=_rows(report["modules"]),
             functions=tuple(_build(Function, each) for each in report["functions"]),
             sync_sites=tuple(_build(SyncSite, site) for site in report["sync_sites"]),
+            halide=_halide.from_json(report),
             summary=_build(Summary, report["summary"]),
             notes=tuple(report["notes"]),
             json=report,
@@ -156,6 +175,7 @@ class Stats:
 
     def function(self, name: str, module: str | None = None) -> Function:
         """Find a function by its qualified name. Without a module, find the hottest."""
+        _check_names(name, module)
         for function in self.functions:
             if function.name == name and module in (None, function.module):
                 return function
@@ -164,9 +184,46 @@ class Stats:
             f"no sample of {name}{f' in {module}' if module else ''}; there are: {names}"
         )
 
-    def pipeline(self, name: str) -> Row:
-        """Find the row of a pipeline's requests. A Halide pipeline is a method of that name."""
+    def pipeline(self, name: object) -> Any:
+        """Find the Row of a pipeline's requests.
+
+        A Halide pipeline may also be given as its Func or Pipeline, and gives HalideStats. If it
+        was compiled ahead of time, that is the Row of its calls too.
+        """
+        name = _halide.pipeline_name(name)
         for branch in self.json["tree"]:
             if branch["pipeline"] == name:
                 return self.method(branch["name"], name)
-        return self.method(name)
+        pipelines = {each.name: each for each in self.halide if each.pipeline is None}
+        row = next((row for row in self.methods if row.name == name), None)
+        if name in pipelines and row:
+            return AotPipeline(**vars(pipelines[name]) | vars(row))
+        if name in pipelines:
+            return _halide.JitPipeline(**vars(pipelines[name]))
+        if row:
+            return row
+        names = [*pipelines, *(row.pipeline or row.name for row in self.methods)]
+        hint = _NEEDS_PROFILE if "Halide JIT run" in names and not pipelines else ""
+        raise KeyError(f"no pipeline {name}; there are: {_list_names(names)}{hint}")
+
+    def func(self, name: object, pipeline: object = None) -> HalideStats:
+        """Find a Func of a profiled Halide pipeline. Either may be a name, or Halide's object.
+
+        "blur" also finds "blur$1". Of several, find the one with the most time.
+        """
+        is_text = isinstance(name, str)
+        name = _halide.func_name(name)
+        pipeline = None if pipeline is None else _halide.pipeline_name(pipeline)
+        funcs = [
+            each for each in self.halide if each.pipeline and pipeline in (None, each.pipeline)
+        ]
+        found = [each for each in funcs if each.name == name]
+        if is_text and not found:
+            found = [each for each in funcs if each.name.startswith(f"{name}$")]
+        if found:
+            return max(found, key=lambda each: each.time_ns)
+        hint = ". An inlined Func has no figures" if funcs else _NEEDS_PROFILE
+        raise KeyError(
+            f"no Func {name}{f' in {pipeline}' if pipeline else ''}; "
+            f"there are: {_list_names(each.name for each in funcs)}{hint}"
+        )

@@ -24,71 +24,146 @@ struct func *funcs__find(struct map *funcs, struct stats *stats, const char *pip
 }
 
 /* Sums wrap round, so that our own reset can make the banked figures negative. */
-static void add(struct func_figures *sum, const struct func_figures *part, uint64_t times)
+static void add(struct func_sums *sum, const struct func_sums *part, uint64_t times)
 {
-	sum->sums.runs += times * part->sums.runs;
-	sum->sums.time_ns += times * part->sums.time_ns;
-	sum->sums.memory_total += times * part->sums.memory_total;
-	sum->sums.num_allocs += times * part->sums.num_allocs;
-	sum->memory_peak = MAX(sum->memory_peak, part->memory_peak);
-	sum->stack_peak = MAX(sum->stack_peak, part->stack_peak);
+	sum->runs += times * part->runs;
+	sum->time_ns += times * part->time_ns;
+	sum->memory_total += times * part->memory_total;
+	sum->num_allocs += times * part->num_allocs;
+	sum->threads_sum += times * part->threads_sum;
+	sum->threads_samples += times * part->threads_samples;
+}
+
+/* Takes the peaks of the runs since the last reading from the target's peaks so far. */
+static void infer_peaks(struct func *func, const struct func_figures *now)
+{
+	const struct func_figures *last = &func->current;
+	const uint64_t allocs = now->sums.num_allocs - last->sums.num_allocs;
+	const uint64_t bytes = now->sums.memory_total - last->sums.memory_total;
+
+	if (func->sees_runs)
+		return;
+	/* A peak is at least the average allocation. */
+	if (allocs || now->peaks.memory > last->peaks.memory)
+		peaks__add(&func->memory_peaks, now->peaks.memory,
+			   now->peaks.memory > last->peaks.memory ||
+				   bytes / allocs == now->peaks.memory);
+	if (now->sums.runs != last->sums.runs || now->peaks.stack > last->peaks.stack)
+		peaks__add(&func->stack_peaks, now->peaks.stack,
+			   now->peaks.stack > last->peaks.stack);
 }
 
 void func__bank(struct func *func, struct func_figures figures)
 {
 	if (!func)
 		return;
-	add(&func->banked, &figures, 1);
-	func->banked_ns = figures.sums.time_ns;
+	infer_peaks(func, &figures);
+	add(&func->banked, &figures.sums, 1);
+	func->last_banked = figures.sums;
 	func->current = (struct func_figures){ 0 };
 }
 
 void func__stage(struct func *func, struct func_figures figures)
 {
-	if (func)
-		add(&func->staged, &figures, 1);
+	if (!func)
+		return;
+	add(&func->staged.sums, &figures.sums, 1);
+	func->staged.peaks.memory = MAX(func->staged.peaks.memory, figures.peaks.memory);
+	func->staged.peaks.stack = MAX(func->staged.peaks.stack, figures.peaks.stack);
+}
+
+static void count_from(struct func *func, const struct func_sums *start)
+{
+	func->banked = (struct func_sums){ 0 };
+	add(&func->banked, start, -1);
+}
+
+void func__end_run(struct func *func, struct func_figures before, struct profile_peaks peaks)
+{
+	if (!func)
+		return;
+	if (before.sums.runs >= func->current.sums.runs) {
+		infer_peaks(func, &before);
+		func->current = before;
+	}
+	if (func->awaits_run)
+		count_from(func, &before.sums);
+	func->sees_runs = true;
+	func->awaits_run = false;
+	peaks__add(&func->memory_peaks, peaks.memory, true);
+	peaks__add(&func->stack_peaks, peaks.stack, true);
 }
 
 void funcs__commit(struct map *funcs, bool keep)
 {
 	map__for_each(struct func, func, funcs) {
-		if (keep)
+		/* Fewer runs show a reset of the target's, whose event is yet to be read. */
+		if (keep && func->staged.sums.runs >= func->current.sums.runs) {
+			infer_peaks(func, &func->staged);
 			func->current = func->staged;
+		}
 		func->staged = (struct func_figures){ 0 };
 	}
 }
 
+/* The target may have gone on since the moment of the reset, which its next run's event shows. */
 void funcs__reset(struct map *funcs)
 {
 	map__for_each(struct func, func, funcs) {
-		func->banked = (struct func_figures){ 0 };
-		add(&func->banked, &func->current, -1);
+		count_from(func, &func->current.sums);
+		func->awaits_run = func->sees_runs;
+		peaks__free(&func->memory_peaks);
+		peaks__free(&func->stack_peaks);
 	}
+}
+
+static void copy_func(const struct func *func, struct builder *builder)
+{
+	struct execprof_snapshot *snapshot = builder->snapshot;
+	struct func_sums sums = func->banked;
+	struct snapshot_func *copy;
+	uint64_t memory_peak, stack_peak;
+	const bool has_memory_peak = peaks__in(&func->memory_peaks, &builder->period, &memory_peak);
+	const bool has_stack_peak = peaks__in(&func->stack_peaks, &builder->period, &stack_peak);
+
+	add(&sums, &func->current.sums, 1);
+	if (func->awaits_run || (int64_t)sums.runs < 0) /* or the two resets have crossed */
+		sums = (struct func_sums){ 0 };
+	period__clip(&builder->period, (uintptr_t)func, &sums, sizeof(sums));
+	copy = sums.runs ? snapshot__add(snapshot, &snapshot->funcs) : NULL;
+	if (copy)
+		*copy = (struct snapshot_func){
+			.pipeline = snapshot__keep(snapshot, func->pipeline),
+			.name = snapshot__keep(snapshot, func->name[0] ? func->name : NULL),
+			.runs = sums.runs,
+			.time_ns = sums.time_ns,
+			.num_allocs = sums.num_allocs,
+			.memory_total = sums.memory_total,
+			.memory_peak = memory_peak,
+			.stack_peak = stack_peak,
+			.threads_sum = sums.threads_sum,
+			.threads_samples = sums.threads_samples,
+			.lacks_memory_peak = !has_memory_peak,
+			.lacks_stack_peak = !has_stack_peak,
+		};
 }
 
 void funcs__copy(const struct map *funcs, struct builder *builder)
 {
-	struct execprof_snapshot *snapshot = builder->snapshot;
+	map__for_each(const struct func, func, funcs)
+		copy_func(func, builder);
+}
 
-	map__for_each(const struct func, func, funcs) {
-		struct func_figures total = func->banked;
-		struct snapshot_func *copy;
+static void free_func(void *value)
+{
+	struct func *func = value;
 
-		add(&total, &func->current, 1);
-		if ((int64_t)total.sums.runs < 0) /* between the target's reset and its event */
-			total = (struct func_figures){ 0 };
-		period__clip(&builder->period, (uintptr_t)func, &total.sums, sizeof(total.sums));
-		copy = total.sums.runs ? snapshot__add(snapshot, &snapshot->funcs) : NULL;
-		if (copy)
-			*copy = (struct snapshot_func){
-				.pipeline = snapshot__keep(snapshot, func->pipeline),
-				.name = snapshot__keep(snapshot, func->name[0] ? func->name : NULL),
-				.runs = total.sums.runs,
-				.time_ns = total.sums.time_ns,
-				.num_allocs = total.sums.num_allocs,
-				.memory_total = total.sums.memory_total,
-				.memory_peak = total.memory_peak,
-				.stack_peak = total.stack_peak,
-			};
-	}
+	peaks__free(&func->memory_peaks);
+	peaks__free(&func->stack_peaks);
+	free(func);
+}
+
+void funcs__free(struct map *funcs)
+{
+	map__clear(funcs, free_func);
 }

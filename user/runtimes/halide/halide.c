@@ -28,6 +28,7 @@ static const struct hooked {
 	{ "halide_malloc", heap__allocate, heap__take_block, .reading = READ_SECOND_ARGUMENT },
 	{ "halide_free", heap__free_block, .reading = READ_SECOND_ARGUMENT },
 	{ "halide_profiler_reset_unlocked", .reading = READ_PROFILE },
+	{ "halide_profiler_instance_end", .reading = READ_PROFILED_RUN },
 };
 
 /* An ahead-of-time pipeline NAME comes with NAME_argv and NAME_metadata. */
@@ -212,8 +213,8 @@ static void unwind(void *self, struct thread *thread, uint64_t limit)
 static void handle(void *self, const struct event *event)
 {
 	if (event->type == EVENT_PROFILE)
-		profiler__bank(&((struct halide *)self)->profiler,
-			       (const struct profile_event *)event);
+		profiler__handle(&((struct halide *)self)->profiler,
+				 (const struct profile_event *)event);
 }
 
 static void poll_profiler(void *self, struct tracer *tracer, struct pacer *pacer, uint64_t now_ns)
@@ -224,6 +225,14 @@ static void poll_profiler(void *self, struct tracer *tracer, struct pacer *pacer
 static void catch_up(void *self)
 {
 	profiler__read(&((struct halide *)self)->profiler, true);
+}
+
+void halide__forget_earlier_runs(struct native *native)
+{
+	struct halide *halide = native__runtime(native, &halide_runtime);
+
+	if (halide)
+		profiler__start_afresh(&halide->profiler);
 }
 
 const struct runtime_ops halide_runtime = {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "native/runtime.h"
+#include "native/native.h"
 #include "runtimes/halide/heap.h"
 #include "runtimes/halide/profiler.h"
 
@@ -16,3 +16,6 @@ struct halide {
 };
 
 extern const struct runtime_ops halide_runtime;
+
+/* Leaves out what Halide's profiler has gathered so far, which may be from before the attach. */
+void halide__forget_earlier_runs(struct native *native);

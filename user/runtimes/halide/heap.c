@@ -3,18 +3,26 @@
 #include <sys/param.h>
 
 #include "base/numbers.h"
+#include "runtimes/halide/peaks.h"
 
 #define BLOCKS_MAX 65536
 
-/* Of one run, as its span's extra; or of all runs of a row. */
+/* Of one run, as its span's extra. */
 struct heap_use {
-	const struct row *row;
 	uint64_t allocations;
 	uint64_t bytes;
 	uint64_t live_bytes;
-	uint64_t peak_bytes; /* of one run */
-	bool peak_is_unknown;
+	uint64_t peak_bytes;
 	bool is_partial;
+};
+
+/* Of all runs of a row. */
+struct heap_sum {
+	const struct row *row;
+	uint64_t allocations;
+	uint64_t bytes;
+	uint64_t partial_runs;
+	struct peaks peaks;
 };
 
 /* Any thread may free a block, so it names its run. The key is 0 if it belongs to none. */
@@ -159,7 +167,7 @@ static void count_run(void *context, const struct thread *thread, struct span *s
 {
 	struct heap *heap = context;
 	const struct heap_use *use = extras__find(span->extras, heap);
-	struct heap_use *sum;
+	struct heap_sum *sum;
 
 	if (!is_run(heap, span))
 		return;
@@ -170,17 +178,22 @@ static void count_run(void *context, const struct thread *thread, struct span *s
 		return;
 	sum->allocations += use->allocations;
 	add_to(&sum->bytes, use->bytes);
-	sum->peak_bytes = MAX(sum->peak_bytes, use->peak_bytes);
-	sum->is_partial |= use->is_partial;
+	sum->partial_runs += use->is_partial;
 	/* A run frees all that it takes, so what is left was not seen to go. */
-	sum->peak_is_unknown |= use->live_bytes != 0;
+	peaks__add(&sum->peaks, use->peak_bytes, !use->live_bytes);
+}
+
+static void free_sum(void *sum)
+{
+	peaks__free(&((struct heap_sum *)sum)->peaks);
+	free(sum);
 }
 
 static void reset(void *context)
 {
 	struct heap *heap = context;
 
-	map__clear(&heap->rows, free);
+	map__clear(&heap->rows, free_sum);
 	heap->pool_allocated = heap->is_partial = false;
 }
 
@@ -188,22 +201,22 @@ static void copy_rows(void *context, struct builder *builder)
 {
 	const struct heap *heap = context;
 
-	map__for_each(const struct heap_use, use, &heap->rows) {
+	map__for_each(const struct heap_sum, sum, &heap->rows) {
 		struct snapshot_heap *copy =
 			snapshot__add(builder->snapshot, &builder->snapshot->heaps);
-		uint64_t sums[] = { use->allocations, use->bytes };
+		uint64_t sums[] = { sum->allocations, sum->bytes, sum->partial_runs };
 
 		if (!copy)
 			return;
-		period__clip(&builder->period, (uintptr_t)use, sums, sizeof(sums));
+		period__clip(&builder->period, (uintptr_t)sum, sums, sizeof(sums));
 		*copy = (struct snapshot_heap){
-			.row = builder__name(builder, use->row),
+			.row = builder__name(builder, sum->row),
 			.allocations = sums[0],
 			.bytes = sums[1],
-			.peak_bytes = use->peak_bytes,
-			.peak_is_unknown = use->peak_is_unknown,
-			.is_partial = use->is_partial || heap->is_partial,
+			.is_partial = sums[2] || heap->is_partial,
 		};
+		copy->peak_is_unknown =
+			!peaks__in(&sum->peaks, &builder->period, &copy->peak_bytes);
 	}
 }
 
@@ -228,5 +241,5 @@ void heap__free(struct heap *heap)
 {
 	map__clear(&heap->pipelines, NULL);
 	map__clear(&heap->blocks, free);
-	map__clear(&heap->rows, free);
+	map__clear(&heap->rows, free_sum);
 }

@@ -13,7 +13,7 @@ struct heap {
 	struct collector *collector;
 	struct map pipelines; /* the set of their labels */
 	struct map blocks;    /* that are live, by address */
-	struct map rows;      /* of heap_use, by row */
+	struct map rows;      /* of heap_sum, by row */
 	bool pool_allocated;  /* a thread has allocated for another thread's run */
 	bool is_partial;      /* in all rows */
 };

@@ -41,9 +41,9 @@ static struct func *func_of(struct profiler *profiler, const struct profile_reco
 static struct func_figures figures_of(const struct profile_record *record)
 {
 	return (struct func_figures){
-		{ record->runs, record->time_ns, record->memory_total, record->num_allocs },
-		record->memory_peak,
-		record->stack_peak,
+		{ record->runs, record->time_ns, record->memory_total, record->num_allocs,
+		  record->threads_sum, record->threads_samples },
+		record->peaks,
 	};
 }
 
@@ -55,10 +55,13 @@ static void note_failure(struct profiler *profiler)
 		PROFILE_PIPELINES_MAX, PROFILE_FUNCS_MAX);
 }
 
-void profiler__bank(struct profiler *profiler, const struct profile_event *event)
+void profiler__handle(struct profiler *profiler, const struct profile_event *event)
 {
 	if (!event->record.pipeline[0])
 		note_failure(profiler);
+	else if (event->is_run)
+		func__end_run(func_of(profiler, &event->record), figures_of(&event->record),
+			      event->run);
 	else if (event->record.runs)
 		func__bank(func_of(profiler, &event->record), figures_of(&event->record));
 }
@@ -94,7 +97,8 @@ static bool read_pipeline(struct profile_reader *reader, uint64_t *address, uint
 		return false;
 	*address = links.next;
 	whole = record.runs ? func_of(profiler, &record) : NULL;
-	if (!whole || whole->banked_ns == record.time_ns)
+	if (!whole || (whole->last_banked.time_ns == record.time_ns &&
+		       whole->last_banked.runs == record.runs))
 		return true;
 	func__stage(whole, figures_of(&record));
 	for (uint64_t i = 0; i < links.count; i++) {
@@ -145,9 +149,15 @@ void profiler__read(struct profiler *profiler, bool at_once)
 	profiler->failed = !whole;
 }
 
+void profiler__start_afresh(struct profiler *profiler)
+{
+	profiler__read(profiler, true);
+	funcs__reset(&profiler->funcs);
+}
+
 static void reset(void *profiler)
 {
-	funcs__reset(&((struct profiler *)profiler)->funcs);
+	profiler__start_afresh(profiler);
 }
 
 static void copy_funcs(void *profiler, struct builder *builder)
@@ -166,5 +176,5 @@ void profiler__init(struct profiler *profiler, struct process *process, struct c
 void profiler__free(struct profiler *profiler)
 {
 	array__free(&profiler->states);
-	map__clear(&profiler->funcs, free);
+	funcs__free(&profiler->funcs);
 }

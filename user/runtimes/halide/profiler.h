@@ -2,7 +2,8 @@
  * Reads the figures of Halide's own profiler, where a pipeline was compiled with it.
  *
  * The target adds them up until it prints and resets them. BPF sends what it had at that moment,
- * and what it has gathered since is read from its memory twice a second. funcs.h keeps the sums.
+ * and what it has gathered since is read from its memory twice a second. From Halide 19, BPF also
+ * sends the peaks of each ahead-of-time run as it ends. funcs.h keeps the sums.
  */
 #pragma once
 
@@ -31,6 +32,7 @@ void profiler__add_state(struct profiler *profiler, const struct binary *binary,
 void profiler__offer(struct profiler *profiler, const struct module *module);
 /* Reads the figures that ahead-of-time pipelines have now. Unless `at_once`, only when due. */
 void profiler__read(struct profiler *profiler, bool at_once);
-/* Takes in figures that the target is about to reset. */
-void profiler__bank(struct profiler *profiler, const struct profile_event *event);
+/* Counts from the figures that the target has now. */
+void profiler__start_afresh(struct profiler *profiler);
+void profiler__handle(struct profiler *profiler, const struct profile_event *event);
 void profiler__free(struct profiler *profiler);
