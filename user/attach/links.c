@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,6 +11,7 @@
 #include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/text_file.h"
+#include "base/worker.h"
 #include "target/process.h"
 
 #define PATH_BYTES 32
@@ -92,8 +91,10 @@ void links__prepare(const struct links *links, struct bpf_program *program)
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
-static void close_link(const struct link *link)
+static void close_link(const void *item)
 {
+	const struct link *link = item;
+
 	if (link->classic)
 		bpf_link__destroy(link->classic);
 	else
@@ -278,35 +279,6 @@ int links__attach(struct links *links, const struct bpf_program *program, pid_t 
 	return status;
 }
 
-struct closing {
-	const struct links *links;
-	atomic_size_t next;
-};
-
-static void *close_some(void *context)
-{
-	struct closing *closing = context;
-
-	for (size_t i; (i = closing->next++) < closing->links->open.count;)
-		close_link(&closing->links->open.items[i]);
-	return NULL;
-}
-
-/* Each close waits some 100 ms for a grace period. Side by side, they wait for the same one. */
-static void close_multi(const struct links *links)
-{
-	struct closing closing = { .links = links };
-	pthread_t threads[CLOSING_THREADS];
-	size_t started = 0;
-
-	while (started < CLOSING_THREADS && started + 1 < links->open.count &&
-	       !pthread_create(&threads[started], NULL, close_some, &closing))
-		started++;
-	close_some(&closing);
-	while (started)
-		pthread_join(threads[--started], NULL);
-}
-
 /* Holds the links, and nothing else of ours, until `gate` is closed. Its exit then closes them. */
 static _Noreturn void run_close_helper(const struct links *links, int gate)
 {
@@ -375,8 +347,9 @@ static void close_classic(struct links *links)
 
 void links__close(struct links *links)
 {
+	/* Each close waits some 100 ms for a grace period. Side by side, they wait for the same. */
 	if (links->multi)
-		close_multi(links);
+		workers__for_each(&links->open, CLOSING_THREADS, close_link);
 	else
 		close_classic(links);
 	array__free(&links->open);

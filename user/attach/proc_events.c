@@ -132,14 +132,10 @@ int proc_events__fd(const struct proc_events *proc_events)
 	return bpf_map__fd(proc_events->bpf->maps.ring);
 }
 
-void proc_events__drain(struct proc_events *proc_events)
+uint64_t proc_events__drain(struct proc_events *proc_events)
 {
 	proc_events->until_ns = clock__now();
 	ring_buffer__consume(proc_events->ring);
-}
-
-uint64_t proc_events__lost(const struct proc_events *proc_events)
-{
 	return __atomic_load_n(&proc_events->bpf->bss->lost, __ATOMIC_RELAXED);
 }
 

@@ -15,7 +15,6 @@ int proc_events__adopt(struct proc_events *proc_events, const struct process *pr
 uint64_t proc_events__image(const struct proc_events *proc_events, const struct process *process);
 /* Readable while events are waiting. */
 int proc_events__fd(const struct proc_events *proc_events);
-void proc_events__drain(struct proc_events *proc_events);
-/* How many events the ring buffer had no room for. */
-uint64_t proc_events__lost(const struct proc_events *proc_events);
+/* Returns how many events the ring buffer has had no room for, in all. */
+uint64_t proc_events__drain(struct proc_events *proc_events);
 void proc_events__close(struct proc_events *proc_events);

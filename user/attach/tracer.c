@@ -25,7 +25,7 @@ struct tracer {
 	struct process *process;
 	struct costs costs;
 	void *dump_pages;
-	struct ring ring;
+	struct ring *ring;
 };
 
 static void size_maps(struct execprof_bpf *bpf, enum tracer_size size)
@@ -159,27 +159,29 @@ struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
 		return NULL;
 	}
 	if (!load_programs(tracer, size, error) &&
-	    !ring__open(&tracer->ring, bpf_map__fd(tracer->bpf->maps.ring), error) &&
+	    (tracer->ring = ring__open(bpf_map__fd(tracer->bpf->maps.ring),
+				       tracer->bpf->rodata->ring_bytes, error)) &&
 	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) && !learn_costs(tracer, error))
 		return tracer;
 	tracer__free(tracer);
 	return NULL;
 }
 
-void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
-		 ring_event_fn *on_event, void *context)
+int tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
+		ring_event_fn *on_event, void *context, struct execprof_error *error)
 {
 	struct control *control = &tracer->bpf->bss->control;
+	const pid_t spooler = ring__start(tracer->ring, on_event, context, error);
 
 	tracer->process = process;
-	tracer->ring.on_event = on_event;
-	tracer->ring.context = context;
 	*control = kernel__control_for(process);
 	control->await_exec = await_exec;
+	control->spooler_tid = process->pid == getpid() ? spooler : 0;
 	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
 	control->work_ns[WORK_EVENT] = tracer->costs.event_ns;
 	control->work_ns[WORK_HANDLER] = tracer->costs.muted_ns;
 	control->work_ns[WORK_INSTANCE] = costs__of_instance_work(&tracer->costs);
+	return spooler < 0 ? -1 : 0;
 }
 
 /*
@@ -287,31 +289,33 @@ void tracer__free(struct tracer *tracer)
 	await_removal(tracer);
 	if (tracer->dump_pages)
 		munmap(tracer->dump_pages, DUMP_BYTES);
-	ring__close(&tracer->ring);
+	ring__close(tracer->ring);
 	execprof_bpf__destroy(tracer->bpf);
 	free(tracer);
 }
 
 int tracer__wakeup_fd(const struct tracer *tracer)
 {
-	return tracer->ring.wakeups;
+	return ring__wakeup_fd(tracer->ring);
 }
 
 void tracer__drain(struct tracer *tracer, uint64_t until_ns)
 {
-	ring__drain(&tracer->ring, until_ns);
+	ring__drain(tracer->ring, until_ns, false);
 }
 
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns)
 {
-	ring__drain_all(&tracer->ring, until_ns);
+	ring__drain(tracer->ring, until_ns, true);
 }
 
 struct losses tracer__losses(const struct tracer *tracer)
 {
 	const volatile struct losses *lost = &tracer->bpf->bss->lost;
+	const uint64_t dropped = ring__dropped(tracer->ring);
 
-	return (struct losses){ lost->events, lost->calls, lost->unknown };
+	return (struct losses){ lost->events + dropped, lost->calls,
+				dropped ? SOURCE_NATIVE | SOURCE_PYTHON : lost->unknown };
 }
 
 bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)

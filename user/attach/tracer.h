@@ -40,8 +40,8 @@ enum tracer_size {
 /* Takes some 100 ms. The first load in a process also measures what probes cost. */
 struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error);
 /* Call once. With `await_exec`, what the process does before its next exec is ignored. */
-void tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
-		 ring_event_fn *on_event, void *context);
+int tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
+		ring_event_fn *on_event, void *context, struct execprof_error *error);
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error);
 /* Returns at once; the batch's probes go within milliseconds, or on old kernels a second. */
@@ -56,7 +56,7 @@ void tracer__enable(struct tracer *tracer, bool enabled);
 void tracer__ignore_this_thread(struct tracer *tracer);
 void tracer__free(struct tracer *tracer);
 
-/* See attach/ring.h for these three. */
+/* See attach/ring.h for these three. The last one waits. */
 int tracer__wakeup_fd(const struct tracer *tracer);
 void tracer__drain(struct tracer *tracer, uint64_t until_ns);
 void tracer__drain_all(struct tracer *tracer, uint64_t until_ns);

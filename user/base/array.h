@@ -18,6 +18,15 @@
 	((typeof((array)->items))array__grow(&(array)->items, &(array)->count, &(array)->capacity, \
 					     sizeof(typeof(*(array)->items))))
 
+/* Appends a copy of the value, and returns the same as array__add(). */
+#define array__push(array, ...)                                                                    \
+	({                                                                                         \
+		typeof((array)->items) pushed_ = array__add(array);                                \
+		if (pushed_)                                                                       \
+			*pushed_ = (__VA_ARGS__);                                                  \
+		pushed_;                                                                           \
+	})
+
 #define array__for_each(item, array)                                                               \
 	for (typeof (&*(array)->items)(item) = (array)->items;                                     \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)

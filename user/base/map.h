@@ -24,7 +24,7 @@ void map__clear(struct map *map, void (*destroy)(void *value));
 /* Loops over the values, oldest first. The body may remove the current entry, and no other. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` and `name` make a declaration */
 #define map__for_each(type, name, map)                                                             \
-	for (type * name, *name##_entry = (void *)(map)->entries;                                  \
+	for (typeof(type) *(name), *name##_entry = (void *)(map)->entries;                         \
 	     name##_entry && ((name) = map_entry__value(name##_entry),                             \
 			     name##_entry = map_entry__next(name##_entry), true);)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -2,30 +2,17 @@
 #pragma once
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/error.h"
 
 /* Returns an errno. */
-static inline int worker__start(pthread_t *thread, void *(*work)(void *context), void *context)
-{
-	sigset_t all, before;
-	int cause;
+int worker__start(pthread_t *thread, void *(*work)(void *context), void *context);
+int worker__start_or_explain(pthread_t *thread, void *(*work)(void *context), void *context,
+			     struct execprof_error *error);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(thread, NULL, work, context);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return cause;
-}
-
-static inline int worker__start_or_explain(pthread_t *thread, void *(*work)(void *context),
-					   void *context, struct execprof_error *error)
-{
-	const int cause = worker__start(thread, work, context);
-
-	if (!cause)
-		return 0;
-	return error__set(error, "cannot start a thread: %s; check ulimit", strerror(cause));
-}
+/* For work that mostly waits: does it on each item of an array, in up to so many threads. */
+#define workers__for_each(array, threads_max, work)                                                \
+	workers__run((array)->items, (array)->count, sizeof(*(array)->items), threads_max, work)
+void workers__run(const void *items, size_t count, size_t item_size, size_t threads_max,
+		  void (*work)(const void *item));

@@ -70,7 +70,6 @@ static bool walk_list(const struct walk *walk, uint64_t head, enum direction dir
 			return false;
 		if ((steps & (steps - 1)) == 0) /* Brent's way of noticing a cycle */
 			landmark = node;
-		pacer__tick(py->pacer);
 		walk->visit(node + py->layout->gc_head_size,
 			    py__type_of(py, node + py->layout->gc_head_size), walk->context);
 	}

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/pacer.h"
+#include "base/clock.h"
 #include "cpython/layout.h"
 #include "target/process.h"
 
@@ -21,7 +21,6 @@ struct py_runtime {
 	uint64_t address; /* of _PyRuntime; 0 until the interpreter is mapped */
 	uint64_t code_type;
 	uint64_t function_type;
-	struct pacer *pacer;   /* for walks of the heap; may be NULL */
 	struct map *qualnames; /* by code object, on 3.10, where they have none; may be NULL */
 };
 

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "runtimes/cuda/cuda.h"
-#include "session/session.h"
+#include "session/explain.h"
 
-static void check_interpreter(const struct doctor *doctor, const struct execprof *session)
+static void check_interpreter(const struct doctor *doctor, const struct tracee *tracee)
 {
-	const struct pytrace *python = &session->python;
-	const char jit = process__variable(&session->process, "PYTHON_JIT");
+	const struct pytrace *python = &tracee->python;
+	const char jit = process__variable(&tracee->process, "PYTHON_JIT");
 
 	if (python->finding == PY_ABSENT)
 		doctor__say(doctor, VERDICT_OK, "interpreter",
@@ -26,10 +26,10 @@ static void check_interpreter(const struct doctor *doctor, const struct execprof
 			    python->interpreter.version, python->module.binary->path);
 }
 
-static void check_cuda(const struct doctor *doctor, const struct execprof *session)
+static void check_cuda(const struct doctor *doctor, const struct tracee *tracee)
 {
-	const struct native_findings *findings = native__findings(session->native);
-	const struct cuda_libraries *cuda = cuda__libraries(session->native);
+	const struct native_findings *findings = native__findings(tracee->native);
+	const struct cuda_libraries *cuda = cuda__libraries(tracee->native);
 
 	if (findings->left_out)
 		doctor__say(doctor, VERDICT_WARNING, "CUDA",
@@ -45,18 +45,18 @@ static void check_cuda(const struct doctor *doctor, const struct execprof *sessi
 		doctor__say(doctor, VERDICT_OK, "CUDA", "not loaded; it is picked up when it is");
 }
 
-static void check_frameworks(const struct doctor *doctor, struct execprof *session)
+/* False if it has nothing to say. */
+static bool check_frameworks(const struct doctor *doctor, const struct tracee *tracee)
 {
-	const struct pytrace *python = &session->python;
-	struct execprof_error why;
+	const struct pytrace *python = &tracee->python;
 
 	if (python->pipelines_found)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
 			    python->stages.framework->name, python->pipelines_found,
 			    python->pipelines_found > 1 ? "s" : "");
-	else if (native__framework(session->native))
+	else if (native__framework(tracee->native))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s",
-			    native__framework(session->native));
+			    native__framework(tracee->native));
 	else if (python->preset_wanted)
 		doctor__say(doctor, VERDICT_OK, "frameworks",
 			    "%s, with no pipeline yet; one is picked up at its first call",
@@ -68,32 +68,45 @@ static void check_frameworks(const struct doctor *doctor, struct execprof *sessi
 			    python->modules_found, python->modules_found == 1 ? "" : "s");
 	else if (pytrace__is_sampled(python))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "none; its functions are sampled");
-	else if (native__has_probes(session->native))
+	else if (native__has_probes(tracee->native))
 		doctor__say(
 			doctor, VERDICT_WARNING, "frameworks",
 			"none is recognised, so only CUDA's calls are shown; name stages with --py or --native");
-	else if (python->finding != PY_REFUSED && session__explain_nothing(session, &why))
+	else
+		return python->finding == PY_REFUSED;
+	return true;
+}
+
+static void check_session(const struct doctor *doctor, struct execprof *session)
+{
+	const struct tracee *tracee = session__lock(session);
+	struct execprof_error why;
+
+	session__unlock(session); /* it has no thread */
+	if (tracee__check_files(tracee, &why)) {
+		doctor__say(doctor, VERDICT_FAILURE, "process", "%s", why.message);
+		return;
+	}
+	doctor__say(doctor, VERDICT_OK, "process", "%d: %s", tracee->process.pid, tracee->command);
+	check_interpreter(doctor, tracee);
+	check_cuda(doctor, tracee);
+	if (!check_frameworks(doctor, tracee) && session__explain_nothing(session, &why))
 		doctor__say(doctor, VERDICT_WARNING, "frameworks", "%s", why.message);
 }
 
 void doctor__examine_process(const struct doctor *doctor, pid_t pid)
 {
-	const struct execprof_options options = { 0 };
 	struct execprof_error error;
+	struct shared_context *shared = shared__new(&(struct group_plan){ 0 }, &error);
 	struct execprof *session = NULL;
 	struct process process;
 
-	if (!process__open(&process, pid, &error))
-		session = session__new(&options, NULL, &process, &error);
-	if (!session || session__discover(session, NULL, &error) ||
-	    session__check_files(session, &error)) {
+	if (shared && !process__open(&process, pid, &error))
+		session = session__new(shared, &process, &error);
+	if (session && !session__discover(session, NULL, &error))
+		check_session(doctor, session);
+	else
 		doctor__say(doctor, VERDICT_FAILURE, "process", "%s", error.message);
-		execprof__close(session);
-		return;
-	}
-	doctor__say(doctor, VERDICT_OK, "process", "%d: %s", pid, session->command);
-	check_interpreter(doctor, session);
-	check_cuda(doctor, session);
-	check_frameworks(doctor, session);
 	execprof__close(session);
+	shared__free(shared);
 }

@@ -174,11 +174,6 @@ void native_calls__handle(struct native_calls *calls, const struct native_event 
 	}
 }
 
-void native_calls__note_loss(struct native_calls *calls)
-{
-	calls->lossy = true;
-}
-
 static bool is_native(const struct label *label)
 {
 	return !label->interpreted && label->kind != LABEL_MODULE;

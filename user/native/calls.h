@@ -61,12 +61,10 @@ struct native_calls {
 	ARRAY(struct native_site) sites;
 	uint64_t step_ns; /* what a single step adds to a hit */
 	struct runtime *runtimes;
-	bool lossy; /* events have been lost */
+	bool lossy; /* events have been lost, so an exit without an entry proves nothing */
 };
 
 void native_calls__handle(struct native_calls *calls, const struct native_event *event);
-/* Events have been lost, so an exit without an entry proves nothing any more. */
-void native_calls__note_loss(struct native_calls *calls);
 /* Marks the rows that the tracer's lost events can have been of, and no others. */
 void native_calls__mark_losses(const struct native_calls *calls, const struct tracer *tracer);
 

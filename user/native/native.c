@@ -114,7 +114,7 @@ static void keep_plan(struct native_plans *plans, struct native_plan *plan)
 }
 
 void native__offer(struct native *native, const struct module *module,
-		   const struct modules *modules, struct pacer *pacer)
+		   const struct modules *modules)
 {
 	if (module->new_file) {
 		struct native_plan plan = { binary__get(module->binary),
@@ -122,7 +122,7 @@ void native__offer(struct native *native, const struct module *module,
 		/* These get no placement: the file may have moved by the time they are wanted. */
 		struct native_plan unwinders = { binary__get(module->binary) };
 
-		searcher__run(&native->searcher, &plan, &unwinders, modules, pacer);
+		searcher__run(&native->searcher, &plan, &unwinders, modules);
 		keep_plan(&native->pending, &plan);
 		keep_plan(&native->unwinders, &unwinders);
 	}

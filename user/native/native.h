@@ -13,9 +13,9 @@ void native__free(struct native *native);
 
 /* Announces the libraries that patterns name by path, to be probed before they are loaded. */
 void native__expect_libraries(struct native *native, struct modules *modules);
-/* Plans the probes for a file. `pacer` may be NULL. */
+/* Plans the probes for a file. */
 void native__offer(struct native *native, const struct module *module,
-		   const struct modules *modules, struct pacer *pacer);
+		   const struct modules *modules);
 /*
  * Attaches to the files offered since last time. Once tracing has begun they may have run before
  * that: `absent_ns` is then when they were last known not to be loaded, and otherwise 0. Their

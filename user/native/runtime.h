@@ -2,7 +2,7 @@
  * The interface to a native runtime: a library whose functions we know without being told.
  *
  * A runtime is one folder in runtimes/, which defines a runtime_ops, and one line in
- * session/runtimes.c. Each traced process has its own instance. The instance is shown every symbol
+ * session/tracee.c. Each traced process has its own instance. The instance is shown every symbol
  * of every file, and asks for probes on those that it knows (search.h, plan.h). Their hits come
  * back to its hooks (calls.h). To keep statistics of its own and add them to reports, it registers
  * an observer with the collector (collect/observer.h).
@@ -10,7 +10,7 @@
 #pragma once
 
 #include "attach/tracer.h"
-#include "base/pacer.h"
+#include "base/clock.h"
 #include "collect/collector.h"
 #include "presets/presets.h"
 #include "target/environment.h"
@@ -84,7 +84,7 @@ struct runtime_ops {
 	void (*exec)(void *self, uint64_t now_ns);
 
 	/* Called every few milliseconds, once events have been read up to `now_ns`. */
-	void (*poll)(void *self, struct tracer *tracer, struct pacer *pacer, uint64_t now_ns);
+	void (*poll)(void *self, struct tracer *tracer, uint64_t now_ns);
 	/* Reads what no event brings, because a snapshot or the end of tracing is next. */
 	void (*catch_up)(void *self);
 };

@@ -24,7 +24,6 @@ struct search {
 	struct searcher *searcher;
 	struct native_plan *plan;
 	struct native_plan *unwinders;
-	struct pacer *pacer;
 	struct binary *symbols; /* the file itself, or its debug file */
 	enum symbol_scope scope;
 	ARRAY(struct native_matcher) matchers;
@@ -86,25 +85,10 @@ bool search__trace(struct search *search, const struct symbol *symbol, const cha
 	return search__record(search, entry.label, name, obstacle);
 }
 
-struct revisit {
-	struct pacer *pacer;
-	void (*visit)(const struct symbol *symbol, void *context);
-	void *context;
-};
-
-static void revisit_symbol(const struct symbol *symbol, void *context)
-{
-	const struct revisit *revisit = context;
-
-	pacer__tick(revisit->pacer);
-	revisit->visit(symbol, revisit->context);
-}
-
 void search__revisit(struct search *search, void (*visit)(const struct symbol *, void *context),
 		     void *context)
 {
-	symbols__for_each(search->symbols, search->scope, revisit_symbol,
-			  &(struct revisit){ search->pacer, visit, context });
+	symbols__for_each(search->symbols, search->scope, visit, context);
 }
 
 static void visit_patterns(struct search *search, const struct symbol *symbol, bool is_api)
@@ -134,7 +118,6 @@ static void visit_symbol(const struct symbol *symbol, void *context)
 	struct search *search = context;
 	bool is_api = false;
 
-	pacer__tick(search->pacer);
 	if (symbol->type == STT_OBJECT)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(unwinder_symbols); i++) {
@@ -219,12 +202,11 @@ static void choose_symbols(struct search *search, bool runtime_needs_all)
 }
 
 void searcher__run(struct searcher *searcher, struct native_plan *plan,
-		   struct native_plan *unwinders, const struct modules *modules,
-		   struct pacer *pacer)
+		   struct native_plan *unwinders, const struct modules *modules)
 {
 	const struct native_findings *findings = &searcher->findings;
 	const size_t left_out = findings->left_out;
-	struct search search = { searcher, plan, unwinders, pacer };
+	struct search search = { searcher, plan, unwinders };
 	struct file_cache_key is_empty = { .topic = FILE_FACT_HAS_NOTHING_NATIVE };
 	bool needs_all = false;
 

@@ -24,10 +24,9 @@ struct searcher {
 	struct native_findings findings;
 };
 
-/* Fills in two plans, whose file the caller has set. `pacer` may be NULL. */
+/* Fills in two plans, whose file the caller has set. */
 void searcher__run(struct searcher *searcher, struct native_plan *plan,
-		   struct native_plan *unwinders, const struct modules *modules,
-		   struct pacer *pacer);
+		   struct native_plan *unwinders, const struct modules *modules);
 /* Opens the library that a pattern names by its path, if it does; or returns -1. */
 int searcher__open_library(const struct searcher *searcher, const struct pattern *pattern);
 

@@ -1,5 +1,4 @@
-/* Notices the children of a process that is traced without them. */
-#include "session/session.h"
+#include "session/children.h"
 
 #include "base/clock.h"
 
@@ -41,58 +40,38 @@ static void visit_child(struct process *child, void *context)
 	process__close(child);
 }
 
-/* The stats keeps a note once. */
-static void note(struct execprof *session)
+bool children__look(struct children *children, const struct process *process, struct tracer *tracer,
+		    bool has_patterns, uint64_t now_ns)
 {
-	if (!(session->shared && session->shared->several))
-		stats__note(
-			&session->collector.stats,
-			"the process has had children, which are not traced; --follow traces them too");
-}
-
-/*
- * A child that came and went between two looks shows only in its parent's count of the page faults
- * of children. Nothing tells what it ran. It is worth a note if it could have made a named call; a
- * pipeline takes long enough to be seen.
- */
-static void notice_brief_children(struct execprof *session, uint64_t reaped_faults)
-{
-	struct children *children = &session->children;
-	const bool has_reaped = children->looked_ns && reaped_faults != children->reaped_faults;
-
-	children->reaped_faults = reaped_faults;
-	children->any |= has_reaped;
-	if (has_reaped && (patterns__named(&session->python.patterns) ||
-			   patterns__named(native__patterns(session->native))))
-		note(session);
-}
-
-void session__notice_children(struct execprof *session, uint64_t now_ns)
-{
-	struct children *children = &session->children;
 	const bool thorough = since(children->searched_ns, now_ns) >= SEARCH_EVERY_NS;
 	struct search search = { children };
 	struct process_usage usage;
+	bool has_reaped = false;
 
-	if ((session->shared && session->shared->proc_events) ||
-	    !process__usage(&session->process, &usage))
-		return;
-	if (children->reaped_faults != UNKNOWN)
-		notice_brief_children(session, usage.reaped_faults);
+	if (!process__usage(process, &usage))
+		return false;
+	/*
+	 * A child that came and went between two looks shows only in its parent's count of the page
+	 * faults of children. Nothing tells what it ran. It matters if it could have made a named
+	 * call; a pipeline takes long enough to be seen.
+	 */
+	if (children->reaped_faults != UNKNOWN) {
+		has_reaped = children->looked_ns && usage.reaped_faults != children->reaped_faults;
+		children->reaped_faults = usage.reaped_faults;
+		children->any |= has_reaped;
+	}
 	if (since(children->looked_ns, now_ns) < LOOK_EVERY_NS)
-		return;
+		return has_reaped && has_patterns;
 	children->looked_ns = now_ns;
 	if (thorough)
 		children->searched_ns = now_ns;
-	search.program = process__program(&session->process);
-	process__for_each_child(&session->process, thorough ? 0 : session->process.pid, visit_child,
-				&search);
-	/* The faults that come in before the next look are the tool's, which needs no note. */
+	search.program = process__program(process);
+	process__for_each_child(process, thorough ? 0 : process->pid, visit_child, &search);
+	/* The faults that come in before the next look are the tool's, which does not matter. */
 	children->reaped_faults = search.has_tool ? UNKNOWN : usage.reaped_faults;
 	children->twin = search.twin ?: children->twin;
-	if (search.has_worker)
-		note(session);
-	if (search.forks && search.forks != children->swept[thorough] && session->tracer &&
-	    tracer__sweep(session->tracer))
+	if (search.forks && search.forks != children->swept[thorough] && tracer &&
+	    tracer__sweep(tracer))
 		children->swept[thorough] = search.forks;
+	return search.has_worker || (has_reaped && has_patterns);
 }

@@ -1,84 +1,30 @@
-/* The life of a group, from open to close. */
-#include "session/group_state.h"
+#include "session/group.h"
 
-#include <unistd.h>
+#include <string.h>
+#include <sys/param.h>
 
-#include "base/text.h"
-#include "runtimes/cuda/cuda.h"
-#include "base/worker.h"
+#include "base/error.h"
+#include "session/explain.h"
+#include "session/members.h"
+#include "snapshot/overlap.h"
 
-static int add_named(struct process_group *group, pid_t pid, struct execprof_error *error)
-{
-	struct execprof *session =
-		session__open(&group->shared.options, &group->shared, pid, error);
-
-	if (!session)
-		return -1;
-	if (!members__add(group, session, true))
-		return error__no_memory(error);
-	group->named++;
-	return 0;
-}
-
-/* A single process is traced whatever it has, for it may yet load what was asked for. */
-static int discover(struct process_group *group, struct execprof *session, bool is_named,
-		    struct execprof_error *error)
-{
-	struct shared_context *shared = &group->shared;
-
-	if (session__discover(session, is_named ? shared->options.program : NULL, error))
-		return is_named || !process__has_ended(&session->process) ? -1 : 0;
-	if (session->python.pipelines_found)
-		shared->framework = session->python.stages.framework;
-	if (!shared->driver && cuda__libraries(session->native)->driver)
-		shared->driver = binary__get(cuda__libraries(session->native)->driver);
-	if (shared->several && !session->awaits_exec && !session__wants_tracer(session))
-		return 0;
-	session->admitted = !shared__admit(shared, session, error);
-	return session->admitted ? 0 : -1;
-}
-
-static int found(struct process_group *group, const struct group_plan *plan,
-		 struct execprof_error *error)
-{
-	struct shared_context *shared = &group->shared;
-
-	if (shared__init(shared, error))
-		return -1;
-	for (size_t i = 0; i < plan->count; i++) {
-		if (add_named(group, plan->pids[i], error))
-			return -1;
-	}
-	if (plan->follow) {
-		shared->proc_events = proc_events__open(members__take_proc_event, group, error);
-		if (!shared->proc_events || members__find_descendants(group, error))
-			return -1;
-	}
-	for (size_t i = 0; i < group->roots.count; i++) {
-		if (discover(group, group->roots.items[i], i < group->named, error))
-			return -1;
-	}
-	return sessions__check_plan((struct sessions){ group->roots.items, group->roots.count },
-				    plan->follow, error);
-}
+struct process_group {
+	struct shared_context *shared;
+	struct members *members;
+	uint64_t reset_ns;
+	bool stopped;
+};
 
 struct process_group *process_group__open(const struct group_plan *plan,
 					  struct execprof_error *error)
 {
 	struct process_group *group = calloc(1, sizeof(*group));
 
-	if (!group) {
+	if (!group)
 		error__no_memory(error);
-		return NULL;
-	}
-	group->ended = -1;
-	group->shared.options = plan->options;
-	group->shared.skip = plan->skip;
-	group->shared.note = plan->note;
-	group->shared.by_instruction = plan->by_instruction;
-	group->shared.dump_limit = plan->dump_limit;
-	group->shared.several = plan->follow || plan->count > 1;
-	if (!found(group, plan, error))
+	else if ((group->shared = shared__new(plan, error)) &&
+		 (group->members = members__open(group->shared, error)) &&
+		 !sessions__check_plan(members__roots(group->members), plan->follow, error))
 		return group;
 	process_group__close(group);
 	return NULL;
@@ -86,51 +32,27 @@ struct process_group *process_group__open(const struct group_plan *plan,
 
 void process_group__list(struct process_group *group, FILE *out)
 {
-	const struct sessions roster = shared__roster(&group->shared);
-	char command[SNAPSHOT_TEXT_MAX];
+	const struct sessions roster = shared__roster(group->shared);
 
-	array__for_each(session, &roster) {
-		text__escape(command, sizeof(command), (*session)->command);
-		if (group->shared.several)
-			fprintf(out, "%-9s  %-36d  %s\n", "process", (*session)->process.pid,
-				command);
+	array__for_each(session, &roster)
 		execprof__list(*session, out);
-	}
 }
 
 int process_group__begin_timeline(struct process_group *group, FILE *file)
 {
-	group->shared.timeline = trace__open(file);
-	return group->shared.timeline ? 0 : -1;
-}
-
-/* A worker may end at any time, and that is no reason to give up on the others. */
-static int start_root(struct process_group *group, struct execprof *session,
-		      struct execprof_error *error)
-{
-	if (session->admitted && !execprof__start(session, error))
-		return 0;
-	if (session->admitted && !(group->shared.several && process__has_ended(&session->process)))
-		return -1;
-	return session__start_dormant(session, error);
+	group->shared->timeline = trace__open(file);
+	return group->shared->timeline ? 0 : -1;
 }
 
 int process_group__start(struct process_group *group, struct execprof_error *error)
 {
-	if (group->shared.proc_events && tracer_pool__keep_ready(&group->shared.pool, error))
-		return -1;
-	array__for_each(session, &group->roots) {
-		if (start_root(group, *session, error))
-			return -1;
-	}
-	group->started = true;
-	return group->shared.several ? monitor__start(group, error) : 0;
+	return members__start(group->members, error);
 }
 
 int process_group__time_function(struct process_group *group, const char *module,
 				 const char *qualname, struct execprof_error *error)
 {
-	const struct sessions roster = shared__roster(&group->shared);
+	const struct sessions roster = shared__roster(group->shared);
 
 	array__for_each(session, &roster) {
 		if (session__time_function(*session, module, qualname, error))
@@ -141,7 +63,20 @@ int process_group__time_function(struct process_group *group, const char *module
 
 int process_group__exit_fd(const struct process_group *group)
 {
-	return group->shared.several ? group->ended : execprof__exit_fd(group->roots.items[0]);
+	return members__exit_fd(group->members);
+}
+
+/* The roots, and then the roster. The caller frees the items, which are NULL if out of memory. */
+static struct sessions list_everyone(struct process_group *group)
+{
+	const struct sessions roots = members__roots(group->members);
+	const struct sessions roster = shared__roster(group->shared);
+	struct execprof **items = calloc(roots.count + roster.count, sizeof(*items));
+
+	if (items)
+		memcpy(mempcpy(items, roots.items, roots.count * sizeof(*items)), roster.items,
+		       roster.count * sizeof(*items));
+	return (struct sessions){ items, roots.count + roster.count };
 }
 
 int process_group__stop(struct process_group *group, struct execprof_error *error)
@@ -149,72 +84,220 @@ int process_group__stop(struct process_group *group, struct execprof_error *erro
 	struct sessions everyone;
 	int status;
 
-	monitor__stop(group);
-	if (!process_group__everyone(group, &everyone))
-		return error__no_memory(error);
-	status = sessions__check_outcome(everyone, error);
+	members__stop(group->members);
+	group->stopped = true;
+	everyone = list_everyone(group);
+	status =
+		everyone.items ? sessions__check_outcome(everyone, error) : error__no_memory(error);
 	free((void *)everyone.items);
 	return status;
 }
 
 bool process_group__tensors(struct process_group *group, struct tensors *tensors)
 {
-	const struct tracer *tracer = group->roots.items[0]->tracer;
-
-	return tensors__read(tensors, tracer__dump(tracer), tracer__dump_pages(tracer));
+	return session__tensors(members__roots(group->members).items[0], tensors);
 }
 
 int process_group__end_timeline(struct process_group *group)
 {
-	struct trace *timeline = group->shared.timeline;
+	struct trace *timeline = group->shared->timeline;
 
-	group->shared.timeline = NULL;
+	group->shared->timeline = NULL;
 	return timeline ? trace__close(timeline) : 0;
-}
-
-static void *close_session(void *session)
-{
-	execprof__close(session);
-	return NULL;
-}
-
-/* Removing probes is mostly waiting, so they wait side by side. */
-static void close_sessions(struct process_group *group)
-{
-	const struct sessions roster = shared__roster(&group->shared);
-	pthread_t closers[SHARED_AT_ONCE_MAX];
-	size_t count = 0;
-
-	array__for_each(member, &group->members) {
-		if (!member->session->is_root && !member->session->admitted)
-			execprof__close(member->session);
-	}
-	array__for_each(session, &group->roots) {
-		if (!(*session)->admitted)
-			execprof__close(*session);
-	}
-	array__for_each(session, &roster) {
-		if (roster.count > 1 && (*session)->tracer && count < ARRAY_SIZE(closers) &&
-		    !worker__start(&closers[count], close_session, *session))
-			count++;
-		else
-			execprof__close(*session);
-	}
-	while (count)
-		pthread_join(closers[--count], NULL);
 }
 
 void process_group__close(struct process_group *group)
 {
 	if (!group)
 		return;
-	monitor__stop(group);
-	process_group__end_timeline(group);
-	close_sessions(group);
-	shared__free(&group->shared);
-	if (group->ended >= 0)
-		close(group->ended);
-	array__free(&group->roots);
-	array__free(&group->members);
+	if (group->members) {
+		members__stop(group->members);
+		process_group__end_timeline(group);
+		members__close(group->members);
+	}
+	shared__free(group->shared);
 	free(group);
+}
+
+/* --- Snapshots: each process's own, and their sum --- */
+
+static bool take_parts(struct process_group *group, uint64_t since_ns, const struct marker *from,
+		       struct marker *to, struct parts *parts)
+{
+	static const struct baseline start;
+	const struct sessions roster = shared__roster(group->shared);
+
+	*parts = (struct parts){ calloc(roster.count + 1, sizeof(*parts->items)) };
+	if (to)
+		to->time_ns = clock__now();
+	for (size_t i = 0; parts->items && i < roster.count; i++) {
+		struct execprof *session = roster.items[i];
+		struct period period = { 0 };
+
+		if (from)
+			period.from =
+				i < from->baselines.count ? &from->baselines.items[i] : &start;
+		if (to && !(period.to = array__add(&to->baselines)))
+			return false;
+		parts->count++;
+		if (session__status(session).end_ns < MAX(since_ns, group->reset_ns))
+			continue;
+		parts->items[i] = session__snapshot(session, period);
+		if (!parts->items[i])
+			return false;
+		snapshot__identify_host(parts->items[i]);
+	}
+	return parts->items;
+}
+
+bool process_group__parts(struct process_group *group, uint64_t since_ns, struct parts *parts)
+{
+	return take_parts(group, since_ns, NULL, NULL, parts);
+}
+
+void parts__free(struct parts *parts)
+{
+	array__for_each(part, parts)
+		execprof_snapshot__free(*part);
+	free(parts->items);
+}
+
+/* A launcher, or a helper that runs none of what is traced, would only lengthen the list. */
+static bool has_rows(const struct execprof_snapshot *part)
+{
+	size_t rows = part ? part->functions.count : 0;
+
+	for (int table = 0; part && table < TABLES; table++)
+		rows += part->tables[table].count;
+	return rows || (part && part->overview.lost_events);
+}
+
+/* The processes need not have run side by side. */
+static void span_parts(struct execprof_snapshot *sum, const struct execprof_snapshot *const *parts,
+		       size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		sum->end_ns = MAX(sum->end_ns, parts[i]->end_ns);
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t after_ns = sum->end_ns - parts[i]->end_ns;
+
+		sum->overview.duration_ns =
+			MAX(sum->overview.duration_ns, parts[i]->overview.duration_ns + after_ns);
+		sum->elapsed_ns = MAX(sum->elapsed_ns, parts[i]->elapsed_ns + after_ns);
+	}
+}
+
+static struct execprof_snapshot *merge(struct process_group *group, const struct parts *parts,
+				       const struct marker *from)
+{
+	const struct execprof_snapshot **shown = calloc(parts->count + 1, sizeof(*shown));
+	struct execprof *first = members__roots(group->members).items[0];
+	struct execprof_snapshot *sum;
+	size_t count = 0;
+
+	if (!shown)
+		return NULL;
+	array__for_each(part, parts) {
+		if (has_rows(*part))
+			shown[count++] = *part;
+	}
+	sum = count ? snapshot__merge(shown, NULL, count)
+		    : session__snapshot(first, (struct period){ 0 });
+	if (sum && count)
+		span_parts(sum, shown, count);
+	if (sum && group->shared->plan.count == 1)
+		session__identify(first, sum);
+	if (sum)
+		sum->interval = from;
+	free(shown);
+	return sum;
+}
+
+static void add_notes(struct process_group *group, const struct parts *parts,
+		      struct execprof_snapshot *sum)
+{
+	const struct group_plan *plan = &group->shared->plan;
+	const bool has_work = shared__roster(group->shared).count;
+	struct execprof_error why;
+
+	array__for_each(part, parts) {
+		for (size_t i = 0; *part && !has_rows(*part) && i < (*part)->notes.count; i++)
+			snapshot__add_note(sum, (*part)->notes.items[i]);
+	}
+	for (size_t i = 0; has_work && !plan->follow && i < plan->count; i++) {
+		struct execprof *session = members__roots(group->members).items[i];
+
+		if (!session__status(session).admitted && session__explain_nothing(session, &why))
+			snapshot__add_note(sum, why.message);
+	}
+}
+
+static void note_full_timeline(const struct process_group *group, struct execprof_snapshot *sum)
+{
+	const struct trace *timeline = group->shared->timeline;
+	char note[SNAPSHOT_TEXT_MAX];
+
+	if (timeline && group->stopped)
+		trace__catch_up(timeline);
+	if (!timeline || !trace__is_full(timeline))
+		return;
+	snprintf(
+		note, sizeof(note),
+		"the timeline ended early, at its limit of %d MiB; the tables are whole. Trace for less time, or fewer calls",
+		TRACE_MIB_MAX);
+	snapshot__add_note(sum, note);
+}
+
+struct execprof_snapshot *process_group__snapshot(struct process_group *group,
+						  const struct marker *from, struct marker *to)
+{
+	const uint64_t since_ns = from ? from->time_ns : 0;
+	struct execprof_snapshot *sum = NULL;
+	struct sessions everyone;
+	struct parts parts;
+
+	if (!take_parts(group, since_ns, from, to, &parts) ||
+	    !(everyone = list_everyone(group)).items) {
+		parts__free(&parts);
+		return NULL;
+	}
+	if (!group->shared->several) {
+		sum = parts.items[0];
+		parts.count = 0;
+	} else if ((sum = merge(group, &parts, from))) {
+		add_notes(group, &parts, sum);
+		shared__add_notes(group->shared, sum, MAX(since_ns, group->reset_ns));
+	}
+	if (sum)
+		note_full_timeline(group, sum);
+	sum = sessions__explain_absence(everyone, sum);
+	free((void *)everyone.items);
+	parts__free(&parts);
+	return sum;
+}
+
+void process_group__reset(struct process_group *group)
+{
+	const struct sessions roster = shared__roster(group->shared);
+
+	group->reset_ns = clock__now();
+	array__for_each(session, &roster)
+		session__reset(*session);
+}
+
+size_t marker__size(const struct marker *marker)
+{
+	size_t bytes = 0;
+
+	array__for_each(baseline, &marker->baselines)
+		bytes += baseline__size(baseline);
+	return bytes;
+}
+
+void marker__free(struct marker *marker)
+{
+	array__for_each(baseline, &marker->baselines)
+		baseline__free(baseline);
+	array__free(&marker->baselines);
+	marker->time_ns = 0;
 }

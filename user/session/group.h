@@ -6,20 +6,8 @@
 #pragma once
 
 #include "collect/period.h"
-#include "runtimes/executorch/tensors.h"
+#include "session/shared.h"
 #include "snapshot/snapshot.h"
-
-/* All that it points to must last as long as the group. */
-struct group_plan {
-	struct execprof_options options; /* whose `pid` is not used */
-	const pid_t *pids;
-	size_t count;
-	bool follow;
-	uint64_t skip; /* so many requests of each process stay out of the statistics */
-	const char *note;
-	bool by_instruction;
-	uint64_t dump_limit; /* 0 unless the tensors of a single process are dumped */
-};
 
 /* Where a period begins or ends. A zeroed one stands for the start. */
 struct marker {
@@ -50,8 +38,6 @@ bool process_group__tensors(struct process_group *group, struct tensors *tensors
 /* After the last snapshot. Returns -1, with errno, if the timeline could not all be written. */
 int process_group__end_timeline(struct process_group *group);
 void process_group__close(struct process_group *group);
-
-/* --- results.c --- */
 
 /* Since `from`, or with NULL the whole run. `to` is an empty one to fill in, or NULL. */
 struct execprof_snapshot *process_group__snapshot(struct process_group *group,

@@ -10,33 +10,6 @@ struct line {
 	const char *place; /* its pipeline, module or file */
 };
 
-struct listing {
-	ARRAY(struct line) lines;
-};
-
-static void add_line(struct listing *listing, const struct label *label, const char *place)
-{
-	struct line *line = array__add(&listing->lines);
-
-	if (line)
-		*line = (struct line){ label, place };
-}
-
-static bool add_label(void *value, void *listing)
-{
-	const struct label *label = value;
-
-	if (label->kind == LABEL_MODULE)
-		return true;
-	array__for_each(origin, &label->origins)
-		add_line(listing, label, *origin);
-	for (const struct row *row = label->rows; row; row = row->next) {
-		if (row->pipeline)
-			add_line(listing, label, row->pipeline->name);
-	}
-	return true;
-}
-
 static int by_kind_and_place(const void *first, const void *second)
 {
 	const struct line *a = first, *b = second;
@@ -47,38 +20,60 @@ static int by_kind_and_place(const void *first, const void *second)
 	return order ? order : strcmp(a->label->name, b->label->name);
 }
 
-void execprof__list(struct execprof *session, FILE *out)
+static void list_labels(const struct stats *stats, FILE *out)
 {
 	static const char *const kinds[] = {
 		[LABEL_COMPONENT] = "component",
 		[LABEL_METHOD] = "method",
 		[LABEL_DEVICE] = "cuda",
 	};
-	struct listing listing = { 0 };
+	ARRAY(struct line) lines = { 0 };
 	char place[STATS_NAME_MAX];
 
-	map__filter(&session->collector.stats.labels, add_label, &listing);
-	array__sort(&listing.lines, by_kind_and_place);
-	array__for_each(line, &listing.lines) {
+	map__for_each(const struct label, label, &stats->labels) {
+		if (label->kind == LABEL_MODULE)
+			continue;
+		array__for_each(origin, &label->origins)
+			array__push(&lines, (struct line){ label, *origin });
+		for (const struct row *row = label->rows; row; row = row->next) {
+			if (row->pipeline)
+				array__push(&lines, (struct line){ label, row->pipeline->name });
+		}
+	}
+	array__sort(&lines, by_kind_and_place);
+	array__for_each(line, &lines) {
 		text__escape(place, sizeof(place), line->place);
 		fprintf(out, "%-9s  %-36s  %s\n", kinds[line->label->kind], line->label->name,
 			place);
 	}
-	if (session->python.undeclared)
+	array__free(&lines);
+}
+
+void execprof__list(struct execprof *session, FILE *out)
+{
+	const struct tracee *tracee = session__lock(session);
+	const struct pytrace *python = &tracee->python;
+	char command[SNAPSHOT_TEXT_MAX];
+
+	text__escape(command, sizeof(command), tracee->command);
+	if (tracee->shared->several)
+		fprintf(out, "%-9s  %-36d  %s\n", "process", tracee->process.pid, command);
+	list_labels(&tracee->collector.stats, out);
+	if (python->undeclared)
 		fprintf(out, "%-9s  and more that the patterns match\n", "method");
-	if (session->python.has_torch && session->python.demand.instances)
+	if (python->has_torch && python->demand.instances)
 		fprintf(out, "%-9s  each nn.Module that runs; there are %zu\n", "module",
-			session->python.modules_found);
-	if (pytrace__is_sampled(&session->python))
+			python->modules_found);
+	if (pytrace__is_sampled(python))
 		fprintf(out, "%-9s  each Python function, by sampling\n", "function");
-	if (session->python.preset_wanted && !session->python.pipelines_found)
+	if (python->preset_wanted && !python->pipelines_found)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",
-			session->python.stages.framework->name);
-	if (session->python.compiler.dynamo.in_use)
+			python->stages.framework->name);
+	if (python->compiler.dynamo.in_use)
 		fprintf(out, "%-9s  each compile of torch.compile\n", "preset");
-	runtimes__for_each(runtime, native__runtimes(session->native)) {
+	runtimes__for_each(runtime, native__runtimes(tracee->native)) {
 		if (runtime->later_rows)
 			fprintf(out, "%-9s  %s\n", "preset", runtime->later_rows);
 	}
-	array__free(&listing.lines);
+	session__unlock(session);
 }

@@ -1,43 +1,46 @@
-/*
- * Who belongs to a group.
- *
- * No process is ever stopped, so a new one runs for some milliseconds before its probes are in. Its
- * session then marks what could have run, and vouches for the proc_event. A proc_event that nobody
- * has vouched for, because the process ended or called exec too soon, marks all rows if it could
- * matter.
- */
-#include "session/group_state.h"
+#include "session/members.h"
 
-#include "base/error.h"
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-#define UNSEEN "some processes ended, or called exec, before they could be traced"
+#include "base/text.h"
+#include "base/worker.h"
 
-struct group_member *members__add(struct process_group *group, struct execprof *session,
-				  bool is_root)
+/* A process that runs a setuid program loses the perf event that tells of its forks. */
+#define SEARCH_EVERY_NS (2 * NS_PER_S)
+/* A daemon's parent may end before its child has run at all. */
+#define GRACE_NS (100 * NS_PER_MS)
+#define WAIT_MS 500
+
+/* A process that is alive, or whose session has yet to be reaped. */
+struct member {
+	struct execprof *session;
+	bool is_root;
+	struct proc_event owed; /* its latest, until the session vouches for it; or zeros */
+};
+
+struct members {
+	struct shared_context *shared;
+	ARRAY(struct execprof *) roots;
+	bool started;
+	ARRAY(struct member) list; /* from the start on, the monitor's */
+	uint64_t events_lost;
+
+	pthread_t monitor;
+	bool monitoring;
+	_Atomic bool stopping;
+	int ended; /* an eventfd, or -1 for a single process */
+};
+
+/* --- Forks and execs that go unseen --- */
+
+static bool is_traced(const struct members *members, uint32_t program)
 {
-	struct group_member *member = array__add(&group->members);
-	struct execprof **slot = member && is_root ? array__add(&group->roots) : NULL;
-
-	if (!member || (is_root && !slot)) {
-		group->members.count -= member != NULL;
-		execprof__close(session);
-		return NULL;
-	}
-	if (slot)
-		*slot = session;
-	*member = (struct group_member){ session };
-	session->is_root = is_root;
-	return member;
-}
-
-/* --- Births that go unseen --- */
-
-static bool is_traced(struct process_group *group, uint32_t program)
-{
-	const struct sessions roster = shared__roster(&group->shared);
+	const struct sessions roster = shared__roster(members->shared);
 
 	array__for_each(session, &roster) {
-		if ((*session)->program == program)
+		if (session__status(*session).program == program)
 			return true;
 	}
 	return false;
@@ -47,97 +50,102 @@ static bool is_traced(struct process_group *group, uint32_t program)
  * Every session has the same patterns, whether flags or a preset file gave them. A fresh program
  * takes far longer to import a framework, or to set CUDA up, than we do to look.
  */
-static bool could_matter(struct process_group *group, const struct proc_event *proc_event)
+static bool could_matter(const struct members *members, const struct proc_event *event)
 {
-	const struct execprof *first = group->roots.items[0];
+	const struct session_status first = session__status(members->roots.items[0]);
 
-	if (proc_event->is_fork)
-		return is_traced(group, proc_event->program);
-	if (patterns__named(native__patterns(first->native)) ||
-	    native__findings(first->native)->awaited)
-		return true;
-	return patterns__named(&first->python.patterns) &&
-	       (is_traced(group, proc_event->program) ||
-		!strncmp(proc_event->name, "python", strlen("python")));
+	if (event->is_fork)
+		return is_traced(members, event->program);
+	return first.names_native || (first.names_python && (is_traced(members, event->program) ||
+							     text__begins(event->name, "python")));
 }
 
-static void miss(struct process_group *group, const struct proc_event *proc_event)
+static void miss(const struct members *members, const struct proc_event *event)
 {
-	if (could_matter(group, proc_event))
-		shared__note(&group->shared, COVERAGE_LATE, UNSEEN);
+	if (could_matter(members, event))
+		shared__note(members->shared, COVERAGE_LATE,
+			     "some processes ended, or called exec, before they could be traced");
 }
 
-void members__settle(struct process_group *group, struct group_member *member)
+/* Marks the rows if the member may have made calls that its session knows nothing of. */
+static void settle(const struct members *members, struct member *member)
 {
-	if (member->owed.time_ns && member->owed.time_ns != member->session->vouched)
-		miss(group, &member->owed);
+	if (member->owed.time_ns &&
+	    member->owed.time_ns != session__status(member->session).vouched)
+		miss(members, &member->owed);
 	member->owed = (struct proc_event){ 0 };
 }
 
-/* --- Coming --- */
+/* --- Coming and going --- */
 
-static struct group_member *find(const struct process_group *group, pid_t pid)
+static const struct process *process_of(const struct member *member)
 {
-	array__for_each(member, &group->members) {
-		const struct process *process = &member->session->process;
+	return session__status(member->session).process;
+}
 
-		if (process->pid == pid && !process__has_ended(process))
+static struct member *find(const struct members *members, pid_t pid)
+{
+	array__for_each(member, &members->list) {
+		if (process_of(member)->pid == pid && !process__has_ended(process_of(member)))
 			return member;
 	}
 	return NULL;
 }
 
-/* Takes over the process. */
-static int welcome(struct process_group *group, struct process *process,
-		   const struct proc_event *proc_event, struct execprof_error *error)
+/* Takes over the session, which is NULL if it failed to open. Before the start, it is a root. */
+static int add(struct members *members, struct execprof *session, const struct proc_event *event,
+	       struct execprof_error *error)
 {
-	struct execprof *session =
-		session__new(&group->shared.options, &group->shared, process, error);
-	struct group_member *member =
-		session ? members__add(group, session, !group->started) : NULL;
+	const bool is_root = !members->started;
+	struct member *member;
 
-	if (!member)
-		return error__no_memory(error);
-	if (session->is_root)
-		return 0;
-	session->born_ns = proc_event->time_ns;
-	if (session__start_dormant(session, error)) {
-		group->members.count--;
-		execprof__close(session);
+	if (!session)
 		return -1;
+	member = array__push(&members->list, (struct member){ session, is_root });
+	if (!member || (is_root && !array__push(&members->roots, session))) {
+		error__no_memory(error);
+	} else if (is_root) {
+		return 0;
+	} else {
+		member->owed = *event;
+		session__nudge(session, event->time_ns);
+		if (!execprof__start(session, error))
+			return 0;
 	}
-	member->owed = *proc_event;
-	return 0;
+	members->list.count -= member != NULL;
+	execprof__close(session);
+	return -1;
 }
 
-void members__take_proc_event(const struct proc_event *proc_event, void *context)
+static void take_event(const struct proc_event *event, void *context)
 {
-	struct process_group *group = context;
-	struct group_member *member = find(group, (pid_t)proc_event->pid);
+	struct members *members = context;
+	struct shared_context *shared = members->shared;
+	struct member *member = find(members, (pid_t)event->pid);
 	struct execprof_error error;
 	struct process process;
 
-	/* From here on, a session that has a tracer minds the process's execs itself. */
-	if (member && !(member->session->vouched && member->session->admitted) &&
-	    !(member->session->is_root && member->session->admitted)) {
-		members__settle(group, member);
-		member->owed = *proc_event;
-	}
 	if (member) {
-		session__nudge(member->session, proc_event->time_ns);
-	} else if (group->stopping || process__open(&process, (pid_t)proc_event->pid, &error)) {
-		miss(group, proc_event);
-	} else if (!proc_events__image(group->shared.proc_events,
-				       &process)) { /* its number was given away */
+		const struct session_status status = session__status(member->session);
+
+		/* Once its probes are in, a session minds the execs of its process itself. */
+		if (!status.admitted || !(status.vouched || member->is_root)) {
+			settle(members, member);
+			member->owed = *event;
+		}
+		session__nudge(member->session, event->time_ns);
+	} else if (members->stopping || process__open(&process, (pid_t)event->pid, &error)) {
+		miss(members, event);
+	} else if (!proc_events__image(shared->proc_events, &process)) { /* its PID was reused */
 		process__close(&process);
-		miss(group, proc_event);
-	} else if (welcome(group, &process, proc_event, &error)) {
-		shared__note(&group->shared, COVERAGE_PARTIAL, error.message);
+		miss(members, event);
+	} else if (add(members, session__new(shared, &process, &error), event, &error)) {
+		shared__note(shared, COVERAGE_PARTIAL, error.message);
 	}
 }
 
 struct search {
-	struct process_group *group;
+	struct members *members;
 	struct execprof_error *error;
 	bool failed;
 };
@@ -145,57 +153,222 @@ struct search {
 static void visit_child(struct process *child, void *context)
 {
 	struct search *search = context;
-	struct process_group *group = search->group;
-	/* Before the start nobody takes news, and a root is counted from the start on. */
-	const bool is_known = proc_events__image(group->shared.proc_events, child);
-	struct proc_event proc_event = { 0 };
+	struct members *members = search->members;
+	struct shared_context *shared = members->shared;
+	/* Before the start nobody takes events, and a root is counted from the start on. */
+	const bool is_known = proc_events__image(shared->proc_events, child);
+	struct proc_event event = { 0 };
 
-	if (search->failed || find(group, child->pid) || (is_known && group->started)) {
+	if (search->failed || find(members, child->pid) || (is_known && members->started)) {
 		process__close(child);
-	} else if (!is_known && proc_events__adopt(group->shared.proc_events, child, &proc_event,
-						   search->error)) {
+	} else if (!is_known &&
+		   proc_events__adopt(shared->proc_events, child, &event, search->error)) {
 		process__close(child);
 		search->failed = true;
 	} else {
-		search->failed = welcome(group, child, &proc_event, search->error);
+		search->failed = add(members, session__new(shared, child, search->error), &event,
+				     search->error);
 	}
 }
 
-int members__find_descendants(struct process_group *group, struct execprof_error *error)
+/* Finds the descendants that no event has told of. */
+static int find_descendants(struct members *members, struct execprof_error *error)
 {
-	struct search search = { group, error, false };
-	struct proc_event ignored;
+	struct search search = { members, error, false };
 
-	/* Each is adopted before its children are listed, so that none falls between the two. */
-	for (size_t i = 0; !group->started && i < group->named; i++) {
-		if (proc_events__adopt(group->shared.proc_events, &group->roots.items[i]->process,
-				       &ignored, error))
-			return -1;
-	}
-	for (size_t i = 0; i < group->members.count && !search.failed; i++)
-		process__for_each_child(&group->members.items[i].session->process, 0, visit_child,
+	for (size_t i = 0; i < members->list.count && !search.failed; i++)
+		process__for_each_child(process_of(&members->list.items[i]), 0, visit_child,
 					&search);
 	return search.failed ? -1 : 0;
 }
 
-/* --- Going --- */
-
-size_t members__prune(struct process_group *group)
+/* Lets go of the members that have ended. Returns how many have not. */
+static size_t prune(struct members *members)
 {
 	size_t kept = 0, alive = 0;
 
-	array__for_each(member, &group->members) {
-		struct execprof *session = member->session;
-		const bool retired = session->retired;
+	array__for_each(member, &members->list) {
+		const bool retired = session__status(member->session).retired;
 
 		alive += !retired;
 		if (retired)
-			members__settle(group, member);
-		if (!retired || !session__reap(session))
-			group->members.items[kept++] = *member;
-		else if (!session->is_root && !session->admitted)
-			execprof__close(session);
+			settle(members, member);
+		if (!retired || !session__reap(member->session))
+			members->list.items[kept++] = *member;
+		else if (!member->is_root && !session__status(member->session).admitted)
+			execprof__close(member->session);
 	}
-	group->members.count = kept;
+	members->list.count = kept;
 	return alive;
+}
+
+/* --- The monitor --- */
+
+static void take_events(struct members *members)
+{
+	struct shared_context *shared = members->shared;
+	uint64_t lost;
+
+	if (!shared->proc_events)
+		return;
+	lost = proc_events__drain(shared->proc_events);
+	if (lost != members->events_lost)
+		shared__note(shared, COVERAGE_PARTIAL,
+			     "processes started faster than they could be followed");
+	members->events_lost = lost;
+}
+
+static void *monitor(void *context)
+{
+	struct members *members = context;
+	struct shared_context *shared = members->shared;
+	struct pollfd waits[] = {
+		{ shared->wakeup_fd, POLLIN },
+		{ shared->proc_events ? proc_events__fd(shared->proc_events) : -1, POLLIN },
+	};
+	uint64_t searched_ns = clock__now(), empty_ns = 0;
+	struct execprof_error error;
+
+	while (!members->stopping) {
+		eventfd_read(shared->wakeup_fd, &(eventfd_t){ 0 });
+		take_events(members);
+		if (shared->proc_events && clock__now() - searched_ns > SEARCH_EVERY_NS) {
+			if (find_descendants(members, &error))
+				shared__note(shared, COVERAGE_PARTIAL, error.message);
+			searched_ns = clock__now();
+		}
+		empty_ns = prune(members) ? 0 : empty_ns ?: clock__now();
+		if (empty_ns && (!shared->proc_events || clock__now() - empty_ns >= GRACE_NS))
+			eventfd_write(members->ended, 1);
+		if (!members->stopping)
+			poll(waits, ARRAY_SIZE(waits), empty_ns ? GRACE_NS / NS_PER_MS : WAIT_MS);
+	}
+	return NULL;
+}
+
+/* --- From open to close --- */
+
+static int follow_roots(struct members *members, struct execprof_error *error)
+{
+	struct proc_events *proc_events = proc_events__open(take_event, members, error);
+
+	members->shared->proc_events = proc_events;
+	if (!proc_events)
+		return -1;
+	/* Each is adopted before its children are listed, so that none falls between the two. */
+	array__for_each(member, &members->list) {
+		if (proc_events__adopt(proc_events, process_of(member), &(struct proc_event){ 0 },
+				       error))
+			return -1;
+	}
+	return find_descendants(members, error);
+}
+
+static int open_roots(struct members *members, struct execprof_error *error)
+{
+	const struct group_plan *plan = &members->shared->plan;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		if (add(members, session__open(members->shared, plan->pids[i], error),
+			&(struct proc_event){ 0 }, error))
+			return -1;
+	}
+	if (plan->follow && follow_roots(members, error))
+		return -1;
+	array__for_each(member, &members->list) {
+		const bool is_named = member < members->list.items + plan->count;
+
+		if (session__discover(member->session, is_named ? plan->options.program : NULL,
+				      error) &&
+		    (is_named || !process__has_ended(process_of(member))))
+			return -1;
+	}
+	return 0;
+}
+
+struct members *members__open(struct shared_context *shared, struct execprof_error *error)
+{
+	struct members *members = malloc(sizeof(*members));
+
+	if (!members) {
+		error__no_memory(error);
+		return NULL;
+	}
+	*members = (struct members){ shared, .ended = -1 };
+	if (!open_roots(members, error))
+		return members;
+	members__close(members);
+	return NULL;
+}
+
+struct sessions members__roots(const struct members *members)
+{
+	return (struct sessions){ members->roots.items, members->roots.count };
+}
+
+int members__start(struct members *members, struct execprof_error *error)
+{
+	struct shared_context *shared = members->shared;
+
+	if (shared->plan.follow && tracer_pool__keep_ready(&shared->pool, error))
+		return -1;
+	array__for_each(session, &members->roots) {
+		if (execprof__start(*session, error))
+			return -1;
+	}
+	members->started = true;
+	if (!shared->several)
+		return 0;
+	members->ended = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (members->ended < 0)
+		return error__no_descriptor(error);
+	members->monitoring = !worker__start_or_explain(&members->monitor, monitor, members, error);
+	return members->monitoring ? 0 : -1;
+}
+
+int members__exit_fd(const struct members *members)
+{
+	return members->shared->several ? members->ended
+					: execprof__exit_fd(members->roots.items[0]);
+}
+
+void members__stop(struct members *members)
+{
+	members->stopping = true;
+	if (members->monitoring) {
+		eventfd_write(members->shared->wakeup_fd, 1);
+		pthread_join(members->monitor, NULL);
+		members->monitoring = false;
+		take_events(members);
+	}
+	array__for_each(member, &members->list)
+		session__stop(member->session);
+	array__for_each(member, &members->list)
+		settle(members, member);
+}
+
+static void close_session(const void *session)
+{
+	execprof__close(*(struct execprof *const *)session);
+}
+
+void members__close(struct members *members)
+{
+	const struct sessions roster = shared__roster(members->shared);
+
+	array__for_each(member, &members->list) {
+		if (!member->is_root && !session__status(member->session).admitted)
+			execprof__close(member->session);
+	}
+	array__for_each(session, &members->roots) {
+		if (!session__status(*session).admitted)
+			execprof__close(*session);
+	}
+	/* Removing probes is mostly waiting. */
+	workers__for_each(&roster, SHARED_AT_ONCE_MAX, close_session);
+	if (members->ended >= 0)
+		close(members->ended);
+	array__free(&members->roots);
+	array__free(&members->list);
+	free(members);
 }

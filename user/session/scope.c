@@ -68,9 +68,8 @@ static struct attachment *find(pid_t pid, const char *terms)
 
 static void forget_earlier_runs(struct execprof *session)
 {
-	pthread_mutex_lock(&session->lock);
-	halide__forget_earlier_runs(session->native);
-	pthread_mutex_unlock(&session->lock);
+	halide__forget_earlier_runs(session__lock(session)->native);
+	session__unlock(session);
 }
 
 static struct attachment *attach(const struct execprof_options *options, const char *terms,

@@ -1,5 +1,6 @@
 #include "session/shared.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -7,16 +8,27 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-int shared__init(struct shared_context *shared, struct execprof_error *error)
+struct shared_context *shared__new(const struct group_plan *plan, struct execprof_error *error)
 {
+	struct shared_context *shared = calloc(1, sizeof(*shared));
+
+	if (!shared) {
+		error__no_memory(error);
+		return NULL;
+	}
+	shared->plan = *plan;
+	shared->several = plan->follow || plan->count > 1;
 	pthread_mutex_init(&shared->lock, NULL);
 	pthread_mutex_init(&shared->cache.lock, NULL);
 	tracer_pool__init(&shared->pool);
-	shared->pool.size = shared->dump_limit ? TRACER_WITH_DUMP : TRACER_USUAL;
+	shared->pool.size = plan->dump_limit ? TRACER_WITH_DUMP : TRACER_USUAL;
 	shared->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (shared->wakeup_fd < 0)
-		return error__no_descriptor(error);
-	return presets__load(&shared->presets, &shared->options, error);
+		error__no_descriptor(error);
+	else if (!presets__load(&shared->presets, &plan->options, error))
+		return shared;
+	shared__free(shared);
+	return NULL;
 }
 
 static void size_pool(struct shared_context *shared)
@@ -84,8 +96,45 @@ void shared__note_blind_time(struct shared_context *shared, uint64_t ns)
 	pthread_mutex_unlock(&shared->lock);
 }
 
+static bool has_late_rows(const struct execprof_snapshot *sum)
+{
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &sum->tables[table]) {
+			if (!strcmp(entry->row.coverage, coverage__word(COVERAGE_LATE)))
+				return true;
+		}
+	}
+	return false;
+}
+
+void shared__add_notes(struct shared_context *shared, struct execprof_snapshot *sum,
+		       uint64_t since_ns)
+{
+	char note[SNAPSHOT_TEXT_MAX];
+	enum coverage coverage;
+
+	pthread_mutex_lock(&shared->lock);
+	coverage = shared->marked_ns >= since_ns ? shared->coverage : COVERAGE_EXACT;
+	if (coverage != COVERAGE_EXACT) {
+		snapshot__mark(sum, coverage__word(coverage));
+		coverage__explain(coverage, note, sizeof(note));
+		snapshot__add_note(sum, note);
+	}
+	if (shared->blind_ns && has_late_rows(sum)) {
+		snprintf(note, sizeof(note),
+			 "processes that started while tracing ran unseen for up to %llu ms",
+			 shared->blind_ns / NS_PER_MS + 1);
+		snapshot__add_note(sum, note);
+	}
+	array__for_each(text, &shared->stats.notes)
+		snapshot__add_note(sum, *text);
+	pthread_mutex_unlock(&shared->lock);
+}
+
 void shared__free(struct shared_context *shared)
 {
+	if (!shared)
+		return;
 	proc_events__close(shared->proc_events);
 	tracer_pool__free(&shared->pool);
 	presets__free(&shared->presets);
@@ -94,5 +143,5 @@ void shared__free(struct shared_context *shared)
 	stats__free(&shared->stats);
 	if (shared->wakeup_fd >= 0)
 		close(shared->wakeup_fd);
-	pthread_mutex_destroy(&shared->lock);
+	free(shared);
 }

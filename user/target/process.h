@@ -74,8 +74,6 @@ struct thread_walk {
 struct thread_walk thread_walk__begin(const struct process *process);
 bool thread_walk__next(struct thread_walk *walk);
 void thread_walk__end(struct thread_walk *walk);
-void process__for_each_thread(const struct process *process,
-			      void (*visit)(pid_t tid, void *context), void *context);
 /*
  * A thread through which the kernel shows its memory: the main thread, or once that has exited the
  * oldest of the others.

@@ -34,13 +34,6 @@ void thread_walk__end(struct thread_walk *walk)
 		closedir(walk->list);
 }
 
-void process__for_each_thread(const struct process *process,
-			      void (*visit)(pid_t tid, void *context), void *context)
-{
-	process__for_each_tid(walk, process)
-		visit(walk.tid, context);
-}
-
 static void visit_children(const struct process *parent, pid_t tid,
 			   void (*visit)(struct process *child, void *context), void *context)
 {

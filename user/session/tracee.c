@@ -1,0 +1,553 @@
+#include "session/tracee.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/tsc.h"
+#include "runtimes/cuda/cuda.h"
+#include "runtimes/cuda/entry_points.h"
+#include "runtimes/executorch/executorch.h"
+#include "runtimes/halide/halide.h"
+#include "target/program.h"
+
+#define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
+#define NAMING_NS NS_PER_S	 /* between searches for names, which read two files a thread */
+
+/* Messages list their titles in this order. */
+static const struct runtime_ops *const all_runtimes[] = {
+	&executorch_runtime,
+	&halide_runtime,
+	&cuda_runtime,
+	NULL,
+};
+
+/* --- Finding what to trace --- */
+
+static void offer_module(const struct module *module, void *context)
+{
+	struct tracee *tracee = context;
+
+	environment__offer(&tracee->environment, module);
+	pytrace__offer(&tracee->python, module, &tracee->modules);
+	native__offer(tracee->native, module, &tracee->modules);
+}
+
+int tracee__init(struct tracee *tracee, struct shared_context *shared, struct process *process,
+		 struct execprof_error *error)
+{
+	const struct group_plan *plan = &shared->plan;
+	const struct native_config config = {
+		all_runtimes,	  &plan->options,	   &shared->presets,
+		&tracee->process, &tracee->python.runtime, &tracee->collector
+	};
+
+	*tracee = (struct tracee){ shared, *process, .stop_ns = UINT64_MAX, .image = -1 };
+	tracee->modules = (struct modules){ &tracee->process, offer_module, tracee,
+					    shared->several ? &shared->cache : NULL };
+	tracee->collector.requests.warm_ups = plan->skip;
+	if (pytrace__init(&tracee->python, &plan->options, &shared->presets, &tracee->process,
+			  &tracee->collector, error))
+		return -1;
+	tracee->native = native__new(&config, error);
+	if (!tracee->native)
+		return -1;
+	executorch__configure(tracee->native, plan->by_instruction, plan->dump_limit);
+	/* It may have a pipeline that only a search finds, and new processes get no search. */
+	if (shared->framework && !process__has_called_exec(&tracee->process))
+		pytrace__expect(&tracee->python, shared->framework);
+	return 0;
+}
+
+static void expect_file(struct binary *binary, void *modules)
+{
+	modules__expect(modules, binary);
+}
+
+/* Before the process has called exec. */
+static void expect_program(struct tracee *tracee, const char *path)
+{
+	struct program program = { path };
+	struct binary *driver = NULL;
+
+	tracee->awaits_exec = true;
+	snprintf(tracee->command, sizeof(tracee->command), "%s", path);
+	if (!process__credentials(&tracee->process, &program.user))
+		return;
+	program__for_each_file(&program, expect_file, &tracee->modules);
+	if (!cuda__libraries(tracee->native)->has_driver)
+		driver = program__find_library(&program, CUDA_DRIVER_FILE);
+	if (driver)
+		cuda__expect_driver(tracee->native, &tracee->modules, driver);
+	binary__put(driver);
+}
+
+static int scan_first(struct tracee *tracee, struct execprof_error *error)
+{
+	process__command(&tracee->process, tracee->command, sizeof(tracee->command));
+	tracee->code_stamp = process__code_stamp(&tracee->process);
+	/* A file that cannot be opened counts as such only at the second try. */
+	modules__scan(&tracee->modules);
+	if (!modules__scan(&tracee->modules))
+		return 0;
+	if (errno == ESRCH)
+		return error__set(
+			error,
+			"process %d has ended; attach while it runs, or start it with -- COMMAND",
+			tracee->process.pid);
+	return error__set(
+		error,
+		"cannot read the mappings of process %d: %s; run as root (sudo), or add the capability SYS_PTRACE",
+		tracee->process.pid, strerror(errno));
+}
+
+int tracee__discover(struct tracee *tracee, const char *program, struct execprof_error *error)
+{
+	if (program)
+		expect_program(tracee, program);
+	else if (scan_first(tracee, error))
+		return -1;
+	runtimes__notify(native__runtimes(tracee->native), end_scan, &tracee->environment,
+			 tracee->awaits_exec);
+	native__expect_libraries(tracee->native, &tracee->modules);
+	pytrace__survey(&tracee->python);
+	return 0;
+}
+
+void tracee__scan(struct tracee *tracee, uint64_t now_ns)
+{
+	const uint64_t code_stamp = process__code_stamp(&tracee->process);
+	char command[sizeof(tracee->command)];
+
+	tracee->looked_ns = now_ns;
+	if (since(tracee->scanned_ns, now_ns) <= RESCAN_NS && code_stamp == tracee->code_stamp)
+		return;
+	tracee->scanned_ns = now_ns;
+	tracee->code_stamp = code_stamp;
+	process__command(&tracee->process, command, sizeof(command));
+	if (command[0])
+		memcpy(tracee->command, command, sizeof(command));
+	modules__scan(&tracee->modules);
+	runtimes__notify(native__runtimes(tracee->native), end_scan, &tracee->environment,
+			 tracee->awaits_exec);
+	if (!tracee->tracer)
+		return;
+	pytrace__describe(&tracee->python, tracee->tracer);
+	if (tracee->python.runtime.address || native__has_probes(tracee->native))
+		tracee->program = process__program(&tracee->process) ?: tracee->program;
+}
+
+int tracee__check_files(const struct tracee *tracee, struct execprof_error *error)
+{
+	const struct modules *modules = &tracee->modules;
+
+	if (modules->unopened)
+		return error__set(
+			error,
+			"cannot open %.200s, which process %d has mapped, so nothing in it is traced; run as root (sudo), or add the capabilities DAC_READ_SEARCH and CHECKPOINT_RESTORE",
+			modules->unopened, tracee->process.pid);
+	if (modules->mapped.count && !modules->files.count)
+		return error__set(error,
+				  "process %d is not a program for " ARCH_NAME
+				  ", and no other kind can be traced; use a 64-bit build",
+				  tracee->process.pid);
+	return 0;
+}
+
+const char *tracee__refusal(const struct tracee *tracee)
+{
+	const struct pytrace *python = &tracee->python;
+	const bool is_wanted = python->presets->has_python || pytrace__is_wanted(python);
+
+	return python->finding == PY_REFUSED && is_wanted ? python->refusal.message : NULL;
+}
+
+/* --- Attaching --- */
+
+bool tracee__wants_tracer(struct tracee *tracee)
+{
+	return pytrace__needs_probes(&tracee->python) ||
+	       (pytrace__is_sampled(&tracee->python) &&
+		!native__patterns(tracee->native)->list.count) ||
+	       native__has_probes(tracee->native);
+}
+
+/* Gets a tracer without probes, and a place in the timeline. */
+static int take_tracer(struct tracee *tracee, struct execprof_error *error)
+{
+	struct trace *timeline = tracee->shared->timeline;
+
+	if (timeline) {
+		tracee->collector.log = trace__add(timeline, tracee->process.pid, tracee->command);
+		if (!tracee->collector.log)
+			return error__no_memory(error);
+	}
+	tracee->tracer = tracer_pool__take(&tracee->shared->pool, error);
+	if (!tracee->tracer || tracer__aim(tracee->tracer, &tracee->process, tracee->awaits_exec,
+					   tracee__handle_event, tracee, error))
+		return -1;
+	tracee->first_cpu_ns = process__cpu_ns(&tracee->process);
+	if (!tracee->awaits_exec)
+		tracee->program = process__program(&tracee->process);
+	pytrace__describe(&tracee->python, tracee->tracer);
+	return 0;
+}
+
+int tracee__attach(struct tracee *tracee, struct execprof_error *error)
+{
+	struct pytrace *python = &tracee->python;
+
+	if (take_tracer(tracee, error) ||
+	    native__attach(tracee->native, tracee->tracer, 0, false, error) ||
+	    (pytrace__needs_probes(python) && pytrace__attach(python, tracee->tracer, error)))
+		return -1;
+	/*
+	 * The stacks change while they are read. Events from that time put them right, and the
+	 * collector counts nothing that ended before the reading did.
+	 */
+	tracer__enable(tracee->tracer, true);
+	if (!tracee->awaits_exec)
+		native__report_gap(tracee->native, NATIVE_GAP_UNATTACHED, 0, clock__now());
+	if (python->attached)
+		py_engine__seed(python->engine);
+	return 0;
+}
+
+/* Probes the code that has turned up since `absent_ns`. A failure becomes a note. */
+static void probe_new_code(struct tracee *tracee, uint64_t absent_ns, bool is_new)
+{
+	struct pytrace *python = &tracee->python;
+	const bool has_new_python = pytrace__needs_probes(python);
+	struct execprof_error error;
+	bool failed = has_new_python && pytrace__attach(python, tracee->tracer, &error);
+
+	if (has_new_python)
+		py_engine__seed(python->engine);
+	failed |= native__attach(tracee->native, tracee->tracer, absent_ns, is_new, &error) != 0;
+	if (has_new_python)
+		pytrace__mark_late(python);
+	if (!failed || process__has_ended(&tracee->process))
+		return;
+	stats__note(&tracee->collector.stats, "%s", error.message);
+	if (tracee->shared->several)
+		shared__note(tracee->shared, COVERAGE_PARTIAL, error.message);
+}
+
+int tracee__attach_late(struct tracee *tracee, uint64_t absent_ns, bool is_new,
+			struct execprof_error *error)
+{
+	struct shared_context *shared = tracee->shared;
+
+	if (take_tracer(tracee, error))
+		return -1;
+	tracer__enable(tracee->tracer, true);
+	collector__begin(&tracee->collector, clock__now());
+	if (is_new)
+		shared__note_blind_time(shared, clock__now() - absent_ns);
+	probe_new_code(tracee, absent_ns, is_new);
+	if (shared->driver && !cuda__libraries(tracee->native)->has_driver) {
+		cuda__expect_driver(tracee->native, &tracee->modules, shared->driver);
+		probe_new_code(tracee, clock__now(), false);
+	}
+	return 0;
+}
+
+/* --- Keeping up --- */
+
+static void notice_children(struct tracee *tracee, uint64_t now_ns)
+{
+	const bool has_patterns = patterns__named(&tracee->python.patterns) ||
+				  patterns__named(native__patterns(tracee->native));
+
+	if (!tracee->shared->plan.follow &&
+	    children__look(&tracee->children, &tracee->process, tracee->tracer, has_patterns,
+			   now_ns) &&
+	    !tracee->shared->several)
+		stats__note(
+			&tracee->collector.stats,
+			"the process has had children, which are not traced; --follow traces them too");
+}
+
+void tracee__start(struct tracee *tracee, uint64_t born_ns)
+{
+	tracee->looked_ns = tracee->tracer ? 0 : born_ns ?: clock__now();
+	collector__begin(&tracee->collector, clock__now());
+	notice_children(tracee, clock__now());
+	tracee->started = true;
+}
+
+/* Finds out what the threads that have made calls are named. */
+static void name_threads(struct tracee *tracee, uint64_t now_ns)
+{
+	struct collector *collector = &tracee->collector;
+
+	if (collector->threads_seen == tracee->threads_named ||
+	    now_ns - tracee->named_ns < NAMING_NS)
+		return;
+	tracee->threads_named = collector->threads_seen;
+	tracee->named_ns = now_ns;
+	process__for_each_tid(walk, &tracee->process) {
+		char name[THREAD_NAME_MAX] = "";
+		struct thread *thread = map__get_id(
+			&collector->threads,
+			process__thread_name(&tracee->process, walk.tid, name, sizeof(name)));
+
+		if (thread && memcmp(thread->name, name, sizeof(name)) != 0) {
+			memcpy(thread->name, name, sizeof(name));
+			call_log__name(collector->log, thread);
+		}
+	}
+}
+
+void tracee__look(struct tracee *tracee, uint64_t now_ns)
+{
+	const uint64_t previous_ns = MAX(tracee->looked_ns, tracee->collector.start_ns);
+
+	tracee->looked_ns = now_ns;
+	notice_children(tracee, now_ns);
+	if (process__has_ended(&tracee->process) ||
+	    (tracee->awaits_exec && !process__has_called_exec(&tracee->process)))
+		return;
+	tracee->awaits_exec = false;
+	tracee__scan(tracee, now_ns);
+	probe_new_code(tracee, previous_ns, false);
+	runtimes__notify(native__runtimes(tracee->native), poll, tracee->tracer, now_ns);
+	name_threads(tracee, now_ns);
+	collector__log_open_calls(&tracee->collector);
+}
+
+/* Marks the rows that the events lost so far can have been of, and no others. */
+static void mark_losses(struct tracee *tracee)
+{
+	const struct losses losses = tracer__losses(tracee->tracer);
+
+	if (!losses.events)
+		return;
+	native_calls__mark_losses(native__calls(tracee->native), tracee->tracer);
+	if (tracee->python.calls.tracer)
+		py_calls__mark_losses(&tracee->python.calls, losses.unknown & SOURCE_PYTHON);
+}
+
+static void notice_exec(struct tracee *tracee, const struct event *event)
+{
+	if (tracee->image >= 0) {
+		collector__abandon_all(&tracee->collector, event->time_ns);
+		mark_losses(tracee);
+		pytrace__restart(&tracee->python);
+		runtimes__notify(native__runtimes(tracee->native), exec, event->time_ns);
+	}
+	tracee->image = event->image;
+	tracee->scanned_ns = 0;
+}
+
+/* The count runs ahead of the events, so no conclusion is drawn from one that follows a loss. */
+static void notice_losses(struct tracee *tracee, const struct event *event)
+{
+	const uint64_t lost_events = tracer__losses(tracee->tracer).events;
+	const bool more = lost_events != tracee->lost_events;
+	struct thread *thread;
+
+	if (more || event->after_gap)
+		native__report_gap(tracee->native, NATIVE_GAP_LOST, event->time_ns,
+				   more ? clock__now() : event->time_ns);
+	tracee->lost_events = lost_events;
+	if (event->after_gap && (thread = collector__thread(&tracee->collector, event->tid)))
+		collector__lose_track(&tracee->collector, thread, event->after_gap & SOURCE_NATIVE,
+				      event->after_gap & SOURCE_PYTHON, event->time_ns);
+}
+
+void tracee__handle_event(const struct event *event, size_t size, void *context)
+{
+	struct tracee *tracee = context;
+
+	if (event->time_ns > tracee->stop_ns)
+		return;
+	if (event->image != tracee->image)
+		notice_exec(tracee, event);
+	notice_losses(tracee, event);
+	if (event->after_gap & SOURCE_NATIVE)
+		native__calls(tracee->native)->lossy = true;
+	if (event->type >= EVENT_NATIVE)
+		native__handle(tracee->native, event);
+	else
+		py_engine__handle(tracee->python.engine, event, size);
+}
+
+/* Takes in all that has happened so far. */
+static void catch_up(struct tracee *tracee)
+{
+	if (!tracee->started || !tracee->tracer || tracee->stop_ns != UINT64_MAX)
+		return;
+	tracer__drain_all(tracee->tracer, clock__now());
+	runtimes__notify(native__runtimes(tracee->native), catch_up);
+	py_engine__catch_up(tracee->python.engine);
+}
+
+/* --- Results --- */
+
+/* Of the whole run. */
+static struct execprof_overview facts_of(struct tracee *tracee)
+{
+	struct execprof_overview facts = { tracee->process.pid, tracee->command };
+	uint64_t cpu_ns;
+
+	if (tracee->retired)
+		return tracee->last_facts;
+	if (tracee->tracer) {
+		const struct hit_counts counts = tracer__hit_counts(tracee->tracer);
+		const struct losses losses = tracer__losses(tracee->tracer);
+
+		mark_losses(tracee);
+		facts.lost_events = losses.events;
+		facts.lost_calls = losses.calls;
+		facts.probe_hits = counts.hits;
+		facts.overhead_ns = counts.cost_ns;
+	}
+	pytrace__report(&tracee->python, &facts);
+	/* Probes run on the target's own processor time. */
+	cpu_ns = process__cpu_ns(&tracee->process);
+	if (cpu_ns)
+		facts.overhead_ns = MIN(facts.overhead_ns, since(tracee->first_cpu_ns, cpu_ns));
+	return facts;
+}
+
+/* What the probes have cost so far stays out of statistics that have started afresh. */
+static void notice_reset(struct tracee *tracee)
+{
+	if (tracee->resets == tracee->collector.resets)
+		return;
+	tracee->resets = tracee->collector.resets;
+	tracee->before_reset = facts_of(tracee);
+}
+
+uint64_t tracee__tend(struct tracee *tracee, uint64_t now_ns)
+{
+	pytrace__watch_for_compiler(&tracee->python);
+	tracer__drain(tracee->tracer, now_ns);
+	notice_reset(tracee);
+	return pytrace__tend(&tracee->python);
+}
+
+void tracee__reset(struct tracee *tracee)
+{
+	catch_up(tracee);
+	collector__reset(&tracee->collector, clock__now());
+	notice_reset(tracee);
+}
+
+/* Where, when and why the snapshot was taken. */
+static void add_circumstances(const struct tracee *tracee, struct execprof_snapshot *snapshot,
+			      uint64_t end_ns)
+{
+	const uint64_t age_ns = clock__now() - end_ns + snapshot->overview.duration_ns;
+	const uint64_t begin_ns = clock__read(CLOCK_REALTIME) - age_ns;
+	char host[HOST_NAME_MAX + 1] = "", second[32], started[48];
+	struct tm utc;
+
+	gmtime_r(&(time_t){ (time_t)(begin_ns / NS_PER_S) }, &utc);
+	strftime(second, sizeof(second), "%FT%T", &utc);
+	snprintf(started, sizeof(started), "%s.%03lluZ", second, begin_ns % NS_PER_S / NS_PER_MS);
+	snapshot->started = snapshot__keep(snapshot, started);
+	snapshot->host = snapshot__keep(snapshot, gethostname(host, HOST_NAME_MAX) ? NULL : host);
+	snapshot->note = snapshot__keep(snapshot, tracee->shared->plan.note);
+	snapshot->tsc_hz = tsc__hz();
+	snapshot->end_ns = end_ns;
+}
+
+static void add_notes(const struct tracee *tracee, struct execprof_snapshot *snapshot)
+{
+	char cost[SNAPSHOT_TEXT_MAX];
+	struct execprof_error why;
+
+	if (tracee__check_files(tracee, &why))
+		snapshot__add_note(snapshot, why.message);
+	if (tracee__refusal(tracee))
+		snapshot__add_note(snapshot, tracee__refusal(tracee));
+	py_engine__explain(tracee->python.engine, snapshot->overview.duration_ns, cost,
+			   sizeof(cost));
+	if (cost[0])
+		snapshot__add_note(snapshot, cost);
+}
+
+struct execprof_snapshot *tracee__snapshot(struct tracee *tracee, struct period period)
+{
+	struct execprof_snapshot *snapshot;
+	struct execprof_overview facts;
+	uint64_t now_ns;
+
+	catch_up(tracee);
+	now_ns = tracee->started ? MIN(clock__now(), tracee->stop_ns) : 0;
+	if (requests__are_warming(&tracee->collector.requests)) /* so that nothing of it shows */
+		collector__reset(&tracee->collector, now_ns);
+	notice_reset(tracee);
+	facts = facts_of(tracee);
+	facts.probe_hits = since(tracee->before_reset.probe_hits, facts.probe_hits);
+	facts.overhead_ns = since(tracee->before_reset.overhead_ns, facts.overhead_ns);
+	snapshot = collector__snapshot(&tracee->collector, &facts, period, now_ns);
+	if (!snapshot)
+		return NULL;
+	for (int table = 0; table < TABLES; table++) {
+		array__for_each(entry, &snapshot->tables[table])
+			entry->row.overhead_ns = MIN(entry->row.overhead_ns, facts.overhead_ns);
+	}
+	add_circumstances(tracee, snapshot, now_ns);
+	add_notes(tracee, snapshot);
+	if (!snapshot->incomplete)
+		return snapshot;
+	execprof_snapshot__free(snapshot);
+	return NULL;
+}
+
+/* --- The end --- */
+
+static void take_last_events(struct tracee *tracee)
+{
+	tracer__enable(tracee->tracer, false);
+	py_engine__stop(tracee->python.engine);
+	tracer__drain_all(tracee->tracer, UINT64_MAX);
+	/* No later event will come to say that a thread has lost some. */
+	map__for_each(struct thread, thread, &tracee->collector.threads) {
+		const unsigned int gap = tracer__gap(tracee->tracer, thread->tid);
+
+		if (thread->stack.count || thread->modules.count)
+			collector__lose_track(&tracee->collector, thread, gap & SOURCE_NATIVE,
+					      gap & SOURCE_PYTHON, tracee->stop_ns);
+	}
+}
+
+void tracee__stop(struct tracee *tracee)
+{
+	if (tracee->stop_ns != UINT64_MAX)
+		return;
+	catch_up(tracee);
+	notice_children(tracee, 0);
+	tracee->stop_ns = clock__now();
+	if (tracee->tracer)
+		take_last_events(tracee);
+	collector__end_log(&tracee->collector, tracee->stop_ns);
+}
+
+struct tracer *tracee__retire(struct tracee *tracee)
+{
+	struct tracer *tracer = tracee->tracer;
+
+	tracee__stop(tracee);
+	tracee->last_facts = facts_of(tracee);
+	pytrace__retire(&tracee->python, since(tracee->collector.start_ns, tracee->stop_ns));
+	tracee->tracer = NULL;
+	tracee->retired = true;
+	return tracer;
+}
+
+void tracee__free(struct tracee *tracee)
+{
+	tracer__free(tracee->tracer);
+	pytrace__free(&tracee->python);
+	collector__free(&tracee->collector);
+	native__free(tracee->native);
+	modules__free(&tracee->modules);
+	process__close(&tracee->process);
+}
