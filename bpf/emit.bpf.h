@@ -63,7 +63,8 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	if (control.pidns_ino != PROC_PID_INIT_INO &&
 	    bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, &ids, sizeof(ids)))
 		return false;
-	if (ids.tgid != control.pid || ids.pid == control.ignored_tid)
+	if (ids.tgid != control.pid || ids.pid == control.ignored_tid ||
+	    ids.pid == control.spooler_tid)
 		return false;
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
 		return false;

@@ -33,6 +33,7 @@ struct control {
 	__u64 pidns_ino;
 	__u32 pid;
 	__u32 ignored_tid; /* our reader, if the target is our own process */
+	__u32 spooler_tid; /* the same for the thread of attach/ring.h */
 	bool enabled;
 	bool await_exec;       /* the target is a fork of ours until it calls exec */
 	__s64 clock_offset_ns; /* of the time namespace that user space is in */

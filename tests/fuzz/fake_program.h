@@ -19,6 +19,7 @@ struct fake_code {
 struct fake_program {
 	struct input *input;
 	struct execprof *session;
+	struct tracee *tracee; /* the session's, which has no thread */
 	struct fake_python *python;
 	struct fake_code code;
 	size_t thread; /* the one that runs */

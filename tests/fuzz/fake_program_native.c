@@ -14,7 +14,7 @@
 /* Sites are made as they are needed. Returns its number. */
 static uint32_t add_site(struct fake_program *program, struct native_site site)
 {
-	struct native_calls *calls = native__calls(program->session->native);
+	struct native_calls *calls = native__calls(program->tracee->native);
 	struct native_site *added = array__add(&calls->sites);
 
 	require(added);
@@ -25,7 +25,7 @@ static uint32_t add_site(struct fake_program *program, struct native_site site)
 static struct label *label_of(const struct fake_program *program, enum label_kind kind,
 			      const char *name)
 {
-	return stats__label(&program->session->collector.stats, kind, name);
+	return stats__label(&program->tracee->collector.stats, kind, name);
 }
 
 /* With the stack pointer of the innermost call. */
@@ -90,7 +90,7 @@ void fake_program__halide_hook(struct fake_program *program)
 	};
 	struct input *input = program->input;
 	struct label *label = label_of(program, LABEL_METHOD, "pipeline");
-	struct halide *halide = native__runtime(program->session->native, &halide_runtime);
+	struct halide *halide = native__runtime(program->tracee->native, &halide_runtime);
 	struct native_site site = {
 		NATIVE_HOOK,
 		label,
@@ -182,12 +182,11 @@ void fake_program__cuda_entry(struct fake_program *program)
 	struct input *input = program->input;
 	const struct cuda_entry *entry = choose_entry(input);
 	const uint32_t site = add_site(
-		program,
-		(struct native_site){
-			NATIVE_ENTER, label_of(program, LABEL_DEVICE, entry->name),
-			.runtime = native__runtime(program->session->native, &cuda_runtime),
-			.signature = cuda_entry__index(entry),
-			.is_variant = input__rarely(input, 8) });
+		program, (struct native_site){
+				 NATIVE_ENTER, label_of(program, LABEL_DEVICE, entry->name),
+				 .runtime = native__runtime(program->tracee->native, &cuda_runtime),
+				 .signature = cuda_entry__index(entry),
+				 .is_variant = input__rarely(input, 8) });
 	struct cuda_event event = { 0 };
 
 	if (!push(program, site))

@@ -8,7 +8,6 @@
 #include "fake_elf.h"
 #include "renderings.h"
 #include "runtimes/cuda/cuda.h"
-#include "session/runtimes.h"
 #include "session/session.h"
 
 #define STEPS_MAX 400
@@ -16,6 +15,7 @@
 
 struct run {
 	struct fake_program program; /* first, so that a step can get here from it */
+	struct shared_context *shared;
 	struct baseline baseline;
 	struct call_log log;
 	int snapshots;
@@ -24,9 +24,7 @@ struct run {
 /* What the thread that reads events does, each time that it wakes. */
 static void catch_up(struct fake_program *program)
 {
-	tracer__drain(program->session->tracer, clock__now());
-	session__notice_reset(program->session);
-	pytrace__tend(&program->session->python);
+	tracee__tend(program->tracee, clock__now());
 }
 
 static void let_time_pass(struct fake_program *program)
@@ -181,8 +179,9 @@ static void open_session(struct fake_program *program)
 						   { "__main__:work", NULL },
 						   { "__main__:work", "*:*[dr]=more", NULL } };
 	struct input *input = program->input;
-	struct execprof *session = program->session;
-	struct pytrace *python = &session->python;
+	struct run *run = (struct run *)program;
+	struct tracee *tracee;
+	struct pytrace *python;
 	struct execprof_options options = { .engine = input__pick(input, engines) };
 	struct execprof_error error;
 
@@ -190,18 +189,12 @@ static void open_session(struct fake_program *program)
 	options.preset = options.py[0] && input__rarely(input, 2) ? "none" : NULL;
 	options.cuda = input__rarely(input, 16) ? "waits" : NULL;
 	program->honest = options.py[0] && !strcmp(options.engine, "uprobe");
-	pthread_mutex_init(&session->lock, NULL);
-	session->process = *program->python->py.process;
-	session->stop_ns = UINT64_MAX;
-	session->image = session->wakeup_fd = -1;
-	require(!presets__load(&session->own_presets, &options, &error));
-	require(!pytrace__init(python, &options, &session->own_presets, &session->process,
-			       &session->collector, &error));
-	session->native = native__new(
-		&(struct native_config){ all_runtimes, &options, &session->own_presets,
-					 &session->process, &python->runtime, &session->collector },
-		&error);
-	require(session->native);
+	require((run->shared = shared__new(&(struct group_plan){ options }, &error)));
+	require((program->session =
+			 session__new(run->shared, program->python->py.process, &error)));
+	tracee = program->tracee = session__lock(program->session);
+	session__unlock(program->session);
+	python = &tracee->python;
 	python->finding = PY_FOUND;
 	python->runtime = program->python->py;
 	python->interpreter.layout = *python->runtime.layout;
@@ -211,10 +204,10 @@ static void open_session(struct fake_program *program)
 	python->runtime.qualnames = &python->qualnames;
 	python->probes.binary = python->module.binary = open_interpreter(&program->code);
 	python->probes.watch_misses_raises = python->runtime.layout->probe.minor == 11;
-	((struct runtime *)native__runtime(session->native, &cuda_runtime))->found = true;
-	cuda__attribution(session->native)->gpu.blocking = input__rarely(input, 16);
+	((struct runtime *)native__runtime(tracee->native, &cuda_runtime))->found = true;
+	cuda__attribution(tracee->native)->gpu.blocking = input__rarely(input, 16);
 	if (input__rarely(input, 16)) {
-		session->collector.requests.warm_ups = 2;
+		tracee->collector.requests.warm_ups = 2;
 		program->honest = false;
 	}
 }
@@ -222,19 +215,19 @@ static void open_session(struct fake_program *program)
 /* In place of execprof__start(), which would start a thread. */
 static void start_session(struct fake_program *program)
 {
-	struct execprof *session = program->session;
+	struct tracee *tracee = program->tracee;
 	struct execprof_error error;
 
 	for (size_t depth = input__choice(program->input, 4); depth; depth--) {
 		fake_python__call(program->python, 0, input__choice(program->input, FUNCTIONS));
 		program->honest = false;
 	}
-	pytrace__survey(&session->python);
-	session->tracer = fake_tracer__start(session__handle_event, session);
-	require(!pytrace__attach(&session->python, session->tracer, &error));
-	py_engine__seed(session->python.engine);
-	collector__begin(&session->collector, clock__now());
-	session->started = true;
+	pytrace__survey(&tracee->python);
+	tracee->tracer = fake_tracer__start(tracee__handle_event, tracee);
+	require(!pytrace__attach(&tracee->python, tracee->tracer, &error));
+	py_engine__seed(tracee->python.engine);
+	collector__begin(&tracee->collector, clock__now());
+	tracee->started = true;
 }
 
 static void require_exact_count(const struct fake_program *program,
@@ -271,30 +264,30 @@ static void check_log(struct call_log *log)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct input input = { bytes, size };
-	struct run run = { { &input, calloc(1, sizeof(struct execprof)),
-			     fake_python__start(&input) } };
+	struct run run = { { &input, .python = fake_python__start(&input) } };
 	struct fake_program *program = &run.program;
-	struct execprof *session = program->session;
+	struct tracee *tracee;
 	struct execprof_snapshot *snapshot;
 
-	require(session);
 	open_session(program);
+	tracee = program->tracee;
 	pthread_mutex_init(&run.log.lock, NULL);
-	session->collector.log = &run.log;
+	tracee->collector.log = &run.log;
 	start_session(program);
 	for (int step = 0; step < STEPS_MAX && input.size; step++)
 		input__pick(&input, steps)(program);
-	session__catch_up(session);
-	py_engine__stop(session->python.engine);
-	snapshot = execprof__snapshot(session);
+	execprof_snapshot__free(tracee__snapshot(tracee, (struct period){ 0 })); /* to catch up */
+	py_engine__stop(tracee->python.engine);
+	snapshot = execprof__snapshot(program->session);
 	require(snapshot);
 	if (program->honest)
 		require_exact_count(program, snapshot);
 	check_snapshot(snapshot, &input);
-	collector__end_log(&session->collector, clock__now());
+	collector__end_log(&tracee->collector, clock__now());
 	check_log(&run.log);
 	baseline__free(&run.baseline);
-	session->tracer = NULL;
-	execprof__close(session);
+	tracee->tracer = NULL;
+	execprof__close(program->session);
+	shared__free(run.shared);
 	return 0;
 }

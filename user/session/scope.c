@@ -58,9 +58,10 @@ static char *terms_of(const struct execprof_options *options)
 static struct attachment *find(pid_t pid, const char *terms)
 {
 	for (struct attachment *each = attachments; each; each = each->next) {
-		if (each->owner == getpid() && each->session->process.pid == pid &&
-		    !process__has_ended(&each->session->process) &&
-		    (!terms[0] || !strcmp(terms, each->terms)))
+		const struct process *process = session__status(each->session).process;
+
+		if (each->owner == getpid() && process->pid == pid &&
+		    !process__has_ended(process) && (!terms[0] || !strcmp(terms, each->terms)))
 			return each;
 	}
 	return NULL;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "attach/kernel.h"
+#include "base/tsc.h"
 #include "base/worker.h"
 #include "runtimes/cuda/cuda.h"
 #include "session/explain.h"
@@ -314,8 +315,10 @@ int session__time_function(struct execprof *session, const char *module, const c
 
 struct execprof_snapshot *session__snapshot(struct execprof *session, struct period period)
 {
-	struct execprof_snapshot *snapshot = tracee__snapshot(session__lock(session), period);
+	struct execprof_snapshot *snapshot;
 
+	tsc__hz(); /* so that its first call does not sleep under the lock */
+	snapshot = tracee__snapshot(session__lock(session), period);
 	session__unlock(session);
 	return snapshot;
 }

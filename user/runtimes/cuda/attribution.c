@@ -149,7 +149,7 @@ static void begin_snapshot(void *context)
 {
 	struct attribution *attribution = context;
 
-	callers__name(&attribution->callers, NULL);
+	callers__name(&attribution->callers);
 	timeline__preview(&attribution->gpu.timeline);
 }
 

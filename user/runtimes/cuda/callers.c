@@ -184,7 +184,6 @@ const struct caller *callers__find(struct callers *callers, const struct cuda_ev
 
 struct naming {
 	uint64_t address;
-	struct pacer *pacer;
 	char name[SYMBOL_NAME_MAX];
 };
 
@@ -193,19 +192,18 @@ static void try_symbol(const struct symbol *symbol, void *context)
 {
 	struct naming *naming = context;
 
-	pacer__tick(naming->pacer);
 	if (symbol->type == STT_FUNC && naming->address - 1 - symbol->address < symbol->size)
 		snprintf(naming->name, sizeof(naming->name), "%s", symbol->name);
 }
 
-static void name_caller(struct native_caller *caller, struct pacer *pacer)
+static void name_caller(struct native_caller *caller)
 {
 	char readable[SYMBOL_NAME_MAX] = "";
 	const char *file = NULL;
 
 	for (const struct step *step = caller->steps;
 	     step < caller->steps + CUDA_CALLER_DEPTH && step->binary; step++) {
-		struct naming naming = { step->address, pacer, .name = "" };
+		struct naming naming = { step->address, .name = "" };
 
 		file = step->binary->path;
 		symbols__for_each(step->binary, SYMBOLS_ALL, try_symbol, &naming);
@@ -220,10 +218,10 @@ static void name_caller(struct native_caller *caller, struct pacer *pacer)
 		caller->caller = (struct caller){ strdup(readable), strdup(file), 0 };
 }
 
-void callers__name(struct callers *callers, struct pacer *pacer)
+void callers__name(struct callers *callers)
 {
 	while (callers->unnamed.count)
-		name_caller(callers->unnamed.items[--callers->unnamed.count], pacer);
+		name_caller(callers->unnamed.items[--callers->unnamed.count]);
 }
 
 static void free_caller(void *value)

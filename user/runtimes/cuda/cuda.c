@@ -194,7 +194,7 @@ static void after_attach(void *self, struct tracer *tracer)
 		cuda->driver_ns = clock__now();
 }
 
-static void poll_cuda(void *self, struct tracer *tracer, struct pacer *pacer, uint64_t now_ns)
+static void poll_cuda(void *self, struct tracer *tracer, uint64_t now_ns)
 {
 	struct cuda *cuda = self;
 
@@ -204,7 +204,7 @@ static void poll_cuda(void *self, struct tracer *tracer, struct pacer *pacer, ui
 		tracer__detach(tracer, CUDART_BATCH);
 		cuda->probes_cudart = false;
 	}
-	callers__name(&cuda->attribution.callers, pacer);
+	callers__name(&cuda->attribution.callers);
 }
 
 /* --- Calls --- */

@@ -217,7 +217,7 @@ static void handle(void *self, const struct event *event)
 				 (const struct profile_event *)event);
 }
 
-static void poll_profiler(void *self, struct tracer *tracer, struct pacer *pacer, uint64_t now_ns)
+static void poll_profiler(void *self, struct tracer *tracer, uint64_t now_ns)
 {
 	profiler__read(&((struct halide *)self)->profiler, false);
 }
