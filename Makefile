@@ -42,12 +42,13 @@ LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/arch/x8
 UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
 UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PRESETS = $(sort $(wildcard presets/*.preset))
+HTML_SCRIPTS = $(sort $(wildcard user/report/html/*.js))
 SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/proc_events.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all packages setup install uninstall demo test test-unit test-e2e test-pythons test-sanitized test-classic
-.PHONY: test-driver test-runtimes test-gpu test-fresh static stress bench
+.PHONY: test-driver test-runtimes test-browser test-gpu test-fresh static stress bench
 .PHONY: lint lint-c lint-rest format layout picture clean
 
 all: $(COMMAND) $(LIBRARY)
@@ -68,12 +69,20 @@ $(SKELETONS): $(BUILD)/%.skel.h:
 	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $*_bpf >> $@
 	$(Q)echo '/* NOLINTEND */' >> $@
 
+AS_C_STRING = sed 's/["\\?]/\\&/g; s/.*/"&\\n"/'
+
 # Each file of presets/ as its name and a string.
 $(BUILD)/built_in_presets.inc: presets $(PRESETS)
 	$(call say,EMBED,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)for file in $(PRESETS); do echo "{ \"$$(basename $$file .preset)\"," && \
-		sed 's/["\\?]/\\&/g; s/.*/"&\\n"/' $$file && echo '},' || exit; done > $@
+		$(AS_C_STRING) $$file && echo '},' || exit; done > $@
+
+# The HTML page, with its style and scripts in it, as a string.
+$(BUILD)/html_template.inc: user/report/html/page.html user/report/html/page.css $(HTML_SCRIPTS)
+	$(call say,EMBED,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)sed -e '/^<style>$$/r $(word 2,$^)' $(HTML_SCRIPTS:%=-e '/^"use strict";$$/r %') $< | $(AS_C_STRING) > $@
 
 # $(1) is a build directory, and $(2) its extra flags.
 define variant
@@ -85,6 +94,8 @@ $(1)/obj/%.o: %.c
 $(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/proc_events.o: $$(SKELETONS)
 
 $(1)/obj/user/presets/presets.o: $$(BUILD)/built_in_presets.inc
+
+$(1)/obj/user/report/html.o: $$(BUILD)/html_template.inc
 
 $(1)/libexecprof.a: $$(LIB_SOURCES:%.c=$(1)/obj/%.o)
 	$$(call say,AR,$$@)
@@ -209,6 +220,11 @@ test-runtimes: $(COMMAND)
 	$(AS_ROOT) EXECPROF=$(abspath $<) $$(cat $(BUILD)/runtimes) $(PYTHON) -m pytest \
 		$(sort $(foreach runtime,$(RUNTIMES),$(TESTS_$(runtime)))) $(PYTEST_FLAGS)
 
+# The HTML page, in a real browser.
+test-browser: $(COMMAND)
+	$(Q)scripts/install-packages chromium fonts-dejavu-core
+	$(AS_ROOT) EXECPROF=$(abspath $<) $(PYTHON) -m pytest tests/web $(PYTEST_FLAGS)
+
 # The README's two commands, in a new Debian 12 that has only make.
 test-fresh:
 	$(Q)scripts/install-packages debootstrap
@@ -250,7 +266,7 @@ TIDY = xargs -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $(ANALYZE
 lint: lint-c lint-rest
 
 # Needs only the headers of $(PYTHON), and none of its packages.
-lint-c: $(SKELETONS) $(BUILD)/built_in_presets.inc
+lint-c: $(SKELETONS) $(BUILD)/built_in_presets.inc $(BUILD)/html_template.inc
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)echo $(BPF_SOURCES) | $(call TIDY,$(BPF_FLAGS))
 	$(Q)echo $(filter-out $(BPF_SOURCES),$(filter %.c,$(C_FILES))) | \
@@ -276,10 +292,11 @@ layout:
 	$(Q)$(CC) $(USER_FLAGS) -isystem $(PYTHON_HEADERS) $(GENERATOR) -o $(BUILD)/generate-layout
 	$(Q)$(BUILD)/generate-layout
 
-# Draws the README's picture from the real view of the example.
+# Draws the README's pictures from the real view of the example, and its HTML page.
 picture: setup
 	+$(BUILD_NOW) all
-	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) $(PYTHON) tests/picture.py docs/view.svg
+	$(Q)scripts/install-packages chromium fonts-dejavu-core
+	$(AS_ROOT) EXECPROF=$(abspath $(COMMAND)) $(PYTHON) tests/picture.py docs/view.svg docs/page.webp
 
 clean:
 	$(Q)$(RM) -r $(BUILD)

@@ -1,4 +1,7 @@
-"""Runs the live view on the example pipeline, and saves the terminal's screen as an SVG file."""
+"""Runs the live view on the example pipeline, and saves the terminal's screen as an SVG file.
+
+The same run's report is then drawn as an HTML page, whose top is saved as a WebP file.
+"""
 
 import html
 import os
@@ -8,11 +11,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from browser import Browser
 from harness import ROOT, Target
 from terminal import Terminal
 
 COLUMNS, LINES = 104, 30
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 12  # of a character, and around the screen
+PAGE_SIZE = 1200, 668
 PAPER, INK = "#14161b", "#d5d8de"
 PALETTE = {
     **{"black": PAPER, "red": "#f0626b", "green": "#7cc379", "yellow": "#e5c07b"},
@@ -66,10 +71,17 @@ def main():
         Terminal(Path(directory) / "socket", COLUMNS, LINES) as terminal,
     ):
         time.sleep(3)  # its first request warms it up
-        terminal.profile(target.pid, "")
+        page = Path(directory) / "page.html"
+        terminal.profile(target.pid, f"--format html -o {page}")
         time.sleep(30)
         terminal.expect(r"^component/unet")
         Path(sys.argv[1]).write_text(draw(terminal.runs()))
+        terminal.type("q")
+        terminal.expect("^status=0")
+        target.process.kill()
+        with Browser(Path(directory) / "browser") as browser:
+            browser.open(page, "dark", *PAGE_SIZE)
+            Path(sys.argv[2]).write_bytes(browser.screenshot(format="webp", quality=80))
 
 
 main()

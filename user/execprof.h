@@ -275,6 +275,8 @@ enum execprof_format {
 	EXECPROF_TEXT,
 	EXECPROF_JSON,
 	EXECPROF_CSV,
+	EXECPROF_HTML,
+	EXECPROF_FOLDED,
 };
 
 enum execprof_unit {

@@ -40,8 +40,11 @@ def test_the_manual_has_every_flag_and_key():
 def test_completion(tmp_path, tmp_path_factory):
     (tmp_path / "first.json").touch()
     with Terminal(tmp_path_factory.mktemp("tmux") / "socket", 200) as terminal:
+        terminal.expect(r"^\$$")
         terminal.type(f"PATH={Path(COMMAND).parent}:$PATH; cd {tmp_path}", "Enter")
-        terminal.type(f". {ROOT}/user/cli/completion.bash", "Enter")
+        terminal.type(f". {ROOT}/user/cli/completion.bash; echo ready$?", "Enter")
+        # Until the prompt is back, the terminal takes a Tab for text.
+        terminal.expect(r"^ready0\n\$$")
         for typed, completed in [
             ("rep", "report"),
             ("report fi", "report first.json"),

@@ -105,6 +105,9 @@ void renderings__check(const struct execprof_snapshot *snapshot, struct input *i
 	check_saving(snapshot, input__rarely(input, 2));
 	free(written(snapshot, (struct report_style){ EXECPROF_TEXT, unit }));
 	free(written(snapshot, (struct report_style){ EXECPROF_CSV, unit }));
+	free(written(snapshot, (struct report_style){ EXECPROF_FOLDED, unit }));
+	if (input__rarely(input, 8))
+		free(written(snapshot, (struct report_style){ EXECPROF_HTML, unit }));
 	require(!report__metrics(snapshot, 1, true, capture__begin(&capture)));
 	free(capture__end(&capture));
 	check_sections(snapshot, unit);

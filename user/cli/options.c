@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -67,6 +68,12 @@ static int parse_flags(struct options *options, int argc, char **argv, struct ex
 	return 0;
 }
 
+/* These formats have no form for a series of reports, nor for anything but a report. */
+static bool holds_one_report(const struct options *options)
+{
+	return options->style.format == EXECPROF_HTML || options->style.format == EXECPROF_FOLDED;
+}
+
 static int check_dump(struct options *options, struct execprof_error *error)
 {
 	if (options->dump_limit && !options->dump_tensors)
@@ -97,6 +104,10 @@ static int check_tracing(struct options *options, int argc, char **argv,
 			"--blocking needs -- COMMAND: a running process cannot be changed; or restart it with CUDA_LAUNCH_BLOCKING=1");
 	if (options->interval_ns && options->interval_ns < INTERVAL_NS_MIN)
 		return error__usage(error, "--interval must be at least 0.01 seconds");
+	if (options->interval_ns && holds_one_report(options))
+		return error__usage(
+			error,
+			"HTML and folded stacks hold one report, and --interval makes many; use text, json or csv");
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		if (files[i] && !text__compare(files[i], files[(i + 1) % ARRAY_SIZE(files)]))
 			return error__usage(error,
@@ -119,6 +130,8 @@ static int check_doctor_or_inspect(const struct options *options, struct execpro
 		return error__usage(error, "inspect needs one process: -p PID");
 	if (options->style.format == EXECPROF_CSV)
 		return error__usage(error, "--format csv cannot hold a tree; use text or json");
+	if (holds_one_report(options))
+		return error__usage(error, "inspect has no HTML or folded form; use text or json");
 	return 0;
 }
 
@@ -130,6 +143,9 @@ static int check_files(struct options *options, int argc, char **argv, struct ex
 		return check_doctor_or_inspect(options, error);
 	if (options->action == ACTION_DIFF && options->file_count != 2)
 		return error__usage(error, "diff needs two reports: before and after");
+	if (options->action == ACTION_DIFF && holds_one_report(options))
+		return error__usage(error,
+				    "diff has no HTML or folded form; use text, json or csv");
 	if (!options->file_count)
 		return error__usage(error, "report needs a file that --format json has saved");
 	return 0;
@@ -156,7 +172,11 @@ int options__parse(struct options *options, int argc, char **argv, struct execpr
 		return -1;
 	if (only_prints(options))
 		return 0;
-	return (options->files ? check_files : check_tracing)(options, argc, argv, error);
+	if ((options->files ? check_files : check_tracing)(options, argc, argv, error))
+		return -1;
+	if (options->style.format == EXECPROF_HTML && !options->output && isatty(STDOUT_FILENO))
+		return error__usage(error, "a terminal cannot show HTML; add -o FILE.html");
+	return 0;
 }
 
 void options__free(struct options *options)

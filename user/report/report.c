@@ -20,6 +20,10 @@ int report__write(const struct execprof_snapshot *snapshot, struct report_style 
 		ok = report__text(snapshot, style.unit, out);
 	else if (style.format == EXECPROF_JSON)
 		ok = report__json(schema, snapshot, style.in_series, out);
+	else if (style.format == EXECPROF_HTML)
+		ok = report__html(snapshot, style.unit, out);
+	else if (style.format == EXECPROF_FOLDED)
+		ok = report__folded(snapshot, out);
 	else
 		report__csv(snapshot, !style.follows, out);
 	return report__flush(ok, out);

@@ -29,6 +29,9 @@ bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 /* Finishes, prints and frees the page. */
 bool report__page(struct page *page, FILE *out);
 
+bool report__html(const struct execprof_snapshot *snapshot, enum execprof_unit unit, FILE *out);
+bool report__folded(const struct execprof_snapshot *snapshot, FILE *out);
+
 /* A record as a JSON document, which says its schema's version first. */
 bool report__json(const struct field *fields, const void *record, bool one_line, FILE *out);
 bool report__json_string(const char *text, FILE *out);

@@ -14,7 +14,7 @@ from ._library import UsageError
 from ._stats import Stats
 
 # In the order of their enums.
-_FORMATS = ("text", "json", "csv")
+_FORMATS = ("text", "json", "csv", "html", "folded")
 _UNITS = ("ms", "us", "s", "cycles")
 
 
@@ -125,7 +125,7 @@ class Scope:
 
     def report(
         self,
-        format: Literal["text", "json", "csv"] = "text",
+        format: Literal["text", "json", "csv", "html", "folded"] = "text",
         unit: Literal["ms", "us", "s", "cycles"] = "ms",
     ) -> str:
         """Return the report, as the command would print it."""
