@@ -65,7 +65,8 @@ def test_help_and_version():
 @pytest.mark.parametrize(
     ("arguments", "phrase"),
     [
-        ("", "either -p PID or -- COMMAND"),
+        ("-d 1", "either -p PID or -- COMMAND"),
+        ("--", "either -p PID or -- COMMAND"),
         ("-p 1 -- true", "either -p PID or -- COMMAND"),
         ("1234", "a process goes after -p"),
         ("-p", "-p needs PID"),

@@ -1,13 +1,19 @@
-"""Under sudo, a command runs as the user who asked, and that user owns what is written."""
+"""Under sudo, a command runs as the user who asked, and that user owns what is written.
+
+Without sudo, the profiler gives the line to run.
+"""
 
 import json
 import os
 import pwd
+import re
 import subprocess
 
 import pytest
 
+import harness
 from harness import NOBODY, Report, as_user, compile_workload, execprof
+from terminal import Terminal
 
 WHO = "import os; print([*os.getresuid(), *os.getresgid(), *os.getgroups()], os.environ['HOME'])"
 
@@ -72,3 +78,32 @@ def test_a_command_gets_no_capability_of_ours(uid, public_command):
     alone = subprocess.check_output([*as_user(uid), *command], text=True)
     assert "CapAmb:\t0000000000000000" in alone
     assert execprof("-o/dev/null", "--", *command, prefix=granted).stdout == alone
+
+
+def sudo_line(*arguments, **options):
+    """The words that a shell makes of the line that an unprivileged run suggests."""
+    result = execprof(*arguments, prefix=as_user(NOBODY), **options)
+    assert result.returncode == 1 and "\x1b" not in result.stderr
+    line = re.search(r"^  sudo (.*)\n\Z", result.stderr, re.M)[1]
+    return subprocess.check_output(["bash", "-c", f"printf '%s\\0' {line}"], text=True).split("\0")[
+        :-1
+    ]
+
+
+def test_without_privileges_it_gives_the_exact_line(any_target, public_command):
+    pid, path = str(any_target.pid), str(harness.COMMAND)
+    awkward = ["--py", "app:*.<locals>.f", "--note", "it's $HOME \\ é", "--note", "\x1b[2J'\nabc"]
+    for arguments in (["-p", pid, *awkward, "--note", ""], ["inspect", "-p", pid], ["doctor"]):
+        assert sudo_line(*arguments) == [path, *arguments]
+    assert "sudo /" not in execprof("-p", 2**31 - 1, prefix=as_user(NOBODY)).stderr
+
+
+def test_the_line_has_the_commands_path_and_puts_no_value_in_a_log(public_command, tmp_path):
+    path, options = str(harness.COMMAND), {"env": os.environ | {"PATH": "/usr/bin"}}
+    command = ["python3", "serve.py", "--hf-token", "SECRET"]
+    found = ["/usr/bin/python3", *command[1:]]
+    assert sudo_line("--", *command[:2], **options) == [path, "--", *found[:2]]
+    assert sudo_line("--", *command, **options) == [path, "--", *found[:3], "..."]
+    with Terminal(tmp_path / "socket", 300) as terminal:
+        terminal.type(" ".join(["PATH=/usr/bin", *as_user(NOBODY), path, "--", *command]), "Enter")
+        terminal.expect(f"^  sudo {path} -- {' '.join(found)}$")

@@ -231,6 +231,7 @@ void flags__print_help(FILE *out)
 	char presets[512];
 
 	fputs("Usage: " PROGRAM " -p PID [options]\n"
+	      "       " PROGRAM " [options]                   pick a process from a list\n"
 	      "       " PROGRAM " [options] -- COMMAND [ARGUMENT...]\n"
 	      "       " PROGRAM " report FILE... [options]    print or merge JSON reports\n"
 	      "       " PROGRAM " diff A B [options]          compare two\n"

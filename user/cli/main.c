@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <malloc.h>
 
+#include "attach/kernel.h"
 #include "cli/actions.h"
 #include "cli/flags.h"
 #include "cli/output_file.h"
@@ -26,6 +27,9 @@ static int run_doctor(const struct options *options)
 		putchar('\n');
 		doctor__examine_process(&doctor, *pid);
 	}
+	fflush(stdout);
+	if (kernel__check_privileges(&(struct execprof_error){ 0 }))
+		print_sudo_line();
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -34,11 +38,14 @@ int main(int argc, char **argv)
 	struct execprof_error error;
 	struct options options;
 	int status = EXIT_SUCCESS;
+	bool invalid;
 
 	/* Unless it is set, glibc raises the threshold, and large buffers fragment the heap. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER_BYTES);
 	setlocale(LC_CTYPE, "");
-	if (options__parse(&options, argc, argv, &error))
+	invalid = options__parse(&options, argc, argv, &error);
+	errors__keep_arguments(argv, options.command);
+	if (invalid)
 		status = print_error(&error);
 	else if (options.action == ACTION_HELP)
 		flags__print_help(stdout);
@@ -48,6 +55,8 @@ int main(int argc, char **argv)
 		status = run_doctor(&options);
 	else if (options.action == ACTION_INSPECT)
 		status = action__inspect(&options);
+	else if (options.action == ACTION_PICK)
+		status = action__pick(&options);
 	else
 		status = options.files ? action__on_files(&options) : action__trace(&options);
 	/* The other actions check their own output. */

@@ -86,6 +86,20 @@ static int check_dump(struct options *options, struct execprof_error *error)
 	return 0;
 }
 
+bool options__have_terminal(void)
+{
+	return isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+/* A script that gives options but no target has made a mistake, and must not get a list. */
+static bool asks_for_a_list(const struct options *options, int argc, char **argv)
+{
+	if (options->action != ACTION_TRACE || options->pids.count || options->command)
+		return false;
+	return argc <= 1 ||
+	       (options__have_terminal() && !options->no_tui && strcmp(argv[argc - 1], "--") != 0);
+}
+
 static int check_tracing(struct options *options, int argc, char **argv,
 			 struct execprof_error *error)
 {
@@ -96,7 +110,9 @@ static int check_tracing(struct options *options, int argc, char **argv,
 			error, "unexpected %s: a process goes after -p, and a command after --",
 			argv[optind]);
 	options->command = optind < argc ? argv + optind : NULL;
-	if (!options->pids.count == !options->command)
+	if (asks_for_a_list(options, argc, argv))
+		options->action = ACTION_PICK;
+	else if (!options->pids.count == !options->command)
 		return error__usage(error, "give either -p PID or -- COMMAND");
 	if (options->blocking && !options->command)
 		return error__usage(

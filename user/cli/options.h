@@ -13,6 +13,7 @@ struct options {
 		ACTION_DOCTOR,
 		ACTION_INSPECT,
 		ACTION_LIST,
+		ACTION_PICK, /* as ACTION_TRACE, once the user has picked a process */
 		ACTION_HELP,
 		ACTION_VERSION,
 	} action;
@@ -52,3 +53,5 @@ struct options {
 
 int options__parse(struct options *options, int argc, char **argv, struct execprof_error *error);
 void options__free(struct options *options);
+/* Whether we are in the foreground of a terminal that has our input and output. */
+bool options__have_terminal(void);

@@ -156,9 +156,9 @@ static void print_notes(struct process_group *group)
 static struct view *announce(const struct options *options, const struct group_plan *plan)
 {
 	/* A command or interval reports may need it, or we may be in the background. */
-	const bool terminal_is_taken =
-		options->command || (options->interval_ns && !options->output) ||
-		!isatty(STDOUT_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp();
+	const bool terminal_is_taken = options->command ||
+				       (options->interval_ns && !options->output) ||
+				       !options__have_terminal();
 	struct view *view =
 		terminal_is_taken || options->no_tui ? NULL : view__open(options->style.unit);
 	char pids[SNAPSHOT_TEXT_MAX] = "";
