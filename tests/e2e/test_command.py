@@ -14,6 +14,7 @@ from harness import (
     COMMAND,
     HOSTILE,
     HOSTILE_SHOWN,
+    ROOT,
     WORKLOADS,
     Child,
     Target,
@@ -30,6 +31,7 @@ from harness import (
 )
 
 NOTHING = ["--py", "__main__:nothing"]
+BUILT_IN_PRESETS = sorted(path.stem for path in (ROOT / "presets").glob("*.preset"))
 ROW_KEYS = [
     "name",
     "pipeline",
@@ -83,7 +85,7 @@ def test_help_and_version():
         ("--format xml -- true", "expected text|json"),
         (
             "--preset keras -- true",
-            "expected auto, none, diffusers, max, executorch, halide or a file",
+            f"expected auto, none, {', '.join(BUILT_IN_PRESETS)} or a file",
         ),
         ("--py step -- true", "expected MODULE:QUALNAME"),
         ("--native libc: -- true", "expected [LIB:]SYMBOL"),
