@@ -51,8 +51,10 @@ function drawnChildren(frame, whole) {
 }
 
 function frameLabel({ name, kind, mark, parent }) {
-  const outer = `${parent?.name.replace("component/", "")}.`;
-  const label = kind === "modules" && name.startsWith(outer) ? name.slice(outer.length) : name;
+  const shorten = (text) => text.replace(/^component\//, "");
+  const outer = `${shorten(parent?.name ?? "")}.`;
+  const isInside = kind === "modules" && name.startsWith(outer);
+  const label = isInside ? name.slice(outer.length) : shorten(name);
   return mark ? `[${mark}] ${label}` : label;
 }
 

@@ -7,19 +7,26 @@ const ROOTS_SHOWN = 15;
 const CHILDREN_SHOWN = 6;
 const LINES_UNFOLDED = 32; // the rows with the most time start unfolded, up to this many lines
 
+// Drops the bars that are all empty, and moves marks next to names, where no scrolling hides them.
+function arrangeColumns([name, ...others]) {
+  const shown = others.filter(({ kind, keys }) => kind !== "bar" || keys.some((key) => key > 0));
+  const isMark = (column) => column.title === "coverage";
+  return [name, ...shown.filter(isMark), ...shown.filter((column) => !isMark(column))];
+}
+
 class Table {
   // `figureOf` gives the figure that a row opens to, by its index in the document's rows.
   constructor(table, figureOf) {
-    this.table = table;
+    this.table = { ...table, columns: arrangeColumns(table.columns) };
     this.figureOf = figureOf;
     this.rows = table.parents.map((_, index) => ({ index, limit: CHILDREN_SHOWN }));
     this.roots = linkParents(this.rows, table.parents);
     this.top = { limit: ROOTS_SHOWN };
     this.order = table.columns.find((column) => column.title === table.order);
     this.sorted = this.order;
-    this.direction = 0; // until a column is chosen, the rows keep the report's order
+    this.direction = -1;
     this.filter = "";
-    this.headings = table.columns.map((column) => this.heading(column));
+    this.headings = this.table.columns.map((column) => this.heading(column));
     this.body = element("tbody", {});
     this.unfoldLongest();
     this.draw();
@@ -58,7 +65,7 @@ class Table {
   heading(column) {
     const onclick = () => {
       const first = column.kind === "text" ? 1 : -1;
-      this.direction = column === this.sorted ? -(this.direction || first) : first;
+      this.direction = column === this.sorted ? -this.direction : first;
       this.sorted = column;
       this.draw();
     };
@@ -68,7 +75,7 @@ class Table {
 
   // Empty cells come last, whatever the direction.
   sort(rows) {
-    if (!this.direction) return rows;
+    if (!this.sorted) return rows;
     const { kind, texts, keys } = this.sorted;
     const collator = new Intl.Collator("en", { numeric: true });
     const compare =
