@@ -44,11 +44,7 @@ struct site {
 	bool own;	/* an exit that no call of another function passes */
 };
 
-struct sites {
-	struct site *items;
-	size_t count;
-	size_t capacity;
-};
+NAMED_ARRAY(sites, struct site);
 
 /* --- One probe, at or soon after an address --- */
 
@@ -131,11 +127,7 @@ struct indirect_call {
 	size_t approach_count;
 };
 
-struct indirect_calls {
-	struct indirect_call *items;
-	size_t count;
-	size_t capacity;
-};
+NAMED_ARRAY(indirect_calls, struct indirect_call);
 
 /* Returns NULL, or why the calls cannot be found. A NULL decoder finds nothing. */
 const char *indirect_calls__find(struct indirect_calls *calls, struct decoder *decoder,

@@ -109,9 +109,9 @@ static int probe_samples(const struct cost_trial *trial, const struct own_code *
 					   .on_return = true };
 	const struct probe_set handlers = { own->binary, probes + 3, 1, .on_return = false };
 
-	return links__attach(trial->links, trial->native, getpid(), &entries)
-		?: links__attach(trial->links, trial->native, getpid(), &returns)
-		?: links__attach(trial->links, trial->python, getpid(), &handlers);
+	return links__attach(trial->links, trial->native, &own->process, &entries)
+		?: links__attach(trial->links, trial->native, &own->process, &returns)
+		?: links__attach(trial->links, trial->python, &own->process, &handlers);
 }
 
 static volatile uint64_t watched_word;
@@ -199,7 +199,7 @@ int costs__measure(struct costs *costs, const struct cost_trial *trial)
 	if (process__open(&own.process, getpid(), &ignored))
 		return -ESRCH;
 	maps__for_each(&own.process, find_own_code, &own);
-	own.filtered = seccomp__trips_uretprobes(&own.process);
+	own.filtered = process__has_seccomp_filter(&own.process) && seccomp__filters_uretprobes();
 	status = own.binary ? probe_samples(trial, &own) : -ENOENT;
 	binary__put(own.binary);
 	if (!status)

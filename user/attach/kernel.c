@@ -106,8 +106,7 @@ int kernel__load_empty_uprobe(int attach_type, unsigned int flags)
 
 static bool has_loaded(int program)
 {
-	if (program >= 0)
-		close(program);
+	close_fd(&program);
 	return program >= 0;
 }
 

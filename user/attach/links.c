@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/text_file.h"
 #include "base/worker.h"
-#include "target/process.h"
 
 #define PATH_BYTES 32
 #define CLOSING_THREADS 32
@@ -38,7 +37,7 @@ struct uprobe_multi_request {
 };
 
 struct link {
-	int fd; /* a uprobe_multi link, or a perf event of insert_breakpoints() */
+	int fd; /* a uprobe_multi link, or a perf event of insert_breakpoint() */
 	struct bpf_link *classic;
 	/* Where the probes of a uprobe_multi link are, for links__open_flush(). */
 	struct binary *binary;
@@ -46,12 +45,22 @@ struct link {
 	size_t count;
 };
 
-static int create_multi(struct uprobe_multi_request *request)
+/* Returns a descriptor, or a negative errno. `cookies` may be NULL. */
+static int create_multi(int program, const char *path, const uint64_t *offsets,
+			const uint64_t *cookies, size_t count, bool on_return, pid_t pid)
 {
-	int fd;
+	const struct uprobe_multi_request request = {
+		.program = program,
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.path = (uintptr_t)path,
+		.offsets = (uintptr_t)offsets,
+		.cookies = (uintptr_t)cookies,
+		.count = count,
+		.flags = on_return ? UPROBE_MULTI_RETURN : 0,
+		.pid = pid,
+	};
+	const int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 
-	request->attach_type = ATTACH_UPROBE_MULTI;
-	fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, request, sizeof(*request));
 	return fd < 0 ? -errno : fd;
 }
 
@@ -61,33 +70,25 @@ static int create_multi(struct uprobe_multi_request *request)
  */
 static bool multi_works(void)
 {
-	const int program = kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0);
-	const __u64 offset = 0;
-	struct uprobe_multi_request request = {
-		.program = program,
-		.path = (uintptr_t) "/",
-		.offsets = (uintptr_t)&offset,
-		.count = 1,
-	};
-	bool works;
+	SCOPED_FD program = kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0);
+	const uint64_t offset = 0;
 
-	if (program < 0)
-		return false;
-	works = create_multi(&request) == -EBADF;
-	request.pid = -1;
-	works = works && create_multi(&request) == -EINVAL;
-	close(program);
-	return works;
+	return program >= 0 && create_multi(program, "/", &offset, NULL, 1, false, 0) == -EBADF &&
+	       create_multi(program, "/", &offset, NULL, 1, false, -1) == -EINVAL;
 }
 
-void links__init(struct links *links)
+bool links__are_multi(void)
 {
-	*links = (struct links){ .multi = !getenv("EXECPROF_CLASSIC_UPROBES") && multi_works() };
+	static _Atomic int answer = -1;
+
+	if (answer < 0)
+		answer = !getenv("EXECPROF_CLASSIC_UPROBES") && multi_works();
+	return answer;
 }
 
-void links__prepare(const struct links *links, struct bpf_program *program)
+void links__prepare(struct bpf_program *program)
 {
-	if (links->multi)
+	if (links__are_multi())
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
@@ -105,21 +106,17 @@ static void close_link(const void *item)
 
 static int keep(struct links *links, struct link link)
 {
-	struct link *slot = array__add(&links->open);
-
-	if (!slot) {
-		close_link(&link);
-		return -ENOMEM;
-	}
-	*slot = link;
-	return 0;
+	if (array__push(links, link))
+		return 0;
+	close_link(&link);
+	return -ENOMEM;
 }
 
 void links__take(struct links *links, struct links *other)
 {
-	array__for_each(link, &other->open)
+	array__for_each(link, other)
 		keep(links, *link);
-	array__free(&other->open);
+	array__free(other);
 }
 
 static void name_file(const struct binary *binary, char path[PATH_BYTES])
@@ -127,74 +124,30 @@ static void name_file(const struct binary *binary, char path[PATH_BYTES])
 	snprintf(path, PATH_BYTES, "/proc/self/fd/%d", binary->fd);
 }
 
-/* One probe set, in the kernel's terms. */
-struct request {
-	char path[PATH_BYTES];
-	uint64_t *offsets;
-	uint64_t *cookies;
-};
-
-static int attach_multi(struct links *links, const struct bpf_program *program, pid_t pid,
-			const struct probe_set *set, struct request *request)
-{
-	const int fd = create_multi(&(struct uprobe_multi_request){
-		.program = bpf_program__fd(program),
-		.path = (uintptr_t)request->path,
-		.offsets = (uintptr_t)request->offsets,
-		.cookies = (uintptr_t)request->cookies,
-		.count = set->count,
-		.flags = set->on_return ? UPROBE_MULTI_RETURN : 0,
-		.pid = pid,
-	});
-	uint64_t *offsets = request->offsets;
-
-	if (fd < 0)
-		return fd;
-	request->offsets = NULL;
-	return keep(links,
-		    (struct link){ fd, NULL, binary__get(set->binary), offsets, set->count });
-}
-
 void links__open_flush(const struct links *links, struct links *flush)
 {
-	const int program = links->multi ? kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0) : -1;
+	SCOPED_FD program = kernel__load_empty_uprobe(ATTACH_UPROBE_MULTI, 0);
 	char path[PATH_BYTES];
+	int fd;
 
-	if (program < 0)
-		return;
-	array__for_each(link, &links->open) {
-		int fd;
-
-		if (!link->binary)
+	array__for_each(link, links) {
+		if (program < 0 || !link->binary)
 			continue;
 		name_file(link->binary, path);
-		fd = create_multi(&(struct uprobe_multi_request){
-			.program = program,
-			.path = (uintptr_t)path,
-			.offsets = (uintptr_t)link->offsets,
-			.count = link->count,
-			.pid = getpid(),
-		});
+		fd = create_multi(program, path, link->offsets, NULL, link->count, false, getpid());
 		if (fd >= 0)
 			keep(flush, (struct link){ .fd = fd });
 	}
-	close(program);
 }
 
-static int attach_classic(struct links *links, const struct bpf_program *program, pid_t pid,
-			  const struct probe_set *set, struct request *request)
+static int attach_classic(struct links *links, const struct bpf_program *program, pid_t tid,
+			  const char *path, uint64_t offset, uint64_t cookie, bool on_return)
 {
-	int status = 0;
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie, .retprobe = on_return);
+	struct bpf_link *link =
+		bpf_program__attach_uprobe_opts(program, tid, path, offset, &options);
 
-	for (size_t i = 0; !status && i < set->count; i++) {
-		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = request->cookies[i],
-			    .retprobe = set->on_return);
-		struct bpf_link *link = bpf_program__attach_uprobe_opts(
-			program, pid, request->path, request->offsets[i], &options);
-
-		status = link ? keep(links, (struct link){ .classic = link }) : -errno;
-	}
-	return status;
+	return link ? keep(links, (struct link){ .classic = link }) : -errno;
 }
 
 static int uprobe_event_type(void)
@@ -210,72 +163,48 @@ static int uprobe_event_type(void)
  * main thread's memory, and that has none once it has exited. A perf event on another thread, which
  * stays disabled, puts the same breakpoint in.
  */
-static int insert_breakpoints(struct links *links, pid_t tid, const struct probe_set *set,
-			      const struct request *request)
+static int insert_breakpoint(struct links *links, pid_t tid, const char *path, uint64_t offset)
 {
-	struct perf_event_attr attr = { .type = uprobe_event_type(),
-					.size = sizeof(attr),
-					.disabled = true,
-					.uprobe_path = (uintptr_t)request->path };
-	int status = 0;
+	const struct perf_event_attr attr = { .type = uprobe_event_type(),
+					      .size = sizeof(attr),
+					      .disabled = true,
+					      .uprobe_path = (uintptr_t)path,
+					      .probe_offset = offset };
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	for (size_t i = 0; !status && i < set->count; i++) {
-		int fd;
-
-		attr.probe_offset = request->offsets[i];
-		fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-		status = fd < 0 ? -errno : keep(links, (struct link){ .fd = fd });
-	}
-	return status;
+	return fd < 0 ? -errno : keep(links, (struct link){ .fd = fd });
 }
 
-static pid_t live_thread_of(pid_t pid)
+int links__attach(struct links *links, const struct bpf_program *program,
+		  const struct process *process, const struct probe_set *set)
 {
-	struct execprof_error ignored;
-	struct process process;
-	pid_t tid;
-
-	if (process__open(&process, pid, &ignored))
-		return pid;
-	tid = process__live_thread(&process);
-	process__close(&process);
-	return tid;
-}
-
-static int attach(struct links *links, const struct bpf_program *program, pid_t pid,
-		  const struct probe_set *set, struct request *request)
-{
-	const pid_t tid = live_thread_of(pid);
+	const pid_t tid = process__live_thread(process);
+	uint64_t *offsets = calloc(2 * set->count + 1, sizeof(*offsets)), *cookies;
+	char path[PATH_BYTES];
 	int status = 0;
 
-	if (!links->multi)
-		return attach_classic(links, program, tid, set, request);
-	if (tid != pid)
-		status = insert_breakpoints(links, tid, set, request);
-	return status ?: attach_multi(links, program, pid, set, request);
-}
-
-int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
-		  const struct probe_set *set)
-{
-	struct request request;
-	int status = 0;
-
-	if (!set->count)
-		return 0;
-	request.offsets = calloc(2 * set->count, sizeof(*request.offsets));
-	if (!request.offsets)
+	if (!offsets)
 		return -ENOMEM;
-	request.cookies = request.offsets + set->count;
-	name_file(set->binary, request.path);
-	for (size_t i = 0; i < set->count; i++) {
-		request.cookies[i] = set->probes[i].cookie.raw;
-		if (!binary__offset(set->binary, set->probes[i].address, &request.offsets[i]))
+	cookies = offsets + set->count;
+	name_file(set->binary, path);
+	for (size_t i = 0; !status && i < set->count; i++) {
+		cookies[i] = set->probes[i].cookie.raw;
+		if (!binary__offset(set->binary, set->probes[i].address, &offsets[i]))
 			status = -EFAULT;
+		else if (!links__are_multi())
+			status = attach_classic(links, program, tid, path, offsets[i], cookies[i],
+						set->on_return);
+		else if (tid != process->pid)
+			status = insert_breakpoint(links, tid, path, offsets[i]);
 	}
-	if (!status)
-		status = attach(links, program, pid, set, &request);
-	free(request.offsets);
+	if (!status && set->count && links__are_multi()) {
+		status = create_multi(bpf_program__fd(program), path, offsets, cookies, set->count,
+				      set->on_return, process->pid);
+		if (status >= 0)
+			return keep(links, (struct link){ status, NULL, binary__get(set->binary),
+							  offsets, set->count });
+	}
+	free(offsets);
 	return status;
 }
 
@@ -287,7 +216,7 @@ static _Noreturn void run_close_helper(const struct links *links, int gate)
 
 	dup2(gate, STDIN_FILENO);
 	/* The links are sorted, so all other descriptors lie in the gaps between them. */
-	array__for_each(link, &links->open) {
+	array__for_each(link, links) {
 		const unsigned int fd = bpf_link__fd(link->classic);
 
 		syscall(SYS_close_range, first, fd - 1, 0);
@@ -311,7 +240,7 @@ static int start_close_helper(struct links *links)
 
 	if (pipe2(gate, O_CLOEXEC))
 		return -1;
-	array__sort(&links->open, by_descriptor);
+	array__sort(links, by_descriptor);
 	child = fork();
 	if (!child) {
 		if (!fork()) /* a grandchild, which nobody has to wait for */
@@ -334,23 +263,22 @@ static void close_classic(struct links *links)
 	const uint64_t deadline_ns = clock__now() + CLOSING_NS_MAX;
 	int gate;
 
-	while (links->open.count && clock__now() < deadline_ns)
-		close_link(&links->open.items[--links->open.count]);
-	if (!links->open.count)
+	while (links->count && clock__now() < deadline_ns)
+		close_link(&links->items[--links->count]);
+	if (!links->count)
 		return;
 	gate = start_close_helper(links);
-	array__for_each(link, &links->open)
+	array__for_each(link, links)
 		close_link(link);
-	if (gate >= 0)
-		close(gate);
+	close_fd(&gate);
 }
 
 void links__close(struct links *links)
 {
 	/* Each close waits some 100 ms for a grace period. Side by side, they wait for the same. */
-	if (links->multi)
-		workers__for_each(&links->open, CLOSING_THREADS, close_link);
+	if (links__are_multi())
+		workers__for_each(links, CLOSING_THREADS, close_link);
 	else
 		close_classic(links);
-	array__free(&links->open);
+	array__free(links);
 }

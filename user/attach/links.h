@@ -8,6 +8,7 @@
 
 #include "protocol.h"
 #include "target/binary.h"
+#include "target/process.h"
 
 struct probe {
 	uint64_t address;
@@ -29,18 +30,15 @@ struct probe_set {
 	struct placement placement;
 };
 
-struct links {
-	bool multi; /* one uprobe_multi link a set (Linux 6.6), or else one perf event a probe */
-	ARRAY(struct link) open;
-};
+NAMED_ARRAY(links, struct link);
 
-/* Tries which kind of link works here. */
-void links__init(struct links *links);
+/* Whether a set of probes is one uprobe_multi link here (Linux 6.6), and not a perf event each. */
+bool links__are_multi(void);
 /* Call this on each program before it is loaded. */
-void links__prepare(const struct links *links, struct bpf_program *program);
+void links__prepare(struct bpf_program *program);
 /* Returns 0 or a negative errno. The file need not be mapped yet. */
-int links__attach(struct links *links, const struct bpf_program *program, pid_t pid,
-		  const struct probe_set *set);
+int links__attach(struct links *links, const struct bpf_program *program,
+		  const struct process *process, const struct probe_set *set);
 /*
  * A fork inherits the breakpoints. Under uprobe_multi it then traps on them, uncounted, until any
  * link on them is closed. So this adds to `flush` a link that does nothing on each set of

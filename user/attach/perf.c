@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/array.h"
-
 int perf__open(struct perf_event_attr attr, int program, const struct process *process, pid_t tid)
 {
 	int fd, cause = ESRCH;
@@ -30,7 +28,7 @@ int perf_events__spread(struct perf_events *events, struct perf_event_attr attr,
 	const size_t before = map__count(seen);
 
 	process__for_each_tid(walk, process) {
-		int fd, *kept;
+		int fd;
 
 		if (map__get_id(seen, walk.tid))
 			continue;
@@ -41,12 +39,10 @@ int perf_events__spread(struct perf_events *events, struct perf_event_attr attr,
 			continue;
 		if (fd < 0)
 			return fd;
-		kept = array__add(events);
-		if (!kept) {
+		if (!array__push(events, fd)) {
 			close(fd);
 			return -ENOMEM;
 		}
-		*kept = fd;
 		if (ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 			return -errno;
 	}

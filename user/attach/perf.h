@@ -3,14 +3,11 @@
 
 #include <linux/perf_event.h>
 
+#include "base/array.h"
 #include "base/map.h"
 #include "target/process.h"
 
-struct perf_events {
-	int *items; /* descriptors */
-	size_t count;
-	size_t capacity;
-};
+NAMED_ARRAY(perf_events, int); /* descriptors */
 
 /* Returns a descriptor, with the event switched off, or a negative errno. */
 int perf__open(struct perf_event_attr attr, int program, const struct process *process, pid_t tid);

@@ -73,9 +73,8 @@ struct proc_events *proc_events__open(proc_events_fn *on_event, void *context,
 	return NULL;
 }
 
-/* Returns 0 or a negative errno. */
-static int adopt(struct proc_events *proc_events, const struct process *process,
-		 struct proc_event *event)
+int proc_events__adopt(struct proc_events *proc_events, const struct process *process,
+		       struct proc_event *event, struct execprof_error *error)
 {
 	static const struct perf_event_attr faults = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -87,32 +86,24 @@ static int adopt(struct proc_events *proc_events, const struct process *process,
 	};
 	const int program = bpf_program__fd(proc_events->bpf->progs.page_fault);
 	struct map seen = { 0 };
-	int added = 1;
+	int added = 1; /* threads in the latest round, or a negative errno */
 
 	*event = (struct proc_event){ clock__now(), process->pid, process__program(process),
 				      !process__has_called_exec(process) };
 	process__thread_name(process, process->pid, event->name, sizeof(event->name));
 	if (bpf_map_update_elem(bpf_map__fd(proc_events->bpf->maps.images), &process->pidfd,
 				&(struct image){ event->time_ns }, BPF_NOEXIST))
-		return errno == ENOENT ? -ESRCH : -errno;
+		added = errno == ENOENT ? -ESRCH : -errno;
 	/* A thread that starts meanwhile may not inherit the event. Having it twice is harmless. */
 	for (int round = 0; round < ROUNDS_MAX && added > 0; round++)
 		added = perf_events__spread(&proc_events->faults, faults, program, process, &seen);
 	map__clear(&seen, NULL);
-	return added < 0 ? added : 0;
-}
-
-int proc_events__adopt(struct proc_events *proc_events, const struct process *process,
-		       struct proc_event *event, struct execprof_error *error)
-{
-	const int status = adopt(proc_events, process, event);
-
-	if (!status || status == -ESRCH || status == -EEXIST)
+	if (added >= 0 || added == -ESRCH || added == -EEXIST)
 		return 0;
 	return error__set(
 		error, "cannot follow the children of process %d: %s; %s", process->pid,
-		strerror(-status),
-		status == -EMFILE
+		strerror(-added),
+		added == -EMFILE
 			? "raise ulimit -n"
 			: "allow perf_event_open and add the capability SYS_ADMIN, or name the workers with -p A,B");
 }

@@ -78,8 +78,3 @@ bool seccomp__filters_uretprobes(void)
 	pthread_once(&once, ask_kernel);
 	return kernel_filters_call;
 }
-
-bool seccomp__trips_uretprobes(const struct process *process)
-{
-	return process__has_seccomp_filter(process) && seccomp__filters_uretprobes();
-}

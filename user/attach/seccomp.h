@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "target/process.h"
+#include <stdbool.h>
 
 /* Whether this kernel filters the call. Any target may then install a filter at any time. */
 bool seccomp__filters_uretprobes(void);
-/* Whether a uretprobe would get this process killed by the filter that it has now. */
-bool seccomp__trips_uretprobes(const struct process *process);

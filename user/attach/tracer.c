@@ -65,12 +65,9 @@ static int load_programs(struct tracer *tracer, enum tracer_size size, struct ex
 	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
 	size_maps(bpf, size);
-	links__init(tracer->links);
-	for (int batch = 1; batch < TRACER_BATCHES; batch++)
-		tracer->links[batch] = tracer->links[0];
 	bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
 	for (int i = 0; i < TRACER_WATCH_CODE; i++) {
-		links__prepare(tracer->links, tracer->programs[i]);
+		links__prepare(tracer->programs[i]);
 		if (bpf->rodata->may_sleep)
 			bpf_program__set_flags(tracer->programs[i], BPF_F_SLEEPABLE);
 	}
@@ -205,12 +202,11 @@ static bool has_missed(const struct tracer *tracer, const struct probe_set *set)
 int tracer__attach(struct tracer *tracer, enum tracer_program program, const struct probe_set *set,
 		   struct execprof_error *error)
 {
-	struct links *links = &tracer->links[set->batch], added = { .multi = links->multi };
+	struct links *links = &tracer->links[set->batch], added = { 0 };
 	int status = -ESRCH;
 
 	if (!process__has_ended(tracer->process))
-		status =
-			links__attach(&added, tracer->programs[program], tracer->process->pid, set);
+		status = links__attach(&added, tracer->programs[program], tracer->process, set);
 	if (process__has_ended(tracer->process))
 		links__close(&added);
 	links__take(links, &added);
@@ -248,7 +244,7 @@ void tracer__detach(struct tracer *tracer, int batch)
 {
 	await_removal(tracer);
 	tracer->leaving = tracer->links[batch];
-	tracer->links[batch] = (struct links){ .multi = tracer->leaving.multi };
+	tracer->links[batch] = (struct links){ 0 };
 	start_removal(tracer);
 }
 
@@ -256,7 +252,6 @@ bool tracer__sweep(struct tracer *tracer)
 {
 	if (tracer->removing && pthread_tryjoin_np(tracer->remover, NULL))
 		return false;
-	tracer->leaving = (struct links){ .multi = tracer->links->multi };
 	for (int batch = 0; batch < TRACER_BATCHES; batch++)
 		links__open_flush(&tracer->links[batch], &tracer->leaving);
 	start_removal(tracer);

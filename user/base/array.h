@@ -6,8 +6,10 @@
 
 #define ARRAY_SIZE(fixed) (sizeof(fixed) / sizeof((fixed)[0]))
 
-#define ARRAY(type)                                                                                \
-	struct {                                                                                   \
+#define ARRAY(type) NAMED_ARRAY(, type)
+/* The same as `struct tag`, which a function can take. */
+#define NAMED_ARRAY(tag, type)                                                                     \
+	struct tag {                                                                               \
 		type *items;                                                                       \
 		size_t count;                                                                      \
 		size_t capacity;                                                                   \

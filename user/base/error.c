@@ -6,25 +6,14 @@
 
 #include "base/text.h"
 
-int error__set(struct execprof_error *error, const char *format, ...)
+int error__format(struct execprof_error *error, bool usage, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	text__vformat(error->message, sizeof(error->message), format, args);
 	va_end(args);
-	error->usage = false;
-	return -1;
-}
-
-int error__usage(struct execprof_error *error, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	text__vformat(error->message, sizeof(error->message), format, args);
-	va_end(args);
-	error->usage = true;
+	error->usage = usage;
 	return -1;
 }
 

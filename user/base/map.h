@@ -51,6 +51,12 @@ static inline void *map__take_id(struct map *map, uint64_t id)
 	return map__take(map, &id, sizeof(id));
 }
 
+/* A map as a set of numbers. Returns whether the number is new, and has been added. */
+static inline bool map__insert(struct map *map, uint64_t id)
+{
+	return !map__get_id(map, id) && map__put_id(map, id, map);
+}
+
 /* A map as a set of strings. */
 bool map__has_text(const struct map *map, const char *text);
 void map__add_text(struct map *map, const char *text);

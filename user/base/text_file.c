@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -82,12 +83,10 @@ const char *text_file__cause(int number)
 
 bool text_file__first_line(const char *path, char *out, int size)
 {
-	FILE *file = fopen(path, "re");
+	SCOPED_FILE file = fopen(path, "re");
 	const bool found = file && fgets(out, size, file);
 
 	if (found)
 		out[strcspn(out, "\n")] = '\0';
-	if (file)
-		fclose(file);
 	return found;
 }

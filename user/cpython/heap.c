@@ -75,16 +75,6 @@ static bool walk_list(const struct walk *walk, uint64_t head, enum direction dir
 	}
 }
 
-static bool try_list(const struct walk *walk, uint64_t head)
-{
-	bool whole;
-
-	process__begin_caching(walk->py->process);
-	whole = walk_list(walk, head, FORWARD) || walk_list(walk, head, BACKWARD);
-	process__end_caching(walk->py->process);
-	return whole;
-}
-
 bool py_heap__for_each(const struct py_runtime *py,
 		       void (*visit)(uint64_t object, uint64_t type, void *context), void *context)
 {
@@ -99,10 +89,14 @@ bool py_heap__for_each(const struct py_runtime *py,
 	walk.heads[PY_GENERATIONS] = interpreter + py->layout->interpreter_frozen;
 	/* Youngest first: an object that is promoted meanwhile moves to a list still to come. */
 	for (int list = 0; list < LISTS; list++) {
-		int attempts = 1;
+		bool whole = false;
 
-		while (!try_list(&walk, walk.heads[list]) && attempts < ATTEMPTS)
-			attempts++;
+		for (int attempt = 0; !whole && attempt < ATTEMPTS; attempt++) {
+			process__begin_caching(py->process);
+			whole = walk_list(&walk, walk.heads[list], FORWARD) ||
+				walk_list(&walk, walk.heads[list], BACKWARD);
+			process__end_caching(py->process);
+		}
 	}
 	return clock__effort() <= walk.deadline_ns;
 }

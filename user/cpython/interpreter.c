@@ -10,38 +10,28 @@
 #define SECTION_BYTES_MAX (16 << 20)
 #define METHODS_MAX 8
 
-struct exports {
-	struct py_statics statics;
-	uint64_t evaluate;
-	uint64_t version;
-	uint64_t new_in_3_10;
-	uint64_t generator_type;
-	uint64_t coroutine_type;
-	uint64_t traceback_here;
-};
-
 static const struct {
 	const char *name;
 	size_t member;
 } wanted[] = {
-	{ "_PyRuntime", offsetof(struct exports, statics.runtime) },
-	{ "PyCode_Type", offsetof(struct exports, statics.code_type) },
-	{ "PyFunction_Type", offsetof(struct exports, statics.function_type) },
-	{ "_PyEval_EvalFrameDefault", offsetof(struct exports, evaluate) },
-	{ "Py_Version", offsetof(struct exports, version) },
-	{ "Py_NewRef", offsetof(struct exports, new_in_3_10) },
-	{ "PyGen_Type", offsetof(struct exports, generator_type) },
-	{ "PyCoro_Type", offsetof(struct exports, coroutine_type) },
-	{ "PyTraceBack_Here", offsetof(struct exports, traceback_here) },
+	{ "_PyRuntime", offsetof(struct py_interpreter, statics.runtime) },
+	{ "PyCode_Type", offsetof(struct py_interpreter, statics.code_type) },
+	{ "PyFunction_Type", offsetof(struct py_interpreter, statics.function_type) },
+	{ "_PyEval_EvalFrameDefault", offsetof(struct py_interpreter, evaluate) },
+	{ "Py_Version", offsetof(struct py_interpreter, version_number) },
+	{ "Py_NewRef", offsetof(struct py_interpreter, new_in_3_10) },
+	{ "PyGen_Type", offsetof(struct py_interpreter, generator_type) },
+	{ "PyCoro_Type", offsetof(struct py_interpreter, coroutine_type) },
+	{ "PyTraceBack_Here", offsetof(struct py_interpreter, traceback_here) },
 };
 
-static void note_export(const struct symbol *symbol, void *exports)
+static void note_export(const struct symbol *symbol, void *interpreter)
 {
 	if (strncmp(symbol->name + (symbol->name[0] == '_'), "Py", 2) != 0)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		if (!strcmp(symbol->name, wanted[i].name))
-			memcpy((char *)exports + wanted[i].member, &symbol->address,
+			memcpy((char *)interpreter + wanted[i].member, &symbol->address,
 			       sizeof(symbol->address));
 	}
 }
@@ -89,6 +79,14 @@ static int find_dispatch_tables(struct py_interpreter *interpreter, const struct
 	return tables;
 }
 
+static bool is_name_at(const struct binary *binary, uint64_t address, const char *name)
+{
+	char found[16] = "";
+
+	binary__read(binary, address, found, sizeof(found) - 1);
+	return !strcmp(found, name);
+}
+
 /*
  * The interpreter has a table of the C function that goes in each slot of a type whose class
  * defines a special method. An entry begins with the method's name, the slot's offset and that
@@ -97,13 +95,9 @@ static int find_dispatch_tables(struct py_interpreter *interpreter, const struct
 static uint64_t find_slot_function(const struct binary *binary, const uint64_t *words, size_t count,
 				   const char *method, uint64_t offset)
 {
-	const size_t size = strlen(method) + 1;
-	char name[16];
-
 	for (size_t i = 0; i + 2 < count; i++) {
 		if (words[i + 1] == offset && binary__is_code(binary, words[i + 2]) &&
-		    binary__read(binary, words[i], name, size) == size &&
-		    !memcmp(name, method, size))
+		    is_name_at(binary, words[i], method))
 			return words[i + 2];
 	}
 	return 0;
@@ -170,28 +164,15 @@ static uint64_t close_method(const struct py_layout *layout, const struct binary
 	struct {
 		uint64_t name, function, flags, doc;
 	} methods[METHODS_MAX];
-	char name[sizeof("close")];
 
 	if (!binary__read_pointers(binary, pointer_at(binary, type + layout->type_methods),
 				   &methods[0].name, sizeof(methods) / (sizeof(uint64_t))))
 		return 0;
 	for (size_t i = 0; i < METHODS_MAX && methods[i].name; i++) {
-		if (binary__read(binary, methods[i].name, name, sizeof(name)) == sizeof(name) &&
-		    !memcmp(name, "close", sizeof(name)))
+		if (is_name_at(binary, methods[i].name, "close"))
 			return methods[i].function;
 	}
 	return 0;
-}
-
-static void find_generator_ends(struct py_interpreter *interpreter, const struct binary *binary,
-				const struct exports *exports)
-{
-	const struct py_layout *layout = &interpreter->layout;
-	uint64_t *ends = interpreter->generator_ends;
-
-	ends[0] = pointer_at(binary, exports->generator_type + layout->type_dealloc);
-	ends[1] = close_method(layout, binary, exports->generator_type);
-	ends[2] = close_method(layout, binary, exports->coroutine_type);
 }
 
 /* 3.10 has its version only as text. */
@@ -216,25 +197,27 @@ static void find_version_text(struct py_interpreter *interpreter, const struct b
 }
 
 static const struct py_layout *identify(struct py_interpreter *interpreter,
-					const struct binary *binary, const struct exports *exports)
+					const struct binary *binary)
 {
 	uint8_t version[4] = { 0 }; /* PY_VERSION_HEX, little-endian */
 
-	if (!exports->version && exports->new_in_3_10) {
+	if (!interpreter->version_number && interpreter->new_in_3_10) {
 		find_version_text(interpreter, binary);
 		return py_layout__find(3, 10);
 	}
-	if (exports->version && binary__read(binary, exports->version, version, sizeof(version)))
+	if (interpreter->version_number &&
+	    binary__read(binary, interpreter->version_number, version, sizeof(version)))
 		snprintf(interpreter->version, sizeof(interpreter->version), "%d.%d.%d", version[3],
 			 version[2], version[1]);
 	return py_layout__find(version[3], version[2]);
 }
 
 static int examine(struct py_interpreter *interpreter, const struct binary *binary,
-		   const struct exports *exports, struct execprof_error *why)
+		   struct execprof_error *why)
 {
-	const struct py_layout *table = identify(interpreter, binary, exports);
+	const struct py_layout *table = identify(interpreter, binary);
 	struct py_layout *layout = &interpreter->layout;
+	uint64_t *ends = interpreter->generator_ends;
 	__u64 runtime[128] = { 0 };
 
 	if (!table)
@@ -242,23 +225,27 @@ static int examine(struct py_interpreter *interpreter, const struct binary *bina
 			why,
 			"Python %s (%s) is not supported; run the program on CPython " PY_SUPPORTED
 			", or name C functions with --native",
-			exports->version ? interpreter->version : "3.9 or older", binary->path);
+			interpreter->version_number ? interpreter->version : "3.9 or older",
+			binary->path);
 	*layout = *table;
-	binary__read(binary, exports->statics.runtime, runtime, sizeof(runtime));
+	binary__read(binary, interpreter->statics.runtime, runtime, sizeof(runtime));
 	if (layout->free_threaded && runtime[layout->free_threaded / sizeof(runtime[0])] == 1)
 		return error__set(
 			why,
 			"free-threaded Python %s (%s) is not supported; run the program on a build with the GIL, or name C functions with --native",
 			interpreter->version, binary->path);
-	if (!exports->statics.runtime || !exports->statics.function_type ||
-	    !exports->traceback_here || !py_layout__fit(layout, runtime, sizeof(runtime)) ||
+	if (!interpreter->statics.runtime || !interpreter->statics.function_type ||
+	    !interpreter->traceback_here || !py_layout__fit(layout, runtime, sizeof(runtime)) ||
 	    !check_code_type(interpreter, binary) || !find_tables(interpreter, binary))
 		return error__set(
 			why,
 			"this build of Python %s (%s) is not supported: its objects or its dispatch table are unusual; use a release build with computed gotos or tail calls",
 			interpreter->version, binary->path);
-	if (layout->probe.close_mask)
-		find_generator_ends(interpreter, binary, exports);
+	if (layout->probe.close_mask) {
+		ends[0] = pointer_at(binary, interpreter->generator_type + layout->type_dealloc);
+		ends[1] = close_method(layout, binary, interpreter->generator_type);
+		ends[2] = close_method(layout, binary, interpreter->coroutine_type);
+	}
 	return 0;
 }
 
@@ -266,15 +253,9 @@ enum py_finding py_interpreter__find(struct py_interpreter *interpreter,
 				     const struct binary *binary, enum symbol_scope scope,
 				     struct execprof_error *why)
 {
-	struct exports exports = { 0 };
-
-	symbols__for_each(binary, scope, note_export, &exports);
-	*interpreter = (struct py_interpreter){
-		.statics = exports.statics,
-		.evaluate = exports.evaluate,
-		.traceback_here = exports.traceback_here,
-	};
-	if (!exports.evaluate || !exports.statics.code_type)
+	*interpreter = (struct py_interpreter){ 0 };
+	symbols__for_each(binary, scope, note_export, interpreter);
+	if (!interpreter->evaluate || !interpreter->statics.code_type)
 		return PY_ABSENT;
-	return examine(interpreter, binary, &exports, why) ? PY_REFUSED : PY_FOUND;
+	return examine(interpreter, binary, why) ? PY_REFUSED : PY_FOUND;
 }

@@ -21,6 +21,9 @@ struct py_interpreter {
 	struct py_statics statics;
 	uint64_t evaluate;
 	uint64_t traceback_here;
+	uint64_t version_number; /* from 3.11 */
+	uint64_t new_in_3_10;
+	uint64_t generator_type, coroutine_type;
 	uint64_t code_dealloc;
 	uint64_t slot_call; /* slot_tp_call() and slot_tp_setattro(); 0 if not found */
 	uint64_t slot_setattro;

@@ -91,8 +91,6 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 	stack->frames.count = 0;
 	for (int depth = 0; address;
 	     depth++, address = reference_in(copy, layout->frame_previous)) {
-		struct py_frame *frame;
-
 		if (depth == FRAMES_MAX || address == landmark || (*budget)-- <= 0 ||
 		    !process__read(py->process, address, copy,
 				   MIN(sizeof(copy), layout->frame_locals)))
@@ -105,10 +103,8 @@ static bool read_chain(struct py_stack *stack, const struct py_runtime *py, uint
 			return false;
 		if (!depth && is_leaving(py, address))
 			continue;
-		frame = array__add(&stack->frames);
-		if (!frame)
+		if (!array__push(&stack->frames, frame_of(py, stack->tid, address, copy)))
 			return false;
-		*frame = frame_of(py, stack->tid, address, copy);
 	}
 	return true;
 }
@@ -204,7 +200,6 @@ static void sample_stack(struct py_stack *stack, const struct py_runtime *py, ui
 	stack->tid = address ? tid_of(py, thread) : 0;
 	for (int depth = 0; address && depth < PY_SAMPLED_FRAMES_MAX; depth++) {
 		const uint8_t *copy;
-		struct py_frame *frame;
 
 		if (address / WINDOW_BYTES != windows[latest].start / WINDOW_BYTES)
 			latest = !latest;
@@ -213,9 +208,8 @@ static void sample_stack(struct py_stack *stack, const struct py_runtime *py, ui
 			stack->frames.count = 0;
 			break;
 		}
-		if ((!layout->frame_owner || copy[layout->frame_owner] < PY_FRAME_OF_C_STACK) &&
-		    (frame = array__add(&stack->frames)))
-			*frame = frame_of(py, stack->tid, address, copy);
+		if (!layout->frame_owner || copy[layout->frame_owner] < PY_FRAME_OF_C_STACK)
+			array__push(&stack->frames, frame_of(py, stack->tid, address, copy));
 		address = reference_in(copy, layout->frame_previous);
 	}
 	stack->whole = !address;
@@ -249,8 +243,7 @@ void py_stacks__for_each(const struct py_runtime *py,
 	long budget = FRAMES_IN_ALL_MAX;
 	struct map seen = { NULL }; /* a stale link may lead back into the list */
 
-	while (thread && map__count(&seen) < THREADS_MAX && !map__get_id(&seen, thread) &&
-	       map__put_id(&seen, thread, &seen)) {
+	while (thread && map__count(&seen) < THREADS_MAX && map__insert(&seen, thread)) {
 		read_stack(&stack, py, thread, &budget);
 		visit(&stack, context);
 		thread = py__field(py, thread, py->layout->thread_next);

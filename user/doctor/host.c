@@ -88,7 +88,6 @@ static void check_probes(const struct doctor *doctor, const char *release)
 	struct execprof_error error;
 	struct tracer *tracer = tracer__load(TRACER_USUAL, &error);
 	const struct costs *costs;
-	struct links links;
 
 	if (!tracer) {
 		doctor__say(doctor, VERDICT_FAILURE, "kernel", "Linux %s: %s", release,
@@ -96,13 +95,12 @@ static void check_probes(const struct doctor *doctor, const char *release)
 		return;
 	}
 	costs = tracer__costs(tracer);
-	links__init(&links);
 	doctor__say(doctor, VERDICT_OK, "kernel",
 		    "Linux %s: the programs load, and a probe costs about %.1f us", release,
 		    (double)costs__of_hit(costs, HIT_EMULATED) / 1e3);
 	doctor__say(
-		doctor, links.multi ? VERDICT_OK : VERDICT_WARNING, "uprobes", "%s",
-		links.multi
+		doctor, links__are_multi() ? VERDICT_OK : VERDICT_WARNING, "uprobes", "%s",
+		links__are_multi()
 			? "they go in and out in batches"
 			: "each takes about 0.1 s to remove; name tens of native functions and not thousands, or use Linux 6.6 or later");
 	if (seccomp__filters_uretprobes())

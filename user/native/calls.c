@@ -135,8 +135,8 @@ static void apply(struct native_calls *calls, struct thread *thread, const struc
 		close_below(calls, thread, key, now_ns);
 		set_unwinding(thread, true);
 		break;
-	case NATIVE_CATCH: /* called by the frame that catches, so it has the key of a call that is
-			      left */
+	case NATIVE_CATCH: /* the catching frame calls it, so it has the key of the call just left
+			    */
 		close_below(calls, thread, key + 1, now_ns);
 		set_unwinding(thread, false);
 		break;

@@ -105,8 +105,7 @@ bool native_matcher__match(struct native_matcher *matcher, const char *symbol,
 		    glob__matches(glob, spelling))
 			return true;
 		if (glob__matches(glob, plain) || !strcmp(glob, symbol)) {
-			/* Rust's mangled name also has the crate that holds the code, which *crate*
-			 * finds. */
+			/* A glob may match the crate, which only Rust's mangled name has. */
 			if (strncmp(plain, "_R", 2) != 0 || !strchr(glob, '*') ||
 			    !symbols__demangle(plain, false, spelling, SYMBOL_NAME_MAX))
 				memcpy(spelling, plain, strlen(plain) + 1);

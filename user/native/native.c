@@ -4,11 +4,7 @@
 #include "base/error.h"
 #include "target/maps.h"
 
-struct native_plans {
-	struct native_plan *items;
-	size_t count;
-	size_t capacity;
-};
+NAMED_ARRAY(native_plans, struct native_plan);
 
 struct native {
 	struct searcher searcher;
@@ -104,12 +100,8 @@ void native__expect_libraries(struct native *native, struct modules *modules)
 
 static void keep_plan(struct native_plans *plans, struct native_plan *plan)
 {
-	struct native_plan *slot = plan->sites.count ? array__add(plans) : NULL;
-
 	native_plan__finish(plan);
-	if (slot)
-		*slot = *plan;
-	else
+	if (!plan->sites.count || !array__push(plans, *plan))
 		native_plan__free(plan);
 }
 

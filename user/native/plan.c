@@ -16,21 +16,15 @@ struct decoder *native_plan__decoder(struct native_plan *plan)
 static bool add(struct native_plan *plan, uint64_t address, enum hit_kind hit_kind,
 		struct native_site site)
 {
-	struct planned_site *planned = array__add(&plan->sites);
-
-	if (planned)
-		*planned = (struct planned_site){ address, hit_kind, site };
-	return planned;
+	return array__push(&plan->sites, (struct planned_site){ address, hit_kind, site });
 }
 
 static bool add_entry(struct native_plan *plan, const struct site *place, struct native_site entry)
 {
 	entry.key_offset += place->stack_growth;
 	entry.condition = place->condition;
-	if (!add(plan, place->address, place->hit_kind, entry))
-		return false;
-	plan->sites.items[plan->sites.count - 1].is_entry = true;
-	return true;
+	return array__push(&plan->sites,
+			   (struct planned_site){ place->address, place->hit_kind, entry, true });
 }
 
 /* `entry` has what the code does not tell. */
@@ -57,7 +51,6 @@ static bool add_body(struct native_plan *plan, struct native_site entry, const s
 static const char *analyse(struct native_plan *plan, const struct symbol *symbol,
 			   enum body_returns returns, enum place_keeping keeping, struct body *body)
 {
-	*body = (struct body){ .loops = false };
 	if (!native_plan__decoder(plan))
 		return NO_MEMORY;
 	return body__analyse(body, plan->decoder, symbol->address, symbol->size, returns, keeping);
@@ -81,13 +74,12 @@ static enum body_returns choose_returns(const struct native_plan *plan, bool is_
 const char *native_plan__add_function(struct native_plan *plan, const struct symbol *symbol,
 				      struct native_site entry, bool is_api)
 {
-	struct body body;
+	CLEANUP(body__free) struct body body = { .loops = false };
 	const char *obstacle = analyse(plan, symbol, choose_returns(plan, is_api),
 				       is_api ? PLACE_WITH_ARGUMENTS : PLACE_ANYHOW, &body);
 
 	if (!obstacle && !add_body(plan, entry, &body))
-		obstacle = NO_MEMORY;
-	body__free(&body);
+		return NO_MEMORY;
 	return obstacle;
 }
 
@@ -108,28 +100,26 @@ static bool add_exit_hooks(struct native_plan *plan, const struct body *body,
 const char *native_plan__add_hooks(struct native_plan *plan, const struct symbol *symbol,
 				   struct native_site entry, const struct native_site *exit)
 {
-	struct body body;
+	CLEANUP(body__free) struct body body = { .loops = false };
 	const char *obstacle =
 		analyse(plan, symbol, BODY_RETURN_NEVER, PLACE_WITH_ARGUMENTS, &body);
 
 	entry.jumps_on = body.jumps_on;
 	if (!obstacle &&
 	    ((exit && !add_exit_hooks(plan, &body, *exit)) || !add_entry(plan, &body.entry, entry)))
-		obstacle = NO_MEMORY;
-	body__free(&body);
+		return NO_MEMORY;
 	return obstacle;
 }
 
 const char *native_plan__add_return(struct native_plan *plan, const struct symbol *symbol,
 				    struct native_site exit)
 {
-	struct body body;
+	CLEANUP(body__free) struct body body = { .loops = false };
 	const char *obstacle = analyse(plan, symbol, BODY_RETURN_NEVER, PLACE_ANYHOW, &body);
 
 	exit.returns_only = true;
 	if (!obstacle && !add_exit_hooks(plan, &body, exit))
-		obstacle = NO_MEMORY;
-	body__free(&body);
+		return NO_MEMORY;
 	return obstacle;
 }
 
@@ -202,16 +192,12 @@ static enum tracer_program program_of(const struct planned_site *planned)
 static struct probe *add_probe(struct batches *batches, const struct planned_site *planned,
 			       size_t index)
 {
-	struct probe *probe = array__add(&batches->of[planned->is_entry][program_of(planned)]);
+	const union cookie cookie = { .native = { .hit_kind = planned->hit_kind,
+						  .reading = planned->site.reading,
+						  .site = index } };
 
-	if (probe)
-		*probe = (struct probe){
-			.address = planned->address,
-			.cookie.native = { .hit_kind = planned->hit_kind,
-					   .reading = planned->site.reading,
-					   .site = index },
-		};
-	return probe;
+	return array__push(&batches->of[planned->is_entry][program_of(planned)],
+			   (struct probe){ planned->address, cookie });
 }
 
 static bool number_sites(struct native_plan *plan, struct native_calls *calls,

@@ -141,13 +141,12 @@ int searcher__open_library(const struct searcher *searcher, const struct pattern
 static bool applies_to(const struct searcher *searcher, const struct pattern *pattern,
 		       const struct binary *binary)
 {
-	const int fd = searcher__open_library(searcher, pattern); /* the path may be a link */
+	SCOPED_FD fd = searcher__open_library(searcher, pattern);
 	struct stat status;
-	bool same = fd >= 0 && !fstat(fd, &status) && binary__same_file(&status, &binary->status);
 
-	if (fd >= 0)
-		close(fd);
-	return same || pattern__names_library(pattern, binary->path);
+	/* The pattern's path may be a link. */
+	return (fd >= 0 && !fstat(fd, &status) && binary__same_file(&status, &binary->status)) ||
+	       pattern__names_library(pattern, binary->path);
 }
 
 static void choose_patterns(struct search *search)
@@ -165,8 +164,7 @@ static void choose_patterns(struct search *search)
 	}
 }
 
-/* Most libraries are stripped, so only the program, or a library that the user named, gets a hint.
- */
+/* Most libraries are stripped, so the hint is only for the program, or a library in a pattern. */
 static void blame_stripping(struct search *search)
 {
 	const struct binary *binary = search->plan->binary;

@@ -65,12 +65,8 @@ static struct module_node *node_at(const struct module_tree *tree, uint64_t addr
 
 static void make_stale(struct module_tree *tree, struct module_node *node)
 {
-	uint64_t *slot = node && !node->is_stale ? array__add(&tree->stale) : NULL;
-
-	if (slot) {
-		*slot = node->address;
+	if (node && !node->is_stale && array__push(&tree->stale, node->address))
 		node->is_stale = true;
-	}
 }
 
 static void forget_given_name(struct module_tree *tree, struct module_node *node)
@@ -132,11 +128,10 @@ static bool take_child(const char *name, uint64_t address, void *context)
 						 ? &reading->before->children.items[index]
 						 : NULL;
 	struct module_node *node = node_for(tree, &self);
-	struct module_child *child = node ? array__add(&reading->after.children) : NULL;
 
-	if (!child)
+	if (!node ||
+	    !array__push(&reading->after.children, (struct module_child){ address, strdup(name) }))
 		return true;
-	*child = (struct module_child){ address, strdup(name) };
 	if (!old || old->address != address || text__compare(old->name, name) || node->dead_ns) {
 		tree->has_changed = true;
 		make_stale(tree, node);
@@ -339,8 +334,7 @@ struct module_node *module_tree__find(struct module_tree *tree, const struct rec
 		module_tree__refresh(tree, event_ns);
 		node = node_at(tree, self->object);
 	}
-	/* add_module() gives no sign of a new child, so it is looked for where it is first called.
-	 */
+	/* add_module() gives no sign of a new child, so look for it where it is first called. */
 	if (node && !node->label && !node->parent && !node->given && !node->dead_ns && caller) {
 		make_all_stale(tree, node_at(tree, caller));
 		module_tree__refresh(tree, event_ns);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "arch/abi.h"
+#include "base/cleanup.h"
 
 #define PAGE_BYTES 4096
 #define HEADERS_MAX 4096
@@ -84,18 +85,13 @@ static void destroy(struct binary *binary)
 
 struct binary *binary__open(int fd, const char *path)
 {
-	struct binary *binary;
+	struct binary *binary = fd < 0 ? NULL : malloc(sizeof(*binary));
 
-	if (fd < 0)
-		return NULL;
-	binary = calloc(1, sizeof(*binary));
 	if (!binary) {
-		close(fd);
+		close_fd(&fd);
 		return NULL;
 	}
-	binary->fd = fd;
-	binary->users = 1;
-	binary->path = strdup(path);
+	*binary = (struct binary){ fd, strdup(path), .users = 1 };
 	if (!binary->path || fstat(fd, &binary->status) || !load_headers(binary)) {
 		destroy(binary);
 		return NULL;

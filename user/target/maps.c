@@ -31,20 +31,17 @@ bool mapping__parse(struct mapping *mapping, char *line)
 }
 
 /* Turns an O_PATH descriptor into a readable one. Opening a device or a FIFO could have effects. */
-static int reopen_regular(int path_fd)
+static int reopen_regular(int fd)
 {
+	SCOPED_FD path_fd = fd;
 	struct stat status;
 	char link[32];
-	int fd = -1;
 
-	if (path_fd < 0)
+	if (path_fd < 0 || fstat(path_fd, &status))
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	errno = ENOENT;
-	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode))
-		fd = open(link, O_RDONLY | O_CLOEXEC);
-	close(path_fd);
-	return fd;
+	return S_ISREG(status.st_mode) ? open(link, O_RDONLY | O_CLOEXEC) : -1;
 }
 
 int maps__open_in(int root, const char *path)
@@ -56,11 +53,9 @@ int maps__open_in(int root, const char *path)
 
 int maps__open_path(const struct process *process, const char *path)
 {
-	const int root = path[0] == '/' ? process__open_root(process) : -1;
+	SCOPED_FD root = path[0] == '/' ? process__open_root(process) : -1;
 	const int fd = root >= 0 ? maps__open_in(root, path) : -1;
 
-	if (root >= 0)
-		close(root);
 	return fd >= 0 ? fd : reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
@@ -89,20 +84,14 @@ int mapping__open(const struct mapping *mapping, const struct process *process)
 int maps__for_each(const struct process *process,
 		   void (*visit)(const struct mapping *mapping, void *context), void *context)
 {
-	FILE *maps = process__fopen(process, "maps");
+	CLEANUP(record_walk__end) struct record_walk line = { process__fopen(process, "maps") };
 	struct mapping mapping;
-	char *line = NULL;
-	size_t size = 0;
 
-	if (!maps)
-		return -1;
-	while (getline(&line, &size, maps) > 0) {
-		if (mapping__parse(&mapping, line))
+	while (line.file && getline(&line.text, &line.size, line.file) > 0) {
+		if (mapping__parse(&mapping, line.text))
 			visit(&mapping, context);
 	}
-	free(line);
-	fclose(maps);
-	return 0;
+	return line.file ? 0 : -1;
 }
 
 static void cross_off(const struct mapping *mapping, void *inode)

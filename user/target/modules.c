@@ -35,32 +35,21 @@ static void record(const struct mapping *mapping, void *context)
 {
 	struct scan *scan = context;
 	const struct mapped_code *known = find(scan->before, mapping->start, mapping->inode);
-	char *path = strdup(mapping->path);
-	struct mapped_code *code = path ? array__add(&scan->mapped) : NULL;
+	struct mapped_code code = { *mapping, known && known->announced, .tried = known };
 
-	if (!code) {
-		free(path);
-		return;
-	}
-	code->mapping = *mapping;
-	code->mapping.path = path;
-	code->announced = known && known->announced;
-	code->tried = known;
+	code.mapping.path = strdup(mapping->path);
+	if (!code.mapping.path || !array__push(&scan->mapped, code))
+		free((char *)code.mapping.path);
 }
 
 /* Returns whether the file is new. */
 static bool remember(struct modules *modules, const struct binary *binary)
 {
-	struct stat *slot;
-
 	array__for_each(file, &modules->files) {
 		if (binary__same_file(file, &binary->status))
 			return false;
 	}
-	slot = array__add(&modules->files);
-	if (slot)
-		*slot = binary->status;
-	return slot;
+	return array__push(&modules->files, binary->status);
 }
 
 static void announce(struct modules *modules, struct mapped_code *code)

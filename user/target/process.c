@@ -90,23 +90,15 @@ int process__open(struct process *process, pid_t pid, struct execprof_error *err
 
 pid_t process__id_of(pid_t id)
 {
-	struct process thread = PROCESS_CLOSED;
-	pid_t pid = 0;
+	CLEANUP(process__close) struct process thread = { id, -1, procfs__open_process(id) };
 
-	thread.pid = id;
-	thread.directory = procfs__open_process(id);
-	if (thread.directory >= 0 && is_proc_ours())
-		pid = (pid_t)procfs__status(&thread, "Tgid:");
-	process__close(&thread);
-	return pid ?: id;
+	return (is_proc_ours() ? (pid_t)procfs__status(&thread, "Tgid:") : 0) ?: id;
 }
 
 void process__close(struct process *process)
 {
-	if (process->pidfd >= 0)
-		close(process->pidfd);
-	if (process->directory >= 0)
-		close(process->directory);
+	close_fd(&process->pidfd);
+	close_fd(&process->directory);
 	process->pidfd = process->directory = -1;
 }
 
@@ -141,19 +133,14 @@ void process__command(const struct process *process, char *out, size_t size)
 
 char process__variable(const struct process *process, const char *name)
 {
-	FILE *file = process__fopen(process, "environ");
 	const size_t length = strlen(name);
-	char *entry = NULL, first = '\0';
-	size_t size = 0;
 
-	while (file && !first && getdelim(&entry, &size, '\0', file) > 0) {
-		if (!strncmp(entry, name, length) && entry[length] == '=')
-			first = entry[length + 1];
+	procfs__for_each_record(entry, process, "environ", '\0') {
+		if (text__begins(entry.text, name) && entry.text[length] == '=' &&
+		    entry.text[length + 1])
+			return entry.text[length + 1];
 	}
-	free(entry);
-	if (file)
-		fclose(file);
-	return first;
+	return '\0';
 }
 
 bool process__has_environment(const struct process *process)
@@ -166,26 +153,19 @@ bool process__has_environment(const struct process *process)
 
 bool process__credentials(const struct process *process, struct credentials *credentials)
 {
-	FILE *status = process__fopen(process, "status");
-	bool found = false;
-	char *line = NULL;
-	size_t size = 0;
+	procfs__for_each_record(line, process, "status", '\n') {
+		const char *value = line.text + strcspn(line.text, "\t");
 
-	while (status && !found && getline(&line, &size, status) > 0) {
-		const char *value = line + strcspn(line, "\t");
-
-		if (text__begins(line, "Uid:"))
+		if (text__begins(line.text, "Uid:"))
 			credentials->uid = strtoul(value, NULL, 10);
-		if (text__begins(line, "Gid:"))
+		if (text__begins(line.text, "Gid:"))
 			credentials->gid = strtoul(value, NULL, 10);
-		found = text__begins(line, "Groups:");
-		if (found)
+		if (text__begins(line.text, "Groups:")) {
 			credentials__read_groups(credentials, value);
+			return true;
+		}
 	}
-	free(line);
-	if (status)
-		fclose(status);
-	return found;
+	return false;
 }
 
 void process__for_each_file(const struct process *process, const char *suffix,
@@ -193,26 +173,21 @@ void process__for_each_file(const struct process *process, const char *suffix,
 			    void *context)
 {
 	static const char *const lists[] = { "fd", "map_files" };
-	const struct dirent *entry;
 	char path[PATH_MAX];
 	struct stat status;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		DIR *links = procfs__open_directory(process, lists[i]);
-
-		while (links && (entry = readdir(links))) {
+		process__for_each_entry(link, process, lists[i]) {
 			const ssize_t length =
-				readlinkat(dirfd(links), entry->d_name, path, sizeof(path) - 1);
+				readlinkat(dirfd(link.list), link.name, path, sizeof(path) - 1);
 
 			path[length > 0 ? length : 0] = '\0';
 			if (text__ends(path, DELETED))
 				path[length - strlen(DELETED)] = '\0';
 			if (text__ends(path, suffix) &&
-			    !fstatat(dirfd(links), entry->d_name, &status, 0))
+			    !fstatat(dirfd(link.list), link.name, &status, 0))
 				visit(path, status.st_size, context);
 		}
-		if (links)
-			closedir(links);
 	}
 }
 
@@ -283,12 +258,9 @@ static bool is_alive(int image)
 
 bool process__has_other_image(const struct process *process, int image)
 {
-	const int present = is_alive(image) ? -1 : process__open_image(process);
-	const bool other = present >= 0 && is_alive(present); /* else it is ending */
+	SCOPED_FD present = is_alive(image) ? -1 : process__open_image(process);
 
-	if (present >= 0)
-		close(present);
-	return other;
+	return present >= 0 && is_alive(present); /* else it is ending */
 }
 
 uint64_t process__code_stamp(const struct process *process)

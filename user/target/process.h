@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 
+#include "base/cleanup.h"
 #include "base/tool.h"
 #include "execprof.h"
 
@@ -61,19 +62,22 @@ bool process__has_other_image(const struct process *process, int image);
 /* Whether any thread has one. */
 bool process__has_seccomp_filter(const struct process *process);
 
-struct thread_walk {
+/* A walk over a directory under /proc/PID. */
+struct entry_walk {
 	DIR *list;
-	pid_t tid;
+	const char *name;
+	pid_t tid; /* the name as a number */
 };
 
 /* Loops over the threads, oldest first, as `walk`.tid. The body may leave the loop in any way. */
-#define process__for_each_tid(walk, process)                                                       \
-	for (struct thread_walk walk                                                               \
-	     __attribute__((cleanup(thread_walk__end))) = thread_walk__begin(process);             \
-	     thread_walk__next(&(walk));)
-struct thread_walk thread_walk__begin(const struct process *process);
-bool thread_walk__next(struct thread_walk *walk);
-void thread_walk__end(struct thread_walk *walk);
+#define process__for_each_tid(walk, process) process__for_each_entry(walk, process, "task")
+#define process__for_each_entry(walk, process, directory)                                          \
+	for (CLEANUP(entry_walk__end) struct entry_walk walk =                                     \
+		     entry_walk__begin(process, directory);                                        \
+	     entry_walk__next(&(walk));)
+struct entry_walk entry_walk__begin(const struct process *process, const char *directory);
+bool entry_walk__next(struct entry_walk *walk);
+void entry_walk__end(struct entry_walk *walk);
 /*
  * A thread through which the kernel shows its memory: the main thread, or once that has exited the
  * oldest of the others.

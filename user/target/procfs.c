@@ -19,27 +19,20 @@ int procfs__open_process(pid_t id)
 int procfs__open(const struct process *process, const char *name, int flags)
 {
 	const pid_t tid = text__begins(name, "task") ? process->pid : process__live_thread(process);
-	int directory, fd = -1;
+	SCOPED_FD directory = tid == process->pid ? -1 : procfs__open_process(tid);
 
 	if (tid == process->pid)
 		return openat(process->directory, name, flags | O_CLOEXEC);
-	directory = procfs__open_process(tid);
-	if (directory < 0)
+	if (directory < 0 || !process__has_thread(process, tid))
 		return -1;
-	if (process__has_thread(process, tid))
-		fd = openat(directory, name, flags | O_CLOEXEC);
-	close(directory);
-	return fd;
+	return openat(directory, name, flags | O_CLOEXEC);
 }
 
 int procfs__stat(const struct process *process, const char *name, struct stat *status)
 {
-	const int fd = procfs__open(process, name, O_PATH);
-	const int result = fd < 0 ? -1 : fstat(fd, status);
+	SCOPED_FD fd = procfs__open(process, name, O_PATH);
 
-	if (fd >= 0)
-		close(fd);
-	return result;
+	return fd < 0 ? -1 : fstat(fd, status);
 }
 
 FILE *process__fopen(const struct process *process, const char *name)
@@ -52,34 +45,46 @@ FILE *process__fopen(const struct process *process, const char *name)
 	return file;
 }
 
-DIR *procfs__open_directory(const struct process *process, const char *name)
+void record_walk__end(struct record_walk *walk)
 {
-	const int fd = procfs__open(process, name, O_RDONLY | O_DIRECTORY);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	close_file(&walk->file);
+	free(walk->text);
+}
 
-	if (fd >= 0 && !directory)
+struct entry_walk entry_walk__begin(const struct process *process, const char *directory)
+{
+	const int fd = procfs__open(process, directory, O_RDONLY | O_DIRECTORY);
+	DIR *list = fd < 0 ? NULL : fdopendir(fd);
+
+	if (fd >= 0 && !list)
 		close(fd);
-	return directory;
+	return (struct entry_walk){ list };
+}
+
+bool entry_walk__next(struct entry_walk *walk)
+{
+	for (const struct dirent *entry; walk->list && (entry = readdir(walk->list));) {
+		walk->name = entry->d_name;
+		walk->tid = (pid_t)strtol(walk->name, NULL, 10);
+		if (walk->name[0] != '.')
+			return true;
+	}
+	return false;
+}
+
+void entry_walk__end(struct entry_walk *walk)
+{
+	if (walk->list)
+		closedir(walk->list);
 }
 
 static uint64_t value_in(const struct process *process, const char *file, const char *key)
 {
-	FILE *status = process__fopen(process, file);
-	uint64_t value = 0;
-	char line[256];
-
-	if (!status)
-		return 0;
-	while (fgets(line, sizeof(line), status)) {
-		const char *last = strrchr(line, '\t');
-
-		if (last && !strncmp(line, key, strlen(key))) {
-			value = strtoull(last, NULL, 10);
-			break;
-		}
+	procfs__for_each_record(line, process, file, '\n') {
+		if (text__begins(line.text, key) && strchr(line.text, '\t'))
+			return strtoull(strrchr(line.text, '\t'), NULL, 10);
 	}
-	fclose(status);
-	return value;
+	return 0;
 }
 
 uint64_t procfs__status(const struct process *process, const char *key)
@@ -97,13 +102,9 @@ uint64_t procfs__thread_status(const struct process *process, pid_t tid, const c
 
 size_t procfs__read(const struct process *process, const char *name, char *out, size_t size)
 {
-	FILE *file = process__fopen(process, name);
-	size_t length = 0;
+	SCOPED_FILE file = process__fopen(process, name);
+	const size_t length = file ? fread(out, 1, size - 1, file) : 0;
 
-	if (file) {
-		length = fread(out, 1, size - 1, file);
-		fclose(file);
-	}
 	out[length] = '\0';
 	return length;
 }

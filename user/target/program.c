@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/text_file.h"
+
 #define SCRIPT_DEPTH_MAX 4
 
 static bool is_executable(const char *path)
@@ -45,14 +47,9 @@ char *program__find(const char *command)
 /* The program that a script's #! line runs in the end, or NULL. */
 static char *script_interpreter(const char *path)
 {
-	FILE *script = fopen(path, "re");
 	char line[256], *word, *rest;
 
-	if (!script)
-		return NULL;
-	word = fgets(line, sizeof(line), script);
-	fclose(script);
-	if (!word || strncmp(line, "#!", 2) != 0)
+	if (!text_file__first_line(path, line, sizeof(line)) || strncmp(line, "#!", 2) != 0)
 		return NULL;
 	word = strtok_r(line + 2, " \t\n", &rest);
 	if (word && !strcmp(basename(word), "env")) {
@@ -112,18 +109,13 @@ static void visit_libraries(const struct program *program, const struct binary *
 }
 
 /* The file itself, or the interpreter of a script. */
-static struct binary *open_program(const char *path)
+static struct binary *open_program(const char *path, int depth) /* NOLINT(misc-no-recursion) */
 {
 	struct binary *program = open_binary(path);
-	char *interpreter = NULL;
+	char *interpreter = program || depth == SCRIPT_DEPTH_MAX ? NULL : script_interpreter(path);
 
-	for (int depth = 0; !program && path && depth < SCRIPT_DEPTH_MAX; depth++) {
-		char *next = script_interpreter(path);
-
-		free(interpreter);
-		path = interpreter = next;
-		program = path ? open_binary(path) : NULL;
-	}
+	if (interpreter)
+		program = open_program(interpreter, depth + 1);
 	free(interpreter);
 	return program;
 }
@@ -131,7 +123,7 @@ static struct binary *open_program(const char *path)
 void program__for_each_file(const struct program *program,
 			    void (*visit)(struct binary *binary, void *context), void *context)
 {
-	struct binary *file = open_program(program->path);
+	struct binary *file = open_program(program->path, 0);
 
 	if (!file)
 		return;
@@ -149,7 +141,7 @@ static void keep_first(struct binary *binary, void *context)
 
 struct binary *program__find_library(const struct program *program, const char *name)
 {
-	struct binary *file = open_program(program->path), *library = NULL;
+	struct binary *file = open_program(program->path, 0), *library = NULL;
 
 	if (file)
 		visit_libraries(program, file, name, keep_first, &library);

@@ -13,20 +13,17 @@
 
 static int open_as_target(const struct process *process, const char *path)
 {
-	const int root = process__open_root(process);
+	SCOPED_FD root = process__open_root(process);
 	struct credentials credentials;
-	int uid, gid, fd = -1;
+	int uid, gid, fd;
 
-	if (root < 0)
+	if (root < 0 || !process__credentials(process, &credentials))
 		return -1;
-	if (process__credentials(process, &credentials)) {
-		gid = setfsgid(credentials.gid);
-		uid = setfsuid(credentials.uid);
-		fd = maps__open_in(root, path);
-		setfsuid(uid);
-		setfsgid(gid);
-	}
-	close(root);
+	gid = setfsgid(credentials.gid);
+	uid = setfsuid(credentials.uid);
+	fd = maps__open_in(root, path);
+	setfsuid(uid);
+	setfsgid(gid);
 	return fd;
 }
 
@@ -56,7 +53,7 @@ static const char *skip_lines(const char *text, uint32_t count)
 
 char *source__read(const struct process *process, const char *path, uint32_t first, uint32_t last)
 {
-	const int fd = first && first <= last && !fnmatch("/*.py", path, 0)
+	SCOPED_FD fd = first && first <= last && !fnmatch("/*.py", path, 0)
 			       ? open_as_target(process, path)
 			       : -1;
 	char *text = fd < 0 ? NULL : read_whole(fd), *lines;
@@ -64,7 +61,5 @@ char *source__read(const struct process *process, const char *path, uint32_t fir
 
 	lines = end ? strndup(start, end - start) : NULL;
 	free(text);
-	if (fd >= 0)
-		close(fd);
 	return lines;
 }

@@ -11,42 +11,16 @@
 #include <string.h>
 #include <unistd.h>
 
-struct thread_walk thread_walk__begin(const struct process *process)
-{
-	return (struct thread_walk){ procfs__open_directory(process, "task") };
-}
-
-bool thread_walk__next(struct thread_walk *walk)
-{
-	const struct dirent *entry;
-
-	while (walk->list && (entry = readdir(walk->list))) {
-		walk->tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (walk->tid) /* not "." or ".." */
-			return true;
-	}
-	return false;
-}
-
-void thread_walk__end(struct thread_walk *walk)
-{
-	if (walk->list)
-		closedir(walk->list);
-}
-
 static void visit_children(const struct process *parent, pid_t tid,
 			   void (*visit)(struct process *child, void *context), void *context)
 {
 	struct execprof_error ignored;
-	char name[32], *number = NULL;
 	struct process child;
-	size_t size = 0;
-	FILE *list;
+	char name[32];
 
 	snprintf(name, sizeof(name), "task/%d/children", tid);
-	list = process__fopen(parent, name);
-	while (list && getdelim(&number, &size, ' ', list) > 0) {
-		if (process__open(&child, (pid_t)strtol(number, NULL, 10), &ignored))
+	procfs__for_each_record(number, parent, name, ' ') {
+		if (process__open(&child, (pid_t)strtol(number.text, NULL, 10), &ignored))
 			continue;
 		if (child.pid != getpid() &&
 		    (pid_t)procfs__status(&child, "PPid:") == parent->pid &&
@@ -55,9 +29,6 @@ static void visit_children(const struct process *parent, pid_t tid,
 		else
 			process__close(&child);
 	}
-	free(number);
-	if (list)
-		fclose(list);
 }
 
 void process__for_each_child(const struct process *process, pid_t tid,

@@ -9,11 +9,11 @@
  */
 #include <sys/param.h>
 
-#include "arch/x86/forwarder.h"
+#include "arch/x86/reach.h"
 
 #define CALLEES_MAX 16 /* examined in all, to prove one function safe */
+#define REFUSALS_MAX 4 /* the rets of a forwarder that are reached without its call */
 #define DEPTH_UNKNOWN INT64_MIN
-#define NO_MEMORY "out of memory"
 
 /* The forms that gcc and clang give the jump of a switch. */
 static bool is_switch(const struct region *region, const struct insn *jump)
@@ -82,7 +82,7 @@ static bool callee_is_closed(struct decoder *decoder, uint64_t address, int *bud
 /* Whether all that a call can run is in plain sight, and simply returns. */
 static bool is_closed(const struct reach *reach, int *budget) /* NOLINT(misc-no-recursion) */
 {
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		if (meddles_with_stack(region))
 			return false;
 		array__for_each(insn, &region->insns) {
@@ -108,55 +108,117 @@ static bool callee_is_closed(struct decoder *decoder, uint64_t address, int *bud
 	return closed;
 }
 
-static bool add_exit(struct body *body, struct site exit)
-{
-	struct site *slot = array__add(&body->exits);
-
-	if (slot)
-		*slot = exit;
-	return slot;
-}
-
 static const char *find_exits(struct body *body, const struct reach *reach)
 {
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			struct site exit = insn__site(insn, insn->condition, 0);
 
 			exit.tail_call = is_tail_call(reach, region, insn);
-			exit.own = region == reach->regions;
+			exit.own = region == reach->items;
 			if (insn->flow != X86_RETURN && !exit.tail_call)
 				continue;
 			if (!insn->probeable || (insn->flow == X86_BRANCH && !insn->emulated))
 				return "it ends in an instruction that the kernel cannot probe";
-			if (!add_exit(body, exit))
-				return NO_MEMORY;
+			if (!array__push(&body->exits, exit))
+				return "out of memory";
 		}
 	}
 	return NULL;
 }
 
-/* A call may pass the branch and then a refusal's ret. Only the first hit counts. */
-static const char *add_forwarder_exits(struct body *body, const struct forwarder *forwarder)
+/* The ret that the code at `address` runs into with no jump or call on the way, or NULL. */
+static const struct insn *straight_return(const struct region *function, uint64_t address)
 {
-	const struct site exit =
-		insn__site(forwarder->branch, CONDITION_ALWAYS, forwarder->stack_growth);
+	const struct insn *insn = region__insn_at(function, address);
 
-	for (size_t i = 0; i < forwarder->refusal_count; i++) {
-		if (!add_exit(body, insn__site(forwarder->refusals[i], CONDITION_ALWAYS, 0)))
-			return NO_MEMORY;
+	while (insn && insn->flow == X86_NEXT)
+		insn = region__insn_at(function, insn->next);
+	return insn && insn->flow == X86_RETURN && insn->probeable ? insn : NULL;
+}
+
+static bool is_eax(const struct x86_operand *operand)
+{
+	return operand->kind == X86_REGISTER && operand->reg == X86_RAX && operand->size == 4;
+}
+
+/* Whether the branch follows `test %eax, %eax`, and goes straight to a ret for a status of 0. */
+static bool returns_on_success(const struct region *function, const struct insn *branch)
+{
+	const struct insn *test = branch - 1;
+
+	if (!branch->emulated || test->compares || !is_eax(&test->to) || !is_eax(&test->from))
+		return false;
+	if (branch->condition == X86_IF_EQUAL)
+		return straight_return(function, branch->target);
+	return branch->condition == X86_IF_NOT_EQUAL && straight_return(function, branch->next);
+}
+
+/* A jump back to before the branch could repeat the call. */
+static bool may_retry(const struct region *function, const struct insn *branch)
+{
+	array__for_each(insn, &function->insns) {
+		if (insn->address >= branch->address && insn__is_jump(insn) &&
+		    insn->target >= function->start && insn->target <= branch->address)
+			return true;
 	}
-	return add_exit(body, exit) ? NULL : NO_MEMORY;
+	return false;
+}
+
+/*
+ * A cheap exit for a function that passes its call on through a pointer and returns the status, as
+ * the entry points of CUDA's driver do from release 575:
+ *
+ *		cmp	...		; has the driver shut down?
+ *		je	refuse
+ *		call	*pointer	; the work
+ *		test	%eax, %eax
+ *		jne	log_failure	; <- the probe
+ *		leave
+ *		ret
+ *	refuse:	mov	$4, %eax
+ *		ret			; <- and one here
+ *
+ * The kernel single-steps a probed ret, which costs several times as much as a branch, which it
+ * emulates. At that branch the work is over and its status is in eax, so it serves as the exit.
+ * A call may pass the branch and then a refusal's ret. Only the first hit counts.
+ *
+ * False if the function has another form.
+ */
+static bool find_forwarder_exits(struct sites *exits, const struct region *function)
+{
+	bool has_called = false;
+	int stack_growth = 0;
+
+	array__for_each(insn, &function->insns) {
+		if (insn->flow == X86_BRANCH && has_called)
+			return returns_on_success(function, insn) && !may_retry(function, insn) &&
+			       array__push(exits, insn__site(insn, CONDITION_ALWAYS, stack_growth));
+		if (insn->flow == X86_BRANCH) {
+			const struct insn *refusal = straight_return(function, insn->target);
+
+			if (!refusal || exits->count == REFUSALS_MAX ||
+			    !array__push(exits, insn__site(refusal, CONDITION_ALWAYS, 0)))
+				return false;
+		} else if (insn->flow == X86_CALL && !insn->target && !has_called) {
+			has_called = true;
+		} else if (insn->flow != X86_NEXT || insn->loses_stack ||
+			   (has_called && insn->writes & 1U << X86_RAX)) {
+			return false;
+		}
+		stack_growth += insn->stack_growth;
+	}
+	return false;
 }
 
 /* Returns the first address after the entry that a jump leads to. */
 static uint64_t survey_jumps(struct body *body, const struct reach *reach)
 {
-	const struct region *own = reach->regions;
+	const struct region *own = reach->items;
 	uint64_t first_target = own->end;
 
 	body->jumps_on = reach->count > 1;
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			if (!insn__is_jump(insn))
 				continue;
@@ -172,8 +234,7 @@ static uint64_t survey_jumps(struct body *body, const struct reach *reach)
 static const char *plan(struct body *body, const struct reach *reach, enum body_returns returns,
 			enum place_keeping keeping)
 {
-	const uint64_t start = reach->regions[0].start, limit = survey_jumps(body, reach);
-	struct forwarder forwarder;
+	const uint64_t start = reach->items[0].start, limit = survey_jumps(body, reach);
 	int budget = CALLEES_MAX;
 
 	if (!body->loops && returns == BODY_RETURN_IF_SAFE && is_closed(reach, &budget))
@@ -183,8 +244,9 @@ static const char *plan(struct body *body, const struct reach *reach, enum body_
 		return NULL;
 	if (!place__entry(reach->decoder, start, limit, keeping, &body->entry))
 		return "it begins with instructions that the kernel cannot probe";
-	if (returns == BODY_RETURN_FORWARDED && forwarder__match(&forwarder, reach->regions))
-		return add_forwarder_exits(body, &forwarder);
+	if (returns == BODY_RETURN_FORWARDED && find_forwarder_exits(&body->exits, reach->items))
+		return NULL;
+	body->exits.count = 0;
 	return find_exits(body, reach);
 }
 

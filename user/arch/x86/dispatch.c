@@ -12,7 +12,7 @@ static bool add_approach(struct indirect_call *call, const struct insn *insn, in
 
 static bool add_jumps_to(struct indirect_call *call, const struct reach *reach, uint64_t address)
 {
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			if (insn__is_jump(insn) && insn->target == address &&
 			    !add_approach(call, insn, insn->condition))
@@ -82,7 +82,7 @@ const char *indirect_calls__find(struct indirect_calls *calls, struct decoder *d
 	const char *obstacle =
 		decoder && reach__explore(&reach, address, size) ? NULL : REACH_UNDECODED;
 
-	reach__for_each(region, &reach) {
+	array__for_each(region, &reach) {
 		array__for_each(insn, &region->insns) {
 			struct indirect_call *call;
 

@@ -40,18 +40,14 @@ static void follow(struct search *search, const struct insn *insn)
 
 static void add_site(struct search *search, const struct insn *insn, int condition, int depth)
 {
-	struct site *site;
-
 	array__for_each(known, search->sites) {
 		if (known->address == insn->address) { /* both of its arms return */
 			known->condition = CONDITION_ALWAYS;
 			return;
 		}
 	}
-	site = insn->probeable ? array__add(search->sites) : NULL;
-	if (site)
-		*site = insn__site(insn, condition, depth);
-	search->failed |= !site;
+	if (!insn->probeable || !array__push(search->sites, insn__site(insn, condition, depth)))
+		search->failed = true;
 }
 
 static bool jumps_to(const struct insn *insn, const struct insn *target)
@@ -97,7 +93,7 @@ bool body__find_early_exits(struct decoder *decoder, uint64_t address, struct si
 
 	search.failed = !reach__explore(&search.reach, address, 0);
 	follow(&search, reach__insn_at(&search.reach, address));
-	reach__for_each(region, &search.reach) {
+	array__for_each(region, &search.reach) {
 		array__for_each(insn, &region->insns) {
 			if (insn->flow == X86_RETURN && map__get_id(&search.reached, insn->address))
 				cover(&search, insn);

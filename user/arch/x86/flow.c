@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "arch/x86/insn.h"
+#include "base/cleanup.h"
 #include "base/map.h"
 
 #define INSNS_MAX 20000
@@ -15,78 +16,67 @@
 #define PARTS_MAX 16
 #define PART_BYTES_MAX (1 << 20)
 
-/*
- * Visits each instruction that control can reach without calls or indirect jumps: once, the nearest
- * first. Returns the address of the first for which `matches` is true, or 0.
- */
-static uint64_t search_paths(struct decoder *decoder, uint64_t address,
-			     bool (*matches)(struct decoder *decoder, const struct insn *insn,
-					     const void *wanted),
-			     const void *wanted)
-{
-	ARRAY(uint64_t) branches = { 0 };
-	struct map seen = { 0 };
-	struct insn insn;
-	size_t followed = 0;
-	uint64_t *branch, found = 0;
+/* A walk over the instructions that control can reach without calls or indirect jumps. */
+struct paths {
+	struct decoder *decoder;
+	uint64_t address;
+	ARRAY(uint64_t) branches;
+	size_t followed;
+	struct map seen;
+};
 
-	while (map__count(&seen) < INSNS_MAX) {
-		if (map__get_id(&seen, address) || !x86__decode(decoder, address, &insn) ||
-		    !map__put_id(&seen, address, &seen)) {
-			if (followed == branches.count)
-				break;
-			address = branches.items[followed++];
-			continue;
-		}
-		if (matches(decoder, &insn, wanted)) {
-			found = address;
-			break;
-		}
-		if (insn.flow == X86_BRANCH && (branch = array__add(&branches)))
-			*branch = insn.target;
-		address = insn.flow == X86_JUMP || insn.flow == X86_RETURN || insn.flow == X86_TRAP
-				  ? insn.target
-				  : insn.next;
+/* Gives each instruction once, the nearest first. */
+static bool next_insn(struct paths *paths, struct insn *insn)
+{
+	while (map__count(&paths->seen) >= INSNS_MAX ||
+	       !map__insert(&paths->seen, paths->address) ||
+	       !x86__decode(paths->decoder, paths->address, insn)) {
+		if (paths->followed == paths->branches.count)
+			return false;
+		paths->address = paths->branches.items[paths->followed++];
 	}
-	map__clear(&seen, NULL);
-	array__free(&branches);
-	return found;
+	if (insn->flow == X86_BRANCH)
+		array__push(&paths->branches, insn->target);
+	if (insn->flow == X86_JUMP || insn->flow == X86_RETURN || insn->flow == X86_TRAP)
+		paths->address = insn->target;
+	else
+		paths->address = insn->next;
+	return true;
 }
 
-static bool is_branch(struct decoder *decoder, const struct insn *insn, const void *unused)
+static void end_paths(struct paths *paths)
 {
-	return insn->flow == X86_BRANCH;
+	map__clear(&paths->seen, NULL);
+	array__free(&paths->branches);
 }
 
 uint64_t flow__first_branch(struct decoder *decoder, uint64_t address)
 {
-	return search_paths(decoder, address, is_branch, NULL);
-}
+	CLEANUP(end_paths) struct paths paths = { decoder, address };
 
-static bool is_call_of(struct decoder *decoder, const struct insn *call, const void *wanted)
-{
-	const uint64_t function = *(const uint64_t *)wanted;
-	uint64_t pointer;
-
-	if (call->flow != X86_CALL)
-		return false;
-	if (call->target == function)
-		return true;
-	pointer = call->target ? x86__stub_pointer(decoder, call->target) : insn__pointer(call);
-	return pointer && binary__import_at(decoder__binary(decoder), pointer) == function;
+	for (struct insn insn; next_insn(&paths, &insn);) {
+		if (insn.flow == X86_BRANCH)
+			return insn.address;
+	}
+	return 0;
 }
 
 bool flow__reaches_call(struct decoder *decoder, uint64_t address, uint64_t function)
 {
-	return search_paths(decoder, address, is_call_of, &function);
-}
+	CLEANUP(end_paths) struct paths paths = { decoder, address };
+	uint64_t pointer;
 
-struct chain_search {
-	const int *offsets;
-	size_t count;
-	flow_pointer_fn *visit;
-	void *context;
-};
+	for (struct insn call; next_insn(&paths, &call);) {
+		if (call.flow != X86_CALL)
+			continue;
+		pointer = call.target ? x86__stub_pointer(decoder, call.target)
+				      : insn__pointer(&call);
+		if (call.target == function ||
+		    (pointer && binary__import_at(decoder__binary(decoder), pointer) == function))
+			return true;
+	}
+	return false;
+}
 
 static bool loads(const struct insn *insn, int base, int offset)
 {
@@ -94,38 +84,36 @@ static bool loads(const struct insn *insn, int base, int offset)
 	       insn->from.reg == base && !insn->from.indexed && insn->from.offset == offset;
 }
 
-/* Never matches, so that the search goes on. */
-static bool visit_chain(struct decoder *decoder, const struct insn *load, const void *wanted)
+static bool begins_chain(struct decoder *decoder, struct insn insn, const int *offsets,
+			 size_t count)
 {
-	const struct chain_search *search = wanted;
-	struct insn insn = *load;
-	int pointer = load->from.reg;
+	int pointer = insn.from.reg;
 	size_t done = 0;
 
-	if (pointer == X86_NO_REGISTER || pointer == X86_RSP ||
-	    !loads(load, pointer, search->offsets[0]))
+	if (pointer == X86_NO_REGISTER || pointer == X86_RSP || !loads(&insn, pointer, offsets[0]))
 		return false;
 	for (int step = 0; step < CHAIN_INSNS_MAX && insn.flow == X86_NEXT; step++) {
-		if (loads(&insn, pointer, search->offsets[done])) {
+		if (loads(&insn, pointer, offsets[done])) {
 			pointer = insn.to.reg;
-			if (++done == search->count) {
-				search->visit(load->address, load->from.reg, search->context);
-				break;
-			}
+			done++;
 		} else if (insn.writes & 1U << pointer) {
 			break;
 		}
-		if (!x86__decode(decoder, insn.next, &insn))
+		if (done == count || !x86__decode(decoder, insn.next, &insn))
 			break;
 	}
-	return false;
+	return done == count;
 }
 
 void flow__for_each_chain(struct decoder *decoder, uint64_t address, const int *offsets,
 			  size_t count, flow_pointer_fn *visit, void *context)
 {
-	search_paths(decoder, address, visit_chain,
-		     &(struct chain_search){ offsets, count, visit, context });
+	CLEANUP(end_paths) struct paths paths = { decoder, address };
+
+	for (struct insn insn; next_insn(&paths, &insn);) {
+		if (begins_chain(decoder, insn, offsets, count))
+			visit(insn.address, insn.from.reg, context);
+	}
 }
 
 /* Where control goes if the next comparison from here finds equality; or 0. */
@@ -146,40 +134,29 @@ static uint64_t when_equal(struct decoder *decoder, uint64_t address)
 	return insn.condition == X86_IF_NOT_EQUAL ? insn.next : 0;
 }
 
-struct mention_search {
-	struct decoder *decoder;
-	const uint64_t *addresses;
-	size_t count;
-	flow_copy_fn *visit;
-	void *context;
-};
-
-/* Either way of mentioning an address puts 32 bits at the end of the instruction. */
-static void try_mention(const struct mention_search *search, uint64_t end, int32_t bits)
+/*
+ * The address of an instruction that ends at `end` and mentions `address`; or 0. Either way of
+ * mentioning an address puts 32 bits at the end of the instruction.
+ */
+static uint64_t find_mention(struct decoder *decoder, uint64_t address, uint64_t end, int32_t bits)
 {
 	struct insn insn;
 
-	for (size_t i = 0; i < search->count; i++) {
-		const uint64_t address = search->addresses[i];
-
-		for (int size = MENTION_BYTES_MAX;
-		     (address == (uint64_t)bits || address == end + bits) && size; size--) {
-			if (x86__decode(search->decoder, end - size, &insn) && insn.next == end &&
-			    insn.constant == address) {
-				search->visit(address, when_equal(search->decoder, insn.address),
-					      search->context);
-				return;
-			}
-		}
+	for (int size = MENTION_BYTES_MAX;
+	     (address == (uint64_t)bits || address == end + bits) && size; size--) {
+		if (x86__decode(decoder, end - size, &insn) && insn.next == end &&
+		    insn.constant == address)
+			return insn.address;
 	}
+	return 0;
 }
 
 void flow__for_each_copy(struct decoder *decoder, const uint64_t *functions, size_t count,
 			 flow_copy_fn *visit, void *context)
 {
-	const struct mention_search search = { decoder, functions, count, visit, context };
 	const struct binary *binary = decoder__binary(decoder);
 	uint8_t code[1 << 16];
+	uint64_t mention;
 	int32_t bits;
 
 	array__for_each(segment, &binary->segments) {
@@ -193,7 +170,13 @@ void flow__for_each_copy(struct decoder *decoder, const uint64_t *functions, siz
 			size = binary__read(binary, at, code, sizeof(code));
 			for (size_t i = 0; i + sizeof(bits) <= size; i++) {
 				memcpy(&bits, code + i, sizeof(bits));
-				try_mention(&search, at + i + sizeof(bits), bits);
+				for (const uint64_t *each = functions; each < functions + count;
+				     each++) {
+					mention = find_mention(decoder, *each,
+							       at + i + sizeof(bits), bits);
+					if (mention)
+						visit(*each, when_equal(decoder, mention), context);
+				}
 			}
 		}
 	}
@@ -214,7 +197,7 @@ bool flow__follows_store(struct decoder *decoder, uint64_t address)
 }
 
 struct parts {
-	struct {
+	struct part {
 		uint64_t start, size;
 	} items[PARTS_MAX];
 	size_t count;
@@ -222,17 +205,16 @@ struct parts {
 
 static void add_part(struct parts *parts, const struct binary *binary, uint64_t address)
 {
-	uint64_t start, size;
+	struct part part;
 
-	for (size_t i = 0; i < parts->count; i++) {
-		if (address - parts->items[i].start < parts->items[i].size)
+	array__for_each(known, parts) {
+		if (address - known->start < known->size)
 			return;
 	}
-	if (parts->count < PARTS_MAX && binary__function_at(binary, address, &start, &size) &&
-	    size <= PART_BYTES_MAX) {
-		parts->items[parts->count].start = start;
-		parts->items[parts->count++].size = size;
-	}
+	if (parts->count < PARTS_MAX &&
+	    binary__function_at(binary, address, &part.start, &part.size) &&
+	    part.size <= PART_BYTES_MAX)
+		parts->items[parts->count++] = part;
 }
 
 static bool is_field(const struct x86_operand *operand, int offset, int size)
@@ -271,10 +253,8 @@ void flow__for_each_store_pair(struct decoder *decoder, uint64_t function, int p
 	const struct insn *store;
 
 	add_part(&parts, binary, function);
-	for (size_t i = 0; i < parts.count; i++) {
-		uint64_t address = parts.items[i].start;
-
-		while (address - parts.items[i].start < parts.items[i].size) {
+	array__for_each(part, &parts) {
+		for (uint64_t address = part->start; address - part->start < part->size;) {
 			if (!x86__decode(decoder, address, &insn)) {
 				address++;
 				continue;

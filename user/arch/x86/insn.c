@@ -8,7 +8,8 @@
 struct decoder {
 	const struct binary *binary;
 	csh capstone;
-	cs_insn *insn;
+	cs_insn insn;
+	cs_detail detail;
 	uint64_t window_start;
 	size_t window_size;
 	uint8_t window[4096];
@@ -46,20 +47,14 @@ struct decoder *decoder__new(const struct binary *binary)
 	}
 	cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
 	decoder->binary = binary;
-	decoder->insn = cs_malloc(decoder->capstone);
-	if (decoder->insn)
-		return decoder;
-	decoder__free(decoder);
-	return NULL;
+	decoder->insn.detail = &decoder->detail;
+	return decoder;
 }
 
 void decoder__free(struct decoder *decoder)
 {
-	if (!decoder)
-		return;
-	if (decoder->insn)
-		cs_free(decoder->insn, 1);
-	cs_close(&decoder->capstone);
+	if (decoder)
+		cs_close(&decoder->capstone);
 	free(decoder);
 }
 
@@ -200,7 +195,7 @@ static bool disassemble(struct decoder *decoder, uint64_t address)
 	}
 	code = decoder->window + (address - decoder->window_start);
 	size = decoder->window + decoder->window_size - code;
-	return cs_disasm_iter(decoder->capstone, &code, &size, &address, decoder->insn);
+	return cs_disasm_iter(decoder->capstone, &code, &size, &address, &decoder->insn);
 }
 
 /* For an instruction that Capstone does not know, and that may thus change any register. */
@@ -219,7 +214,7 @@ static bool step_over(const struct decoder *decoder, uint64_t address, struct in
 
 bool x86__decode(struct decoder *decoder, uint64_t address, struct insn *insn)
 {
-	const cs_insn *raw = decoder->insn;
+	const cs_insn *raw = &decoder->insn;
 	const cs_x86 *detail = &raw->detail->x86;
 
 	if (!binary__is_code(decoder->binary, address))

@@ -22,7 +22,7 @@ static bool contains(const struct region *region, uint64_t address)
 
 const struct insn *reach__insn_at(const struct reach *reach, uint64_t address)
 {
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		const struct insn *insn = region__insn_at(region, address);
 
 		if (insn)
@@ -88,36 +88,34 @@ static bool add_region(struct reach *reach, uint64_t start, uint64_t size)
 			if (reach->follows_pointers && insn__is_jump(insn))
 				resolve_jump(reach->decoder, insn);
 		}
-		reach->regions[reach->count++] = region;
+		reach->items[reach->count++] = region;
 		return true;
 	}
 	array__free(&region.insns);
 	return false;
 }
 
-static bool function_at(const struct reach *reach, uint64_t address, uint64_t *start,
+static bool function_at(const struct binary *binary, uint64_t address, uint64_t *start,
 			uint64_t *size)
 {
-	const struct binary *binary = decoder__binary(reach->decoder);
-
-	if (is_in_plt(binary, address)) /* a stub that leads to another file */
-		return false;
-	return binary__function_at(binary, address, start, size);
+	/* A stub of the PLT leads to another file. */
+	return !is_in_plt(binary, address) && binary__function_at(binary, address, start, size);
 }
 
 bool reach__explore(struct reach *reach, uint64_t address, uint64_t size)
 {
+	const struct binary *binary = decoder__binary(reach->decoder);
 	uint64_t start = address;
 
-	if (!size && (!function_at(reach, address, &start, &size) || start != address))
+	if (!size && (!function_at(binary, address, &start, &size) || start != address))
 		return false;
 	if (!add_region(reach, address, size))
 		return false;
-	reach__for_each(region, reach) {
+	array__for_each(region, reach) {
 		array__for_each(insn, &region->insns) {
 			if (insn__is_jump(insn) && insn->target &&
 			    !reach__insn_at(reach, insn->target) &&
-			    function_at(reach, insn->target, &start, &size))
+			    function_at(binary, insn->target, &start, &size))
 				add_region(reach, start, size);
 		}
 	}
@@ -126,6 +124,6 @@ bool reach__explore(struct reach *reach, uint64_t address, uint64_t size)
 
 void reach__free(struct reach *reach)
 {
-	for (size_t i = 0; i < reach->count; i++)
-		array__free(&reach->regions[i].insns);
+	array__for_each(region, reach)
+		array__free(&region->insns);
 }

@@ -17,13 +17,9 @@ struct region {
 struct reach {
 	struct decoder *decoder;
 	bool follows_pointers; /* takes a jump through a pointer to lead where the loader aims it */
-	struct region regions[REGIONS_MAX];
+	struct region items[REGIONS_MAX];
 	size_t count;
 };
-
-#define reach__for_each(region, reach)                                                             \
-	for (const struct region *(region) = (reach)->regions;                                     \
-	     (region) < (reach)->regions + (reach)->count; (region)++)
 
 /* `size` may be 0 if unknown. The reach is to be freed even if this fails. */
 bool reach__explore(struct reach *reach, uint64_t address, uint64_t size);
