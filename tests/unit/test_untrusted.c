@@ -84,18 +84,21 @@ static void offsets_that_an_interpreter_states(void **state)
 	const struct py_layout *table = py_layout__find(3, 14);
 	struct py_layout layout = *table;
 	__u64 runtime[128] = { 0 };
-	size_t count = 0;
+#define X(member, field) table->member,
+	const __u16 members[] = { PY_MOVABLE(X) PY_FIXED(X) };
+#undef X
+	const size_t count = ARRAY_SIZE(members);
 
-	for (; table->stated[count].position; count++)
-		runtime[table->stated[count].position / 8] = table->stated[count].value;
-	runtime[table->stated[0].position / 8] -= 24;
+	for (size_t i = 0; i < count; i++)
+		runtime[table->stated_at[i] / 8] = members[i] - table->stated_addends[i];
+	runtime[table->stated_at[0] / 8] -= 24;
 	assert_true(py_layout__fit(&layout, runtime, sizeof(runtime)));
 	assert_int_equal(layout.interpreter_threads, table->interpreter_threads - 24);
 	assert_false(py_layout__fit(&layout, runtime, 64));
-	runtime[table->stated[count - 1].position / 8] += 8; /* one that may not move */
+	runtime[table->stated_at[count - 1] / 8] += 8; /* one that may not move */
 	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
-	runtime[table->stated[count - 1].position / 8] -= 8;
-	runtime[table->stated[0].position / 8] = 1ULL << 40;
+	runtime[table->stated_at[count - 1] / 8] -= 8;
+	runtime[table->stated_at[0] / 8] = 1ULL << 40;
 	assert_false(py_layout__fit(&layout, runtime, sizeof(runtime)));
 }
 

@@ -4,13 +4,27 @@
 
 #include "base/array.h"
 
+/* Each table includes the one before it, and overrides what has changed. */
+#pragma GCC diagnostic ignored "-Woverride-init"
 static const struct py_layout layouts[] = {
+	{
 #include "cpython/layouts/3.10.inc"
+	},
+	{
 #include "cpython/layouts/3.11.inc"
+	},
+	{
 #include "cpython/layouts/3.12.inc"
+	},
+	{
 #include "cpython/layouts/3.13.inc"
+	},
+	{
 #include "cpython/layouts/3.14.inc"
+	},
+	{
 #include "cpython/layouts/3.15.inc"
+	},
 };
 
 const struct py_layout *py_layout__find(int major, int minor)
@@ -25,20 +39,20 @@ const struct py_layout *py_layout__find(int major, int minor)
 bool py_layout__fit(struct py_layout *layout, const __u64 *runtime, unsigned int size)
 {
 #define X(member, field) &layout->member,
-	__u16 *const movable[] = { PY_MOVABLE(X) };
+	const size_t movable = sizeof((__u16 *[]){ PY_MOVABLE(X) }) / sizeof(__u16 *);
+	__u16 *const members[] = { PY_MOVABLE(X) PY_FIXED(X) };
 #undef X
 
-	for (size_t i = 0; i < PY_STATED_MAX && layout->stated[i].position; i++) {
-		const struct py_stated *stated = &layout->stated[i];
-		uint64_t shift;
+	for (size_t i = 0; i < ARRAY_SIZE(members) && layout->stated_at[i]; i++) {
+		uint64_t value;
 
-		if (stated->position >= size)
+		if (layout->stated_at[i] >= size)
 			return false;
-		shift = runtime[stated->position / sizeof(*runtime)] - stated->value;
-		if (i >= ARRAY_SIZE(movable) ? shift != 0 : *movable[i] + shift > UINT16_MAX)
+		value = runtime[layout->stated_at[i] / sizeof(*runtime)] +
+			layout->stated_addends[i];
+		if (i < movable ? value > UINT16_MAX : value != *members[i])
 			return false;
-		if (shift)
-			*movable[i] += shift;
+		*members[i] = value;
 	}
 	return true;
 }

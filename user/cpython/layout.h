@@ -38,8 +38,8 @@ enum py_operand {
 
 /*
  * From 3.13, an interpreter states some of its offsets, in _Py_DebugOffsets. Those of its own state
- * move between releases of one version, and take these members of the layout along. Any other that
- * is not as expected shows a build that we do not know.
+ * move between releases of one version, and take the members in PY_MOVABLE along. If one in
+ * PY_FIXED is not as expected, we do not know the build.
  */
 #define PY_MOVABLE(X)                                                                              \
 	X(interpreter_threads, interpreter_state.threads_head)                                     \
@@ -53,12 +53,28 @@ enum py_operand {
 	X(probe.thread_stack_top, thread_state.datastack_chunk)                                    \
 	X(probe.thread_frame, thread_state.current_frame)
 
-#define PY_STATED_MAX 32
+#define PY_FIXED(X)                                                                                \
+	X(thread_next, thread_state.next)                                                          \
+	X(probe.frame_previous, interpreter_frame.previous)                                        \
+	X(probe.frame_code, interpreter_frame.executable)                                          \
+	X(probe.frame_instruction, interpreter_frame.instr_ptr)                                    \
+	X(probe.frame_locals, interpreter_frame.localsplus)                                        \
+	X(probe.frame_owner, interpreter_frame.owner)                                              \
+	X(probe.code_qualname, code_object.qualname)                                               \
+	X(probe.code_argcount, code_object.argcount)                                               \
+	X(probe.code_local_kinds, code_object.localspluskinds)                                     \
+	X(probe.code_bytecode, code_object.co_code_adaptive)                                       \
+	X(probe.object_size, pyobject.size)                                                        \
+	X(type_name, type_object.tp_name)                                                          \
+	X(type_flags, type_object.tp_flags)                                                        \
+	X(probe.tuple_items, tuple_object.ob_item)                                                 \
+	X(probe.dict_keys, dict_object.ma_keys)                                                    \
+	X(dict_values, dict_object.ma_values)                                                      \
+	X(probe.bytes_data, bytes_object.ob_sval)                                                  \
+	X(probe.str_state, unicode_object.state)                                                   \
+	X(probe.str_ascii_data, unicode_object.asciiobject_size)
 
-struct py_stated {
-	__u16 position; /* in _PyRuntime; 0 ends the list */
-	__u32 value;
-};
+#define PY_STATED_MAX 32
 
 /* Offsets in bytes. What a version lacks is 0. */
 struct py_layout {
@@ -86,8 +102,9 @@ struct py_layout {
 	 */
 	__u16 managed_dict, managed_values, values_capacity, values_valid, values_items;
 
-	__u16 free_threaded;			/* where _PyRuntime says so */
-	struct py_stated stated[PY_STATED_MAX]; /* PY_MOVABLE, then the others */
+	__u16 free_threaded;		     /* where _PyRuntime says so */
+	__u16 stated_at[PY_STATED_MAX];	     /* in _PyRuntime: PY_MOVABLE, then PY_FIXED */
+	__u16 stated_addends[PY_STATED_MAX]; /* from what is stated to the member */
 	__u8 opcodes[256];
 };
 

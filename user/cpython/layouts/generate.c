@@ -1,4 +1,7 @@
-/* Prints the py_layout of the CPython whose headers it was compiled against. */
+/*
+ * Prints the py_layout of the CPython whose headers it was compiled against: the table of the
+ * version before, and then what has changed.
+ */
 #define Py_BUILD_CORE
 #define NEED_OPCODE_TABLES
 #define NEED_OPCODE_METADATA
@@ -28,11 +31,19 @@
 #include <internal/pycore_interpframe.h>
 #endif
 
-#include "cpython/layout.h"
+#include "cpython/layout.c" /* NOLINT(bugprone-suspicious-include): for the earlier tables */
 
 #define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours)
-#define SET(member, value) printf("\t." #member " = %zu,\n", (size_t)(value))
+#define SET(member, value)                                                                         \
+	do {                                                                                       \
+		if (previous.member != (size_t)(value))                                            \
+			printf("." #member " = %zu,\n", (size_t)(value));                          \
+		previous.member = layout.member = (value);                                         \
+	} while (0)
 #define AT(member, type, field) SET(member, offsetof(type, field))
+
+/* `previous` takes each change, and so must end up the same as `layout`, which starts empty. */
+static struct py_layout previous, layout;
 
 SAME(PY_CO_OPTIMIZED, CO_OPTIMIZED);
 SAME(PY_CO_VARARGS, CO_VARARGS);
@@ -169,16 +180,259 @@ static void print_version(void)
 
 #else
 
-#include "generate_frames.h"
-#include "generate_opcodes.h"
+SAME(offsetof(PyThreadState, datastack_chunk) + 8, offsetof(PyThreadState, datastack_top));
+SAME(offsetof(_PyStackChunk, previous), 0);
+SAME(PY_LOCAL_CELL, CO_FAST_CELL);
+SAME(PY_KEYS_GENERAL, DICT_KEYS_GENERAL);
+SAME(PY_TYPE_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
+SAME(PY_FRAME_OF_THREAD, FRAME_OWNED_BY_THREAD);
+SAME(offsetof(_PyInterpreterFrame, localsplus), FRAME_SPECIALS_SIZE * sizeof(PyObject *));
+#if MINOR >= 14
+SAME(PY_FRAME_OF_C_STACK, FRAME_OWNED_BY_INTERPRETER);
+#elif MINOR >= 12
+SAME(PY_FRAME_OF_C_STACK, FRAME_OWNED_BY_CSTACK);
+#endif
+
+#define TABLE(member, count, value_of_i)                                                           \
+	do {                                                                                       \
+		for (int i = 0; i < (count); i++)                                                  \
+			layout.member[i] = (value_of_i);                                           \
+		if (!memcmp(previous.member, layout.member, sizeof(layout.member)))                \
+			break;                                                                     \
+		printf("." #member " = {");                                                        \
+		for (int i = 0; i < (count); i++)                                                  \
+			printf("%s%d,", i % 16 ? " " : "\n\t",                                     \
+			       previous.member[i] = layout.member[i]);                             \
+		printf("\n},\n");                                                                  \
+	} while (0)
+
+static void print_threads(void)
+{
+	AT(interpreter_threads, PyInterpreterState, threads.head);
+	AT(thread_id, PyThreadState, native_thread_id);
+	AT(probe.thread_stack_top, PyThreadState, datastack_top);
+	AT(chunk_size, _PyStackChunk, size);
+#if MINOR == 11
+	AT(gil_holder, _PyRuntimeState, ceval.gil.last_holder);
+#else
+	AT(gil_holder, PyInterpreterState, _gil.last_holder);
+#endif
+#if MINOR <= 12
+	AT(probe.thread_cframe, PyThreadState, cframe);
+	AT(probe.thread_frame, _PyCFrame, current_frame);
+#else
+	AT(probe.thread_frame, PyThreadState, current_frame);
+#endif
+}
+
+static void print_frames(void)
+{
+	AT(code_size, PyCodeObject, co_code_adaptive);
+	AT(probe.code_bytecode, PyCodeObject, co_code_adaptive);
+	AT(probe.code_local_kinds, PyCodeObject, co_localspluskinds);
+	AT(probe.code_qualname, PyCodeObject, co_qualname);
+	AT(probe.code_handlers, PyCodeObject, co_exceptiontable);
+	AT(probe.code_nlocalsplus, PyCodeObject, co_nlocalsplus);
+	AT(probe.code_stacksize, PyCodeObject, co_stacksize);
+	AT(probe.frameobject_frame, PyFrameObject, f_frame);
+	AT(probe.generator_frame, PyGenObject, gi_iframe);
+	AT(probe.frame_previous, _PyInterpreterFrame, previous);
+	AT(probe.frame_globals, _PyInterpreterFrame, f_globals);
+	AT(probe.frame_locals, _PyInterpreterFrame, localsplus);
+	AT(probe.frame_owner, _PyInterpreterFrame, owner);
+	AT(probe.frame_namespace, _PyInterpreterFrame, f_locals);
+#if MINOR == 11
+	AT(probe.frame_function, _PyInterpreterFrame, f_func);
+#else
+	AT(probe.frame_function, _PyInterpreterFrame, f_funcobj);
+#endif
+#if MINOR <= 12
+	AT(probe.frame_code, _PyInterpreterFrame, f_code);
+	AT(probe.frame_instruction, _PyInterpreterFrame, prev_instr);
+#else
+	AT(probe.frame_code, _PyInterpreterFrame, f_executable);
+	AT(probe.frame_instruction, _PyInterpreterFrame, instr_ptr);
+#endif
+#if MINOR == 12 /* YIELD_VALUE counts the handlers around it, and every generator has one */
+	SET(probe.close_mask, 0xff);
+	SET(probe.close_value, 1);
+#elif MINOR >= 13
+	SET(probe.close_mask, RESUME_OPARG_DEPTH1_MASK);
+	SET(probe.close_value, RESUME_OPARG_DEPTH1_MASK);
+#endif
+#if MINOR >= 15
+	SET(probe.resume_before_generator, RESUME_AT_GEN_EXPR_START);
+#endif
+}
+
+static void print_attributes(void)
+{
+	AT(probe.keys_log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
+	AT(probe.keys_kind, PyDictKeysObject, dk_kind);
+	AT(probe.keys_indices, PyDictKeysObject, dk_indices);
+	AT(keys_entries_used, PyDictKeysObject, dk_nentries);
+#if MINOR <= 12
+	SET(managed_dict, 3 * sizeof(PyObject *));
+	SET(managed_values, (MINOR == 11 ? 4 : 3) * sizeof(PyObject *));
+#else
+	SAME(PY_TYPE_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
+	SET(managed_dict, -MANAGED_DICT_OFFSET);
+	AT(values_capacity, PyDictValues, capacity);
+	AT(values_valid, PyDictValues, valid);
+	AT(values_items, PyDictValues, values);
+#endif
+}
+
+/* What an interpreter built from these headers would state about itself. */
+static void print_stated(void)
+{
+#if MINOR >= 13
+	const _Py_DebugOffsets stated = {
+		.runtime_state.interpreters_head = offsetof(_PyRuntimeState, interpreters.head),
+		.runtime_state.finalizing = offsetof(_PyRuntimeState, _finalizing),
+		.interpreter_state.threads_head = offsetof(PyInterpreterState, threads.head),
+		.interpreter_state.sysdict = offsetof(PyInterpreterState, sysdict),
+		.interpreter_state.gc = offsetof(PyInterpreterState, gc),
+		.interpreter_state.gil_runtime_state_holder =
+			offsetof(PyInterpreterState, _gil.last_holder),
+		.thread_state.native_thread_id = offsetof(PyThreadState, native_thread_id),
+		.thread_state.datastack_chunk = offsetof(PyThreadState, datastack_chunk),
+		.thread_state.current_frame = offsetof(PyThreadState, current_frame),
+	};
+	int positions[PY_STATED_MAX] = { 0 }, addends[PY_STATED_MAX] = { 0 }, count = 0;
+
+	AT(free_threaded, _PyRuntimeState, debug_offsets.free_threaded);
+#define X(member, field) addends[count++] = layout.member - (int)stated.field;
+	PY_MOVABLE(X)
+#undef X
+	TABLE(stated_addends, count, addends[i]);
+	count = 0;
+#define X(member, field) positions[count++] = offsetof(_PyRuntimeState, debug_offsets.field);
+	PY_MOVABLE(X) PY_FIXED(X) TABLE(stated_at, count, positions[i]);
+#endif
+}
+
+/* clang-format off */
+static const enum py_opcode_role roles[256] = {
+	[CACHE] = PY_OP_OTHER,
+	[RESUME] = PY_OP_RESUME,
+	[RETURN_VALUE] = PY_OP_RETURN,
+	[YIELD_VALUE] = PY_OP_YIELD,
+	[RERAISE] = PY_OP_RERAISE,
+	[RAISE_VARARGS] = PY_OP_RAISE,
+	[STORE_NAME] = PY_OP_BIND,
+#if MINOR == 11
+	[DO_TRACING] = PY_OP_OTHER,
+#else
+	[INSTRUMENTED_INSTRUCTION] = PY_OP_DISGUISE,
+	[INSTRUMENTED_LINE] = PY_OP_DISGUISE,
+#endif
+#ifdef RETURN_CONST
+	[RETURN_CONST] = PY_OP_RETURN,
+#endif
+#if MINOR >= 13
+	[ENTER_EXECUTOR] = PY_OP_JIT,
+#endif
+};
+
+static const enum py_operand operands[256] = {
+	[EXTENDED_ARG] = PY_ARG_EXTENDED,
+	[LOAD_GLOBAL] = PY_ARG_GLOBAL_AND_FLAG,
+	[JUMP_BACKWARD] = PY_ARG_BACKWARD,
+#if MINOR == 11
+	[LOAD_ATTR] = PY_ARG_ATTRIBUTE,
+	[LOAD_METHOD] = PY_ARG_ATTRIBUTE,
+	[POP_JUMP_BACKWARD_IF_FALSE] = PY_ARG_BACKWARD,
+	[POP_JUMP_BACKWARD_IF_TRUE] = PY_ARG_BACKWARD,
+	[POP_JUMP_BACKWARD_IF_NONE] = PY_ARG_BACKWARD,
+	[POP_JUMP_BACKWARD_IF_NOT_NONE] = PY_ARG_BACKWARD,
+#else
+	[LOAD_ATTR] = PY_ARG_ATTRIBUTE_AND_FLAG,
+	[LOAD_SUPER_ATTR] = PY_ARG_OPAQUE,
+#endif
+#if MINOR >= 13
+	[ENTER_EXECUTOR] = PY_ARG_OPAQUE,
+#endif
+};
+
+/* What a profiler's instrumented opcodes were before. */
+static const int originals[256] = {
+#if MINOR >= 12
+	[INSTRUMENTED_RESUME] = RESUME,
+	[INSTRUMENTED_RETURN_VALUE] = RETURN_VALUE,
+	[INSTRUMENTED_YIELD_VALUE] = YIELD_VALUE,
+	[INSTRUMENTED_CALL] = CALL,
+	[INSTRUMENTED_CALL_FUNCTION_EX] = CALL_FUNCTION_EX,
+#endif
+#if MINOR >= 13
+	[INSTRUMENTED_CALL_KW] = CALL_KW,
+#endif
+#ifdef RETURN_CONST
+	[INSTRUMENTED_RETURN_CONST] = RETURN_CONST,
+#endif
+	[CACHE] = CACHE,
+};
+/* clang-format on */
+
+static int plain_form(int opcode)
+{
+	return originals[opcode] ? originals[opcode] : _PyOpcode_Deopt[opcode];
+}
+
+static int role_of(int opcode)
+{
+	const int plain = plain_form(opcode);
+
+#if MINOR >= 13
+	if (!_PyOpcode_OpName[opcode])
+		return PY_OP_UNUSED;
+#else
+	if (!plain && !roles[opcode])
+		return PY_OP_UNUSED;
+#endif
+	return roles[opcode] ? roles[opcode] : roles[plain] ? roles[plain] : PY_OP_OTHER;
+}
+
+static int entry_of(int opcode)
+{
+	const int plain = plain_form(opcode);
+
+#if MINOR >= 12
+	if (plain >= MIN_INSTRUMENTED_OPCODE)
+		return PY_ARG_OPAQUE;
+#endif
+	if (role_of(opcode) == PY_OP_UNUSED)
+		return PY_ARG_OPAQUE;
+	return PY_OPCODE(operands[plain], _PyOpcode_Caches[plain]);
+}
+
+/* What earlier versions had, and this one lacks. */
+static void print_dropped(void)
+{
+	SET(probe.keys_size, 0);
+	SET(probe.code_nlocals, 0);
+	SET(probe.code_cells, 0);
+	SET(probe.code_cell_arguments, 0);
+	SET(probe.frame_state, 0);
+	SET(probe.frame_generator, 0);
+	SET(probe.generator_name, 0);
+	SET(probe.generator_qualname, 0);
+	SET(thread_depth, 0);
+#if MINOR >= 13
+	SET(probe.thread_cframe, 0);
+	SET(managed_values, 0);
+#endif
+}
 
 static void print_version(void)
 {
+	print_dropped();
 	print_threads();
 	print_frames();
 	print_attributes();
 	print_stated();
-	print_opcodes();
+	TABLE(probe.opcode_roles, 256, role_of(i));
+	TABLE(opcodes, 256, entry_of(i));
 }
 
 #endif
@@ -191,12 +445,18 @@ int main(void)
 		fputs("the state bits of str have moved\n", stderr);
 		return 1;
 	}
-	printf("/* CPython 3.%d, from generate.c. */\n{\n", MINOR);
+	printf("/* CPython 3.%d, from generate.c. */\n", MINOR);
+	if (py_layout__find(3, MINOR - 1)) {
+		previous = *py_layout__find(3, MINOR - 1);
+		printf("#include \"3.%d.inc\"\n", MINOR - 1);
+	}
 	SET(probe.minor, MINOR);
 	print_objects();
 	print_values();
 	print_runtime();
 	print_version();
-	printf("},\n");
-	return 0;
+	if (!memcmp(&previous, &layout, sizeof(layout))) /* NOLINT(*-memory-comparison,cert-*) */
+		return 0;
+	fputs("a member of the version before is neither set nor dropped\n", stderr);
+	return 1;
 }
