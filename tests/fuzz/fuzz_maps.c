@@ -113,6 +113,9 @@ static void add_statics(struct fake_elf *elf, const struct py_layout *layout)
 					     "PyCoro_Type" };
 	const uint64_t code = fake_elf__address(elf, elf->text);
 	uint64_t *type = elf->data + AT_TYPE, *runtime = elf->data + AT_RUNTIME;
+#define X(member, field) layout->member,
+	const __u16 members[] = { PY_MOVABLE(X) PY_FIXED(X) };
+#undef X
 
 	memcpy(elf->constants, "close\0003.10.12", sizeof("close\0003.10.12"));
 	elf->data[AT_VERSION] = 3 << 24 | layout->probe.minor << 16;
@@ -123,8 +126,8 @@ static void add_statics(struct fake_elf *elf, const struct py_layout *layout)
 	elf->relocations[0] =
 		(Elf64_Rela){ fake_elf__address(elf, type + layout->type_dealloc / 8),
 			      ELF64_R_INFO(0, R_X86_64_RELATIVE), (Elf64_Sxword)code };
-	for (size_t i = 0; i < PY_STATED_MAX && layout->stated[i].position; i++)
-		runtime[layout->stated[i].position / 8] = layout->stated[i].value;
+	for (size_t i = 0; i < ARRAY_SIZE(members) && layout->stated_at[i]; i++)
+		runtime[layout->stated_at[i] / 8] = members[i] - layout->stated_addends[i];
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		fake_elf__add_symbol(elf, types[i], STT_OBJECT, type, 0);
 	fake_elf__add_symbol(elf, "_PyRuntime", STT_OBJECT, runtime, 0);
