@@ -232,8 +232,25 @@ struct row *collector__enter(struct collector *collector, struct thread *thread,
 	if (span->label->compiles)
 		compiles__begin(thread);
 	observers__notify(collector->observers, enter, thread);
-	log_beginning(collector, thread, call->begin_ns);
+	if (!span->unnamed)
+		log_beginning(collector, thread, call->begin_ns);
 	return span->row;
+}
+
+void collector__name(struct collector *collector, struct thread *thread, struct span *span,
+		     struct label *label)
+{
+	struct row *row = label__row(label, span->pipeline);
+
+	if (!row)
+		return;
+	span->label = label;
+	span->row = row;
+	span->unnamed = false;
+	label->request |= span->request;
+	for (struct span *each = span; each <= thread__top(thread); each++)
+		place_in_tree(collector, each, each > thread->stack.items ? each - 1 : NULL);
+	log_beginning(collector, thread, span->begin_ns);
 }
 
 /*

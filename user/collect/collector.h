@@ -64,6 +64,9 @@ struct thread *collector__find_thread(const struct collector *collector, uint32_
 /* Returns the call's row, or NULL if the call is lost. */
 struct row *collector__enter(struct collector *collector, struct thread *thread,
 			     const struct span *call);
+/* Gives an open span that is `unnamed` the label that could not be told at its entry. */
+void collector__name(struct collector *collector, struct thread *thread, struct span *span,
+		     struct label *label);
 /* The spans and the module call that bear `key`, if any, end now. */
 void collector__exit(struct collector *collector, struct thread *thread, uint64_t key,
 		     uint64_t now_ns);

@@ -16,6 +16,7 @@ struct span {
 	bool underway; /* it began at some time before begin_ns */
 	bool native;   /* the key is a stack pointer, and so falls as calls nest */
 	bool awaits;   /* it is a coroutine, and so owns the work that it waits for */
+	bool unnamed;  /* its label stands in, until collector__name() */
 
 	/* For the source's own use. */
 	struct py_span py;
