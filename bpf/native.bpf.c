@@ -5,6 +5,7 @@
  * a program of their own that asks for less.
  */
 #include "cuda.bpf.h"
+#include "llama.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -65,7 +66,9 @@ int native_site(struct pt_regs *ctx)
 	if (!begin_native(ctx, &cookie, &head))
 		return 0;
 	signature = &cuda_signatures[cookie.native.signature];
-	if (!cookie.native.signature)
+	if (cookie.native.reading)
+		send_llama_call(&head, ctx, &cookie);
+	else if (!cookie.native.signature)
 		send_hit(&head, ctx, &cookie, return_value(ctx));
 	else if (signature->is_launch)
 		send_launch(&head, ctx, &cookie, signature);

@@ -230,6 +230,7 @@ enum event_type {
 	EVENT_NATIVE,
 	/* The types from here on go to the runtimes. */
 	EVENT_PROFILE, /* of Halide */
+	EVENT_BATCH,   /* of llama.cpp */
 };
 
 struct event {

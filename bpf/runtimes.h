@@ -1,4 +1,4 @@
-/* What the probes in ExecuTorch and Halide read and send. Include it through protocol.h. */
+/* What the probes in native runtimes read and send. Include it through protocol.h. */
 #pragma once
 
 /* What a probe in one of them reads, beside what every native probe sends. */
@@ -17,6 +17,11 @@ enum reading {
 	READ_PROFILE,	      /* a profile_event for each pipeline and Func */
 	READ_JIT_PROFILE,
 	READ_PROFILED_RUN, /* the same, for the pipeline whose run is ending */
+
+	/* llama.bpf.h */
+	READ_ARGUMENTS,	       /* an arguments_event */
+	READ_BATCH_BY_POINTER, /* and then batch_events, of the first argument */
+	READ_BATCH_BY_VALUE,   /* or of the one on the stack */
 };
 
 /* --- ExecuTorch --- */
@@ -116,4 +121,33 @@ struct profile_event {
 	struct profile_record record;
 	bool is_run; /* a run is ending, and is not in the record yet; or else a reset is next */
 	struct profile_peaks run;
+};
+
+/* --- llama.cpp --- */
+
+struct arguments_event {
+	struct native_event call;
+	__u64 arguments[3];
+};
+
+#define POSITION_UNKNOWN (-1)
+
+struct batch_token {
+	__s32 position; /* in its sequence */
+	__u8 has_logits;
+};
+
+/* Tokens that are side by side in a batch, and are of one sequence. */
+struct batch_run {
+	__u32 index; /* of the first, in the batch */
+	__u32 tokens;
+	__u32 sequence;
+	struct batch_token first, last;
+};
+
+/* A batch is sent as its runs, in order. */
+struct batch_event {
+	struct event head;
+	__u32 batch_tokens;
+	struct batch_run run;
 };

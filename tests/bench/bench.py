@@ -18,6 +18,7 @@ from pathlib import Path
 from statistics import median
 
 import launches
+import llama
 import overhead
 import runtimes
 from figures import misses, show
@@ -198,6 +199,7 @@ SECTIONS |= {
         native,
         runtimes.many,
         runtimes.executorch,
+        llama.llama,
         launches.cuda,
         memory,
     ]

@@ -12,6 +12,7 @@
 #include "runtimes/cuda/entry_points.h"
 #include "runtimes/executorch/executorch.h"
 #include "runtimes/halide/halide.h"
+#include "runtimes/llama/llama.h"
 #include "target/program.h"
 
 #define RESCAN_NS (2 * NS_PER_S) /* a change of mappings can leave the stamp as it was */
@@ -19,10 +20,7 @@
 
 /* Messages list their titles in this order. */
 static const struct runtime_ops *const all_runtimes[] = {
-	&executorch_runtime,
-	&halide_runtime,
-	&cuda_runtime,
-	NULL,
+	&executorch_runtime, &halide_runtime, &llama_runtime, &cuda_runtime, NULL,
 };
 
 /* --- Finding what to trace --- */
