@@ -16,6 +16,29 @@ struct {
 	__type(value, __u64);
 } methods SEC(".maps");
 
+/* An instruction. Another program can come to its address only by a later load. */
+struct place {
+	__u64 loads;
+	__u64 plan;
+	__u32 chain;
+	__u32 position;
+};
+
+/* Where an instruction's names lie in its program. */
+struct names {
+	struct string method, name, overload;
+	__u64 is_delegate;
+};
+
+/* Finding them takes some fifty reads of the target, which cost several times the probe's trap. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 2048);
+	__type(key, struct place);
+	__type(value, struct names);
+} kept_names SEC(".maps");
+
+static __u64 loads;
 static __u64 latest_plan;
 static __u32 wakeups;
 
@@ -29,44 +52,27 @@ static __always_inline bool is_new(__u64 plan)
 	return true;
 }
 
-/* `callee` is an Operator or a BackendDelegate, or 0 at the method's own beginning. */
-VERIFIED_ONCE int name_instruction(struct instruction_name *what, __u64 method, __u64 callee,
-				   int is_kernel)
+static __always_inline struct place place_of(__u64 method)
 {
-	if (!what)
-		return 0;
-	what->is_delegate = callee && !is_kernel;
-	what->chain = word_at(method + METHOD_CHAIN);
-	what->position = word_at(method + METHOD_POSITION);
-	copy_string(what->method, sizeof(what->method),
-		    child_of(word_at(method + METHOD_PLAN), PLAN_NAME));
-	copy_string(what->name, sizeof(what->name), child_of(callee, CALLEE_NAME));
-	copy_string(what->overload, sizeof(what->overload),
-		    is_kernel ? child_of(callee, OPERATOR_OVERLOAD) : 0);
-	return 0;
+	__u64 words[METHOD_PLAN / sizeof(__u64) + 1];
+
+	READ(words, method);
+	return (struct place){ loads, words[METHOD_PLAN / sizeof(__u64)],
+			       words[METHOD_CHAIN / sizeof(__u64)],
+			       words[METHOD_POSITION / sizeof(__u64)] };
 }
 
-static __always_inline void send_name(const struct event *head, const struct pt_regs *ctx,
-				      const union cookie *cookie, __u64 method, __u64 callee,
-				      bool is_kernel)
+static __always_inline __u64 instruction_at(const struct place *place)
 {
-	struct executorch_event *event = reserve(head, ctx, cookie, sizeof(*event));
-
-	if (!event)
-		return;
-	event->plan = word_at(method + METHOD_PLAN);
-	name_instruction(&event->what, method, callee, is_kernel);
-	bpf_ringbuf_submit(event, wakeup_flags(head, is_new(event->plan)));
+	return table_in(table_in(place->plan, PLAN_CHAINS, place->chain), CHAIN_INSTRUCTIONS,
+			place->position);
 }
 
-/* For a dump the probe is on the call itself, so that its Span of arguments can be read. */
-static __noinline void begin_operator(const struct event *head, const struct pt_regs *ctx,
-				      const union cookie *cookie, __u64 method)
+/* False unless the instruction is a kernel's or a delegate's. */
+static __always_inline bool find_names(struct names *names, const struct event *head,
+				       const struct place *place)
 {
-	const __u64 plan = word_at(method + METHOD_PLAN);
-	const __u64 instruction =
-		table_in(table_in(plan, PLAN_CHAINS, word_at(method + METHOD_CHAIN)),
-			 CHAIN_INSTRUCTIONS, word_at(method + METHOD_POSITION));
+	const __u64 instruction = instruction_at(place);
 	const __u64 call = child_of(instruction, UNION_VALUE);
 	const __u8 type = type_of(instruction);
 	const bool is_kernel = type == INSTRUCTION_KERNEL;
@@ -75,15 +81,94 @@ static __noinline void begin_operator(const struct event *head, const struct pt_
 	if (!call)
 		lose_calls(head, 1, LOSS_UNKNOWN);
 	if (!call || (!is_kernel && type != INSTRUCTION_DELEGATE))
-		return;
-	callee = table_in(plan, is_kernel ? PLAN_OPERATORS : PLAN_DELEGATES,
+		return false;
+	callee = table_in(place->plan, is_kernel ? PLAN_OPERATORS : PLAN_DELEGATES,
 			  number_at(field_of(call, CALL_INDEX)));
-	send_name(head, ctx, cookie, method, callee, is_kernel);
+	names->method = string_in(place->plan, PLAN_NAME);
+	names->name = string_in(callee, CALLEE_NAME);
+	names->overload = string_in(is_kernel ? callee : 0, OPERATOR_OVERLOAD);
+	names->is_delegate = !is_kernel;
+	return true;
+}
+
+static __always_inline void copy_names(struct instruction_name *what, const struct place *place,
+				       const struct names *names)
+{
+	what->is_delegate = names->is_delegate;
+	what->chain = place->chain;
+	what->position = place->position;
+	copy_string(what->method, sizeof(what->method), names->method);
+	copy_string(what->name, sizeof(what->name), names->name);
+	copy_string(what->overload, sizeof(what->overload), names->overload);
+}
+
+static __always_inline void send_names(const struct event *head, const struct pt_regs *ctx,
+				       const union cookie *cookie, const struct place *place,
+				       const struct names *names)
+{
+	struct executorch_event *event = reserve(head, ctx, cookie, sizeof(*event));
+
+	if (!event)
+		return;
+	event->plan = place->plan;
+	copy_names(&event->what, place, names);
+	bpf_ringbuf_submit(event, wakeup_flags(head, is_new(place->plan)));
+}
+
+static __noinline void begin_method(const struct event *head, const struct pt_regs *ctx,
+				    const union cookie *cookie, __u64 method)
+{
+	const struct place place = place_of(method);
+	const struct names names = { string_in(place.plan, PLAN_NAME) };
+
+	send_names(head, ctx, cookie, &place, &names);
+}
+
+/* For a dump the probe is on the call itself, so that its Span of arguments can be read. */
+static __noinline void begin_operator(const struct event *head, const struct pt_regs *ctx,
+				      const union cookie *cookie, __u64 method)
+{
+	const struct place place = place_of(method);
+	const bool keeps = cookie->native.reading == READ_KEPT_OPERATOR;
+	const struct names *kept = keeps ? bpf_map_lookup_elem(&kept_names, &place) : NULL;
+	struct names names;
+
+	if (kept)
+		names = *kept;
+	else if (!find_names(&names, head, &place))
+		return;
+	else if (keeps && names.name.bytes)
+		bpf_map_update_elem(&kept_names, &place, &names, BPF_ANY);
+	send_names(head, ctx, cookie, &place, &names);
 	if (!is_dumping(head->tid) || method != dump.method)
 		return;
-	name_instruction(&dump.next.maker, method, callee, is_kernel);
-	dump_expect(child_of(call, CALL_ARGUMENTS), register_argument(ctx, is_kernel ? 2 : 4),
-		    stack_pointer(ctx));
+	copy_names(&dump.next.maker, &place, &names);
+	dump_expect(child_of(child_of(instruction_at(&place), UNION_VALUE), CALL_ARGUMENTS),
+		    register_argument(ctx, names.is_delegate ? 4 : 2), stack_pointer(ctx));
+}
+
+static __always_inline void begin_xnnpack_operator(const struct event *head,
+						   const struct pt_regs *ctx,
+						   const union cookie *cookie)
+{
+	struct xnnpack_event *event = reserve(head, ctx, cookie, sizeof(*event));
+
+	if (!event)
+		return;
+	event->call.value = register_argument(ctx, 2);
+	READ(event->op, register_argument(ctx, 1));
+	bpf_ringbuf_submit(event, wakeup_flags(head, false));
+}
+
+/* An update costs several times what a look-up does. */
+static __always_inline void note_method(__u32 tid, __u64 method)
+{
+	__u64 *noted = bpf_map_lookup_elem(&methods, &tid);
+
+	if (noted)
+		*noted = method;
+	else
+		bpf_map_update_elem(&methods, &tid, &method, BPF_ANY);
 }
 
 SEC("uprobe")
@@ -97,15 +182,23 @@ int executorch_site(struct pt_regs *ctx)
 		return 0;
 	switch (cookie.native.reading) {
 	case READ_INSTRUCTION:
-		bpf_map_update_elem(&methods, &head.tid, &self, BPF_ANY);
+	case READ_LOAD:
+		if (cookie.native.reading == READ_LOAD)
+			__sync_fetch_and_add(&loads, 1);
+		else
+			note_method(head.tid, self);
 		if (cookie.native.entries) /* the user has named this function too */
 			send_hit(&head, ctx, &cookie, 0);
-		break;
+		return 0;
+	case READ_XNNPACK_OPERATOR:
+		begin_xnnpack_operator(&head, ctx, &cookie);
+		return 0;
 	case READ_METHOD:
-		send_name(&head, ctx, &cookie, self, 0, false);
+		begin_method(&head, ctx, &cookie, self);
 		dump_begin(head.tid, self, stack_pointer(ctx));
 		break;
 	case READ_OPERATOR:
+	case READ_KEPT_OPERATOR:
 		method = bpf_map_lookup_elem(&methods, &head.tid);
 		if (method)
 			begin_operator(&head, ctx, &cookie, *method);
@@ -113,7 +206,7 @@ int executorch_site(struct pt_regs *ctx)
 	default:
 		send_hit(&head, ctx, &cookie, return_value(ctx));
 		if (!is_dumping(head.tid))
-			break;
+			return 0;
 		if (cookie.native.reading == READ_OPERATOR_END)
 			dump_operator(stack_pointer(ctx));
 		else

@@ -96,14 +96,27 @@ static __always_inline __u8 type_of(__u64 table)
 	return number_at(field_of(table, UNION_TYPE));
 }
 
-/* With its NUL, unless it is cut. */
-static __always_inline void copy_string(char *out, __u32 size, __u64 string)
+struct string {
+	__u64 address;
+	__u64 bytes; /* with its NUL */
+};
+
+static __always_inline struct string string_in(__u64 table, __u64 place)
 {
-	__u64 bytes = length_of(string) + 1;
+	const __u64 string = child_of(table, place);
+
+	return (struct string){ string + sizeof(__u32), string ? length_of(string) + 1 : 0 };
+}
+
+/* It is cut to fit. */
+static __always_inline void copy_string(char *out, __u32 size, struct string string)
+{
+	__u64 bytes = string.bytes;
 
 	if (bytes >= size)
 		bytes = size - 1;
+	barrier_var(bytes); /* or the compiler drops a bound that verifiers need */
 	out[0] = out[size - 1] = '\0';
-	if (string)
-		read_target(out, bytes, string + sizeof(__u32));
+	if (bytes && bytes < size)
+		read_target(out, bytes, string.address);
 }

@@ -6,11 +6,14 @@ enum reading {
 	READ_NOTHING,
 
 	/* executorch.bpf.c */
-	READ_METHOD,	   /* an executorch_event with the method's name */
-	READ_INSTRUCTION,  /* only notes which Method the thread runs */
-	READ_OPERATOR,	   /* an executorch_event, if that is a kernel's or a delegate's */
-	READ_OPERATOR_END, /* these two copy tensors */
+	READ_METHOD,	    /* an executorch_event with the method's name */
+	READ_INSTRUCTION,   /* only notes which Method the thread runs */
+	READ_OPERATOR,	    /* an executorch_event, if that is a kernel's or a delegate's */
+	READ_KEPT_OPERATOR, /* the same, in a file that has a READ_LOAD */
+	READ_OPERATOR_END,  /* these two copy tensors */
 	READ_METHOD_END,
+	READ_LOAD, /* a method is being loaded, so the names that BPF has kept may be stale */
+	READ_XNNPACK_OPERATOR, /* an xnnpack_event */
 
 	/* halide.bpf.c */
 	READ_SECOND_ARGUMENT, /* as the event's value */
@@ -40,6 +43,13 @@ struct executorch_event {
 	struct native_event call;
 	__u64 plan; /* the address of the method in its program */
 	struct instruction_name what;
+};
+
+#define XNNPACK_OPERATOR_BYTES 256
+
+struct xnnpack_event {
+	struct native_event call; /* its value is the operator's index in its delegate */
+	__u8 op[XNNPACK_OPERATOR_BYTES];
 };
 
 #define DUMP_PAGE_BYTES 4096

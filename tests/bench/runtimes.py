@@ -71,8 +71,24 @@ def elements_a_millisecond(trial=200_000):
     return round(trial * 1e6 / ns)
 
 
+def small_model():
+    """What probes add to a run of a few microseconds an operator, and what the report says."""
+    added, reported = [], []
+    with tempfile.TemporaryDirectory() as directory, start_model(directory, 1) as model:
+        model.run("load", "delegated")
+        for _ in range(ROUNDS):
+            plain_ns = model.run("median_run", "delegated", 1000)
+            traced_ns, report = trace(model, [], "median_run", "delegated", 1000)
+            added.append((traced_ns - plain_ns) / 1000)
+            reported.append(report["health"]["overhead_ns"] / 1000 / 1000)
+    show(f"added to a delegated model of {plain_ns / 1000:.0f} us", median(added), "us")
+    ratio = median(reported) / median(added)
+    show("  factor by which the reported cost is off", max(ratio, 1 / ratio), "x", at_most=2)
+
+
 def executorch():
-    """A model of forty operators, with large and with small tensors."""
+    """A small delegated model; and one of forty operators, with large and with small tensors."""
+    small_model()
     large = elements_a_millisecond()
     for elements, limit in [(large, 1.03), (large // 8, None)]:
         with (

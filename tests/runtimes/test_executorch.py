@@ -49,12 +49,19 @@ def times(count, names):
     return {name: count * calls for name, calls in collections.Counter(names).items()}
 
 
+def split_kernels(report):
+    """The calls of the rows that are not XNNPACK's kernels, and of those that are."""
+    calls = report.calls("forward")
+    kernels = {name: count for name, count in calls.items() if "xnnpack/" in name}
+    return {name: count for name, count in calls.items() if name not in kernels}, kernels
+
+
 @pytest.mark.parametrize("kind", ["mixed", "delegated"])
 def test_operator_counts_are_the_programs_own(server, kind):
     program = server.run("load", kind)
     own_ns, report = trace(server, [], "run", kind, 25)
     report.assert_exact()
-    assert report.calls("forward") == times(25, [WHOLE, *program["names"]])
+    assert split_kernels(report)[0] == times(25, [WHOLE, *program["names"]])
     assert {row["name"] for row in report["components"]} == set(program["names"])
     assert ("delegate/XnnpackBackend" in program["names"]) == (kind == "delegated")
     assert report["programs"] == [
@@ -65,6 +72,31 @@ def test_operator_counts_are_the_programs_own(server, kind):
     assert summary["total_ns"] + summary["probes_ns"] == whole_ns
     assert summary["ops_ns"] + summary["other_ns"] == summary["total_ns"]
     assert 0 < summary["uncertainty_ns"] < 2 * summary["probes_ns"]
+
+
+@pytest.mark.parametrize("kind", ["delegated", "varied"])
+def test_the_kernels_in_delegates_are_those_of_its_own_profiler(server, kind):
+    server.run("load", kind, 1)
+    _, report = trace(server, [], "run", kind, 6)
+    report.assert_exact()
+    kernels = split_kernels(report)[1]
+    assert kernels == server.run("profile", kind)["kernels"] and len(kernels) >= 4
+    tree, delegate = report["tree"], report.row("delegate/XnnpackBackend")
+    assert {tree[b["parent"]]["name"] for b in tree if b["name"] in kernels} == {delegate["name"]}
+    kernels_ns = sum(report.row(name)["total_ns"] for name in kernels)
+    assert 0 < kernels_ns == delegate["total_ns"] - delegate["self_ns"]
+    assert report["health"]["incomplete_calls"] == 0
+
+
+def test_names_follow_the_program_that_takes_anothers_place(server):
+    kinds, expected = ["cos", "exp"] * 4, collections.Counter()
+    for kind in kinds:
+        server.run("export", kind)
+    with Tracer(server.pid) as tracer:
+        for kind in kinds:
+            expected += times(2, [WHOLE, *server.run("load", kind)["names"]])
+            server.run("run", kind, 2)
+        assert split_kernels(tracer.report())[0] == expected
 
 
 def test_branches_and_operators_without_symbols(server):
@@ -117,6 +149,11 @@ def test_instructions_stay_in_order(server, tmp_path):
     assert [(row["name"], row["calls"]) for row in report["components"]] == [
         (name, 2) for name in expected
     ]
+    kernels = split_kernels(report)[1]
+    delegates = {name[:4] for name in expected if "delegate/" in name}
+    assert (
+        set(kernels.values()) == {2} and {name.partition(".")[0] for name in kernels} == delegates
+    )
     saved = tmp_path / "saved.json"
     saved.write_text(json.dumps(report))
     assert json.loads(execprof("report", saved, "--format", "json").stdout) == report
@@ -125,7 +162,10 @@ def test_instructions_stay_in_order(server, tmp_path):
     assert merged["programs"] == report["programs"]
     assert merged["summary"]["tax_uncertainty"] == report["summary"]["tax_uncertainty"]
     text = execprof("report", saved).stdout
-    assert all(words in text for words in ("in operators", "% +/- ", "of probes", "delegated.pte"))
+    assert all(
+        words in text
+        for words in ("in operators", "% +/- ", "of probes", "% longer", "delegated.pte")
+    )
 
 
 def test_the_times_lie_within_those_of_its_own_profiler(server):

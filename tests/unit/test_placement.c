@@ -67,6 +67,7 @@ CODE(dispatches, "push %rbx; mov %rsi, %r8; call *0x20(%rax); mov (%rax,%rcx,8),
 CODE(approached, "jz 2f; jl 1f; call leaf; mov %eax, %ecx; 1: mov %rbx, %rdi; call *8(%rax); ret;"
 		 "2: xor %ecx, %ecx; jmp 1b");
 CODE(in_a_switch, "jmp *%rax; .p2align 4; mov %rbx, %rdi; call *8(%rax); ret");
+CODE(in_a_checked_switch, "ja 1f; jmp *%rax; .p2align 4; mov %rbx, %rdi; call *8(%rax); 1: ret");
 
 /* The entry points of CUDA's driver in releases 595, 575 and 570, and two that only look alike. */
 CODE(forwards, "test %edi, %edi; jz 2f; push %rbp; push 16(%rsp); call *%rsi; add $8, %rsp;"
@@ -332,6 +333,7 @@ static void every_way_to_a_call_has_one_probe(void **state)
 
 	assert_null(indirect_calls__find(&calls, decoder, address_of(approached), 0));
 	assert_null(indirect_calls__find(&calls, decoder, address_of(in_a_switch), 0));
+	assert_null(indirect_calls__find(&calls, decoder, address_of(in_a_checked_switch), 0));
 	ways = calls.items[0].approaches;
 	assert_int_equal(calls.items[0].approach_count, 3);
 	assert_true(ways[0].address == address_of(approached) + 2 && ways[0].condition == 0xc);
@@ -340,6 +342,8 @@ static void every_way_to_a_call_has_one_probe(void **state)
 		    ways[2].hit_kind == HIT_STEPPED);
 	assert_int_equal(calls.items[1].approach_count, 1);
 	assert_int_equal(calls.items[1].approaches[0].address, calls.items[1].address);
+	assert_int_equal(calls.items[2].approach_count, 1);
+	assert_int_equal(calls.items[2].approaches[0].address, address_of(in_a_checked_switch));
 	array__free(&calls);
 }
 

@@ -1,6 +1,7 @@
 """Exports small models to the directory that it is given, and runs them on ExecuTorch."""
 
 import collections
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -70,7 +71,43 @@ class Heavy(torch.nn.Module):
         return x
 
 
-KINDS = {"mixed": Mixed, "delegated": Mixed, "branching": Branching, "heavy": Heavy}
+class Varied(torch.nn.Module):
+    """Many kinds of XNNPACK's kernels. Some have a name that their type alone does not give."""
+
+    def __init__(self):
+        super().__init__()
+        self.depthwise = torch.nn.Conv2d(8, 8, 3, padding=1, groups=8)
+        self.pointwise = torch.nn.Conv2d(8, 8, 1)
+        self.linear = torch.nn.Linear(8, 4)
+        self.example = (torch.randn(1, 8, 16, 16),)
+
+    def forward(self, x):
+        x = self.pointwise(self.depthwise(x).sigmoid()) * x + x
+        x = torch.nn.functional.avg_pool2d(torch.max_pool2d(x, 2), 2, count_include_pad=False)
+        return self.linear(x.mean((-1, -2), keepdim=True).flatten(1).cumsum(1).abs()).softmax(-1)
+
+
+class Twin(torch.nn.Module):
+    """The programs of two twins differ only in the operator of their last instruction."""
+
+    def __init__(self, last):
+        super().__init__()
+        self.last = last
+        self.example = (torch.rand(4),)
+
+    def forward(self, x):
+        return self.last(x.sin().cos().exp())
+
+
+KINDS = {
+    "mixed": Mixed,
+    "delegated": Mixed,
+    "branching": Branching,
+    "heavy": Heavy,
+    "varied": Varied,
+    "cos": lambda: Twin(torch.cos),
+    "exp": lambda: Twin(torch.exp),
+}
 models, plans, programs, methods = {}, {}, {}, {}
 
 
@@ -92,7 +129,7 @@ def export(kind):
         shapes = getattr(model, "dynamic_shapes", None)
         program = to_edge_transform_and_lower(
             torch.export.export(model, model.example, dynamic_shapes=shapes),
-            partitioner=[XnnpackPartitioner()] * (kind == "delegated"),
+            partitioner=[XnnpackPartitioner()] * (kind in ("delegated", "varied")),
         ).to_executorch()
         path.write_bytes(program.buffer)
         plans[kind] = program.executorch_program.execution_plan[0]
@@ -117,19 +154,26 @@ def run(kind, times, sign="+"):
     return time.monotonic_ns() - start
 
 
+def median_run(kind, times):
+    return statistics.median(run(kind, 1) for _ in range(times))
+
+
 def profile(kind):
     """What ExecuTorch's own profiler has of the runs since the load."""
     path = DIRECTORY / "etdump"
     programs[kind].write_etdump_result_to_file(str(path), str(DIRECTORY / "etdump.bin"))
     calls, total, operators = collections.Counter(), 0, 0
+    kernels = collections.Counter()
     for block in deserialize_from_etdump_flatcc(path.read_bytes()).run_data:
         for event in (each.profile_event for each in block.events if each.profile_event):
             ns = event.end_time - event.start_time
             total += ns * (event.name == "Method::execute")
+            if event.delegate_debug_id_str:
+                kernels["xnnpack/" + event.delegate_debug_id_str.rpartition(" #")[0]] += 1
             if event.name in ("OPERATOR_CALL", "DELEGATE_CALL"):
                 calls[name_of(plans[kind], event.instruction_id)] += 1
                 operators += ns
-    return {"calls": calls, "total_ns": total, "ops_ns": operators}
+    return {"calls": calls, "kernels": kernels, "total_ns": total, "ops_ns": operators}
 
 
 def eager(kind):

@@ -122,7 +122,10 @@ struct indirect_call {
 	int64_t table_offset; /* or else at this offset from a pointer; -1 if neither */
 	uint32_t arguments;   /* 1 << n for each argument n, from 1, that is set just before */
 
-	/* Every way to the call passes one of these sites, with the call's own stack pointer. */
+	/*
+	 * Every way to the call passes one of these sites, with the call's own stack pointer. If
+	 * the call begins a case of a switch, the ways to the other cases pass them too.
+	 */
 	struct site approaches[APPROACHES_MAX];
 	size_t approach_count;
 };

@@ -19,12 +19,18 @@ static bool add(struct native_plan *plan, uint64_t address, enum hit_kind hit_ki
 	return array__push(&plan->sites, (struct planned_site){ address, hit_kind, site });
 }
 
+bool native_plan__add_site(struct native_plan *plan, const struct site *place,
+			   struct native_site hook, bool is_entry)
+{
+	hook.key_offset += place->stack_growth;
+	hook.condition = place->condition;
+	return array__push(&plan->sites, (struct planned_site){ place->address, place->hit_kind,
+								hook, is_entry });
+}
+
 static bool add_entry(struct native_plan *plan, const struct site *place, struct native_site entry)
 {
-	entry.key_offset += place->stack_growth;
-	entry.condition = place->condition;
-	return array__push(&plan->sites,
-			   (struct planned_site){ place->address, place->hit_kind, entry, true });
+	return native_plan__add_site(plan, place, entry, true);
 }
 
 /* `entry` has what the code does not tell. */

@@ -37,6 +37,9 @@ const char *native_plan__add_return(struct native_plan *plan, const struct symbo
 /* Hooks before and after one call that a function makes. They have the callee's key. */
 const char *native_plan__add_call(struct native_plan *plan, const struct indirect_call *call,
 				  struct native_site before, struct native_site after);
+/* A hook at a place that the caller has chosen. False when out of memory. */
+bool native_plan__add_site(struct native_plan *plan, const struct site *place,
+			   struct native_site hook, bool is_entry);
 /* NULL when out of memory. It lasts until native_plan__finish(). */
 struct decoder *native_plan__decoder(struct native_plan *plan);
 /* One of the C++ runtime's functions, for NATIVE_THROW or NATIVE_CATCH. */

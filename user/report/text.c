@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "report/summary.h"
 
@@ -93,10 +94,15 @@ static void print_summary(const struct execprof_snapshot *snapshot, enum execpro
 		fputs("Straggler: none stands out\n", out);
 	fprintf(out,
 		"Health: engine %s, %" PRIu64 " lost, %" PRIu64 " incomplete, %" PRIu64
-		" probe hits, cost ~%s %s (%.1f%%)\n",
+		" probe hits, cost ~%s %s (%.1f%%)",
 		overview->engine, overview->lost_events, overview->incomplete_calls,
 		overview->probe_hits, unit__format(unit, overview->overhead_ns), unit__name(unit),
 		summary__overhead(snapshot));
+	/* That share is of all the time traced, in most of which a process may be idle. */
+	if (snapshot->probes_ns && overview->total_ns)
+		fprintf(out, ", which makes a request ~%.0f%% longer",
+			100 * ratio(snapshot->probes_ns, overview->total_ns));
+	fputc('\n', out);
 	if (wanted == EXECPROF_CYCLES && snapshot->tsc_hz)
 		fprintf(out, "Note: cycles are those of the time-stamp counter, at %.1f MHz\n",
 			(double)snapshot->tsc_hz / 1e6);

@@ -22,12 +22,30 @@ static bool add_jumps_to(struct indirect_call *call, const struct reach *reach, 
 	return true;
 }
 
+/* The region's one jump through a pointer, or NULL. */
+static const struct insn *only_switch(const struct region *region)
+{
+	const struct insn *found = NULL;
+
+	array__for_each(insn, &region->insns) {
+		if (insn->flow != X86_JUMP || insn->target)
+			continue;
+		if (found)
+			return NULL;
+		found = insn;
+	}
+	return found;
+}
+
 /*
  * Walks back over straight code, and takes each jump into it. A stretch that no jump is seen to
- * lead to is a case of a switch, or else padding.
+ * lead to is padding, or else a case of a switch. The walk then goes on from `dispatch`, the jump
+ * of that switch, unless that is NULL.
  */
+/* NOLINTNEXTLINE(misc-no-recursion): once */
 static bool find_approaches(struct indirect_call *call, const struct reach *reach,
-			    const struct region *region, const struct insn *insn)
+			    const struct region *region, const struct insn *insn,
+			    const struct insn *dispatch)
 {
 	bool only_padding = true; /* since the latest target of a jump */
 
@@ -44,6 +62,8 @@ static bool find_approaches(struct indirect_call *call, const struct reach *reac
 		if (before->flow == X86_CALL)
 			return call->approach_count == count &&
 			       add_approach(call, insn, CONDITION_ALWAYS);
+		if (before->flow != X86_NEXT && dispatch && !call->approach_count)
+			return find_approaches(call, reach, region, dispatch, NULL);
 		if (before->flow != X86_NEXT)
 			return only_padding;
 		if (before->stack_growth || before->loses_stack)
@@ -64,7 +84,7 @@ static void describe(struct indirect_call *call, const struct reach *reach,
 	struct x86_operand via = insn->to; /* where the callee's address comes from */
 
 	*call = (struct indirect_call){ insn->address, insn->next, region->end };
-	if (!find_approaches(call, reach, region, insn))
+	if (!find_approaches(call, reach, region, insn, only_switch(region)))
 		indirect_call__approach_directly(call);
 	while (insn > region->insns.items && (--insn)->flow == X86_NEXT) {
 		call->arguments |= x86__arguments_among(insn->writes);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtimes/executorch/tensors.h"
+#include "runtimes/executorch/xnnpack.h"
 
 #define METHOD_PREFIX "_ZN10executorch7runtime6Method"
 #define PLANS_MAX 64
@@ -23,6 +24,11 @@ struct executorch {
 	struct label *whole; /* Method::execute */
 	struct map plans;    /* a set of the methods that have run, by address */
 	struct map programs; /* of program_file, by path */
+	struct xnnpack xnnpack;
+
+	/* Of the file that is being searched. */
+	struct symbol execute_instruction;
+	bool sees_loads;
 };
 
 /* --- The .pte files that the process has open or mapped --- */
@@ -157,10 +163,18 @@ static void adopt_method(const struct native_hit *hit)
 /* The call was only guessed to be of this kind. The program tells. */
 static void begin_operator(const struct native_hit *hit, bool is_delegate)
 {
+	const struct executorch *executorch = hit->site->context;
+	struct label *label;
+
 	if (((const struct executorch_event *)hit->event)->what.is_delegate != is_delegate)
 		return;
 	adopt_method(hit);
-	native_hit__open(hit, &(struct span){ label_of_operator(hit), .key = hit->key });
+	label = label_of_operator(hit);
+	if (is_delegate && label && !executorch->xnnpack.files && strstr(label->name, "Xnnpack"))
+		stats__note(
+			&hit->collector->stats,
+			"the kernels in XNNPACK's delegates have no rows; that needs an optimised build with the symbols xnn_invoke_runtime and xnn_get_runtime_profiling_info");
+	native_hit__open(hit, &(struct span){ label, .key = hit->key });
 }
 
 static void begin_kernel(const struct native_hit *hit)
@@ -171,6 +185,15 @@ static void begin_kernel(const struct native_hit *hit)
 static void begin_delegate(const struct native_hit *hit)
 {
 	begin_operator(hit, true);
+}
+
+static void end_operator(const struct native_hit *hit)
+{
+	const struct span *span = thread__innermost_native(hit->thread);
+
+	if (span && span->key < hit->key) /* it has failed */
+		xnnpack__end_kernel(hit);
+	native_hit__close(hit);
 }
 
 /* --- Probes --- */
@@ -214,8 +237,9 @@ static const char *plan_calls(struct executorch *executorch, struct native_plan 
 			      const struct indirect_calls *calls)
 {
 	const struct native_site exit =
-		hook(executorch, native_hit__close,
+		hook(executorch, end_operator,
 		     executorch->dump_limit ? READ_OPERATOR_END : READ_NOTHING, NULL);
+	const enum reading reading = executorch->sees_loads ? READ_KEPT_OPERATOR : READ_OPERATOR;
 	const char *obstacle = NULL;
 	bool has_kernels = false, has_delegates = false;
 
@@ -232,10 +256,23 @@ static const char *plan_calls(struct executorch *executorch, struct native_plan 
 			indirect_call__approach_directly(call);
 		if (begin && !obstacle)
 			obstacle = native_plan__add_call(
-				plan, call,
-				hook(executorch, begin, READ_OPERATOR, executorch->whole), exit);
+				plan, call, hook(executorch, begin, reading, executorch->whole),
+				exit);
 	}
 	return obstacle;
+}
+
+/* Of the arguments only the Method is needed, which may let the probe move to a cheaper place. */
+static const char *plan_instruction(struct executorch *executorch, struct native_plan *plan,
+				    const struct symbol *symbol)
+{
+	const struct native_site entry = hook(executorch, NULL, READ_INSTRUCTION, NULL);
+	struct site place;
+
+	if (place__with_register(plan->decoder, symbol->address, ARCH_FIRST_ARGUMENT, &place) &&
+	    place.reg == ARCH_FIRST_ARGUMENT && native_plan__add_site(plan, &place, entry, true))
+		return NULL;
+	return native_plan__add_hooks(plan, symbol, entry, NULL);
 }
 
 static void plan_operators(struct executorch *executorch, struct search *search,
@@ -249,8 +286,7 @@ static void plan_operators(struct executorch *executorch, struct search *search,
 	if (!obstacle)
 		obstacle = plan_calls(executorch, plan, &calls);
 	if (!obstacle)
-		obstacle = native_plan__add_hooks(
-			plan, symbol, hook(executorch, NULL, READ_INSTRUCTION, NULL), NULL);
+		obstacle = plan_instruction(executorch, plan, symbol);
 	if (search__record(search, NULL, "Method::execute_instruction", obstacle)) {
 		executorch->sees_operators = true;
 		executorch->runtime.later_rows = "each operator and delegate of ExecuTorch";
@@ -265,6 +301,7 @@ static bool visit(void *self, struct search *search, const struct symbol *symbol
 	const char *function;
 	struct label *step;
 
+	xnnpack__visit(&executorch->xnnpack, symbol);
 	if (!text__begins(symbol->name, METHOD_PREFIX))
 		return false;
 	function = symbol->name + strlen(METHOD_PREFIX);
@@ -276,10 +313,25 @@ static bool visit(void *self, struct search *search, const struct symbol *symbol
 		plan_method(executorch, search, symbol, executorch->whole);
 	else if (!strcmp(function, "4stepEv") && search__claim(search, symbol, self))
 		plan_method(executorch, search, symbol, step);
-	else if (!strcmp(function, "19execute_instructionEv") &&
+	else if (!strcmp(function, "19execute_instructionEv"))
+		executorch->execute_instruction = *symbol;
+	else if (text__begins(function, "4initE") && !strchr(function, '.') &&
 		 search__claim(search, symbol, self))
-		plan_operators(executorch, search, symbol);
+		executorch->sees_loads |=
+			!native_plan__add_hooks(search__plan(search), symbol,
+						hook(executorch, NULL, READ_LOAD, NULL), NULL);
 	return false;
+}
+
+static void end_search(void *self, struct search *search)
+{
+	struct executorch *executorch = self;
+
+	if (executorch->execute_instruction.address)
+		plan_operators(executorch, search, &executorch->execute_instruction);
+	executorch->execute_instruction = (struct symbol){ 0 };
+	executorch->sees_loads = false;
+	xnnpack__end_search(&executorch->xnnpack, search);
 }
 
 static void arm_dump(void *self, struct tracer *tracer)
@@ -296,6 +348,7 @@ static int init(void *self, const struct native_config *config, struct execprof_
 	struct executorch *executorch = self;
 
 	executorch->observer = (struct observer){ &ops, &executorch->programs };
+	executorch->xnnpack.runtime = &executorch->runtime;
 	collector__observe(config->collector, &executorch->observer);
 	return 0;
 }
@@ -305,7 +358,7 @@ void executorch__configure(struct native *native, bool by_instruction, uint64_t 
 	struct executorch *executorch = native__runtime(native, &executorch_runtime);
 
 	if (executorch) {
-		executorch->by_instruction = by_instruction;
+		executorch->by_instruction = executorch->xnnpack.by_instruction = by_instruction;
 		executorch->dump_limit = dump_limit;
 	}
 }
@@ -314,6 +367,7 @@ static void free_executorch(void *self)
 {
 	struct executorch *executorch = self;
 
+	xnnpack__free(&executorch->xnnpack);
 	map__clear(&executorch->plans, NULL);
 	map__clear(&executorch->programs, free);
 }
@@ -326,6 +380,7 @@ const struct runtime_ops executorch_runtime = {
 	.init = init,
 	.free = free_executorch,
 	.visit = visit,
+	.end_search = end_search,
 	.end_scan = end_scan,
 	.after_attach = arm_dump,
 };
