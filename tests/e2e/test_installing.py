@@ -117,7 +117,9 @@ def test_pip(example, tmp_path, source):
     env = os.environ | {"CFLAGS": "-O0"}  # which is quicker
     if source == "wheel":
         run(*pip, "wheel", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
-        (what,) = tmp_path.glob("execprof_bpf-*-py3-none-linux_x86_64.whl")
+        (what,) = tmp_path.glob("execprof_bpf-*-py3-none-manylinux_2_*_x86_64.whl")
+        verdict = " ".join(run(sys.executable, "-m", "auditwheel", "show", what).split())
+        assert f'following platform tag: "{what.stem.rpartition("-")[2]}"' in verdict
     else:
         what = f"git+file://{ROOT}"
     run(sys.executable, "-m", "pip", "--python", python, "install", what, env=env)
@@ -132,3 +134,6 @@ def test_pip(example, tmp_path, source):
         path, *names = run(python, "-I", "-c", script, cwd="/").split()
     assert Path(path).is_relative_to(tmp_path) and "component/unet" in names
     assert Path(path).with_name("py.typed").exists()
+    needed = re.findall(r"=> (\S+)", run("ldd", Path(path).with_name("libexecprof.so.0")))
+    outside = {Path(file).name for file in needed if not Path(file).is_relative_to(tmp_path)}
+    assert outside == {"libc.so.6", "libm.so.6"}

@@ -55,9 +55,7 @@ def load() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(bundled) if bundled.exists() else SONAME)
     except OSError as cause:
-        remedy = (
-            "libbpf, libelf, Capstone and Jansson" if bundled.exists() else "it with make install"
-        )
+        remedy = "the wheel again" if bundled.exists() else "it with make install"
         raise Error(f"cannot load {SONAME}: {cause}; install {remedy}") from None
     for name, (result, *parameters) in _PROTOTYPES.items():
         function = getattr(library, name)
