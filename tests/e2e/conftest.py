@@ -20,6 +20,7 @@ SUPPORTED = range(10, 16)
 OTHERS = os.environ.get("TEST_PYTHONS", "").split()
 # From make test-runtimes: other interpreters that have PyTorch, and a backend that takes longer.
 TORCH_PYTHONS = [sys.executable, *os.environ.get("TORCH_PYTHONS", "").split()]
+TORCH_PYTHONS += filter(None, os.environ.get("DYNAMO_PYTHONS", "").split(":"))
 BACKENDS = ["eager", "inductor"] if "TORCH_PYTHONS" in os.environ else ["eager"]
 # The files that take longest start first, so that no worker is left running one alone at the end.
 LONGEST = ["diffusers", "view", "workers", "installing", "native", "python", "watch", "modules"]

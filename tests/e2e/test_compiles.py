@@ -4,7 +4,7 @@ import csv
 import json
 import re
 
-from harness import WORKLOADS, Report, Tracer, elsewhere, execprof, trace, trace_command
+from harness import WORKLOADS, Report, Target, Tracer, elsewhere, execprof, trace, trace_command
 from terminal import Terminal
 
 BLEND = "make_blend.<locals>.blend"
@@ -24,6 +24,15 @@ def test_compiles_from_the_pid_alone(dynamo, engine, backend):
     assert report.calls()[f"compile/{BLEND}"] == 2
     kinds = [each["kind"] for each in report["compiles"] if each["function"] == BLEND]
     assert sorted(kinds) == ["first", "recompile"]
+
+
+def test_a_compiler_that_calls_torch_compile_only_in_the_first_call(torch_python):
+    with Target(torch_python, WORKLOADS / "compiled.py") as target:
+        target.run("import_magi")
+        _, report = trace(target, ["--engine", "watch"], "run_magi", "NONE")
+        report.assert_compiles(target.run("records"))
+    report.assert_exact()
+    assert report.calls() == {"compile/run_magi.<locals>.attend": 1}
 
 
 def test_compiles_are_traced_with_a_preset_file(dynamo, tmp_path):

@@ -77,6 +77,9 @@ static void quoted_values_go_and_quoted_names_stay(void **state)
 		{ "prompt == 'cut sho", "prompt == '..." },
 		{ "args in use, don't: ConstantVariable(str: 'secret')\nfor 'x'",
 		  "args in use, don't: ConstantVariable(str: '...')\nfor 'x'" },
+		{ "tensor 'seen['a red fox']' size", "tensor 'seen['...']' size" },
+		{ "not ___dict_contains('a fox', L['m']._modules['0'])",
+		  "not ___dict_contains('...', L['m']._modules['0'])" },
 		{ "tensor 'x' size mismatch", "tensor 'x' size mismatch" },
 	};
 	char text[128];

@@ -44,21 +44,35 @@ static bool is_apostrophe(const char *start, const char *quote)
 	return quote > start && isalpha((unsigned char)quote[-1]) && quote[-1] != 'b';
 }
 
+/* As opposed to a dict's key that is the program's data. */
+static bool is_name(const char *text, size_t length)
+{
+	while (length && (isalnum((unsigned char)*text) || *text == '_' || *text == '.')) {
+		text++;
+		length--;
+	}
+	return !length;
+}
+
 void literals__hide(char *text)
 {
 	bool in_values = false;
 	char *to = text;
+	int brackets = 0;
 
 	for (const char *from = text; *from;) {
 		const char quote = *from;
 		size_t length;
 
 		in_values = *from != '\n' && (in_values || begins_values(from));
+		brackets = *from == '\n' ? 0
+					 : brackets + !!strchr("[(", *from) - !!strchr("])", *from);
 		*to++ = *from++;
-		if (!in_values || (quote != '\'' && quote != '"') || is_apostrophe(text, to - 1))
+		if ((!in_values && brackets <= 0) || (quote != '\'' && quote != '"') ||
+		    is_apostrophe(text, to - 1))
 			continue;
 		length = find_closing(from - 1) - from;
-		if (awaits_name(text, to - 1))
+		if (awaits_name(text, to - 1) || (!in_values && is_name(from, length)))
 			to = (char *)memmove(to, from, length) + length;
 		else
 			for (size_t i = 0; i < length && i < DOTS_MAX; i++)

@@ -6,6 +6,7 @@
  * as a value. Names in quotes stay:
  *
  *	L['prompt'] == 'a red fox'	becomes		L['prompt'] == '...'
+ *	L['cache']['a red fox']		becomes		L['cache']['...']
  *	tensor 'x' size mismatch	stays
  *
  * A literal of under three characters gets that many dots, so that the text never grows.

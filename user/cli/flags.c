@@ -212,6 +212,7 @@ const struct flag flags[FLAGS_MAX] = {
 	{ 'o', "output", "FILE", "write the report here, not to stdout", WRITING | INSPECTING, store, INTO(output) },
 	{ 0, "fail-above", "PERCENT", "diff: exit with 1 if a row slows by more", DIFFING, parse_percent, INTO(fail_above) },
 	{ 0, "source", NULL, "inspect: also Inductor's generated source", INSPECTING, store, INTO(source) },
+	{ 0, "strings", NULL, "inspect: show strings, which may be prompts", INSPECTING, store, INTO(strings) },
 	{ 'h', "help", NULL, "print this help", ALWAYS, parse_action, INTO(action) },
 	{ 0, "version", NULL, "print the version", ALWAYS, parse_action, INTO(action) },
 };
@@ -236,7 +237,7 @@ void flags__print_help(FILE *out)
 	      "       " PROGRAM " report FILE... [options]    print or merge JSON reports\n"
 	      "       " PROGRAM " diff A B [options]          compare two\n"
 	      "       " PROGRAM
-	      " inspect -p PID [options]    show what torch.compile has compiled\n"
+	      " inspect -p PID [NAME]       show what torch.compile has compiled\n"
 	      "       " PROGRAM " doctor [-p PID]             check what tracing needs\n\n"
 	      "Times the stages of an inference process from outside, without changing it.\n"
 	      "Reports on Ctrl-C, on q in the live view, or when the process ends.\n\n",

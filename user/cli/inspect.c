@@ -1,4 +1,4 @@
-/* inspect -p PID */
+/* inspect -p PID [NAME] */
 #include "cli/actions.h"
 
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include "inspect/inspect.h"
 
 /* Returns -1, with errno, on failure. */
-static int write_document(const json_t *document, enum execprof_format format,
+static int write_document(const json_t *document, enum execprof_format format, bool brief,
 			  struct output_file *output)
 {
 	bool ok = true;
@@ -20,13 +20,20 @@ static int write_document(const json_t *document, enum execprof_format format,
 		     ferror(output->stream);
 		fputc('\n', output->stream);
 	} else {
-		inspect__print(document, output->stream);
+		inspect__print(document, brief, output->stream);
 	}
 	return report__flush(ok, output->stream) ?: output_file__commit(output);
 }
 
 int action__inspect(const struct options *options)
 {
+	const struct inspect_options wanted = {
+		.name = options->file_count ? options->files[0] : NULL,
+		.generated = options->source,
+		.strings = options->strings,
+		.brief = options->style.format != EXECPROF_JSON && !options->file_count &&
+			 !options->source,
+	};
 	struct output_file output = { 0 };
 	struct execprof_error error;
 	json_t *document = NULL;
@@ -35,9 +42,10 @@ int action__inspect(const struct options *options)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (!output_file__open(&output, options->output, &error))
-		document = inspect__process(options->pids.items[0], options->source, &error);
+		document = inspect__process(options->pids.items[0], &wanted, &error);
 	failed = !document;
-	if (document && write_document(document, options->style.format, &output) && errno != EPIPE)
+	if (document && write_document(document, options->style.format, wanted.brief, &output) &&
+	    errno != EPIPE)
 		failed = output_file__fail(output.path, "", &error);
 	output_file__close(&output);
 	json_decref(document);

@@ -139,9 +139,11 @@ static int check_tracing(struct options *options, int argc, char **argv,
 
 static int check_doctor_or_inspect(const struct options *options, struct execprof_error *error)
 {
-	if (options->file_count)
+	if (options->file_count && (options->action == ACTION_DOCTOR || !options->pids.count))
 		return error__usage(error, "unexpected %s: a process goes after -p",
 				    options->files[0]);
+	if (options->file_count > 1)
+		return error__usage(error, "inspect takes one name; quote a glob, such as '*'");
 	if (options->action == ACTION_INSPECT && options->pids.count != 1)
 		return error__usage(error, "inspect needs one process: -p PID");
 	if (options->style.format == EXECPROF_CSV)

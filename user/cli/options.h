@@ -41,10 +41,10 @@ struct options {
 	const char *trace;
 	const char *metrics;
 
-	const char **files; /* of report and diff */
+	const char **files; /* of report and diff; or the name that inspect selects */
 	size_t file_count;
-	double fail_above; /* a fraction, or DIFF_NO_LIMIT */
-	bool source;	   /* of inspect */
+	double fail_above;    /* a fraction, or DIFF_NO_LIMIT */
+	bool source, strings; /* of inspect */
 
 	struct report_style style;
 	const char *note;

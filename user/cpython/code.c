@@ -95,16 +95,27 @@ static uint32_t read_number(const struct py_bytes *handlers, size_t *at)
 	return number;
 }
 
+bool py_handlers__next(const struct py_bytes *handlers, size_t *at, struct py_handler *handler)
+{
+	uint32_t depth;
+
+	if (*at >= handlers->size)
+		return false;
+	handler->start = read_number(handlers, at);
+	handler->length = read_number(handlers, at);
+	handler->target = read_number(handlers, at);
+	depth = read_number(handlers, at); /* bit 0 adds the position of the exception */
+	handler->depth = (depth >> 1) + (depth & 1);
+	return true;
+}
+
 bool py_handlers__cover(const struct py_bytes *handlers, uint32_t position)
 {
-	for (size_t at = 0; at < handlers->size;) {
-		const uint32_t start = read_number(handlers, &at);
-		const uint32_t length = read_number(handlers, &at);
+	struct py_handler handler;
 
-		if (position >= start && position - start < length)
+	for (size_t at = 0; py_handlers__next(handlers, &at, &handler);) {
+		if (position >= handler.start && position - handler.start < handler.length)
 			return true;
-		read_number(handlers, &at); /* where the handler is */
-		read_number(handlers, &at); /* its stack depth */
 	}
 	return false;
 }

@@ -23,7 +23,15 @@ bool py_code__counts_calls(const struct py_runtime *py, uint64_t code);
 /* Whether a coroutine that goes on at this instruction comes from an await, and not a yield. */
 bool py_code__has_awaited(const struct py_runtime *py, uint64_t code, int32_t position);
 
+/* An exception in the `length` code units from `start` goes to `target`. */
+struct py_handler {
+	uint32_t start, length, target;
+	uint32_t depth; /* of the stack there, beneath the exception */
+};
+
 /* Copies co_exceptiontable. The caller frees the bytes. */
 bool py_code__handlers(const struct py_runtime *py, uint64_t code, struct py_bytes *handlers);
+/* Reads the entry at byte `at`, which starts at 0, and moves past it. False at the end. */
+bool py_handlers__next(const struct py_bytes *handlers, size_t *at, struct py_handler *handler);
 /* Whether an exception at this instruction stays in the frame. */
 bool py_handlers__cover(const struct py_bytes *handlers, uint32_t position);

@@ -192,7 +192,7 @@ static bool for_each_pair(const struct py_runtime *py, uint64_t keys, uint64_t v
 bool py_dict__for_each_pair(const struct py_runtime *py, uint64_t dict, py_pair_fn *visit,
 			    void *context)
 {
-	return py__is(py, dict, PY_TYPE_DICT) &&
+	return (py__is(py, dict, PY_TYPE_DICT) || py__has_type(py, dict, "frozendict")) &&
 	       for_each_pair(py, py__field(py, dict, py->layout->probe.dict_keys),
 			     py__field(py, dict, py->layout->dict_values), visit, context);
 }

@@ -21,19 +21,34 @@ struct deque_block {
 	uint64_t next;
 };
 
-bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value)
+bool py_int__read_signed(const struct py_runtime *py, uint64_t object, __int128 *value)
 {
 	const struct py_layout *layout = py->layout;
 	const uint64_t tag = py__field(py, object, layout->probe.object_size);
-	const uint64_t count = tag >> layout->int_tag_bits;
-	uint32_t digits[2] = { 0 };
+	const bool negative = layout->int_tag_bits ? tag & 2 : (int64_t)tag < 0;
+	const uint64_t count =
+		negative && !layout->int_tag_bits ? -tag : tag >> layout->int_tag_bits;
+	uint32_t digits[4];
 
 	if (!py__is(py, object, PY_TYPE_INT) || count > ARRAY_SIZE(digits) ||
-	    (layout->int_tag_bits && tag & 2) ||
 	    !process__read(py->process, object + layout->int_digits, digits,
 			   count * sizeof(*digits)))
 		return false;
-	*value = (uint64_t)digits[1] << PY_INT_DIGIT_BITS | digits[0];
+	*value = 0;
+	for (size_t i = count; i--;)
+		*value = *value << PY_INT_DIGIT_BITS | digits[i];
+	if (negative)
+		*value = -*value;
+	return true;
+}
+
+bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value)
+{
+	__int128 wide;
+
+	if (!py_int__read_signed(py, object, &wide) || wide < 0 || wide >> 2 * PY_INT_DIGIT_BITS)
+		return false;
+	*value = wide;
 	return true;
 }
 

@@ -13,6 +13,8 @@ struct py_objects {
 	size_t capacity;
 };
 
+/* Fails for an int of more than 120 bits. */
+bool py_int__read_signed(const struct py_runtime *py, uint64_t object, __int128 *value);
 /* Fails for an int that is negative, or 2 ** 60 or more. */
 bool py_int__read(const struct py_runtime *py, uint64_t object, uint64_t *value);
 /* A str as UTF-8, which may be invalid, up to its first NUL; or NULL. The caller frees it. */

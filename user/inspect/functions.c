@@ -9,43 +9,31 @@
 
 #include "base/text.h"
 #include "cpython/code.h"
+#include "cpython/functions.h"
 #include "cpython/heap.h"
-#include "cpython/lines.h"
-#include "target/source.h"
+#include "inspect/constants.h"
+#include "presets/pattern.h"
 
 #define GRAPH_PREFIX "__compiled_fn"
 #define RESUME_PREFIX "__resume_at"
-#define RESUME_NAME "torch_dynamo_resume_in"
 #define NESTING_MAX 64 /* what lies deeper begins a tree of its own */
 
 struct function {
 	uint64_t code;
 	struct py_objects compiled;
 	struct py_objects resumes;
+	uint64_t global; /* of a resume function: the name by which rewritten code calls it, or 0 */
 	bool described;
 };
 
 struct walk {
 	struct inspector *inspector;
 	const struct py_runtime *py;
-	struct map functions; /* by code, in the order of compiling */
+	struct map functions;  /* by code, in the order of compiling */
+	const char *selection; /* may be NULL */
 	json_t *roots;
 	bool takes_resumes;
 };
-
-static bool begins(const struct py_runtime *py, uint64_t str, const char *prefix)
-{
-	char text[PY_NAME_MAX];
-
-	return py_str__read_beginning(py, str, text, sizeof(text)) &&
-	       !strncmp(text, prefix, strlen(prefix));
-}
-
-static bool is_resume(const struct py_runtime *py, uint64_t code)
-{
-	return py__type_of(py, code) == py->code_type &&
-	       begins(py, py__field(py, code, py->layout->probe.code_name), RESUME_NAME);
-}
 
 static void add_once(struct py_objects *objects, uint64_t object)
 {
@@ -97,27 +85,36 @@ static uint64_t find_global(const struct py_runtime *py, uint64_t globals, const
 	return search.value;
 }
 
-static void take_resumes(const struct py_runtime *py, struct py_objects candidates,
-			 struct function *function)
+static void take_resume(struct walk *walk, uint64_t code, uint64_t global, struct function *caller)
 {
-	array__for_each(candidate, &candidates) {
-		if (is_resume(py, *candidate))
-			add_once(&function->resumes, *candidate);
-	}
+	struct function *resume =
+		definition__is_resume(walk->py, code) ? function_of(walk, code) : NULL;
+
+	if (!resume)
+		return;
+	add_once(&caller->resumes, code);
+	resume->global = resume->global ?: global;
+}
+
+static void take_resumes(struct walk *walk, struct py_objects candidates, uint64_t global,
+			 struct function *caller)
+{
+	array__for_each(candidate, &candidates)
+		take_resume(walk, *candidate, global, caller);
 	array__free(&candidates);
 }
 
-/* Finds the resume code in a global, which is the resume function or a factory for it. */
-static void take_resume(const struct py_runtime *py, uint64_t global, struct function *function)
+/* A global holds the resume function, or a factory that has its code in a cell. */
+static void take_global(struct walk *walk, uint64_t name, uint64_t value, struct function *caller)
 {
-	const uint64_t code = py__field(py, global, py->layout->probe.function_code);
+	const struct py_runtime *py = walk->py;
 
-	if (py__type_of(py, global) != py->function_type)
+	if (py__type_of(py, value) != py->function_type)
 		return;
-	if (is_resume(py, code))
-		add_once(&function->resumes, code);
+	if (definition__is_resume(py, py_function__code(py, value)))
+		take_resume(walk, py_function__code(py, value), name, caller);
 	else
-		take_resumes(py, py_function__closure(py, global), function);
+		take_resumes(walk, py_function__closure(py, value), name, caller);
 }
 
 static json_t *describe_graphs(struct walk *walk, const struct cache_entry *entry,
@@ -136,7 +133,7 @@ static json_t *describe_graphs(struct walk *walk, const struct cache_entry *entr
 		    !py_str__read(py, *str, name, sizeof(name)))
 			continue;
 		if (text__begins(name, RESUME_PREFIX))
-			take_resume(py, find_global(py, globals, name), function);
+			take_global(walk, *str, find_global(py, globals, name), function);
 		if (!text__begins(name, GRAPH_PREFIX))
 			continue;
 		graph = graph__describe(walk->inspector, find_global(py, globals, name), backend);
@@ -144,14 +141,14 @@ static json_t *describe_graphs(struct walk *walk, const struct cache_entry *entr
 		json__add(graphs, graph);
 	}
 	array__free(&names);
-	take_resumes(py,
-		     py_sequence__items(py, py__field(py, entry->code, py->layout->code_consts)),
+	take_resumes(walk,
+		     py_sequence__items(py, py__field(py, entry->code, py->layout->code_consts)), 0,
 		     function);
 	return graphs;
 }
 
 static json_t *describe_entry(struct walk *walk, const struct cache_entry *entry,
-			      struct function *function)
+			      struct function *function, const struct map *literals)
 {
 	json_t *backend = inspector__attribute(walk->inspector, entry->backend, "compiler_name");
 	json_t *out = json_object();
@@ -160,6 +157,9 @@ static json_t *describe_entry(struct walk *walk, const struct cache_entry *entry
 	snprintf(id, sizeof(id), "%" PRIu64 "/%" PRIu64, entry->frame_id, entry->attempt);
 	json__put(out, "id", entry->has_id ? json_string(id) : NULL);
 	guards__describe(walk->inspector, entry->guard_manager, entry->has_id ? id : NULL, out);
+	if (!walk->inspector->brief)
+		json__put(out, "decompiled",
+			  code__decompile(walk->inspector, entry->code, literals));
 	json__put(out, "graphs",
 		  describe_graphs(walk, entry, json_string_value(backend), function));
 	json_decref(backend);
@@ -168,92 +168,27 @@ static json_t *describe_entry(struct walk *walk, const struct cache_entry *entry
 
 /* --- A function --- */
 
-static bool stack_has_line(const struct py_runtime *py, uint64_t stack, const char *file,
-			   uint32_t line)
-{
-	struct py_objects frames = py_sequence__items(py, stack);
-	char other_file[PY_NAME_MAX];
-	uint64_t other_line;
-	bool found = false;
-
-	array__for_each(frame, &frames) {
-		found = found ||
-			(py_int__read(py, py_object__value(py, *frame, "lineno"), &other_line) &&
-			 other_line == line &&
-			 py_str__read(py, py_object__value(py, *frame, "filename"), other_file,
-				      sizeof(other_file)) &&
-			 !strcmp(other_file, file));
-	}
-	array__free(&frames);
-	return found;
-}
-
-/* The reasons for a graph break, or NULL. A resume function's first line is that of its break. */
-static json_t *describe_breaks(struct inspector *inspector, const char *file, uint32_t line)
-{
-	const struct py_runtime *py = inspector->py;
-	json_t *reasons = NULL, *known = json_object(), *reason;
-
-	array__for_each(each, &inspector->breaks) {
-		if (!inspector__may_go_on(inspector) ||
-		    !stack_has_line(py, py_object__value(py, *each, "user_stack"), file, line) ||
-		    !(reason = inspector__without_values(
-			      inspector, py_object__value(inspector->py, *each, "reason"))))
-			continue;
-		if (!json_object_get(known, json_string_value(reason)))
-			json_array_append(reasons = reasons ?: json_array(), reason);
-		json_object_set_new(known, json_string_value(reason), reason);
-	}
-	json_decref(known);
-	return reasons;
-}
-
-static json_t *describe_definition(struct inspector *inspector, uint64_t code)
-{
-	const struct py_runtime *py = inspector->py;
-	const uint32_t line = py__int(py, code, py->layout->probe.code_first_line);
-	struct py_objects free_names = py_code__free_names(py, code);
-	json_t *out = json_object(), *variables = json_array();
-	char file[PY_NAME_MAX], *source;
-	struct py_function_name name;
-
-	if (!py_code__file(py, code, file, sizeof(file)))
-		file[0] = '\0';
-	json__put(out, "name",
-		  inspector__lines(inspector,
-				   py_code__qualname(py, code, &name) ? name.qualname : NULL));
-	json__put(out, "file", inspector__lines(inspector, file));
-	json__put(out, "line", json_integer(line));
-	if (is_resume(py, code)) {
-		json__put(out, "graph_breaks", describe_breaks(inspector, file, line));
-	} else {
-		source = source__read(py->process, file, line, py_code__last_line(py, code));
-		json__put(out, "source", inspector__lines(inspector, source));
-		free(source);
-	}
-	array__for_each(variable, &free_names)
-		json__add(variables, inspector__str(inspector, *variable));
-	json__put(out, "free_variables", variables);
-	array__free(&free_names);
-	return out;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than NESTING_MAX */
 static json_t *describe_function(struct walk *walk, struct function *function, int nesting)
 {
 	json_t *out, *entries, *resumes;
+	struct map literals = { NULL };
 	struct cache_entries cache;
 
 	if (!function || function->described || nesting == NESTING_MAX ||
 	    !inspector__may_go_on(walk->inspector))
 		return NULL;
 	function->described = true;
-	out = describe_definition(walk->inspector, function->code);
+	out = definition__describe(walk->inspector, function->code);
+	if (definition__is_resume(walk->py, function->code))
+		json__put(out, "called_as", inspector__str(walk->inspector, function->global));
+	constant__find_literals(walk->inspector, function->code, &literals);
 	cache = cache_entries__find(walk->inspector, function->code, &function->compiled);
 	entries = json_array();
 	array__for_each(entry, &cache)
-		json__add(entries, describe_entry(walk, entry, function));
+		json__add(entries, describe_entry(walk, entry, function, &literals));
 	array__free(&cache);
+	map__clear(&literals, NULL);
 	json__put(out, "entries", entries);
 	resumes = json_array();
 	array__for_each(code, &function->resumes)
@@ -278,11 +213,28 @@ static bool take_compiled(uint64_t key, uint64_t original, void *context)
 	return inspector__may_go_on(walk->inspector);
 }
 
+/* The selection may leave out any classes and functions that a name begins with. */
+static bool is_selected(const struct walk *walk, uint64_t code)
+{
+	struct py_function_name name;
+	const char *part = name.qualname;
+
+	if (!walk->selection || !py_code__qualname(walk->py, code, &name))
+		return !walk->selection;
+	while (!glob__matches(walk->selection, part)) {
+		if (!(part = strchr(part, '.')))
+			return false;
+		part++;
+	}
+	return true;
+}
+
 static bool describe_root(uint64_t key, uint64_t original, void *context)
 {
 	struct walk *walk = context;
 
-	if (walk->takes_resumes || !is_resume(walk->py, original))
+	if ((walk->takes_resumes || !definition__is_resume(walk->py, original)) &&
+	    is_selected(walk, original))
 		json__add(walk->roots,
 			  describe_function(walk, map__get_id(&walk->functions, original), 0));
 	return true;
@@ -297,12 +249,12 @@ static void free_function(void *value)
 	free(function);
 }
 
-json_t *functions__describe(struct inspector *inspector, uint64_t utils)
+json_t *functions__describe(struct inspector *inspector, uint64_t utils, const char *selection)
 {
 	const struct py_runtime *py = inspector->py;
 	const uint64_t originals =
 		py_object__get(py, py_object__get(py, utils, "orig_code_map"), "values");
-	struct walk walk = { inspector, py };
+	struct walk walk = { inspector, py, .selection = selection };
 
 	if (py_dict__for_each_pair(py, originals, take_compiled, &walk)) {
 		walk.roots = json_array();

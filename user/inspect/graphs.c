@@ -9,6 +9,7 @@
 #include "cpython/functions.h"
 
 #define OBJECTS_MAX 4096
+#define GENERATED_PACKAGE "torch._inductor.runtime.compile_tasks"
 #define MAGI_PREFIX "Athena_CUDAGraph_"
 
 struct found {
@@ -102,18 +103,19 @@ static struct found search_from(struct inspector *inspector, uint64_t callable)
 	return search.found;
 }
 
+/* Inductor imports its generated source as a module that is named for the key. */
 static json_t *find_path(struct inspector *inspector, const json_t *key)
 {
-	const struct py_runtime *py = inspector->py;
-	char other[PY_NAME_MAX];
+	char module[PY_NAME_MAX];
 
-	array__for_each(module, &inspector->generated_modules) {
-		if (json_is_string(key) && inspector__may_go_on(inspector) &&
-		    py_str__read(py, py_object__get(py, *module, "key"), other, sizeof(other)) &&
-		    !strcmp(other, json_string_value(key)))
-			return inspector__attribute(inspector, *module, "__file__");
-	}
-	return NULL;
+	snprintf(module, sizeof(module), GENERATED_PACKAGE ".%s", json_string_value(key) ?: "");
+	return inspector__str(inspector, py_module__get(inspector->py, module, "__file__"));
+}
+
+static void describe_code(struct inspector *inspector, uint64_t module, json_t *out)
+{
+	json__put(out, "fx_code", inspector__attribute(inspector, module, "_code"));
+	json__put(out, "readable", graph__readable(inspector, module));
 }
 
 static void describe_inductor(struct inspector *inspector, uint64_t graph, json_t *out)
@@ -161,15 +163,18 @@ static bool add_subgraph(const char *name, uint64_t module, void *context)
 	struct split_graph *split = context;
 	struct inspector *inspector = split->inspector;
 	const uint64_t compiled = py_object__get(inspector->py, split->whole, name);
+	uint64_t inductor;
 	json_t *out;
 
 	if (strncmp(name, "submod_", strlen("submod_")) != 0)
 		return true;
 	split->piecewise |= is_wrapped_for(inspector->py, compiled, MAGI_PREFIX "piecewise");
-	out = json_pack("{s:o?, s:b, s:o?}", "name", inspector__lines(inspector, name), "splitting",
-			!compiled, "fx_code", inspector__attribute(inspector, module, "_code"));
-	if (compiled)
-		describe_inductor(inspector, search_from(inspector, compiled).inductor, out);
+	out = json_pack("{s:o?, s:b}", "name", inspector__lines(inspector, name), "splitting",
+			!compiled);
+	describe_code(inspector, module, out);
+	inductor = compiled ? search_from(inspector, compiled).inductor : 0;
+	if (inductor) /* else its backend is eager */
+		describe_inductor(inspector, inductor, out);
 	json__add(split->subgraphs, out);
 	return inspector__may_go_on(inspector);
 }
@@ -181,6 +186,10 @@ static void describe_magi(struct inspector *inspector, uint64_t magi, json_t *ou
 				     json_array() };
 	const bool whole = py_dict__for_each(py, py_object__get(py, split.whole, "_modules"),
 					     add_subgraph, &split);
+	/* A wrapper for a CUDA graph has a copy of the module's attributes, from before it had
+	 * code. */
+	const uint64_t module =
+		py_object__get(py, py_object__get(py, split.whole, "_graph"), "_owning_module");
 	const char *mode = whole ? "NONE" : NULL;
 
 	if (is_wrapped_for(py, split.whole, MAGI_PREFIX "full"))
@@ -188,6 +197,7 @@ static void describe_magi(struct inspector *inspector, uint64_t magi, json_t *ou
 	else if (split.piecewise)
 		mode = "PIECEWISE";
 	json__put(out, "cuda_graph_mode", mode ? json_string(mode) : NULL);
+	json__put(out, "split_graph", graph__readable(inspector, module));
 	json__put(out, "subgraphs", whole ? json_incref(split.subgraphs) : NULL);
 	json_decref(split.subgraphs);
 }
@@ -204,7 +214,9 @@ json_t *graph__describe(struct inspector *inspector, uint64_t callable, const ch
 		backend = "inductor";
 	}
 	json__put(out, "backend", backend ? json_string(backend) : NULL);
-	json__put(out, "fx_code", inspector__attribute(inspector, found.module, "_code"));
+	if (inspector->brief)
+		return out;
+	describe_code(inspector, found.module, out);
 	if (found.magi)
 		describe_magi(inspector, found.magi, out);
 	else if (backend && !strcmp(backend, "inductor"))

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/literals.h"
-
 #define NO_VALUE "global state"
 
 static bool is_name_character(char c)
@@ -100,15 +98,9 @@ struct listing {
 static bool add_variable(const char *name, uint64_t value, void *context)
 {
 	const struct listing *listing = context;
-	struct inspector *inspector = listing->inspector;
-	char type[PY_NAME_MAX];
-	const bool known =
-		py_type__name(inspector->py, py__type_of(inspector->py, value), type, sizeof(type));
 
-	json__add(listing->list,
-		  json_pack("{s:o?, s:o?}", "name", inspector__lines(inspector, name), "type",
-			    inspector__lines(inspector, known ? type : NULL)));
-	return inspector__may_go_on(inspector);
+	json__add(listing->list, variable__describe(listing->inspector, name, value));
+	return inspector__may_go_on(listing->inspector);
 }
 
 /* Each reason begins with the id of the entry that it is about. */
@@ -125,8 +117,7 @@ static bool add_failures(uint64_t code, uint64_t list, void *context)
 		    strncmp(line, listing->prefix, length) != 0)
 			continue;
 		line[strcspn(line, "\n")] = '\0';
-		literals__hide(line);
-		json__add(listing->list, inspector__lines(listing->inspector, line + length));
+		json__add(listing->list, inspector__hide_values(listing->inspector, line + length));
 	}
 	array__free(&reasons);
 	return inspector__may_go_on(listing->inspector);
@@ -145,7 +136,7 @@ void guards__describe(struct inspector *inspector, uint64_t guard_manager, const
 	const struct py_runtime *py = inspector->py;
 	char prefix[64];
 	struct listing failures = { inspector, json_array(), prefix };
-	struct listing variables = { inspector, json_array() };
+	struct listing variables = { inspector };
 	bool whole;
 
 	snprintf(prefix, sizeof(prefix), "%s: ", id ?: "");
@@ -153,7 +144,11 @@ void guards__describe(struct inspector *inspector, uint64_t guard_manager, const
 		  inspector__attribute(inspector, guard_manager, "invalidation_reason"));
 	whole = id && py_dict__for_each_pair(py, inspector->failures, add_failures, &failures);
 	json__put(out, "failed_guards", list_if(whole, &failures));
+	if (inspector->brief)
+		return;
 	json__put(out, "guards", describe_checks(inspector, guard_manager));
+	json__put(out, "guard_tree", guard_tree__describe(inspector, guard_manager));
+	variables.list = json_array();
 	whole = py_dict__for_each(py, py_object__value(py, guard_manager, "closure_vars"),
 				  add_variable, &variables);
 	json__put(out, "closure_variables", list_if(whole, &variables));

@@ -3,8 +3,8 @@
  *
  * The document follows Dynamo's own structure. Each compiled function (functions.c) has a cache
  * with an entry for each compile (entries.c). An entry has guards that say when it applies
- * (guards.c), and rewritten bytecode that calls graphs (graphs.c) and, after a graph break, another
- * compiled function that resumes the work.
+ * (guards.c, guard_tree.c), and rewritten bytecode (decompile.c) that calls graphs (graphs.c) and,
+ * after a graph break, another compiled function that resumes the work.
  *
  * Dynamo changes with every release, so nothing here depends on a version. Objects are found by
  * attribute name and by shape, and whatever cannot be found is null in the document. The process
@@ -95,30 +95,46 @@ static const char *explain(const struct inspector *inspector, uint64_t utils,
 	return NULL;
 }
 
-static json_t *describe(const struct subject *subject, bool generated)
+static json_t *describe(const struct subject *subject, const struct inspect_options *options)
 {
 	const struct py_runtime *py = &subject->python.runtime;
 	const uint64_t utils = py_dict__get(py, py_heap__modules(py), DYNAMO_UTILS);
-	const uint64_t cache = py_module__get(py, "torch._inductor.codecache", "PyCodeCache");
 	struct inspector inspector = {
 		.py = py,
-		.generated = generated,
+		.generated = options->generated,
 		.deadline_ns = clock__now() + SECONDS_MAX * NS_PER_S,
 		.room = TEXT_BYTES_MAX,
+		.strings = options->strings,
+		.brief = options->brief,
 		.failures = py_object__get(py, utils, "guard_failures"),
 		.breaks = py_sequence__items(py, py_object__get(py, utils, "graph_break_reasons")),
-		.generated_modules = py_sequence__items(py, py_object__get(py, cache, "modules")),
 	};
-	json_t *target = describe_target(&inspector, subject);
-	json_t *functions = utils ? functions__describe(&inspector, utils) : json_array();
+	json_t *target = describe_target(&inspector, subject), *functions;
 
+	opcodes__read(&inspector.opcodes, py);
+	functions = utils ? functions__describe(&inspector, utils, options->name) : json_array();
 	array__free(&inspector.breaks);
-	array__free(&inspector.generated_modules);
+	map__clear(&inspector.closures, free);
 	return json_pack("{s:i, s:o, s:o?, s:[s*]}", "schema", DOCUMENT_VERSION, "target", target,
 			 "functions", functions, "notes", explain(&inspector, utils, functions));
 }
 
-json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error)
+/* Takes over the document, and returns it unless a name was given that selects nothing. */
+static json_t *require_selection(json_t *document, pid_t pid, const char *name,
+				 struct execprof_error *error)
+{
+	if (!document || !name || json_array_size(json_object_get(document, "functions")))
+		return document;
+	error__set(
+		error,
+		"torch.compile has compiled no function named %s in process %d; without a name, inspect lists those that it has",
+		name, pid);
+	json_decref(document);
+	return NULL;
+}
+
+json_t *inspect__process(pid_t pid, const struct inspect_options *options,
+			 struct execprof_error *error)
 {
 	struct subject *subject = calloc(1, sizeof(*subject));
 	json_t *document = NULL;
@@ -130,7 +146,7 @@ json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error
 	subject->process = PROCESS_CLOSED;
 	if (!find_interpreter(subject, pid, error)) {
 		process__begin_caching(&subject->process);
-		document = describe(subject, generated);
+		document = describe(subject, options);
 		process__end_caching(&subject->process);
 		if (!document)
 			error__no_memory(error);
@@ -143,5 +159,5 @@ json_t *inspect__process(pid_t pid, bool generated, struct execprof_error *error
 	modules__free(&subject->modules);
 	process__close(&subject->process);
 	free(subject);
-	return document;
+	return require_selection(document, pid, options->name, error);
 }

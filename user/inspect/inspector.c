@@ -43,14 +43,19 @@ json_t *inspector__lines(struct inspector *inspector, const char *raw)
 	return json;
 }
 
+json_t *inspector__hide_values(struct inspector *inspector, char *raw)
+{
+	if (raw && !inspector->strings)
+		literals__hide(raw);
+	return inspector__lines(inspector, raw);
+}
+
 static json_t *read_str(struct inspector *inspector, uint64_t str, bool hides_values)
 {
 	char *raw = inspector__may_go_on(inspector) ? py_str__copy(inspector->py, str) : NULL;
-	json_t *json;
+	json_t *json = hides_values ? inspector__hide_values(inspector, raw)
+				    : inspector__lines(inspector, raw);
 
-	if (raw && hides_values)
-		literals__hide(raw);
-	json = inspector__lines(inspector, raw);
 	free(raw);
 	return json;
 }

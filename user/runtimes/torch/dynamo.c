@@ -8,6 +8,9 @@
 #include "cpython/values.h"
 
 #define CONVERT_FRAME "torch._dynamo.convert_frame"
+/* MagiCompiler calls torch.compile only within a model's first call, too late to arm a watchpoint.
+ */
+#define MAGI_MODULE "magi_compiler"
 #define RECORDS_MAX 256
 
 bool dynamo__is_compiler(const struct py_function_name *name)
@@ -22,6 +25,8 @@ void dynamo__find(struct dynamo *dynamo, const struct py_runtime *py, uint64_t m
 	dynamo->backends = dynamo->backends ?: py_object__get(py, module, "cached_backends");
 	if (dynamo->backends && !dynamo->compiler)
 		dynamo->compiler = py_functions__resolve(py, CONVERT_FRAME, DYNAMO_COMPILER, &name);
+	dynamo->is_expected =
+		dynamo->is_expected || py_dict__get(py, py_heap__modules(py), MAGI_MODULE);
 }
 
 struct backend_search {
@@ -50,7 +55,7 @@ bool dynamo__poll(struct dynamo *dynamo, const struct py_runtime *py)
 	if (count != dynamo->backends_counted &&
 	    py_dict__for_each_pair(py, dynamo->backends, find_backend, &search))
 		dynamo->backends_counted = count;
-	dynamo->in_use = search.found || dynamo->seen;
+	dynamo->in_use = search.found || dynamo->seen || dynamo->is_expected;
 	return dynamo->in_use;
 }
 

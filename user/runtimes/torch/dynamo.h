@@ -13,6 +13,7 @@ struct dynamo {
 	uint64_t backends_counted;
 	uint64_t compiler; /* the code of the function that compiles one frame */
 	bool seen; /* a compile was, which is all that shows it after torch._dynamo.reset() */
+	bool is_expected; /* the process has imported a compiler that is built on Dynamo */
 	bool in_use;
 	uint64_t utils;
 };
