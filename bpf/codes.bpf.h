@@ -1,7 +1,7 @@
 /* The code objects that have been introduced to user space, and what to say of a call of one. */
 #pragma once
 
-#include "objects.bpf.h"
+#include "arguments.bpf.h"
 
 #define WAKEUP_INTERVAL_NS 1000000
 
@@ -225,5 +225,7 @@ static __always_inline bool describe_call(struct py_event *event, const struct c
 	if (code->wrapper && call->function)
 		copy_str(event->alias, sizeof(event->alias),
 			 word_at(call->function + py.layout.function_name));
+	if (py.arguments[0].code)
+		send_arguments(event);
 	return read_self(event, code, spent);
 }

@@ -30,6 +30,8 @@ static __always_inline struct hit_counts *own_hit_counts(void)
 	return &hit_buckets[(__u32)bpf_get_current_task_btf()->pid % HIT_BUCKETS];
 }
 
+#include "waits.bpf.h"
+
 static __always_inline void count_hit(__u32 kind, enum hit_work work)
 {
 	struct hit_counts *counts = own_hit_counts();
@@ -51,6 +53,17 @@ static __always_inline bool take_hit(void *ctx, union cookie *cookie, enum hit_w
 	return true;
 }
 
+/* The running thread's ids in the target's namespace. False if it has none there. */
+static __always_inline bool find_ids(struct bpf_pidns_info *ids)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	*ids = (struct bpf_pidns_info){ .pid = task->pid, .tgid = task->tgid };
+	return control.pidns_ino == PROC_PID_INIT_INO ||
+	       !bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, ids,
+					    sizeof(*ids));
+}
+
 /*
  * Starts an event, unless the hit is another process's. The kernel's own filter is not enough: it
  * lets vfork children through, and on older kernels the return probes of any traced process.
@@ -58,12 +71,9 @@ static __always_inline bool take_hit(void *ctx, union cookie *cookie, enum hit_w
 static __always_inline bool begin_event(struct event *event, __u8 type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct bpf_pidns_info ids = { .pid = task->pid, .tgid = task->tgid };
+	struct bpf_pidns_info ids;
 
-	if (control.pidns_ino != PROC_PID_INIT_INO &&
-	    bpf_get_ns_current_pid_tgid(control.pidns_dev, control.pidns_ino, &ids, sizeof(ids)))
-		return false;
-	if (ids.tgid != control.pid || ids.pid == control.ignored_tid ||
+	if (!find_ids(&ids) || ids.tgid != control.pid || ids.pid == control.ignored_tid ||
 	    ids.pid == control.spooler_tid)
 		return false;
 	if (control.await_exec && task->self_exec_id == task->parent_exec_id)
@@ -74,6 +84,8 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	event->image = task->self_exec_id;
 	event->type = type;
 	event->after_gap = 0;
+	if (own_hit_counts()->waiters)
+		send_waits(event);
 	return true;
 }
 

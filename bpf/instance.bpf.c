@@ -63,6 +63,20 @@ static __always_inline int read_instance(struct instance_event *event, const str
 	return before;
 }
 
+static __noinline void send_first_argument(const struct instance_event *call, __u64 arguments)
+{
+	struct argument_event *event;
+
+	if (!word_at(arguments + py.layout.object_size))
+		return;
+	event = begin_argument(&call->head, call->sp | 1,
+			       word_at(arguments + py.layout.tuple_items));
+	if (!event)
+		return;
+	event->self_type = call->type;
+	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+}
+
 /* Set by a change, so that user space reads what was built while that is still there. */
 bool wakes_at_next_call;
 
@@ -79,6 +93,8 @@ int instance_call(struct pt_regs *ctx)
 		return 0;
 	if (event->caller)
 		event->caller_code = reference_at(event->caller + py.layout.frame_code);
+	if (py.type_arguments[TYPE_SLOT(event->type) % TYPE_SLOTS] != ARGUMENT_UNWANTED)
+		send_first_argument(event, register_argument(ctx, 2));
 	at_once = urgency != TYPE_QUIET || (wakes_at_next_call && may_wake(&event->head));
 	if (at_once)
 		wakes_at_next_call = false;

@@ -17,6 +17,10 @@
 #define identify identify_waiting
 #define wrapped_by wrapped_by_waiting
 #define follow_greenlet follow_greenlet_waiting
+#define send_arguments send_arguments_waiting
+#define send_argument send_argument_waiting
+#define find_keyword find_keyword_waiting
+#define has_name has_name_waiting
 #else
 #define CAN_SLEEP false
 #endif
@@ -105,10 +109,9 @@ static __always_inline __u32 matching_names(__u64 str, const struct name_prefix 
 	return bits;
 }
 
-/* A module's __name__ is the first entry of its globals. Other dicts are left to user space. */
-static __always_inline __u64 module_name(__u64 globals)
+/* Where the key of a dict's first entry is, which its value follows; and how large an entry is. */
+static __always_inline __u64 first_key(__u64 keys, __u64 *entry_size)
 {
-	const __u64 keys = word_at(globals + py.layout.dict_keys);
 	__u8 kind = PY_KEYS_GENERAL, log2_index_bytes;
 	__u64 key = keys + py.layout.keys_indices, size;
 
@@ -119,8 +122,19 @@ static __always_inline __u64 module_name(__u64 globals)
 		   READ(log2_index_bytes, keys + py.layout.keys_log2_index_bytes)) {
 		key += 1ULL << (log2_index_bytes & 63);
 	}
-	if (kind == PY_KEYS_GENERAL) /* its entries begin with a hash */
-		key += sizeof(__u64);
+	*entry_size = 2 * sizeof(__u64);
+	if (kind != PY_KEYS_GENERAL)
+		return key;
+	*entry_size += sizeof(__u64); /* its entries begin with a hash */
+	return key + sizeof(__u64);
+}
+
+/* A module's __name__ is the first entry of its globals. Other dicts are left to user space. */
+static __always_inline __u64 module_name(__u64 globals)
+{
+	__u64 size;
+	const __u64 key = first_key(word_at(globals + py.layout.dict_keys), &size);
+
 	return STR_BEGINS(word_at(key), "__name__") ? word_at(key + sizeof(__u64)) : 0;
 }
 

@@ -137,6 +137,32 @@ struct name_prefix {
 
 #define AWAITED_NAMES 8
 
+#define ARGUMENT_PLACES 16
+
+/* One of a frame's locals. */
+struct frame_slot {
+	__u16 index;
+	bool is_cell;
+	bool exists;
+};
+
+/* Where the calls of one function have the argument that a preset names. */
+struct argument_place {
+	__u64 code;
+	struct frame_slot parameter;
+	struct frame_slot keywords; /* the dict of **kwargs, which may have it by one of `names` */
+	struct name_prefix names[AWAITED_NAMES];
+	__u64 holder_type; /* an argument of this type stands for the attribute at `path` */
+	__s16 path[PY_PATH_MAX];
+};
+
+/* Whether the calls of a type's instances send their first argument. */
+enum argument_answer {
+	ARGUMENT_UNANSWERED, /* they do */
+	ARGUMENT_WANTED,
+	ARGUMENT_UNWANTED,
+};
+
 /* What the Python programs and user space tell each other, apart from events. */
 struct py_shared {
 	struct py_probe_layout layout;
@@ -150,6 +176,7 @@ struct py_shared {
 	} threads;
 
 	__u64 gil_holder; /* where the running thread's state is named; 0 if unknown */
+	__u64 collecting; /* where it says that it is collecting garbage; 0 if unknown */
 	__u64 code_type;
 	__u64 function_type;
 	__u64 epoch;		 /* a change of it has all code objects introduced again */
@@ -161,6 +188,8 @@ struct py_shared {
 	struct watched_code watched[WATCH_REGISTERS];
 	__u64 watch_hits;
 
+	struct argument_place arguments[ARGUMENT_PLACES];
+	__u8 type_arguments[TYPE_SLOTS];
 	__u8 type_urgencies[TYPE_SLOTS];
 	__u64 verdicts[PY_VERDICT_SLOTS];
 };
@@ -175,6 +204,7 @@ struct hit_counts {
 	__u64 hits;
 	__u64 cost_ns;
 	__u64 interpreter_ns; /* the part that probes in the interpreter cost */
+	__u32 waiters;	      /* how many of those threads have waits to report */
 } __attribute__((aligned(64)));
 
 #define HIT_BUCKETS 1024
@@ -213,6 +243,7 @@ enum event_type {
 	EVENT_PY_CODE_FREED,
 	EVENT_PY_DEFINITION,
 	EVENT_PY_GREENLET,
+	EVENT_PY_ARGUMENT,
 
 	/* What the probes on instances see. instance.bpf.c explains them. */
 	EVENT_INSTANCE_CALL,
@@ -227,6 +258,8 @@ enum event_type {
 	EVENT_WATCH_STRAY,
 	EVENT_WATCH_NAME,
 
+	EVENT_WAITS, /* see waits.bpf.c */
+
 	EVENT_NATIVE,
 	/* The types from here on go to the runtimes. */
 	EVENT_PROFILE, /* of Halide */
@@ -240,6 +273,30 @@ struct event {
 	__u16 image; /* changes at each exec */
 	__u8 type;
 	__u8 after_gap; /* the sources that this thread lost events of since its previous one */
+};
+
+#define GC_SAMPLE_NS 2500000 /* of a thread's processor time */
+
+enum wait_kind {
+	WAIT_RUNQUEUE,
+	WAIT_GIL,
+	WAIT_GC, /* on a processor, but not at its own work */
+	WAIT_BLOCKED,
+	WAIT_KINDS,
+};
+
+/* The thread that held the GIL. */
+struct gil_holder {
+	__u64 thread; /* its id, as the interpreter has it */
+	__u64 code;   /* of its innermost frame */
+	__u64 is_collecting;
+};
+
+/* How a thread has waited since its previous event. */
+struct waits_event {
+	struct event head;
+	__u64 ns[WAIT_KINDS];
+	struct gil_holder holder; /* for most of the wait for the GIL */
 };
 
 #define NATIVE_SITE_RETURN (~0U) /* all return probes are one site */
@@ -306,6 +363,23 @@ struct py_event {
 struct greenlet_event {
 	struct event head;
 	__u64 greenlet; /* the first chunk of its data stack */
+};
+
+#define ARGUMENT_BODY_WORDS 3
+#define TENSOR_WORDS 17
+
+/* An argument of the call whose event comes next, or that a watchpoint has seen begin. */
+struct argument_event {
+	struct event head;
+	__u64 key;	 /* the frame; or of an instance's call, the stack pointer plus 1 */
+	__u64 code;	 /* 0 for an instance's call */
+	__u64 self_type; /* of an instance's call */
+	__u64 object;
+	__u64 type;
+	__u64 is_attribute;		 /* the object is the one that the place's path leads to */
+	__u64 body[ARGUMENT_BODY_WORDS]; /* what follows its type; a length comes first */
+	__u64 shape[TENSOR_WORDS]; /* an ndarray's extents, or the part of a TensorImpl with its own
+				    */
 };
 
 /* A module or a class body binds one of the awaited names. */

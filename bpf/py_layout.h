@@ -6,6 +6,7 @@
 /* Constants that hold in every version that has them; the generator asserts it. */
 #define PY_CO_OPTIMIZED 0x01 /* a function, as opposed to a module or a class body */
 #define PY_CO_VARARGS 0x04
+#define PY_CO_VARKEYWORDS 0x08
 #define PY_CO_ASYNC_GENERATOR 0x200
 #define PY_CO_AWAITS 0x280    /* a coroutine or an asynchronous generator */
 #define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
@@ -17,6 +18,10 @@
 #define PY_FRAME_OF_THREAD 0 /* the owner of a frame that lies on its thread's data stack */
 #define PY_FRAME_SUSPENDED (-1)
 #define PY_CELLS_MAX 64 /* of 3.10, as far as we look for the first argument among them */
+
+/* How many pointers lead from an instance to an attribute that goes with its type's keys. */
+#define PY_PATH_MAX 3
+#define PY_PATH_LENGTH(minor) ((minor) == 10 ? 3 : (minor) <= 12 ? 2 : 1)
 
 /* From 3.14, the low bits of a frame's references are flags. */
 #define PY_UNTAG(reference) ((reference) & ~7ULL)

@@ -52,6 +52,14 @@ static __always_inline __u64 register_argument(const struct pt_regs *ctx, __u8 w
 			   : r9;
 }
 
+/* The address that a thread is waiting on, given its registers at a system call; or 0. */
+static __always_inline __u64 futex_of(const struct pt_regs *regs)
+{
+	const __u64 futex_call = 202;
+
+	return regs->orig_ax == futex_call ? regs->di : 0;
+}
+
 /* The thread's pthread_t. */
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {

@@ -10,6 +10,13 @@ static void section__cuda(struct page *page)
 	section__memory(page);
 }
 
+static void section__why_slow(struct page *page)
+{
+	section__slowest(page);
+	section__causes(page);
+	section__findings(page);
+}
+
 static void section__workers(struct page *page)
 {
 	section__processes(page);
@@ -50,7 +57,7 @@ static const struct {
 	[SCREEN_CUDA] = { "CUDA", "CUDA", section__cuda, "CUDA has not been called." },
 	[SCREEN_THREADS] = { "Threads", "Thr", section__workers,
 			     "No thread has made a traced call." },
-	[SCREEN_SLOWEST] = { "Slowest", "Slow", section__slowest,
+	[SCREEN_SLOWEST] = { "Slowest", "Slow", section__why_slow,
 			     "No call has both begun and ended." },
 	[SCREEN_MODULES] = { "Modules", "Mod", section__modules,
 			     "No torch.nn.Module has been called." },

@@ -152,8 +152,9 @@ struct execprof_function {
 	uint32_t line;
 	uint64_t samples; /* that had it anywhere on the stack */
 	uint64_t total_ns;
-	uint64_t self_ns;  /* while it was the innermost */
-	uint64_t error_ns; /* of total_ns, either way, at 95% */
+	uint64_t self_ns;    /* while it was the innermost */
+	uint64_t error_ns;   /* of total_ns, either way, at 95% */
+	uint64_t between_ns; /* the part of total_ns at which no request was open */
 };
 
 /* A place that waits for the GPU. What is not known is NULL. */

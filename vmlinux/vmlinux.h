@@ -19,7 +19,21 @@ struct thread_struct {
 } __attribute__((preserve_access_index));
 
 struct sched_info {
+	unsigned long pcount; /* how often it has got a processor */
 	unsigned long long run_delay;
+	unsigned long long last_arrival; /* by its run queue's clock */
+} __attribute__((preserve_access_index));
+
+struct rq {
+	__u64 clock;
+} __attribute__((preserve_access_index));
+
+struct cfs_rq {
+	struct rq *rq;
+} __attribute__((preserve_access_index));
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq; /* with CONFIG_FAIR_GROUP_SCHED */
 } __attribute__((preserve_access_index));
 
 struct ns_common {
@@ -53,8 +67,10 @@ struct mm_struct {
 } __attribute__((preserve_access_index));
 
 struct task_struct {
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): 0 while it can run */
 	int pid;
 	int tgid;
+	struct sched_entity se;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct completion *vfork_done;

@@ -126,7 +126,7 @@ def test_the_json_schema(any_target):
         *("stacks", "generation"),
         *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
-        *("summary", "health", "notes"),
+        *("summary", "health", "findings", "notes"),
     ]
     assert (report["schema"], report["target"]["pid"]) == (1, any_target.pid)
     assert list(report.row("nothing")) == [
@@ -142,6 +142,7 @@ def test_the_json_schema(any_target):
         "stalled",
         "steady",
         *("suspended_ns", "sampled_ns", "callee"),
+        *("cpu_ns", "runqueue_ns", "gil_ns", "gc_ns", "blocked_ns"),
     ]
     assert report.row("nothing")["settled"] is report.row("nothing")["bound_by"] is None
     assert all(isinstance(report.row("nothing")[key], int) for key in ROW_KEYS[3:])

@@ -100,9 +100,15 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("\n\nhole py a:b", ":3: expected whole, component, method, name, when, pipeline,"),
         ("whole a:b", ":1: expected py, native or call after whole"),
         ("whole call run", ":1: expected pipeline.METHOD[=LABEL] after whole call"),
-        ("component call vae.decode", ":1: expected component.METHOD"),
-        ("method call vae.tile = x", ":1: expected pipeline.METHOD[=LABEL] or ATTRIBUTE.METHOD"),
-        ("whole call pipeline.a\nwhole call pipeline.b", ":2: line 1 has the whole already"),
+        ("component call vae.decode", ":1: expected component.METHOD or ATTRIBUTE.METHOD=LABEL"),
+        ("method call tile = x", ":1: expected pipeline.METHOD[=LABEL] or ATTRIBUTE.METHOD"),
+        ("method class Tokenizer", ":1: expected CLASS.METHOD[=LABEL] after class"),
+        ("token class Stop.check", ":1: expected CLASS.__call__[=LABEL] after class"),
+        ("whole native f\nsize n", ":2: expected size once, after the line of a stage in Python"),
+        ("whole py a:b\nsize a b c d e", ":2: expected up to 4 names of an argument"),
+        ("whole py a:b\nsize a.b.c", ":2: expected up to 4 names of an argument"),
+        ("whole py a:b\nthen rest", ":2: expected then LABEL, after a line for CLASS.__call__"),
+        ("whole py a:b = {$x}", ":1: expected {$ARGUMENT} only at the end of a py stage's label"),
         ("whole call pipeline.run", "own.preset does not say what a pipeline is"),
         ("\npipeline extends A", ":2: expected inherits or has or configures after pipeline"),
         ("when import", ":1: expected a name after when import"),
@@ -120,7 +126,7 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("#" * 300_000, "File too large"),
         ("\x1b[2J py", "and not \\x1b[2J"),
     ],
-    ids=range(22),
+    ids=range(28),
 )
 def test_errors_name_the_line(tmp_path, text, message):
     assert_fails(execprof(*preset(tmp_path, text), "--", "true"), message, status=2)

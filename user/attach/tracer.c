@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "attach/kernel.h"
+#include "attach/waits.h"
 #include "base/error.h"
 #include "base/mutex.h"
 #include "execprof.skel.h"
@@ -23,6 +24,7 @@ struct tracer {
 	pthread_t remover;
 	bool removing;
 	struct process *process;
+	struct perf_events waits;
 	struct costs costs;
 	void *dump_pages;
 	struct ring *ring;
@@ -64,6 +66,8 @@ static int load_programs(struct tracer *tracer, enum tracer_size size, struct ex
 	tracer->programs[TRACER_INSTANCE_CHANGE] = bpf->progs.instance_change;
 	tracer->programs[TRACER_WATCH_CODE] = bpf->progs.watch_code;
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
+	tracer->programs[TRACER_THREAD_SWITCHED] = bpf->progs.thread_switched;
+	tracer->programs[TRACER_THREAD_SAMPLED] = bpf->progs.thread_sampled;
 	size_maps(bpf, size);
 	bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
 	for (int i = 0; i < TRACER_WATCH_CODE; i++) {
@@ -258,6 +262,18 @@ bool tracer__sweep(struct tracer *tracer)
 	return true;
 }
 
+int tracer__report_waits(struct tracer *tracer)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, trial);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(tracer->bpf->progs.knows_waits), &trial) ||
+	    !trial.retval)
+		return -ENOTSUP;
+	return waits__open(&tracer->waits, tracer->process,
+			   tracer__program(tracer, TRACER_THREAD_SWITCHED),
+			   tracer__program(tracer, TRACER_THREAD_SAMPLED));
+}
+
 int tracer__program(const struct tracer *tracer, enum tracer_program program)
 {
 	return bpf_program__fd(tracer->programs[program]);
@@ -281,6 +297,7 @@ void tracer__free(struct tracer *tracer)
 	for (int batch = 1; batch < TRACER_BATCHES; batch++)
 		links__take(tracer->links, &tracer->links[batch]);
 	links__close(tracer->links);
+	waits__close(&tracer->waits);
 	await_removal(tracer);
 	if (tracer->dump_pages)
 		munmap(tracer->dump_pages, DUMP_BYTES);

@@ -25,6 +25,8 @@ enum tracer_program {
 	TRACER_INSTANCE_CHANGE,
 	TRACER_WATCH_CODE,
 	TRACER_WATCH_SLOT,
+	TRACER_THREAD_SWITCHED,
+	TRACER_THREAD_SAMPLED,
 	TRACER_PROGRAMS,
 };
 
@@ -48,6 +50,8 @@ int tracer__attach(struct tracer *tracer, enum tracer_program program, const str
 void tracer__detach(struct tracer *tracer, int batch);
 /* Clears inherited breakpoints from untraced forks. False while earlier links are still closing. */
 bool tracer__sweep(struct tracer *tracer);
+/* Has the events say how their threads have waited. Returns 0 or a negative errno. Call it once. */
+int tracer__report_waits(struct tracer *tracer);
 /* The descriptor of a program, for a watchpoint. */
 int tracer__program(const struct tracer *tracer, enum tracer_program program);
 /* Probes do nothing until enabled, so that all of them start and stop at one moment. */

@@ -208,6 +208,8 @@ static int open_group(struct run *run, struct execprof_error *error)
 		.pids = options->command ? &run->command.pid : options->pids.items,
 		.count = options->command ? 1 : options->pids.count,
 		.follow = options->follow,
+		.may_follow = options->pids.count == 1 && !options->py[0] && !options->native[0] &&
+ !options->dump_limit,
 		.skip = options->skip,
 		.note = options->note,
 		.by_instruction = options->instructions,

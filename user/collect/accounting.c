@@ -11,6 +11,7 @@ static void add_nested(struct span *outer, const struct nested *inner)
 	outer->nested.total_ns += inner->total_ns;
 	outer->nested.overhead_ns += inner->overhead_ns;
 	device_usage__add(&outer->nested.device, &inner->device, 1);
+	waits__add(&outer->nested.waits, &inner->waits, 1);
 }
 
 static void count_cut_call(const struct collector *collector, const struct thread *thread,
@@ -36,6 +37,8 @@ static void add_counts(struct counts *counts, const struct span *span, uint64_t 
 	counts->suspended_ns += span->suspended_ns;
 	device_usage__add(&counts->device, &span->device, 1);
 	device_usage__add(&counts->device, &counted->device, -1);
+	waits__add(&counts->waits, &span->waits, 1);
+	waits__add(&counts->waits, &counted->waits, -1);
 }
 
 /*
@@ -45,8 +48,8 @@ static void add_counts(struct counts *counts, const struct span *span, uint64_t 
 static void count_whole_call(struct collector *collector, struct thread *thread, struct span *span,
 			     uint64_t now_ns)
 {
-	const struct nested all = { since(span->begin_ns, now_ns), span->overhead_ns,
-				    span->device };
+	const struct nested all = { since(span->begin_ns, now_ns), span->overhead_ns, span->device,
+				    span->waits };
 	struct span *outer = thread__call_of(thread, span->row);
 
 	if (!row__add_duration(span->row, all.total_ns)) {
@@ -64,7 +67,7 @@ static void count_whole_call(struct collector *collector, struct thread *thread,
 	thread->counts.calls++;
 	if (span->label->kind == LABEL_CALLEE)
 		thread__defer_self_time(thread, span);
-	requests__count(&collector->requests, thread, span, all.total_ns);
+	requests__count(&collector->requests, &collector->threads, thread, span, all.total_ns);
 	observers__notify(collector->observers, count, thread, span, outer, now_ns);
 }
 

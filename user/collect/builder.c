@@ -45,7 +45,11 @@ uint64_t builder__counts(struct builder *builder, const void *owner, const struc
 
 enum coverage builder__coverage(const struct builder *builder, const struct row *row)
 {
-	return builder->all_lossy ? COVERAGE_LOSSY : MAX(row->label->coverage, row->coverage);
+	const struct label *label = row->label, *stem = label->stem ?: label;
+
+	if (builder->all_lossy)
+		return COVERAGE_LOSSY;
+	return MAX(MAX(label->coverage, stem->coverage), row->coverage);
 }
 
 const char *builder__mark(struct builder *builder, const struct row *row)
@@ -79,4 +83,26 @@ struct histogram *builder__durations(struct builder *builder, const struct histo
 		return part;
 	histogram__delete(part);
 	return NULL;
+}
+
+static uint64_t take_part(uint64_t *left_ns, uint64_t ns)
+{
+	ns = MIN(ns, *left_ns);
+	*left_ns -= ns;
+	return ns;
+}
+
+/* Garbage collection is sampled, and so is the first to give way if the parts are too many. */
+struct time_split builder__split(const struct builder *builder, const struct waits *waits,
+				 uint64_t ns, uint64_t device_ns)
+{
+	struct time_split split = { .cpu_ns = since(device_ns, ns) };
+
+	if (!builder->has_waits)
+		return (struct time_split){ .is_unknown = true };
+	split.runqueue_ns = take_part(&split.cpu_ns, waits->runqueue_ns);
+	split.gil_ns = take_part(&split.cpu_ns, waits->gil_ns);
+	split.blocked_ns = take_part(&split.cpu_ns, waits->blocked_ns);
+	split.gc_ns = take_part(&split.cpu_ns, waits->gc_ns);
+	return split;
 }

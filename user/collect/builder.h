@@ -11,6 +11,7 @@ struct builder {
 	struct period period;
 	uint64_t start_ns; /* of the statistics */
 	uint64_t now_ns;
+	bool has_waits;
 	bool has_losses;
 	bool all_lossy;	    /* the lost events may have been of any row */
 	struct map open;    /* of open_calls, by row and by tree node */
@@ -37,6 +38,10 @@ uint64_t builder__counts(struct builder *builder, const void *owner, const struc
 			 struct counts *counts);
 /* The period's part of some durations, for the snapshot to own. NULL if there are none. */
 struct histogram *builder__durations(struct builder *builder, const struct histogram *all);
+
+/* Splits `ns`, of which so much was a wait for a device. */
+struct time_split builder__split(const struct builder *builder, const struct waits *waits,
+				 uint64_t ns, uint64_t device_ns);
 
 enum coverage builder__coverage(const struct builder *builder, const struct row *row);
 /* The word for a row's coverage. The snapshot will have the note that explains it. */

@@ -143,6 +143,7 @@ static void release(struct collector *collector, struct span *span)
 static struct span *push(struct collector *collector, struct thread *thread,
 			 const struct span *span, struct row *row, uint64_t now_ns)
 {
+	const struct waits waits = thread__waits_at(thread, now_ns);
 	const size_t depth = thread->stack.count;
 	struct span *slot = NULL;
 
@@ -165,6 +166,7 @@ static struct span *push(struct collector *collector, struct thread *thread,
 	slot->root = depth ? slot[-1].root : 0;
 	slot->resumed_ns = thread->switched_ns;
 	slot->resumed_cost_ns = thread->cost_ns;
+	waits__add(&slot->waits, &waits, -1);
 	return slot;
 }
 
@@ -270,6 +272,7 @@ static struct span *pop(struct collector *collector, struct thread *thread, uint
 		call_log__end(collector->log, thread, now_ns, remark);
 	thread->stack.count--;
 	span->overhead_ns += MIN(since(span->resumed_cost_ns, thread->cost_ns), ran_ns);
+	waits__add(&span->waits, &thread->waits, 1);
 	thread__add_time(thread, span, ran_ns, collector->start_ns, &collector->totals);
 	return span;
 }
@@ -367,8 +370,12 @@ static ptrdiff_t uncover(struct collector *collector, struct thread *thread, uin
 {
 	const ptrdiff_t depth = thread__find(thread, key);
 
-	while (depth >= 0 && thread__top(thread)->key != key)
-		collector__abandon(collector, thread, thread->stack.count - 1, now_ns);
+	while (depth >= 0 && thread__top(thread)->key != key) {
+		if (thread__top(thread)->implicit)
+			collector__unwind(collector, thread, thread->stack.count - 1, now_ns);
+		else
+			collector__abandon(collector, thread, thread->stack.count - 1, now_ns);
+	}
 	return depth;
 }
 
@@ -410,6 +417,7 @@ bool collector__resume(struct collector *collector, struct thread *thread, uint6
 	if (!parked)
 		return false;
 	gap_ns = since(MAX(parked->parked_ns, collector->start_ns), now_ns);
+	parked->waits.blocked_ns += gap_ns;
 	if (awaited)
 		thread__add_time(thread, parked, gap_ns, 0, &collector->totals);
 	else
@@ -475,7 +483,7 @@ void collector__free(struct collector *collector)
 	map__clear(&collector->tree, free);
 	array__free(&collector->coroutines);
 	greenlets__free(&collector->greenlets);
-	requests__clear(&collector->requests);
+	requests__free(&collector->requests);
 	compiles__free(&collector->compiles);
 	generations__free(&collector->generations);
 	profile__free(&collector->profile);

@@ -46,6 +46,8 @@ struct collector {
 	uint64_t origin_ns;   /* when tracing began */
 	uint64_t start_ns;    /* when the statistics did */
 	uint64_t resets;
+	bool has_waits; /* the source reports them */
+	struct processors processors;
 };
 
 /* The observer must last until collector__free() has returned. */

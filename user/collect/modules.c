@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "collect/evidence.h"
 
 static bool is_request(const struct thread *thread)
 {
@@ -48,6 +49,7 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 		.begin_ns = entry->begin_ns,
 		.cost_ns = thread->cost_ns,
 		.wait_ns = thread->counts.wait_ns,
+		.waits = thread__waits_at(thread, entry->begin_ns),
 		.depth = thread->stack.count,
 		.underway = entry->underway,
 		.has_span = has_span,
@@ -84,6 +86,7 @@ static void count(struct collector *collector, struct thread *thread,
 		return;
 	}
 	counts->calls += !call->has_span;
+	evidence__add_module(thread, call->row, since(call->children_ns, ns));
 	if (outer) { /* whose total will hold this one's, and whose self time should too */
 		outer->children_ns -= ns - MIN(call->children_ns, ns);
 		return;
@@ -94,6 +97,8 @@ static void count(struct collector *collector, struct thread *thread,
 	counts->total_ns += ns;
 	counts->overhead_ns += MIN(since(call->cost_ns, thread->cost_ns), ns);
 	counts->device.wait_ns += since(call->wait_ns, thread->counts.wait_ns);
+	waits__add(&counts->waits, &thread->waits, 1);
+	waits__add(&counts->waits, &call->waits, -1);
 }
 
 static void drop_top(struct collector *collector, struct thread *thread)

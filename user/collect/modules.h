@@ -12,7 +12,8 @@ struct module_entry {
 	uint64_t subject;
 	uint64_t forward;
 	uint64_t begin_ns;
-	uint64_t code; /* for the span, if it gets one */
+	uint64_t code;		/* for the span, if it gets one */
+	bool has_unseen_caller; /* a module that was called by name, and has no open call */
 	bool underway;
 };
 

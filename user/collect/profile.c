@@ -50,6 +50,18 @@ void profile__add(struct profile *profile, struct profile_function *const *stack
 	}
 }
 
+void profile__add_between(struct profile *profile, struct profile_function *const *stack,
+			  size_t depth, uint64_t ns)
+{
+	profile->stacks++;
+	for (size_t i = 0; ns && i < depth; i++) {
+		if (!stack[i] || stack[i]->stack == profile->stacks)
+			continue;
+		stack[i]->stack = profile->stacks;
+		stack[i]->counts.between_ns += ns;
+	}
+}
+
 void profile__reset(struct profile *profile)
 {
 	map__for_each(struct profile_function, function, &profile->functions)
@@ -76,6 +88,7 @@ static void copy_function(const struct profile_function *function, struct builde
 			.samples = part.samples,
 			.total_ns = part.total_ns,
 			.self_ns = part.self_ns,
+			.between_ns = part.between_ns,
 		};
 }
 

@@ -6,9 +6,10 @@
 #define PROFILE_FUNCTIONS_MAX 8192
 
 struct profile_counts {
-	uint64_t samples;  /* in which the function was anywhere on the stack */
-	uint64_t total_ns; /* the time that those stand for */
-	uint64_t self_ns;  /* the same, for samples in which it was innermost */
+	uint64_t samples;    /* in which the function was anywhere on the stack */
+	uint64_t total_ns;   /* the time that those stand for */
+	uint64_t self_ns;    /* the same, for samples in which it was innermost */
+	uint64_t between_ns; /* the part of total_ns at which no request was open */
 };
 
 /* The texts are the target's, and not yet escaped. */
@@ -35,6 +36,9 @@ struct profile_function *profile__function(struct profile *profile, struct stats
 /* Counts so many samples of one stack, given innermost first. Any of its entries may be NULL. */
 void profile__add(struct profile *profile, struct profile_function *const *stack, size_t depth,
 		  uint64_t samples, uint64_t ns);
+/* So much of the time that was counted for this stack lay between requests. */
+void profile__add_between(struct profile *profile, struct profile_function *const *stack,
+			  size_t depth, uint64_t ns);
 void profile__reset(struct profile *profile);
 void profile__copy(const struct profile *profile, struct builder *builder);
 void profile__free(struct profile *profile);

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct preset;
+struct rule;
+
 struct py_span {
 	uint64_t subject;	/* the object that was called */
 	uint64_t subject_type;	/* that object's type, inside any wrappers */
@@ -11,6 +14,8 @@ struct py_span {
 	uint64_t callees_place; /* of a request: see py_event */
 	uint64_t stack_base;	/* of a request: where its first frame is */
 	uint64_t caller;	/* of a call that was under way: the frame that it returns to */
+	const struct preset *preset; /* of a request */
+	const struct rule *rule;     /* of a stage that is a method of a class */
 	bool awaits_entry; /* the span was opened ahead of its entry event, which may yet come */
 };
 

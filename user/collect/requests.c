@@ -1,10 +1,13 @@
 #include "collect/requests.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "collect/causes.h"
 
 #define STAGE_PERCENT_MIN 1
+#define HOLDERS_MAX 1024
 
 void requests__expect_pipelines(struct requests *requests)
 {
@@ -56,9 +59,116 @@ static struct request *make_room(struct requests *requests, uint64_t duration_ns
 	return &slowest->items[place];
 }
 
-static void count_request(struct requests *requests, const struct thread *thread, struct span *span,
-			  uint64_t duration_ns)
+void request_sums__add(struct request_sums *sums, const struct request *request, int sign)
 {
+	const struct request_evidence *evidence = &request->evidence;
+
+	sums->count += sign;
+	sums->ns += sign * request->duration_ns;
+	sums->wait_ns += sign * request->wait_ns;
+	waits__add(&sums->waits, &request->waits, sign);
+	sums->sized += evidence->size.rank ? sign : 0;
+	sums->size += sign * size__total(&evidence->size);
+	sums->output_tokens += sign * evidence->output_tokens;
+}
+
+static uint32_t half_doublings(uint64_t number)
+{
+	return number ? 1 + (uint32_t)(2 * log2((double)number)) : 0;
+}
+
+/* 0 for a request without a size. */
+static uint32_t size_key(const struct request *request)
+{
+	return half_doublings(size__total(&request->evidence.size)) << 16 |
+	       half_doublings(request->evidence.output_tokens);
+}
+
+static struct size_class *find_class(struct request_history *history, uint32_t key)
+{
+	for (size_t i = 0; history && i < history->classes; i++) {
+		if (history->by_size[i].key == key)
+			return &history->by_size[i];
+	}
+	return NULL;
+}
+
+uint64_t request__like_size_ns(const struct request *request)
+{
+	const struct size_class *class = find_class(request->row->history, size_key(request));
+
+	if (!class || class->count < 2)
+		return 0;
+	return since(request->duration_ns, class->ns) / (class->count - 1);
+}
+
+/* NULL if there is no room. */
+static struct size_class *add_class(struct row *row, uint32_t key)
+{
+	const size_t count = row->history->classes;
+	struct request_history *grown = NULL;
+
+	if (count < SIZE_CLASSES_MAX)
+		grown = realloc(row->history,
+				sizeof(*grown) + (count + 1) * sizeof(*grown->by_size));
+	if (!grown)
+		return NULL;
+	row->history = grown;
+	grown->by_size[grown->classes++] = (struct size_class){ key };
+	return &grown->by_size[count];
+}
+
+static void add_to_history(struct row *row, const struct request *request)
+{
+	const uint32_t key = size_key(request);
+	struct size_class *class;
+
+	row->history = row->history ?: calloc(1, sizeof(*row->history));
+	if (!row->history)
+		return;
+	request_sums__add(&row->history->all, request, 1);
+	class = key ? find_class(row->history, key) ?: add_class(row, key) : NULL;
+	if (!class)
+		return;
+	class->count++;
+	class->ns += request->duration_ns;
+}
+
+bool requests__are_served_by(const struct requests *requests, const struct thread *thread)
+{
+	const struct span *top = thread__top(thread);
+
+	if (!top || requests->of_pipelines)
+		return top && top->pipeline;
+	return thread->stack.items->label->kind != LABEL_DEVICE;
+}
+
+/* Those that have ended since the request began, and those that are open as it ends. */
+static unsigned int count_overlaps(const struct requests *requests, const struct map *threads,
+				   uint64_t begin_ns)
+{
+	unsigned int count = 0;
+
+	for (size_t i = 0; i < REQUESTS_RECENT; i++)
+		count += requests->recent_ends_ns[i] > begin_ns;
+	map__for_each(const struct thread, thread, threads)
+		count += requests__are_served_by(requests, thread);
+	return count;
+}
+
+static void count_request(struct requests *requests, const struct map *threads,
+			  const struct thread *thread, struct span *span, uint64_t duration_ns)
+{
+	const struct request counted = {
+		.row = span->row,
+		.tid = thread->tid,
+		.begin_ns = span->begin_ns,
+		.duration_ns = duration_ns,
+		.wait_ns = span->device.wait_ns,
+		.waits = span->waits,
+		.compile_ns = span->compile_ns,
+		.evidence = *evidence__of(span),
+	};
 	struct request *request = make_room(requests, duration_ns);
 	struct stage_time own = { span->row, 1, duration_ns, span->device.wait_ns };
 	struct row *row = span->row;
@@ -69,23 +179,24 @@ static void count_request(struct requests *requests, const struct thread *thread
 		add_stage_time(&row->stage_times, stage_time, 4 * REQUEST_STAGE_TIMES_MAX);
 	}
 	add_stage_time(&row->stage_times, &own, SIZE_MAX);
+	add_to_history(row, &counted);
+	if (request) {
+		add_stage_time(&span->stage_times, &own, SIZE_MAX);
+		*request = counted;
+		request->stage_times = span->stage_times;
+		request->overlaps = count_overlaps(requests, threads, span->begin_ns);
+		span->stage_times = (struct stage_times){ 0 };
+	}
 	row->requests++;
-	requests->count++;
-	if (!request)
-		return;
-	add_stage_time(&span->stage_times, &own, SIZE_MAX);
-	*request = (struct request){
-		row,	     thread->tid,	   span->begin_ns,
-		duration_ns, span->device.wait_ns, span->stage_times,
-	};
-	span->stage_times = (struct stage_times){ 0 };
+	requests->recent_ends_ns[requests->count++ % REQUESTS_RECENT] =
+		span->begin_ns + duration_ns;
 }
 
-void requests__count(struct requests *requests, struct thread *thread, struct span *span,
-		     uint64_t duration_ns)
+void requests__count(struct requests *requests, const struct map *threads, struct thread *thread,
+		     struct span *span, uint64_t duration_ns)
 {
 	if (requests__include(requests, thread, span))
-		count_request(requests, thread, span, duration_ns);
+		count_request(requests, threads, thread, span, duration_ns);
 	else if (span->root < thread->stack.count && span->label->kind != LABEL_DEVICE)
 		add_stage_time(&thread->stack.items[span->root].stage_times,
 			       &(struct stage_time){ span->row, 1,
@@ -100,6 +211,23 @@ void requests__clear(struct requests *requests)
 		array__free(&request->stage_times);
 	array__free(&requests->slowest);
 	requests->count = 0;
+}
+
+void requests__free(struct requests *requests)
+{
+	requests__clear(requests);
+	map__clear(&requests->holders, free);
+}
+
+const char *requests__keep_holder(struct requests *requests, const char *text)
+{
+	const size_t size = strlen(text) + 1;
+	char *kept = map__get(&requests->holders, text, size);
+
+	if (!kept && map__count(&requests->holders) < HOLDERS_MAX &&
+	    (kept = map__add(&requests->holders, text, size, size)))
+		memcpy(kept, text, size);
+	return kept;
 }
 
 /* --- In a snapshot --- */
@@ -186,5 +314,6 @@ void requests__copy_slowest(const struct requests *requests, struct builder *bui
 			.usual_ns = usual_duration(request),
 		};
 		copy_stages(builder, request, copy);
+		causes__explain(requests, request, builder, copy);
 	}
 }

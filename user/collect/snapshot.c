@@ -175,6 +175,8 @@ static void begin(struct builder *builder, const struct collector *collector,
 	overview->duration_ns =
 		since(period->from ? period->from->time_ns : collector->start_ns, builder->now_ns);
 	snapshot->resets = collector->resets;
+	snapshot->processors = collector->processors;
+	builder->has_waits = collector->has_waits;
 	snapshot->elapsed_ns = since(collector->start_ns, builder->now_ns);
 	overview->lost_events += collector->stats.lost_events;
 	overview->lost_calls += collector->stats.lost_calls;

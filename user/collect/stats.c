@@ -212,6 +212,8 @@ static void reset_label(const struct label *label)
 		histogram__free(&row->stalled);
 		histogram__free(&row->durations);
 		array__free(&row->stage_times);
+		free(row->history);
+		row->history = NULL;
 	}
 }
 

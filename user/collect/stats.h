@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "collect/device.h"
 #include "collect/py_state.h"
+#include "collect/waits.h"
 #include "snapshot/snapshot.h"
 
 #define STATS_LABELS_MAX 20000
@@ -56,6 +57,7 @@ struct counts {
 	uint64_t suspended_ns; /* of a generator: the part of total_ns between its yields */
 	uint64_t sampled_ns;   /* estimated, of calls that were missed; not in total_ns */
 	struct device_usage device;
+	struct waits waits;
 };
 
 /* A stage's part of requests: its self time, and the device calls that it made itself. */
@@ -89,7 +91,8 @@ struct row {
 	uint64_t *recent_ns;		/* a ring of ROW_RECENT, filled in the order of the calls */
 	uint64_t requests;		/* how many of its calls were requests */
 	struct stage_times stage_times; /* of those requests together */
-	struct histogram stalled;	/* the durations of the calls that had a compile in them */
+	struct request_history *history; /* likewise; NULL without any */
+	struct histogram stalled;	 /* the durations of the calls that had a compile in them */
 	uint64_t compile_ns;
 };
 
@@ -100,10 +103,12 @@ struct label {
 	bool request;		     /* its calls are of pipelines */
 	bool compiles;		     /* its calls are of a compiler */
 	bool components_are_methods; /* of a pipeline: its components are in both tables */
-	bool net_of_probes;	     /* of a pipeline: the summary leaves out the probes' cost */
-	bool is_direct;		/* watchpoints see it only where a pipeline calls it directly */
-	struct label *whole_of; /* the pipeline, if the user has said that its calls are one's */
-	uint64_t position;	/* from 1, of an instruction and its pipeline: it orders the rows */
+	bool is_part; /* of a pipeline: it is another's component, and has no rows until it runs */
+	bool net_of_probes;	  /* of a pipeline: the summary leaves out the probes' cost */
+	bool is_direct;		  /* watchpoints see it only where a pipeline calls it directly */
+	const struct label *stem; /* the label that it completes, whose marks it shares; or NULL */
+	struct label *whole_of;	  /* the pipeline, if the user has said that its calls are one's */
+	uint64_t position; /* from 1, of an instruction and its pipeline: it orders the rows */
 	struct row *rows;
 	char *file;		/* of its first native function, or NULL */
 	struct strings origins; /* the modules or files that define the functions it stands for */

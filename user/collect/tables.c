@@ -90,6 +90,9 @@ static uint64_t fill_row(const struct tables *tables, const struct row *row,
 		.sampled_ns = counts.sampled_ns,
 		.cuda_wait_ns = counts.device.wait_ns,
 	};
+	copy->split =
+		builder__split(builder, &counts.waits, counts.total_ns, counts.device.wait_ns);
+	copy->split.is_unknown |= counts.sampled_ns != 0;
 	copy->table = name.table;
 	copy->file = snapshot__keep(builder->snapshot, row->file ?: row->label->file);
 	copy->line = row->line;
@@ -144,7 +147,7 @@ static bool is_shown(const struct tables *tables, const struct row *row)
 	if (is_used(tables, row) || row->coverage != COVERAGE_EXACT)
 		return true;
 	if (row->pipeline)
-		return !times;
+		return !times && !row->pipeline->is_part;
 	label__for_each_row(other, row->label) {
 		if (is_used(tables, other))
 			return false;

@@ -13,6 +13,15 @@ ptrdiff_t thread__find(const struct thread *thread, uint64_t key)
 	return depth;
 }
 
+struct span *thread__top_call(const struct thread *thread)
+{
+	for (size_t depth = thread->stack.count; depth--;) {
+		if (!thread->stack.items[depth].implicit)
+			return &thread->stack.items[depth];
+	}
+	return NULL;
+}
+
 bool thread__has_call(const struct thread *thread, uint64_t key)
 {
 	array__for_each(call, &thread->modules) {
@@ -49,6 +58,22 @@ struct span *thread__call_of(const struct thread *thread, const struct row *row)
 			return &thread->stack.items[depth];
 	}
 	return NULL;
+}
+
+void thread__add_waits(struct thread *thread, const struct waits *waits, uint64_t now_ns)
+{
+	waits__add(&thread->waits, waits, 1);
+	thread->latest_waits = *waits;
+	thread->latest_waits_ns = now_ns;
+}
+
+struct waits thread__waits_at(const struct thread *thread, uint64_t begin_ns)
+{
+	struct waits waits = thread->waits;
+
+	if (begin_ns < thread->latest_waits_ns)
+		waits__add(&waits, &thread->latest_waits, -1);
+	return waits;
 }
 
 /* The outermost request, unless a component runs inside it. */
@@ -128,6 +153,10 @@ void thread__add_device_call(struct thread *thread, const struct device_usage *u
 
 	array__for_each(span, &thread->stack)
 		device_usage__add(&span->device, usage, 1);
+	if (usage->wait_ns) { /* which includes all other waits since the call began */
+		thread->waits = thread->latest_waits = (struct waits){ 0 };
+		waits__add(&thread->waits, &call->waits, -1);
+	}
 	if (call->cut)
 		return;
 	thread->counts.wait_ns += usage->wait_ns;

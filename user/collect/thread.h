@@ -17,6 +17,7 @@ struct span {
 	bool native;   /* the key is a stack pointer, and so falls as calls nest */
 	bool awaits;   /* it is a coroutine, and so owns the work that it waits for */
 	bool unnamed;  /* its label stands in, until collector__name() */
+	bool implicit; /* it is a stretch of its caller's code, and ends with that at the latest */
 
 	/* For the source's own use. */
 	struct py_span py;
@@ -45,7 +46,9 @@ struct span {
 	struct nested {			/* what recursive calls inside it have added to the row */
 		uint64_t total_ns, overhead_ns;
 		struct device_usage device;
+		struct waits waits;
 	} nested;
+	struct waits waits; /* while it is on the stack, less the thread's when it got there */
 	struct device_usage device;
 	uint64_t own_device_ns, own_wait_ns; /* in the device calls that it made itself */
 	struct extra *extras;
@@ -70,9 +73,10 @@ struct module_call {
 	uint64_t forward; /* its code */
 	uint64_t begin_ns;
 	uint64_t children_ns;
-	uint64_t cost_ns; /* the thread's, at begin_ns */
-	uint64_t wait_ns; /* likewise */
-	uint32_t depth;	  /* of the thread's spans, at begin_ns */
+	uint64_t cost_ns;   /* the thread's, at begin_ns */
+	uint64_t wait_ns;   /* likewise */
+	struct waits waits; /* likewise */
+	uint32_t depth;	    /* of the thread's spans, at begin_ns */
 	bool logged;
 	bool underway; /* it began at some time before begin_ns */
 	bool has_span; /* it is a request, so a span with its key counts it in the same row */
@@ -90,6 +94,9 @@ struct thread {
 		uint64_t traced_ns; /* its part of totals.traced_ns */
 		uint64_t wait_ns;
 	} counts;
+	struct waits waits;	   /* so far */
+	struct waits latest_waits; /* the part of those that was added last */
+	uint64_t latest_waits_ns;  /* and when */
 	ARRAY(struct span) stack;
 	ARRAY(struct module_call) modules;
 	ARRAY(struct deferred_time) deferred;
@@ -120,6 +127,8 @@ static inline struct span *thread__top(const struct thread *thread)
 
 /* The depth of the outermost of the spans that bear `key`, or -1. */
 ptrdiff_t thread__find(const struct thread *thread, uint64_t key);
+/* The innermost span that is a call, or NULL. */
+struct span *thread__top_call(const struct thread *thread);
 /* Whether a span or a module call bears `key`. */
 bool thread__has_call(const struct thread *thread, uint64_t key);
 /* The innermost span that calls a pipeline of a Python framework, or NULL. */
@@ -127,6 +136,11 @@ struct span *thread__request(const struct thread *thread);
 struct span *thread__innermost_native(const struct thread *thread);
 /* The innermost span of this row, or NULL. */
 struct span *thread__call_of(const struct thread *thread, const struct row *row);
+
+/* The thread has waited so since its previous event. */
+void thread__add_waits(struct thread *thread, const struct waits *waits, uint64_t now_ns);
+/* Its waits as of a call that began then, which a watchpoint names only at the next event. */
+struct waits thread__waits_at(const struct thread *thread, uint64_t begin_ns);
 
 /* Adds to `totals` what a span that is not on the stack has just run, or waited, for. */
 void thread__add_time(struct thread *thread, struct span *span, uint64_t ran_ns, uint64_t start_ns,

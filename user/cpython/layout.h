@@ -16,6 +16,7 @@
 #define PY_TYPE_INT (1UL << 24)
 #define PY_TYPE_LIST (1UL << 25)
 #define PY_TYPE_TUPLE (1UL << 26)
+#define PY_TYPE_BYTES (1UL << 27)
 #define PY_TYPE_STR (1UL << 28)
 #define PY_TYPE_DICT (1UL << 29)
 #define PY_TYPE_TYPE (1UL << 31)
@@ -45,6 +46,7 @@ enum py_operand {
 	X(interpreter_threads, interpreter_state.threads_head)                                     \
 	X(interpreter_sysdict, interpreter_state.sysdict)                                          \
 	X(interpreter_generations, interpreter_state.gc)                                           \
+	X(interpreter_collecting, interpreter_state.gc)                                            \
 	X(interpreter_frozen, interpreter_state.gc)                                                \
 	X(gil_holder, interpreter_state.gil_runtime_state_holder)                                  \
 	X(runtime_interpreter, runtime_state.interpreters_head)                                    \
@@ -81,13 +83,15 @@ struct py_layout {
 	struct py_probe_layout probe;
 	__u16 runtime_interpreter, runtime_finalizing;
 	__u16 interpreter_threads, interpreter_sysdict, interpreter_generations, interpreter_frozen;
-	__u16 gil_holder; /* in the interpreter; up to 3.11, in the runtime */
+	__u16 interpreter_collecting; /* an int that is set during a garbage collection */
+	__u16 gil_holder;	      /* in the interpreter; up to 3.11, in the runtime */
 	__u16 generation_size, gc_head_size;
 	__u16 thread_next, thread_depth;
 	__u16 thread_id;  /* the kernel's; on 3.10, a pthread_t */
 	__u16 chunk_size; /* in the head of a chunk of a data stack */
 	__u16 code_size, code_consts, code_lines;
 	__u16 code_extra;
+	__u16 code_parameters; /* the names of the locals, of which the parameters come first */
 	__u16 code_variables, code_nfreevars; /* the free ones come last; on 3.10, they are all */
 	__u16 method_self, descriptor_member, member_offset, list_items;
 	__u16 int_digits, int_tag_bits; /* from 3.12, so many bits below the size have the sign */

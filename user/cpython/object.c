@@ -316,6 +316,48 @@ size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types,
 	return py_tuple__read(py, py__field(py, type, py->layout->type_mro), 0, types, max);
 }
 
+/* The place of a name among the keys that the type's instances share, or -1. */
+static int shared_index(const struct py_runtime *py, uint64_t type, const char *name)
+{
+	const uint64_t keys = py__field(py, type, py->layout->type_shared_keys);
+	const uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
+	size_t words;
+	const uint64_t entries = find_entries(py, keys, &words);
+	char key[PY_NAME_MAX];
+
+	for (int i = 0; entries && i < (int)MIN(count, BATCH); i++) {
+		const int offset = (int)(((i + 1) * words - 2) * sizeof(uint64_t));
+
+		if (py_str__read(py, py__field(py, entries, offset), key, sizeof(key)) &&
+		    !strcmp(key, name))
+			return i;
+	}
+	return -1;
+}
+
+bool py_type__locate_attribute(const struct py_runtime *py, uint64_t type, const char *name,
+			       __s16 path[PY_PATH_MAX])
+{
+	const struct py_layout *layout = py->layout;
+	const int index = shared_index(py, type, name), value = index * (int)sizeof(uint64_t);
+	int offsets[PY_PATH_MAX] = { 0 };
+
+	if (!layout->managed_dict) {
+		offsets[0] = (int)py__field(py, type, layout->type_dictoffset);
+		offsets[1] = layout->dict_values;
+		offsets[2] = value;
+	} else if (layout->values_items) {
+		offsets[0] = (int)py__field(py, type, layout->type_basicsize) +
+			     layout->values_items + value;
+	} else {
+		offsets[0] = -layout->managed_values;
+		offsets[1] = value + (layout->managed_values == layout->managed_dict);
+	}
+	for (int i = 0; i < PY_PATH_MAX; i++)
+		path[i] = (__s16)offsets[i];
+	return index >= 0;
+}
+
 bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base)
 {
 	uint64_t mro[PY_MRO_MAX];

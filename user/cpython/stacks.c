@@ -264,8 +264,7 @@ uint64_t py_stacks__gil_holder(const struct py_runtime *py)
 	return holder && thread == holder ? home + py->layout->gil_holder : 0;
 }
 
-/* The index among the frame's locals of the cell that holds this argument, or -1. */
-static int cell_of(const struct py_runtime *py, uint64_t code, int argument)
+int py_code__cell_of(const struct py_runtime *py, uint64_t code, int argument)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
 	uint64_t arguments, cells;
@@ -292,7 +291,7 @@ uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *fram
 	const bool in_tuple = !py_code__has_self(py, frame->code);
 	const uint16_t argument =
 		in_tuple ? py__int(py, frame->code, layout->code_kwonlyargcount) : 0;
-	const int cell = cell_of(py, frame->code, argument);
+	const int cell = py_code__cell_of(py, frame->code, argument);
 	uint64_t self = py__reference(py, frame->address,
 				      layout->frame_locals +
 					      (cell < 0 ? argument : cell) * (int)sizeof(self));

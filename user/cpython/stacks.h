@@ -38,6 +38,8 @@ bool py_stacks__sample(const struct py_runtime *py,
 		       void (*visit)(const struct py_stack *stack, void *context), void *context);
 /* Where the interpreter keeps the state of the thread that runs, or 0 if not where it should. */
 uint64_t py_stacks__gil_holder(const struct py_runtime *py);
+/* The index among a frame's locals of the cell that holds this argument, or -1. */
+int py_code__cell_of(const struct py_runtime *py, uint64_t code, int argument);
 /* The first argument of the call, as BPF reads it at a call's start; or 0. */
 uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *frame);
 /* Whether the frame at `address` has this code, and has run none of it. Not for 3.10. */

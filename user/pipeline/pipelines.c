@@ -86,10 +86,11 @@ static void read_marker(struct pipeline_reading *reading, uint64_t classes)
 static void guess_components(struct pipeline_reading *reading)
 {
 	const char *const *usual = reading->preset->usual_components;
+	const bool takes_modules = !usual[0] && !reading->preset->modules_are_components;
 
 	array__for_each(part, &reading->parts) {
-		if (usual[0] ? globs__match(usual, part->name)
-			     : torch_module__is_class(reading->py, part->type))
+		if (globs__match(usual, part->name) ||
+		    (takes_modules && torch_module__is_class(reading->py, part->type)))
 			mark_component(part->name, 0, reading);
 	}
 	reading->has_registry = true;
@@ -134,6 +135,7 @@ static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline
 	const struct pipeline_class *class =
 		self.type == pipeline->type ? classes__find(&pipelines->classes, &self) : NULL;
 	struct pipeline_reading reading = { py, class ? class->preset : NULL };
+	const struct rule *request = class ? class->request : NULL;
 	const bool whole = class && py_object__for_each(py, self.object, add_part, &reading);
 
 	array__for_each(part, &reading.parts) {
@@ -152,6 +154,7 @@ static void copy_pipeline(struct pipelines *pipelines, struct pipeline *pipeline
 		keep_former_components(&reading, pipeline);
 		array__free(&pipeline->parts);
 		pipeline->preset = reading.preset;
+		pipeline->request = request;
 		pipeline->parts = reading.parts;
 		pipeline->read_ns = clock__now();
 		pipeline->stale = false;

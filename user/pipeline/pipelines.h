@@ -30,7 +30,8 @@ struct pipeline {
 	uint64_t address;
 	uint64_t type;
 	uint32_t type_version;
-	const struct preset *preset; /* NULL if it could not be read */
+	const struct preset *preset; /* NULL if it could not be read, like the next */
+	const struct rule *request;
 	ARRAY(struct part) parts;
 	uint64_t awaited;    /* a module that it has been given since its last call, or 0 */
 	bool is_new;	     /* it has been read since pipelines__take_new() last gave it */

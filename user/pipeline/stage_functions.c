@@ -170,6 +170,8 @@ static void take_method(const struct stage *stage, uint64_t own, uint64_t inheri
 	const struct layers of_class = layers_of(py, inherited, stage->rule);
 	const struct layers of_own = layers_of(py, own, stage->rule);
 
+	arguments__want(stage->functions->arguments, code_to_watch(py, &of_class),
+			stage->rule->size);
 	add_stand_ins(stage, inherited, &of_class, false);
 	if (own)
 		add_stand_ins(stage, own, &of_own, true);
@@ -185,14 +187,37 @@ static void take_method(const struct stage *stage, uint64_t own, uint64_t inheri
 	}
 }
 
+/* A model that generates may be a mere text encoder to another pipeline, which needs the registers.
+ */
+static bool is_component(const struct stage *stage)
+{
+	const struct part *part =
+		pipelines__find_part(&stage->functions->stages->pipelines, 0, &stage->owner);
+
+	return part && part->component && part->preset != stage->pipeline->preset;
+}
+
+static struct layers take_whole(const struct stage *stage, const struct rule *rule)
+{
+	const struct py_runtime *py = stage->py;
+	const uint64_t method = py_object__lookup(py, stage->owner.type, rule->function);
+	const struct layers layers = layers_of(py, method, rule);
+	const uint64_t code = innermost_code(py, &layers);
+
+	arguments__want(stage->functions->arguments, code, rule->size);
+	if (rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
+		add_need(stage, code, is_component(stage) ? NEED_SPARE : NEED_STAGE);
+	return layers;
+}
+
 /* Returns the globals of its code, or 0. */
 static uint64_t take_request(const struct stage *stage)
 {
 	const struct py_runtime *py = stage->py;
+	const struct preset *preset = stage->rule->preset;
 	struct map *requests = &stage->functions->requests;
 	const struct receiver *self = &stage->owner;
-	const uint64_t method = py_object__lookup(py, self->type, stage->rule->function);
-	const struct layers layers = layers_of(py, method, stage->rule);
+	const struct layers layers = take_whole(stage, stage->rule);
 	const uint64_t code = innermost_code(py, &layers);
 	struct request_function *request = map__get_id(requests, self->type);
 
@@ -200,16 +225,65 @@ static uint64_t take_request(const struct stage *stage)
 		request = map__add_id(requests, self->type, sizeof(*request));
 	if (request && (request->code != code || request->type_version != self->type_version)) {
 		*request = (struct request_function){ stage->row, code,
-						      .type_version = self->type_version };
+						      .type_version = self->type_version,
+						      .has_slot = preset->has_direct_methods };
 		for (size_t i = 0; i < layers.count; i++)
 			request->depth +=
 				py_code__frame_size(py, py_function__code(py, layers.items[i]));
 	}
-	if (stage->rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
-		add_need(stage, code, NEED_STAGE);
+	array__for_each(rule, &preset->rules) {
+		if (rule != stage->rule && rule__is_whole(rule) &&
+		    !strcmp(rule->row, stage->rule->row))
+			take_whole(stage, rule);
+	}
 	return layers.count ? py__field(py, layers.items[layers.count - 1],
 					py->layout->probe.function_globals)
 			    : 0;
+}
+
+static void expect_class_method(uint64_t type, const struct rule *rule, void *context)
+{
+	struct stage_functions *functions = context;
+	const struct py_runtime *py = functions->needs->py;
+	struct layers layers;
+
+	if (!rule->is_named)
+		return;
+	layers = layers_of(py, py_object__lookup(py, type, rule->function), rule);
+	arguments__want(functions->arguments, innermost_code(py, &layers), rule->size);
+	py_needs__add(functions->needs,
+		      (struct py_need){ innermost_code(py, &layers), NEED_SPARE });
+}
+
+/* What such a pipeline is likely to call by name: its own `forward`, and a tokenizer's methods. */
+static void expect_methods(const struct stage *stage)
+{
+	struct stage_functions *functions = stage->functions;
+	const struct module_class *class = module_tree__class(functions->modules, &stage->owner);
+
+	if (is_component(stage))
+		return;
+	if (class && stage->pipeline->preset->modules_are_components)
+		py_needs__add(functions->needs, (struct py_need){ class->forward, NEED_SPARE });
+	classes__for_each_match(&functions->stages->pipelines.classes, stage->pipeline->preset,
+				expect_class_method, functions);
+}
+
+/* The component may have been taken for a pipeline in its own right. */
+static void take_component(struct stage_functions *functions, const struct part *part)
+{
+	module_tree__name(functions->modules, part->object, part->name);
+	array__for_each(need, &functions->needs->list) {
+		const struct pipeline *own =
+			need->pipeline == part->object && need->row
+				? pipelines__get(&functions->stages->pipelines, part->object)
+				: NULL;
+
+		if (!own || own->used_ns || own->preset == part->preset)
+			continue;
+		need->kind = NEED_SPARE;
+		((struct label *)need->row->pipeline)->is_part = true;
+	}
 }
 
 static bool is_replaced(const struct pipeline *pipeline, const struct rule *rule)
@@ -251,6 +325,11 @@ static void take_part_stage(struct stage stage, const struct part *part)
 		return;
 	own = py_object__get(py, part->original, name);
 	inherited = py_object__lookup(py, part->original_type, name);
+	if (!own && !inherited && stage.rule->kind == RULE_ATTRIBUTE_METHOD && stage.rule->row &&
+	    !py__has_type(py, part->object, "NoneType"))
+		stats__note(stage.functions->stages->stats,
+			    "%s has no %s, which the preset %s times as %s", part->name, name,
+			    stage.rule->preset->name, stage.rule->row);
 	if (!own && !inherited)
 		return;
 	stage.owner = receiver__read(py, part->original);
@@ -275,14 +354,17 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 {
 	const struct py_runtime *py = functions->needs->py;
 	const struct preset *preset = pipeline->preset;
-	struct stage stage = { functions, py, pipeline, preset->request,
+	struct stage stage = { functions, py, pipeline, pipeline->request,
 			       receiver__read(py, pipeline->address) };
 	uint64_t globals;
 
 	array__for_each(need, &functions->needs->list)
 		need->is_current &= need->pipeline != pipeline->address;
 	stage.row = stages__row(functions->stages, pipeline, stage.rule, NULL);
+	if (stage.row && is_component(&stage))
+		((struct label *)stage.row->pipeline)->is_part = true;
 	globals = take_request(&stage);
+	expect_methods(&stage);
 	array__for_each(rule, &preset->rules) {
 		stage.rule = rule;
 		if (stage.rule->kind == RULE_PIPELINE_METHOD)
@@ -292,7 +374,7 @@ static void take_pipeline(struct stage_functions *functions, const struct pipeli
 	}
 	array__for_each(part, &pipeline->parts) {
 		if (part->component && !part->gone_ns)
-			module_tree__name(functions->modules, part->object, part->name);
+			take_component(functions, part);
 	}
 	py_needs__filter(functions->needs, is_still_needed, &stage);
 }
@@ -395,6 +477,15 @@ struct request_function *stage_functions__request(const struct stage_functions *
 						  uint64_t type)
 {
 	return map__get_id(&functions->requests, type);
+}
+
+bool stage_functions__need_slot(const struct stage_functions *functions)
+{
+	map__for_each(const struct request_function, request, &functions->requests) {
+		if (request->has_slot)
+			return true;
+	}
+	return false;
 }
 
 bool stage_functions__await_blocks(struct stage_functions *functions)

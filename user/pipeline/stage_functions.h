@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "pipeline/arguments.h"
 #include "pipeline/module_tree.h"
 #include "pipeline/needs.h"
 #include "pipeline/stages.h"
@@ -18,15 +19,17 @@ struct request_function {
 	uint64_t depth;	  /* of the data stack: from a request's first frame to its callees' */
 	bool is_observed; /* that was seen, and not worked out from the decorators */
 	uint32_t type_version;
+	bool has_slot;	     /* its preset has methods that its own code calls */
 	bool has_blocks;     /* which call its methods, and so where no slot sees them */
 	bool was_seen_whole; /* a request has been counted */
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct stage_functions {
 	struct stages *stages;
 	struct py_needs *needs;
 	struct module_tree *modules;
+	struct arguments *arguments;
 
 	struct map stand_ins;	   /* by the address of the function or the instance */
 	struct map stand_in_codes; /* a set */
@@ -55,6 +58,8 @@ bool stage_functions__identify(const struct stage_functions *functions, const st
 /* NULL until a pipeline of that type has been read. */
 struct request_function *stage_functions__request(const struct stage_functions *functions,
 						  uint64_t type);
+/* Whether the requests of some pipeline need a watchpoint on their slot. */
+bool stage_functions__need_slot(const struct stage_functions *functions);
 /* Whether some pipeline has blocks, and no whole request has shown which methods they call. */
 bool stage_functions__await_blocks(struct stage_functions *functions);
 void stage_functions__clear(struct stage_functions *functions);

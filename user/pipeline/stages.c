@@ -1,10 +1,11 @@
 #include "pipeline/stages.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "presets/pattern.h"
 
-static struct label *stage_label(struct stages *stages, enum label_kind kind, const char *name)
+struct label *stages__label(struct stages *stages, enum label_kind kind, const char *name)
 {
 	struct label *label = stats__label(stages->stats, kind, name);
 
@@ -15,6 +16,12 @@ static struct label *stage_label(struct stages *stages, enum label_kind kind, co
 	if (stages->late)
 		label__mark(label, COVERAGE_LATE);
 	return label;
+}
+
+void stages__note_framework(struct stages *stages, const struct preset *framework)
+{
+	if (!stages->framework || !framework->modules_are_components)
+		stages->framework = framework;
 }
 
 void stages__mark_late(struct stages *stages)
@@ -39,9 +46,9 @@ bool stages__applies(const struct rule *rule, const struct part *part)
 	return part->component && (rule->kind == RULE_CALL || rule->kind == RULE_COMPONENT_METHOD);
 }
 
-static struct label *direct_label(struct stages *stages, const char *name)
+static struct label *direct_label(struct stages *stages, enum label_kind kind, const char *name)
 {
-	struct label *label = stage_label(stages, LABEL_METHOD, name);
+	struct label *label = stages__label(stages, kind, name);
 
 	if (label)
 		label->is_direct = true;
@@ -50,7 +57,7 @@ static struct label *direct_label(struct stages *stages, const char *name)
 
 static struct label *method_label(struct stages *stages, const struct rule *rule)
 {
-	return direct_label(stages, rule->row);
+	return direct_label(stages, LABEL_METHOD, rule->row);
 }
 
 /* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
@@ -63,6 +70,9 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 		return NULL;
 	if (part->method)
 		return method_label(stages, part->method);
+	if (rule->kind == RULE_ATTRIBUTE_METHOD && rule->row)
+		return direct_label(stages, rule->is_component ? LABEL_COMPONENT : LABEL_METHOD,
+				    rule->row);
 	if (rule->kind == RULE_CALL)
 		snprintf(name, sizeof(name), "component/%s", part->name);
 	else
@@ -70,8 +80,8 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 			 rule->kind == RULE_COMPONENT_METHOD ? "component/" : "", part->name,
 			 rule->function);
 	if (rule->kind == RULE_ATTRIBUTE_METHOD)
-		return direct_label(stages, name);
-	return stage_label(stages, LABEL_COMPONENT, name);
+		return direct_label(stages, LABEL_METHOD, name);
+	return stages__label(stages, LABEL_COMPONENT, name);
 }
 
 /*
@@ -121,6 +131,8 @@ static const struct part *find_part(struct stages *stages, const struct thread *
 		enclosed |= span->request;
 		if (span->request)
 			part = pipelines__find_part(&stages->pipelines, span->py.subject, self);
+		if (span->py.preset && span->py.preset->modules_are_components)
+			break;
 	}
 	return enclosed ? part : pipelines__find_part(&stages->pipelines, 0, self);
 }
@@ -142,10 +154,11 @@ static void name_request(struct stages *stages, const struct thread *thread,
 	if (is_repeat(thread, NULL, self->object)) /* a decorator, or super().__call__ */
 		return;
 	span->pipeline = group_of(stages, class);
-	span->label = stage_label(stages, LABEL_METHOD, class->preset->request->row);
+	span->label = stages__label(stages, LABEL_METHOD, class->request->row);
 	span->py.subject = self->object;
+	span->py.preset = class->preset;
 	stages->first_request_ns = stages->first_request_ns ?: span->begin_ns;
-	stages->framework = class->preset;
+	stages__note_framework(stages, class->preset);
 	pipelines__called(&stages->pipelines, self, span->begin_ns);
 }
 
@@ -173,13 +186,16 @@ static void name_part(struct stages *stages, const struct thread *thread, const 
 	span->py.subject_type = part->original_type;
 }
 
-/* Whether the rule is for calls on this pipeline. Calling one is a request only if it is the whole.
- */
+/* Whether the rule is for calls on this pipeline. */
 static bool is_for_pipeline(const struct rule *rule, const struct pipeline_class *class)
 {
-	return class && class->preset == rule->preset &&
-	       !(rule__calls_instance(rule) && class->preset->request->is_named) &&
-	       rule->kind != RULE_COMPONENT_METHOD && rule->kind != RULE_ATTRIBUTE_METHOD;
+	if (!class || class->preset != rule->preset)
+		return false;
+	if (rule__is_whole(rule))
+		return !strcmp(rule->row, class->request->row);
+	if (rule->kind == RULE_CALL) /* a function on the way from __call__ to forward */
+		return !class->request->is_named;
+	return rule->kind == RULE_PIPELINE_METHOD || rule->kind == RULE_RECONFIGURE;
 }
 
 static void name_own_call(struct stages *stages, const struct thread *thread,
@@ -195,6 +211,29 @@ static void name_own_call(struct stages *stages, const struct thread *thread,
 		name_method(stages, thread, call->rule, span);
 }
 
+/* Inside another framework's request, the instance is part of whatever stage uses it. */
+static bool is_for_instance(struct stages *stages, const struct thread *thread,
+			    const struct rule *rule, const struct receiver *self)
+{
+	const struct span *request;
+
+	if (rule->kind != RULE_CLASS_METHOD ||
+	    !classes__match(&stages->pipelines.classes, self, rule))
+		return false;
+	request = thread__request(thread);
+	return request ? request->py.preset == rule->preset : !rule->is_token && !rule->next_row;
+}
+
+static void name_class_method(struct stages *stages, const struct thread *thread,
+			      const struct rule *rule, struct span *span)
+{
+	struct label *label = stages__label(stages, LABEL_METHOD, rule->row);
+
+	if (!is_repeat(thread, label, 0))
+		span->label = label;
+	span->py.rule = rule;
+}
+
 static void name_other_call(struct stages *stages, const struct thread *thread,
 			    struct stage_call *call, struct span *span)
 {
@@ -203,6 +242,8 @@ static void name_other_call(struct stages *stages, const struct thread *thread,
 	for (const struct rule *rule = call->rule; rule; rule = rule->namesake) {
 		if (part && stages__applies(rule, part))
 			name_part(stages, thread, rule, part, span);
+		else if (is_for_instance(stages, thread, rule, &call->self))
+			name_class_method(stages, thread, rule, span);
 		else if (rule->kind == RULE_PIPELINE_METHOD &&
 			 is_in_pipeline_code(stages, thread, rule))
 			name_method(stages, thread, rule, span);
@@ -240,7 +281,34 @@ struct label *stages__block(struct stages *stages, const struct receiver *self)
 	if (!class)
 		return NULL;
 	snprintf(name, sizeof(name), "block/%s", class);
-	return stage_label(stages, LABEL_METHOD, name);
+	return stages__label(stages, LABEL_METHOD, name);
+}
+
+/* The module goes by the end of its path, with the indexes before that: encoder, or heads.0. */
+static const char *end_of_path(const char *path)
+{
+	const char *end = strchr(path, '\0');
+
+	while (end > path && (end[-1] != '.' || isdigit((unsigned char)*end)))
+		end--;
+	return end;
+}
+
+struct label *stages__module(struct stages *stages, const struct span *request, uint64_t module,
+			     const char *path)
+{
+	const struct pipeline *pipeline = pipelines__get(&stages->pipelines, request->py.subject);
+	const char *own = module == request->py.subject ? "model" : end_of_path(path);
+	char name[STATS_NAME_MAX];
+
+	if (!request->py.preset || !request->py.preset->modules_are_components)
+		return NULL;
+	for (size_t i = 0; pipeline && i < pipeline->parts.count; i++) {
+		if (pipeline->parts.items[i].object == module)
+			own = pipeline->parts.items[i].name;
+	}
+	snprintf(name, sizeof(name), "component/%s", own);
+	return stages__label(stages, LABEL_COMPONENT, name);
 }
 
 const char *stages__name_callee(struct stages *stages, const struct thread *thread,
@@ -263,7 +331,7 @@ struct row *stages__row(struct stages *stages, const struct pipeline *pipeline,
 	if (part)
 		label = part_label(stages, rule, part);
 	else if (rule->kind == RULE_CALL)
-		label = stage_label(stages, LABEL_METHOD, class->preset->request->row);
+		label = stages__label(stages, LABEL_METHOD, class->request->row);
 	else
 		label = method_label(stages, rule);
 	return label__row(label, group);
@@ -276,7 +344,7 @@ bool stages__adopt(struct stages *stages, uint64_t object)
 
 	if (!class)
 		return false;
-	stages->framework = class->preset;
+	stages__note_framework(stages, class->preset);
 	pipelines__found(&stages->pipelines, &self);
 	return true;
 }

@@ -5,14 +5,19 @@
 #include "pipeline/pipelines.h"
 
 struct stages {
-	struct stats *stats;
+	struct collector *collector;
+	struct stats *stats; /* the collector's */
 	struct pipelines pipelines;
 	struct map labels;		/* a set of the stages' labels */
-	const struct preset *framework; /* the latest to be found in the process, or NULL */
+	const struct preset *framework; /* one that the process uses, or NULL */
 	uint64_t first_request_ns;	/* 0 until there has been one */
 	bool late;
 };
 
+/* The process uses this framework. One whose pipelines hold other frameworks' models stays. */
+void stages__note_framework(struct stages *stages, const struct preset *framework);
+/* The label of a stage. NULL if there is no room. */
+struct label *stages__label(struct stages *stages, enum label_kind kind, const char *name);
 /* Whether this object, which was found on the heap, is a pipeline. If so, it is read. */
 bool stages__adopt(struct stages *stages, uint64_t object);
 
@@ -31,6 +36,9 @@ bool stages__name(struct stages *stages, const struct thread *thread, struct sta
 		  struct span *span);
 /* The label of a block of a pipeline; NULL for any other instance. */
 struct label *stages__block(struct stages *stages, const struct receiver *self);
+/* The label of a module that a request calls, if its preset takes those for components. */
+struct label *stages__module(struct stages *stages, const struct span *request, uint64_t module,
+			     const char *path);
 /* For a direct callee that is no stage: the attribute that it goes by, or NULL. */
 const char *stages__name_callee(struct stages *stages, const struct thread *thread,
 				const struct receiver *self);

@@ -24,6 +24,16 @@ enum pattern_need {
 	PATTERN_OFFERED,  /* nothing: the user did not name it */
 };
 
+#define ARGUMENT_NAMES 4
+
+/* An argument of a function, of which only the size or a name is ever shown. */
+struct argument {
+	const char *names[ARGUMENT_NAMES + 1]; /* any of these; the list ends in NULL */
+	const char *attribute; /* to take in the place of the argument itself; or NULL */
+	bool is_name;	       /* it names a row; else its size is wanted */
+	char text[];
+};
+
 struct pattern {
 	enum pattern_kind kind;
 	char *option; /* as the user gave it: "--py a:b" */
@@ -32,8 +42,11 @@ struct pattern {
 	char *label; /* or NULL */
 	enum pattern_role role;
 	enum pattern_need need;
-	const char *preset; /* its name, which a whole gives to its pipeline; or NULL */
-	size_t line;	    /* in that preset, or 0 */
+	const char *preset;	     /* its name, which a whole gives to its pipeline; or NULL */
+	size_t line;		     /* in that preset, or 0 */
+	const struct argument *size; /* or NULL */
+	const struct argument
+		*namer; /* whose name takes the place of the braces in `label`; or NULL */
 
 	/* What has been found of it in the target. */
 	bool matched;
@@ -66,6 +79,12 @@ size_t patterns__named(const struct patterns *patterns);
 /* Whether the pattern has matched, or another line of its preset with the same label has. */
 bool patterns__have_met(const struct patterns *patterns, const struct pattern *pattern);
 void patterns__free(struct patterns *patterns);
+
+/* Whether it is from a preset that applies by itself, so that the process may well lack it. */
+static inline bool pattern__is_built_in(const struct pattern *pattern)
+{
+	return pattern->need == PATTERN_OFFERED && pattern->preset;
+}
 
 /* Whether the pattern may match more than one name. */
 bool pattern__is_glob(const struct pattern *pattern);

@@ -31,6 +31,7 @@ static const struct setting {
 	{ "components", "in", AT(registries), PRESET_WORDS_MAX },
 	{ "components", "named", AT(usual_components), PRESET_WORDS_MAX },
 	{ "components", "except", AT(not_components), PRESET_WORDS_MAX },
+	{ "components", "are-modules", AT(modules_are_components) },
 	{ "option", "components-are-methods", AT(components_are_methods) },
 	{ "option", "callees-by-attribute", AT(callees_go_by_attribute) },
 	{ "option", "on-request", AT(is_on_request) },
@@ -46,7 +47,9 @@ struct parser {
 	struct preset *preset;
 	const char *path;
 	size_t line;
-	size_t request_line; /* of the whole that is a rule, or 0 */
+	/* What the latest stage's line has made, or NULL. */
+	struct rule *rule;
+	struct pattern *pattern;
 	struct execprof_error *error;
 };
 
@@ -113,6 +116,49 @@ static int check_label(const struct parser *parser, const struct pattern *added)
 	return 0;
 }
 
+/* `text` is NAME... or NAME.ATTRIBUTE. NULL on failure. */
+static const struct argument *add_argument(const struct parser *parser, const char *text,
+					   size_t length, bool is_name)
+{
+	struct argument **slot = array__add(&parser->preset->arguments);
+	struct argument *argument = slot ? *slot = calloc(1, sizeof(**slot) + length + 1) : NULL;
+	size_t count = 0;
+	char *rest, *dot;
+
+	if (!argument) {
+		error__no_memory(parser->error);
+		return NULL;
+	}
+	argument->is_name = is_name;
+	rest = memcpy(argument->text, text, length);
+	dot = strchr(rest, '.');
+	if (dot) {
+		*dot++ = '\0';
+		argument->attribute = dot;
+	}
+	while (count < ARGUMENT_NAMES && trim(rest))
+		argument->names[count++] = take_word(&rest);
+	if (count && !trim(rest) &&
+	    (!dot || (count == 1 && trim(dot) && !strpbrk(dot, SPACES "."))))
+		return argument;
+	refuse(parser, "expected up to %d names of an argument, or ARGUMENT.ATTRIBUTE",
+	       ARGUMENT_NAMES);
+	return NULL;
+}
+
+/* A label such as node/{$obj} or session/{$self.path} is completed at each call. */
+static int parse_label(const struct parser *parser, struct pattern *pattern)
+{
+	const char *open = pattern->label ? strstr(pattern->label, "{$") : NULL;
+
+	if (!open)
+		return 0;
+	if (pattern->kind != PATTERN_PY || pattern->role == PATTERN_WHOLE || !text__ends(open, "}"))
+		return refuse(parser, "expected {$ARGUMENT} only at the end of a py stage's label");
+	pattern->namer = add_argument(parser, open + 2, strlen(open) - 3, true);
+	return pattern->namer ? 0 : -1;
+}
+
 static int add_pattern(struct parser *parser, enum pattern_role role, enum pattern_kind kind,
 		       char *text)
 {
@@ -133,12 +179,13 @@ static int add_pattern(struct parser *parser, enum pattern_role role, enum patte
 		pattern->option = NULL;
 		return error__no_memory(parser->error);
 	}
-	return check_label(parser, pattern);
+	parser->pattern = pattern;
+	return check_label(parser, pattern) ?: parse_label(parser, pattern);
 }
 
-static int add_rule(const struct parser *parser, struct rule rule)
+static int add_rule(struct parser *parser, struct rule rule)
 {
-	struct rule *added = array__add(&parser->preset->rules);
+	struct rule *added = parser->rule = array__add(&parser->preset->rules);
 
 	if (!added)
 		return error__no_memory(parser->error);
@@ -151,28 +198,29 @@ static int add_rule(const struct parser *parser, struct rule rule)
 static int parse_rule(struct parser *parser, enum pattern_role role, bool is_indirect, char *text)
 {
 	static const char *const examples[] = {
-		[PATTERN_METHOD] = "pipeline.METHOD[=LABEL] or ATTRIBUTE.METHOD",
-		[PATTERN_COMPONENT] = "component.METHOD",
+		[PATTERN_METHOD] = "pipeline.METHOD[=LABEL] or ATTRIBUTE.METHOD[=LABEL]",
+		[PATTERN_COMPONENT] = "component.METHOD or ATTRIBUTE.METHOD=LABEL",
 		[PATTERN_WHOLE] = "pipeline.METHOD[=LABEL]",
 	};
 	char *label = text, *function = strsep(&label, "="), *object = strsep(&function, ".");
 	const bool is_valid = function && trim(object) && trim(function) && trim(label) &&
 			      !strpbrk(function, SPACES ".*?[") && !strpbrk(object, SPACES);
 	const bool on_pipeline = !strcmp(object, "pipeline");
-	struct rule rule = { .function = function, .is_indirect = is_indirect };
+	const bool on_component = !strcmp(object, "component");
+	const bool fits[] = {
+		[PATTERN_METHOD] = !on_component,
+		[PATTERN_COMPONENT] = on_component ? !label : label && !on_pipeline,
+		[PATTERN_WHOLE] = on_pipeline,
+	};
+	struct rule rule = { .function = function, .row = label, .is_indirect = is_indirect };
 
-	if (!is_valid || (role == PATTERN_COMPONENT) != !strcmp(object, "component") ||
-	    (!on_pipeline && (label || role == PATTERN_WHOLE)))
+	if (!is_valid || !fits[role])
 		return refuse(parser, "expected %s after %s call", examples[role], roles[role]);
-	if (role == PATTERN_WHOLE && parser->request_line)
-		return refuse(parser, "line %zu has the whole already; make one a method",
-			      parser->request_line);
 	if (role == PATTERN_WHOLE) {
-		parser->request_line = parser->line;
 		rule.kind = RULE_CALL;
 		rule.row = label ?: REQUEST_ROW;
 		rule.is_named = strcmp(function, PRESET_CALL) != 0;
-	} else if (role == PATTERN_COMPONENT) {
+	} else if (on_component) {
 		rule.kind = RULE_COMPONENT_METHOD;
 	} else if (on_pipeline) {
 		rule.kind = RULE_PIPELINE_METHOD;
@@ -180,8 +228,61 @@ static int parse_rule(struct parser *parser, enum pattern_role role, bool is_ind
 	} else {
 		rule.kind = RULE_ATTRIBUTE_METHOD;
 		rule.attribute = object;
+		rule.is_component = role == PATTERN_COMPONENT;
 	}
+	parser->preset->has_direct_methods |=
+		rule.kind == RULE_PIPELINE_METHOD || rule.kind == RULE_ATTRIBUTE_METHOD;
 	return add_rule(parser, rule);
+}
+
+/* `text` is [PACKAGE.]CLASS.METHOD[=LABEL]. */
+static int parse_class_rule(struct parser *parser, char *text, bool is_token)
+{
+	char *label = text, *class = strsep(&label, "="), *function = strrchr(class, '.');
+
+	if (function)
+		*function++ = '\0';
+	if (!function || !trim(class) || !trim(function) || !trim(label) ||
+	    strpbrk(class, SPACES "*?[") || strpbrk(function, SPACES "*?[") ||
+	    (is_token && strcmp(function, PRESET_CALL) != 0))
+		return refuse(parser, "expected CLASS.%s[=LABEL] after class",
+			      is_token ? PRESET_CALL : "METHOD");
+	return add_rule(parser, (struct rule){ .function = function,
+					       .kind = RULE_CLASS_METHOD,
+					       .attribute = class,
+					       .row = label ?: function,
+					       .is_token = is_token,
+					       .is_named = strcmp(function, PRESET_CALL) != 0 });
+}
+
+static int parse_token(struct parser *parser, char *rest)
+{
+	parser->pattern = NULL;
+	if (strcasecmp(take_word(&rest), "class") != 0)
+		return refuse(parser, "expected class after token");
+	return parse_class_rule(parser, rest, true);
+}
+
+static int parse_size(struct parser *parser, char *rest)
+{
+	const struct argument **size = parser->rule ? &parser->rule->size : NULL;
+
+	if (parser->pattern && parser->pattern->kind == PATTERN_PY && !parser->pattern->namer)
+		size = &parser->pattern->size;
+	if (!size || *size)
+		return refuse(parser, "expected size once, after the line of a stage in Python");
+	*size = add_argument(parser, rest, strlen(rest), false);
+	return *size ? 0 : -1;
+}
+
+static int parse_then(struct parser *parser, char *rest)
+{
+	struct rule *rule = parser->rule;
+
+	if (!rule || rule->kind != RULE_CLASS_METHOD || rule->is_named || !trim(rest))
+		return refuse(parser, "expected then LABEL, after a line for CLASS." PRESET_CALL);
+	rule->next_row = rest;
+	return 0;
 }
 
 static int parse_stage(struct parser *parser, enum pattern_role role, char *rest)
@@ -189,8 +290,12 @@ static int parse_stage(struct parser *parser, enum pattern_role role, char *rest
 	const char *word = take_word(&rest);
 	const int kind = index_of(kinds, ARRAY_SIZE(kinds), word);
 
+	parser->rule = NULL;
+	parser->pattern = NULL;
 	if (kind >= 0)
 		return add_pattern(parser, role, kind, rest);
+	if (role == PATTERN_METHOD && !strcasecmp(word, "class"))
+		return parse_class_rule(parser, rest, false);
 	if (!strcasecmp(word, "call") || (role == PATTERN_METHOD && !strcasecmp(word, "indirect")))
 		return parse_rule(parser, role, !strcasecmp(word, "indirect"), rest);
 	return refuse(parser, "expected py, native or call after %s, and then a pattern",
@@ -238,7 +343,7 @@ static int parse_setting(const struct parser *parser, const char *subject, char 
 		return refuse(parser, "expected %s after %s", verbs, subject);
 	return refuse(
 		parser,
-		"expected whole, component, method, name, when, pipeline, components, block or option, and not %.40s",
+		"expected whole, component, method, name, when, pipeline, components, block, token, size, then or option, and not %.40s",
 		subject);
 }
 
@@ -255,6 +360,12 @@ static int parse_line(struct parser *parser, char *rest)
 	role = index_of(roles, ARRAY_SIZE(roles), word);
 	if (role >= 0)
 		return parse_stage(parser, role, rest);
+	if (!strcasecmp(word, "token"))
+		return parse_token(parser, rest);
+	if (!strcasecmp(word, "size"))
+		return parse_size(parser, rest);
+	if (!strcasecmp(word, "then"))
+		return parse_then(parser, rest);
 	if (strcasecmp(word, "name") != 0)
 		return parse_setting(parser, word, rest);
 	if (preset->name || !trim(rest))
@@ -263,15 +374,24 @@ static int parse_line(struct parser *parser, char *rest)
 	return preset->name ? 0 : error__no_memory(parser->error);
 }
 
+static const struct rule *first_whole(const struct preset *preset)
+{
+	array__for_each(rule, &preset->rules) {
+		if (rule__is_whole(rule))
+			return rule;
+	}
+	return NULL;
+}
+
 /* Adds the rules that go without saying, once all lines are read. */
-static int complete_rules(const struct parser *parser)
+static int complete_rules(struct parser *parser)
 {
 	struct preset *preset = parser->preset;
 	const bool has_classes = preset->base_classes[0] || preset->marker[0];
 
 	if (!preset->rules.count && !has_classes)
 		return 0;
-	if (!has_classes || !parser->request_line)
+	if (!has_classes || !first_whole(preset))
 		return error__usage(
 			parser->error,
 			"%s does not say what a pipeline is and what a request calls; add lines such as: pipeline inherits MyPipeline, and: whole call pipeline.run",
@@ -285,9 +405,10 @@ static int complete_rules(const struct parser *parser)
 		if (add_rule(parser, (struct rule){ .function = *name, .kind = RULE_RECONFIGURE }))
 			return -1;
 	}
+	preset->request = first_whole(preset);
 	array__for_each(rule, &preset->rules) {
-		if (rule->kind == RULE_CALL && rule->row)
-			preset->request = rule;
+		if (rule->is_token)
+			preset->token = rule;
 	}
 	return 0;
 }
@@ -368,6 +489,9 @@ void preset__free(struct preset *preset)
 {
 	patterns__free(&preset->patterns);
 	array__free(&preset->rules);
+	array__for_each(argument, &preset->arguments)
+		free(*argument);
+	array__free(&preset->arguments);
 	free(preset->name);
 	free(preset->text);
 	free(preset);

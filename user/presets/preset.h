@@ -19,6 +19,7 @@ enum rule_kind {
 	RULE_COMPONENT_METHOD, /* component/NAME.function */
 	RULE_PIPELINE_METHOD,  /* function; it may also be static, the module's, or an attribute */
 	RULE_ATTRIBUTE_METHOD, /* NAME.function, for the attributes that `attribute` matches */
+	RULE_CLASS_METHOD,     /* for any instance of the class that `attribute` names */
 	RULE_RECONFIGURE,      /* no row: the pipeline is being built, or given a new component */
 };
 
@@ -27,8 +28,12 @@ struct rule {
 	const char *function;
 	enum rule_kind kind;
 	const char *attribute;
-	const char *row;  /* of a request or a pipeline's method */
-	bool is_named;	  /* a RULE_CALL that is made by this name, and not by calling the object */
+	const char *row;      /* NULL if it goes by the attribute's name; all wholes have one */
+	const char *next_row; /* of the time from the end of an instance's call to the next stage */
+	const struct argument *size; /* or NULL */
+	bool is_component;	     /* of a RULE_ATTRIBUTE_METHOD */
+	bool is_token;		     /* its calls end the steps of a generation */
+	bool is_named;	  /* a call that is made by this name, and not by calling the object */
 	bool is_indirect; /* pipelines mostly call it through a helper, and not themselves */
 	/* The next rule for a function of this name, among the presets in use; or NULL. */
 	const struct rule *namesake;
@@ -56,9 +61,13 @@ struct preset {
 	preset_words not_components;   /* globs */
 	preset_words reconfigurers;
 	ARRAY(struct rule) rules;
-	const struct rule *request; /* NULL if it has no rules */
+	const struct rule *request; /* the first whole; NULL if it has no rules */
+	const struct rule *token;   /* or NULL */
+	bool has_direct_methods;    /* which a request's own code calls, and so a slot sees */
+	ARRAY(struct argument *) arguments; /* which its rules and patterns point to */
 
 	bool components_are_methods; /* as well, in the tables */
+	bool modules_are_components; /* those that a request calls */
 	bool callees_go_by_attribute;
 	bool is_on_request; /* "auto" leaves it out */
 };
@@ -73,5 +82,11 @@ void preset__free(struct preset *preset);
 /* Whether the rule is for a call of the object itself, which the probes on instances see. */
 static inline bool rule__calls_instance(const struct rule *rule)
 {
-	return rule && rule->kind == RULE_CALL && !rule->is_named;
+	return rule && (rule->kind == RULE_CALL || rule->kind == RULE_CLASS_METHOD) &&
+	       !rule->is_named;
+}
+
+static inline bool rule__is_whole(const struct rule *rule)
+{
+	return rule->kind == RULE_CALL && rule->row;
 }

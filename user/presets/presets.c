@@ -147,7 +147,7 @@ static int index_rule(struct presets *presets, struct rule *rule, struct execpro
 		last->namesake = rule;
 	else if (!map__put(&presets->rules, rule->function, length, rule))
 		return error__no_memory(error);
-	if (rule != rule->preset->request)
+	if (!rule__is_whole(rule) || !rule->preset->has_direct_methods)
 		return 0;
 	while (presets->requests[i] && strcmp(presets->requests[i], rule->function) != 0)
 		i++;

@@ -13,13 +13,19 @@ struct presets {
 	ARRAY(struct preset *) list;
 	struct map rules; /* the first for each function, by its name */
 	bool has_python;  /* anything but "none" and native runtimes was chosen */
-	const char *requests[PRESETS_REQUESTS_MAX + 1]; /* those names, and then NULL */
+	/* Those of the presets that have direct methods, and then NULL. */
+	const char *requests[PRESETS_REQUESTS_MAX + 1];
 };
 
 /* Loads those of options->preset and options->tensor_ops. Free them even if this fails. */
 int presets__load(struct presets *presets, const struct execprof_options *options,
 		  struct execprof_error *error);
 void presets__free(struct presets *presets);
+
+static inline bool presets__have_rules(const struct presets *presets)
+{
+	return map__count(&presets->rules);
+}
 
 /* The first rule for a function of this name, or NULL. Its namesakes follow it. */
 const struct rule *presets__rule(const struct presets *presets, const char *function);

@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
+#include "pytrace/py_arguments.h"
 #include "pytrace/py_instances.h"
 
 #define INSTRUCTIONS_MAX 4096
@@ -107,8 +108,8 @@ static void end_overruns(struct hits *hits, struct thread *thread, uint64_t fram
 			 const struct event *head)
 {
 	while (hits->probes->watch_misses_raises && unprobed__at(hits->unprobed, head->time_ns) &&
-	       thread->stack.count) {
-		const struct span *span = thread__top(thread);
+	       thread__top_call(thread)) {
+		const struct span *span = thread__top_call(thread);
 
 		if (span->native || IS_INSTANCE_KEY(span->key) ||
 		    (frame && span->key - frame >= CHUNK_PART) ||
@@ -136,6 +137,7 @@ static void push(struct hits *hits, struct watched_thread *own, struct thread *t
 	if (code || own->pushed.frame != call->frame)
 		lose_pushed(hits, own);
 	end_overruns(hits, thread, call->frame, &call->head);
+	py_arguments__take(hits->calls, thread, 0); /* the frame still has an earlier call's */
 	own->pushed = (struct pushed){ call->frame,
 				       code,
 				       call->head.time_ns,

@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+#include "cpython/functions.h"
 #include "cpython/heap.h"
 #include "runtimes/torch/module.h"
 
 void pytrace__expect(struct pytrace *python, const struct preset *framework)
 {
 	python->preset_wanted = true;
-	python->stages.framework = python->stages.framework ?: framework;
+	stages__note_framework(&python->stages, framework);
 	python->demand.pipelines = python->demand.instances = true;
 }
 
@@ -37,12 +38,31 @@ static bool take_module(const char *name, uint64_t module, void *context)
 		if (globs__match((*preset)->imports, name))
 			apply_preset(python, *preset);
 	}
-	if (python->presets->requests[0] && !strcmp(name, TORCH_MODULE))
+	if (presets__have_rules(python->presets) && !strcmp(name, TORCH_MODULE))
 		python->has_torch = python->demand.instances = true;
 	python->has_greenlets |= !strcmp(name, "greenlet");
 	if (python->presets->has_python && !strcmp(name, DYNAMO_MODULE))
 		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
 	return true;
+}
+
+/* BPF must know where a function has its arguments before its first call. */
+static void find_preset_functions(struct pytrace *python)
+{
+	const struct py_runtime *py = &python->runtime;
+	struct py_function_name name;
+
+	array__for_each(pattern, &python->patterns.list) {
+		uint64_t code;
+
+		if (!pattern->preset || pattern->matched || pattern__is_glob(pattern) ||
+		    !py_dict__get(py, python->modules, pattern->scope))
+			continue;
+		pattern->scope_seen |= pattern__is_built_in(pattern);
+		code = py_functions__resolve(py, pattern->scope, pattern->name, &name);
+		if (code && py_codes__match(&python->calls.codes, &name) == pattern)
+			py_codes__label(&python->calls.codes, pattern, &name, code);
+	}
 }
 
 static void look_at_imports(struct pytrace *python)
@@ -61,6 +81,7 @@ static void look_at_imports(struct pytrace *python)
 		python->modules_counted = count;
 	else
 		python->modules = 0;
+	find_preset_functions(python);
 	process__end_caching(py->process);
 	if (python->attached)
 		pytrace__describe(python, python->calls.tracer);

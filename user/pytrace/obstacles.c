@@ -10,7 +10,7 @@ static bool has_pipelines(const struct py_calls *calls)
 
 size_t obstacles__code_registers(const struct py_calls *calls)
 {
-	return WATCH_REGISTERS - has_pipelines(calls);
+	return WATCH_REGISTERS - stage_functions__need_slot(&calls->functions);
 }
 
 bool obstacles__allow_watchpoints(const struct py_calls *calls)
@@ -31,7 +31,7 @@ static const char *find_in_patterns(const struct patterns *patterns, const struc
 	array__for_each(pattern, &patterns->list) {
 		if (pattern__is_glob(pattern))
 			return "a pattern with * or ? may name functions that are not defined yet";
-		if (!pattern->matched)
+		if (!pattern->matched && !pattern__is_built_in(pattern))
 			return "a function that was named is not defined yet";
 		if (!probes->groups[PY_PROBES_BIND].count || !is_ascii(pattern->name))
 			return "a new definition of a function that was named could not be seen";

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "cpython/functions.h"
 #include "cpython/lines.h"
+#include "pipeline/steps.h"
+#include "pytrace/py_arguments.h"
 #include "pytrace/py_instances.h"
 #include "runtimes/torch/module.h"
 
@@ -25,9 +27,10 @@ void py_calls__init(struct py_calls *calls, struct collector *collector,
 		.stages = stages,
 		.call_rule = presets ? presets__rule(presets, MODULE_CALL) : NULL,
 		.codes = { &collector->stats, py, patterns, presets, &calls->needs,
-			   &calls->functions.stand_in_codes },
+			   &calls->functions.stand_in_codes, &calls->arguments },
 		.needs = { py },
-		.functions = { stages, &calls->needs, &calls->modules.tree },
+		.arguments = { py },
+		.functions = { stages, &calls->needs, &calls->modules.tree, &calls->arguments },
 		.modules = { collector, &calls->needs, { py, &collector->stats } },
 	};
 }
@@ -36,6 +39,7 @@ void py_calls__clear(struct py_calls *calls)
 {
 	py_codes__clear(&calls->codes);
 	py_needs__clear(&calls->needs);
+	arguments__clear(&calls->arguments);
 	stage_functions__clear(&calls->functions);
 	module_tree__clear(&calls->modules.tree);
 }
@@ -183,6 +187,8 @@ void py_calls__observe_place(struct py_calls *calls, struct span *request, uint6
 			: NULL;
 	const uint64_t depth = place - request->py.stack_base;
 
+	if (!request->py.preset || !request->py.preset->has_direct_methods)
+		return;
 	request->py.callees_place = place;
 	if (!known || !request->py.stack_base || depth > DEPTH_MAX)
 		return;
@@ -205,7 +211,8 @@ void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct 
 		known = stage_functions__request(&calls->functions, span->py.subject_type);
 		if (known && IS_INSTANCE_KEY(span->key)) {
 			span->py.code = known->code;
-			span->py.callees_place = stack_base ? stack_base + known->depth : 0;
+			span->py.callees_place =
+				stack_base && known->has_slot ? stack_base + known->depth : 0;
 		}
 	}
 	open_span(calls, thread, span, seen, 0);
@@ -220,7 +227,7 @@ struct py_need py_calls__need_of(const struct py_calls *calls, const struct thre
 
 	if (!need.row)
 		return need;
-	if (seen->stage.label->is_direct)
+	if (seen->stage.label->is_direct || seen->stage.py.rule)
 		need.kind = NEED_METHOD;
 	/* Reading is slow, and a row is mostly one function. */
 	if (need.row->py.seen_code != seen->entry.function.code) {
@@ -242,9 +249,10 @@ static void note_need(struct py_calls *calls, const struct thread *thread,
 	struct py_need need;
 
 	/* Reading the pipeline finds a component's methods, and `execute`. */
-	if (seen->entry.underway || rule->kind == RULE_COMPONENT_METHOD || rule->is_named)
+	if (seen->entry.underway || rule->kind == RULE_COMPONENT_METHOD ||
+	    (rule__is_whole(rule) && rule->is_named))
 		return;
-	if (rule->kind == RULE_CALL && !py_calls__has_seen_all(calls, seen->entry.begin_ns) &&
+	if (rule__calls_instance(rule) && !py_calls__has_seen_all(calls, seen->entry.begin_ns) &&
 	    calls->instances_ns)
 		return;
 	need = py_calls__need_of(calls, thread, seen);
@@ -254,6 +262,42 @@ static void note_need(struct py_calls *calls, const struct thread *thread,
 		stage_functions__note_direct(&calls->functions, need.row);
 		calls->latest = need;
 	}
+}
+
+/* The innermost request, if no module is open inside it. */
+static const struct span *direct_request(const struct thread *thread)
+{
+	const struct span *request = thread__request(thread);
+	const struct module_call *caller = modules__top(thread);
+
+	return request && !(caller && caller->depth > request - thread->stack.items) ? request
+										     : NULL;
+}
+
+bool py_calls__open_module(struct py_calls *calls, struct thread *thread, struct module_node *node,
+			   struct module_entry entry, bool by_name)
+{
+	const struct span *request = entry.has_unseen_caller ? NULL : direct_request(thread);
+	const struct label *path = request ? module_tree__label(&calls->modules.tree, node) : NULL;
+	const struct span component = {
+		path ? stages__module(calls->stages, request, node->address, path->name) : NULL,
+		.key = entry.key,
+		.begin_ns = entry.begin_ns,
+		.underway = entry.underway,
+		.py.code = entry.code,
+	};
+	struct row *row;
+
+	if (component.label) {
+		steps__begin(calls->stages, thread, entry.begin_ns, entry.underway);
+		row = collector__enter(calls->collector, thread, &component);
+		if (row && !row->py.located)
+			locate(calls, row, node->class->forward);
+		if (row && by_name)
+			py_needs__add(&calls->needs,
+				      (struct py_need){ node->class->forward, NEED_STAGE, row });
+	}
+	return py_modules__enter(&calls->modules, thread, node, entry, by_name);
 }
 
 static void open_module(struct py_calls *calls, struct thread *thread, const struct py_call *seen)
@@ -266,7 +310,7 @@ static void open_module(struct py_calls *calls, struct thread *thread, const str
 					   .code = entry->function.code,
 					   .underway = entry->underway };
 
-	if (!node || !py_modules__enter(&calls->modules, thread, node, call, true))
+	if (!node || !py_calls__open_module(calls, thread, node, call, true))
 		return;
 	calls->frame_calls++;
 	if (!entry->underway && py_calls__has_seen_all(calls, entry->begin_ns))
@@ -285,9 +329,12 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 		       struct py_call *seen)
 {
 	const struct py_entry *entry = &seen->entry;
+	const struct call_argument argument = py_arguments__take(calls, thread, entry->frame);
 	struct span own = span_of(entry, use->label, use->awaits), *request;
 	bool calls_pipeline;
 
+	if (use->namer && use->label)
+		own.label = py_arguments__label(calls, use, entry, &argument);
 	classify(calls, thread, use, seen);
 	calls_pipeline = seen->on_pipeline && seen->call.rule->kind == RULE_CALL;
 	calls->frame_calls += own.label || seen->direct || seen->stage.label;
@@ -306,14 +353,14 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	}
 	if (own.label && own.label != seen->stage.label) /* a pattern may name a stage's function */
 		open_span(calls, thread, &own, seen, use->label ? entry->function.code : 0);
+	py_arguments__apply(thread, &argument.size);
 	if (rule__calls_instance(seen->call.rule) && calls->instances_ns && !use->resumable)
 		open_module(calls, thread, seen);
 	request = thread__request(thread);
 	if (request && calls_pipeline && use->rule)
 		py_calls__observe_place(calls, request, entry->callees_place);
 	return seen->on_pipeline && !use->wrapper &&
-	       (seen->call.rule->kind == RULE_RECONFIGURE ||
-		seen->call.rule == seen->call.rule->preset->request);
+	       (seen->call.rule->kind == RULE_RECONFIGURE || rule__is_whole(seen->call.rule));
 }
 
 bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,

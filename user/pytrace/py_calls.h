@@ -46,13 +46,14 @@ struct py_calls {
 	const struct rule *call_rule; /* for the call of an instance */
 	struct py_codes codes;
 	struct py_needs needs;
+	struct arguments arguments;
 	struct stage_functions functions;
 	struct py_modules modules;
 	uint64_t instances_ns; /* from when all calls of instances have been seen; or 0 */
 
 	/* For the engine to read. */
-	bool has_new_class;    /* a pipeline of a new class is being built; the engine clears this */
-	uint64_t frame_calls;  /* those that had a span, and that a watchpoint would have to see */
+	bool has_new_class;   /* a pipeline of a new class is being built; the engine clears this */
+	uint64_t frame_calls; /* those that had a span, and that a watchpoint would have to see */
 	struct py_need latest; /* what the latest call would need, if it was a method's */
 
 	bool has_lost_stages;
@@ -102,6 +103,12 @@ void py_calls__mark_losses(struct py_calls *calls, bool of_any);
 /* `stack_base` is where the call's first frame is, or 0. */
 void py_calls__open_stage(struct py_calls *calls, struct thread *thread, struct py_call *seen,
 			  uint64_t stack_base);
+/*
+ * Opens the call of a module, and what the request makes of that: a component, or a step. Returns
+ * whether it did; see py_modules__enter().
+ */
+bool py_calls__open_module(struct py_calls *calls, struct thread *thread, struct module_node *node,
+			   struct module_entry entry, bool by_name);
 /* The request's own code has been seen to put its callees' frames there. */
 void py_calls__observe_place(struct py_calls *calls, struct span *request, uint64_t place);
 

@@ -6,19 +6,6 @@
 #include "base/text.h"
 #include "runtimes/torch/dynamo.h"
 
-struct name_prefix name_prefix__of(const char *name)
-{
-	struct name_prefix prefix = { 0 };
-	size_t length;
-
-	if (!name)
-		return (struct name_prefix){ .start = UINT64_MAX };
-	length = MIN(strcspn(name, "."), sizeof(prefix.start));
-	memcpy(&prefix.start, name, length);
-	memset(&prefix.mask, 0xff, MIN(length + 1, sizeof(prefix.mask)));
-	return prefix;
-}
-
 /* Two modules may each have a `run`. The second one's row says which it is. */
 static struct label *label_by_name(const struct pattern *pattern, struct stats *stats,
 				   const struct py_function_name *name)
@@ -30,6 +17,18 @@ static struct label *label_by_name(const struct pattern *pattern, struct stats *
 		return label;
 	snprintf(full, sizeof(full), "%s:%s", name->module, name->qualname);
 	return pattern__label(pattern, stats, full);
+}
+
+/* A label that each call completes ends in a question mark, for the calls that cannot. */
+static struct label *label_as_given(const struct pattern *pattern, struct stats *stats)
+{
+	char name[STATS_NAME_MAX];
+
+	if (!pattern->namer)
+		return pattern__label(pattern, stats, pattern->label);
+	snprintf(name, sizeof(name), "%.*s?", (int)(strstr(pattern->label, "{$") - pattern->label),
+		 pattern->label);
+	return pattern__label(pattern, stats, name);
 }
 
 static void offer_as_near_match(struct pattern *pattern, const struct py_function_name *name,
@@ -69,11 +68,12 @@ const struct pattern *py_codes__match(struct py_codes *codes, const struct py_fu
 struct label *py_codes__label(struct py_codes *codes, const struct pattern *pattern,
 			      const struct py_function_name *name, uint64_t code)
 {
-	struct label *label = pattern->label ? pattern__label(pattern, codes->stats, pattern->label)
+	struct label *label = pattern->label ? label_as_given(pattern, codes->stats)
 					     : label_by_name(pattern, codes->stats, name);
 
 	if (!label)
 		return NULL;
+	arguments__want(codes->arguments, code, pattern->namer ?: pattern->size);
 	label->interpreted = true;
 	label__add_origin(label, name->module);
 	if (codes->late)
@@ -91,6 +91,7 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 
 	*use = (struct py_code_use){
 		.label = pattern ? py_codes__label(codes, pattern, name, code) : NULL,
+		.namer = pattern ? pattern->namer : NULL,
 		.resumable = flags & PY_CO_RESUMABLE,
 		.awaits = flags & PY_CO_AWAITS,
 		.compiles = codes->traces_compiles && dynamo__is_compiler(name),

@@ -6,13 +6,15 @@
 #include "presets/pattern.h"
 #include "presets/presets.h"
 #include "protocol.h"
+#include "pipeline/arguments.h"
 #include "pipeline/needs.h"
 
 struct py_code_use {
-	struct label *label;	 /* from a pattern */
-	const struct rule *rule; /* from the preset, by its own name */
-	bool wrapper;		 /* the preset may want it by the name of what it wraps */
-	bool stands_in;		 /* or by the identity of its function */
+	struct label *label;	      /* from a pattern */
+	const struct argument *namer; /* the pattern's, which completes the label at each call */
+	const struct rule *rule;      /* from the preset, by its own name */
+	bool wrapper;		      /* the preset may want it by the name of what it wraps */
+	bool stands_in;		      /* or by the identity of its function */
 	bool resumable;
 	bool awaits;
 	uint64_t async_generator; /* its address, if it is one */
@@ -31,13 +33,11 @@ struct py_codes {
 
 	struct py_needs *needs;
 	const struct map *stand_ins; /* a set of code objects; or NULL */
+	struct arguments *arguments;
 	bool traces_compiles;
 	struct map by_serial;
 	bool late; /* the functions being labelled were defined before the probes worked */
 };
-
-/* What BPF compares a name with, for the part of `name` before any dot. NULL matches no name. */
-struct name_prefix name_prefix__of(const char *name);
 
 /* The first pattern that matches a function, or NULL. All of them take note of it. */
 const struct pattern *py_codes__match(struct py_codes *codes, const struct py_function_name *name);

@@ -1,6 +1,8 @@
 #include "pytrace/py_instances.h"
 
 #include "arch/arch.h"
+#include "pipeline/steps.h"
+#include "pytrace/py_arguments.h"
 #include "runtimes/torch/module.h"
 
 static struct receiver receiver_of(const struct instance_event *event)
@@ -14,7 +16,7 @@ uint64_t py_instances__callees_place(const struct py_calls *calls,
 	const struct request_function *request =
 		event->stack_top ? stage_functions__request(&calls->functions, event->type) : NULL;
 
-	return request ? event->stack_top + request->depth : 0;
+	return request && request->has_slot ? event->stack_top + request->depth : 0;
 }
 
 /*
@@ -33,14 +35,20 @@ static void end_older_request(struct py_calls *calls, struct thread *thread,
 }
 
 static void need_stage(struct py_calls *calls, const struct thread *thread,
-		       const struct module_node *node, uint64_t since_ns)
+		       struct module_node *node, uint64_t since_ns)
 {
 	struct stage_call call = { calls->call_rule,
 				   receiver__read(calls->codes.py, node->address) };
 	const struct span *around = thread__top(thread);
+	const struct span *request = thread__request(thread);
+	const struct label *path = module_tree__label(&calls->modules.tree, node);
 	struct span stage = { .begin_ns = since_ns };
 
-	if (!stages__name(calls->stages, thread, &call, &stage) && stage.label)
+	if (stages__name(calls->stages, thread, &call, &stage))
+		return;
+	if (!stage.label && request && path && !thread->modules.count)
+		stage.label = stages__module(calls->stages, request, node->address, path->name);
+	if (stage.label)
 		py_needs__add(
 			&calls->needs,
 			(struct py_need){ node->class->forward, NEED_STAGE,
@@ -48,8 +56,11 @@ static void need_stage(struct py_calls *calls, const struct thread *thread,
 					  since_ns });
 }
 
-/* The caller's code may show that a module or a pipeline is running, having been called by name. */
-static void look_at_caller(struct py_calls *calls, const struct thread *thread,
+/*
+ * The caller's code may show that a module or a pipeline is running, having been called by name.
+ * Returns whether a module is.
+ */
+static bool look_at_caller(struct py_calls *calls, const struct thread *thread,
 			   const struct module_node *node, const struct instance_event *event)
 {
 	const uint64_t time_ns = event->head.time_ns;
@@ -62,12 +73,13 @@ static void look_at_caller(struct py_calls *calls, const struct thread *thread,
 		need_stage(calls, thread, unseen, time_ns);
 	}
 	if (thread->modules.count || thread__request(thread))
-		return;
+		return unseen;
 	map__for_each(const struct request_function, request, &calls->functions.requests) {
 		if (request->code == event->caller_code)
 			py_needs__add(&calls->needs, (struct py_need){ request->code, NEED_STAGE,
 								       request->row, time_ns });
 	}
+	return unseen;
 }
 
 static struct label *block_label(struct py_calls *calls, const struct span *request,
@@ -87,6 +99,8 @@ static struct label *block_label(struct py_calls *calls, const struct span *requ
 static void open_stage(struct py_calls *calls, struct thread *thread,
 		       const struct instance_event *event)
 {
+	const struct call_argument argument =
+		py_arguments__take(calls, thread, INSTANCE_KEY(event->sp));
 	struct span *request = thread__request(thread);
 	struct py_call seen = {
 		.entry = { .frame = INSTANCE_KEY(event->sp), .begin_ns = event->head.time_ns },
@@ -100,8 +114,14 @@ static void open_stage(struct py_calls *calls, struct thread *thread,
 				  &(struct callable){ event->self, event->type }, &seen.call);
 	if (!stages__name(calls->stages, thread, &seen.call, &seen.stage) && !seen.stage.label)
 		seen.stage.label = block_label(calls, request, &seen.call.self);
-	if (seen.stage.label)
-		py_calls__open_stage(calls, thread, &seen, event->stack_top);
+	if (!seen.stage.label)
+		return;
+	if (seen.stage.py.rule)
+		steps__enter_stage(calls->stages, thread, seen.stage.py.rule, &argument.size,
+				   event->head.time_ns);
+	py_calls__open_stage(calls, thread, &seen, event->stack_top);
+	if (seen.call.rule->size)
+		py_arguments__apply(thread, &argument.size);
 	if (seen.stage.pipeline)
 		tracer__py(calls->tracer)->type_urgencies[TYPE_SLOT(event->type)] = TYPE_URGENT;
 }
@@ -111,23 +131,32 @@ static void take_call(struct py_calls *calls, struct thread *thread,
 {
 	const struct receiver self = receiver_of(event);
 	const uint64_t time_ns = event->head.time_ns;
+	struct module_entry entry = { .key = INSTANCE_KEY(event->sp), .begin_ns = time_ns };
 	struct module_node *node;
 
 	if (!thread->stack.count) /* it may be in a component that a pipeline has just been given */
 		py_calls__read_stale(calls);
 	node = py_modules__find(&calls->modules, thread, &self, time_ns);
 	if (py_calls__has_seen_all(calls, time_ns))
-		look_at_caller(calls, thread, node, event);
+		entry.has_unseen_caller = look_at_caller(calls, thread, node, event);
 	if (!node || !node->parent || node->is_component) {
 		open_stage(calls, thread, event);
 		/* That may have read a pipeline, which names its modules. */
 		node = node ? py_modules__find(&calls->modules, thread, &self, time_ns) : NULL;
 	}
 	if (node)
-		py_modules__enter(&calls->modules, thread, node,
-				  (struct module_entry){ .key = INSTANCE_KEY(event->sp),
-							 .begin_ns = time_ns },
-				  false);
+		py_calls__open_module(calls, thread, node, entry, false);
+}
+
+static void take_return(struct py_calls *calls, struct thread *thread,
+			const struct instance_event *event)
+{
+	const struct span *top = thread__top(thread);
+	const struct rule *rule = top && top->key == INSTANCE_KEY(event->sp) ? top->py.rule : NULL;
+
+	collector__exit(calls->collector, thread, INSTANCE_KEY(event->sp), event->head.time_ns);
+	if (rule)
+		steps__leave_stage(calls->stages, thread, rule, event->head.time_ns);
 }
 
 /* The value of a change, if that is a module; else 0. */
@@ -177,6 +206,5 @@ void py_instances__handle(struct py_calls *calls, struct thread *thread,
 	else if (event->head.type == EVENT_INSTANCE_CHANGE)
 		take_change(calls, thread, event);
 	else if (condition__holds(event->condition, event->flags))
-		collector__exit(calls->collector, thread, INSTANCE_KEY(event->sp),
-				event->head.time_ns);
+		take_return(calls, thread, event);
 }

@@ -3,19 +3,23 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cpython/heap.h"
 
 int pytrace__init(struct pytrace *python, const struct execprof_options *options,
 		  const struct presets *presets, struct process *process,
 		  struct collector *collector, struct execprof_error *error)
 {
-	const bool has_rules = presets->requests[0];
+	const bool has_rules = presets__have_rules(presets);
 
 	python->presets = presets;
 	python->runtime.process = process;
 	python->runtime.qualnames = &python->qualnames;
+	python->gil_holders.py = &python->runtime;
+	python->stages.collector = collector;
 	python->stages.stats = &collector->stats;
 	python->stages.pipelines.py = &python->runtime;
-	python->stages.pipelines.classes = (struct classes){ &python->runtime, python->presets };
+	python->stages.pipelines.classes =
+		(struct classes){ &python->runtime, python->presets, &collector->stats };
 	python->searches = has_rules && !(options->py && *options->py) &&
 			   !(options->native && *options->native);
 	compiler__init(&python->compiler, collector, &python->runtime);
@@ -173,6 +177,7 @@ int pytrace__attach(struct pytrace *python, struct tracer *tracer, struct execpr
 
 	python->attached = true;
 	python->calls.tracer = tracer;
+	arguments__attach(&python->calls.arguments, tracer__py(tracer));
 	tracer__py(tracer)->wants_callees = python->presets->requests[0];
 	for (size_t i = 0; i < AWAITED_NAMES; i++)
 		tracer__py(tracer)->request_names[i] =
@@ -189,6 +194,7 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
 {
 	const struct py_layout *layout = &python->interpreter.layout;
 	const uint64_t runtime = python->runtime.address;
+	const uint64_t interpreter = runtime ? py_heap__interpreter(&python->runtime) : 0;
 	struct py_shared *shared = tracer__py(tracer);
 
 	if (python->finding == PY_FOUND) {
@@ -197,6 +203,7 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
 		shared->function_type = python->runtime.function_type;
 		shared->has_greenlets = python->has_greenlets;
 		shared->gil_holder = shared->gil_holder ?: py_stacks__gil_holder(&python->runtime);
+		shared->collecting = interpreter ? interpreter + layout->interpreter_collecting : 0;
 		shared->threads.first = layout->interpreter_threads;
 		shared->threads.next = layout->thread_next;
 		shared->threads.id = layout->thread_id;
@@ -233,9 +240,38 @@ void pytrace__report(struct pytrace *python, struct execprof_overview *facts)
 		"Python's JIT compiler is on, and calls within compiled code are not seen; start the program with PYTHON_JIT=0");
 }
 
+/* Whether the process has what the pattern is part of: its module, or its preset's request. */
+static bool is_expected(const struct patterns *patterns, const struct pattern *pattern)
+{
+	array__for_each(other, &patterns->list) {
+		if (other->preset == pattern->preset && other->role == PATTERN_WHOLE &&
+		    other->matched)
+			return true;
+	}
+	return pattern->scope_seen;
+}
+
+void pytrace__explain_gaps(const struct pytrace *python, struct execprof_snapshot *snapshot)
+{
+	const struct patterns *patterns = &python->patterns;
+	char note[SNAPSHOT_TEXT_MAX];
+
+	array__for_each(pattern, &patterns->list) {
+		if (!pattern__is_built_in(pattern) || patterns__have_met(patterns, pattern) ||
+		    !is_expected(patterns, pattern))
+			continue;
+		snprintf(
+			note, sizeof(note),
+			"this version of %s has no %s:%s, so that has no row; see the modules and the sampled functions",
+			pattern->preset, pattern->scope, pattern->name);
+		snapshot__add_note(snapshot, note);
+	}
+}
+
 void pytrace__restart(struct pytrace *python)
 {
 	py_engine__restart(python->engine);
+	gil_holders__clear(&python->gil_holders);
 	py_calls__clear(&python->calls);
 	map__clear(&python->qualnames, free);
 	pipelines__clear(&python->stages.pipelines);
@@ -246,6 +282,8 @@ static void forget_process(struct pytrace *python)
 {
 	py_engine__free(python->engine);
 	python->engine = NULL;
+	python->calls.arguments.shared = NULL;
+	gil_holders__clear(&python->gil_holders);
 	py_calls__clear(&python->calls);
 	map__clear(&python->qualnames, free);
 	binary__put(python->module.binary);

@@ -3,6 +3,7 @@
 
 #include "presets/presets.h"
 #include "pytrace/engine.h"
+#include "pytrace/gil.h"
 #include "target/modules.h"
 
 struct pytrace {
@@ -32,6 +33,7 @@ struct pytrace {
 	struct stages stages;
 	struct compiler compiler;
 	struct py_calls calls;
+	struct gil_holders gil_holders;
 	struct py_demand demand;
 	struct py_engine *engine; /* NULL once it has retired */
 };
@@ -54,6 +56,8 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer);
 void pytrace__mark_late(struct pytrace *python);
 /* Before a snapshot: marks rows, and adds to its facts. */
 void pytrace__report(struct pytrace *python, struct execprof_overview *facts);
+/* Adds a note for each function that a built-in preset names and the framework lacks. */
+void pytrace__explain_gaps(const struct pytrace *python, struct execprof_snapshot *snapshot);
 /* The process has called exec. */
 void pytrace__restart(struct pytrace *python);
 /* It has ended, after so long. Only the patterns and the interpreter's version are left. */

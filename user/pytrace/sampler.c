@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "collect/evidence.h"
 #include "cpython/code.h"
 #include "cpython/lines.h"
 
@@ -51,10 +52,11 @@ struct streak {
 	uint64_t active_ns; /* when it was last known to be at work; 0 if it is taken for idle */
 	uint64_t held_samples;
 	uint64_t held_ns;
-	uint64_t checked_ns; /* when it began, or cpu_ns was read */
-	uint64_t cpu_ns;     /* 0 until it has been read */
-	uint32_t own_tid;    /* in the thread's own namespace */
-	pid_t tid;	     /* as we know it, once that is needed */
+	uint64_t held_between_ns; /* the part of it between requests */
+	uint64_t checked_ns;	  /* when it began, or cpu_ns was read */
+	uint64_t cpu_ns;	  /* 0 until it has been read */
+	uint32_t own_tid;	  /* in the thread's own namespace */
+	pid_t tid;		  /* as we know it, once that is needed */
 	uint64_t seen_ns;
 };
 
@@ -62,6 +64,7 @@ struct round {
 	struct sampler *sampler;
 	uint64_t now_ns;
 	uint64_t ns;
+	bool is_between_requests;
 	void (*visit)(const struct sample *sample, void *context);
 	void *context;
 };
@@ -132,6 +135,11 @@ static uint64_t cpu_ns_of(const struct process *process, struct streak *streak)
 	return strtoull(text, NULL, 10);
 }
 
+static void drop_held(struct streak *streak)
+{
+	streak->held_samples = streak->held_ns = streak->held_between_ns = 0;
+}
+
 static bool is_computing(const struct round *round, struct streak *streak)
 {
 	const uint64_t elapsed_ns = round->now_ns - streak->checked_ns;
@@ -146,7 +154,7 @@ static bool is_computing(const struct round *round, struct streak *streak)
 	if (round->now_ns - streak->active_ns >= IDLE_NS)
 		streak->active_ns = 0;
 	if (before_ns && !streak->active_ns)
-		streak->held_samples = streak->held_ns = 0;
+		drop_held(streak);
 	return false;
 }
 
@@ -155,7 +163,9 @@ static void count_held(struct sampler *sampler, struct streak *streak)
 	if (streak->held_samples)
 		profile__add(&sampler->collector->profile, streak->functions.items,
 			     streak->functions.count, streak->held_samples, streak->held_ns);
-	streak->held_samples = streak->held_ns = 0;
+	profile__add_between(&sampler->collector->profile, streak->functions.items,
+			     streak->functions.count, streak->held_between_ns);
+	drop_held(streak);
 }
 
 /* Begins another streak if the thread has moved on to the functions at hand. */
@@ -173,7 +183,8 @@ static void follow(const struct round *round, struct streak *streak)
 	streak->functions = (typeof(streak->functions)){ sampler->functions.items, count,
 							 sampler->functions.capacity };
 	sampler->functions = (typeof(sampler->functions)){ before.items, 0, before.capacity };
-	streak->held_samples = streak->held_ns = streak->cpu_ns = 0;
+	drop_held(streak);
+	streak->cpu_ns = 0;
 	streak->checked_ns = round->now_ns;
 	/* How long it had been there when sampling began is not known. */
 	streak->active_ns = before.count || sampler->latest_ns ? round->now_ns : 0;
@@ -182,7 +193,7 @@ static void follow(const struct round *round, struct streak *streak)
 static void count(const struct round *round, uint32_t tid, bool is_waiting)
 {
 	struct sampler *sampler = round->sampler;
-	const struct thread *thread = collector__find_thread(sampler->collector, tid);
+	struct thread *thread = collector__find_thread(sampler->collector, tid);
 	const bool is_traced = thread && (thread->stack.count || thread->modules.count);
 	struct streak *streak = map__get_id(&sampler->threads, tid)
 					?: map__add_id(&sampler->threads, tid, sizeof(*streak));
@@ -196,6 +207,9 @@ static void count(const struct round *round, uint32_t tid, bool is_waiting)
 		return;
 	streak->held_samples++;
 	streak->held_ns += round->ns;
+	streak->held_between_ns += round->is_between_requests ? round->ns : 0;
+	if (is_traced && streak->functions.count)
+		evidence__add_function(thread, streak->functions.items[0], round->ns);
 	if (is_traced || is_computing(round, streak)) {
 		streak->active_ns = round->now_ns;
 		count_held(sampler, streak);
@@ -253,6 +267,15 @@ static void forget_ended_threads(struct sampler *sampler, uint64_t now_ns)
 	}
 }
 
+static bool is_between_requests(const struct collector *collector)
+{
+	map__for_each(const struct thread, thread, &collector->threads) {
+		if (requests__are_served_by(&collector->requests, thread))
+			return false;
+	}
+	return collector->requests.count && !collector->coroutines.count;
+}
+
 void sampler__tend(struct sampler *sampler,
 		   void (*visit)(const struct sample *sample, void *context), void *context)
 {
@@ -262,6 +285,7 @@ void sampler__tend(struct sampler *sampler,
 	if (round.now_ns < sampler->due_ns)
 		return;
 	effort_ns = clock__effort();
+	round.is_between_requests = is_between_requests(sampler->collector);
 	sampler->interval_ns = MAX(sampler->interval_ns, INTERVAL_NS_MIN);
 	round.ns = MIN(since(MAX(sampler->latest_ns, sampler->collector->start_ns), round.now_ns),
 		       LATENESS_MAX * sampler->interval_ns);

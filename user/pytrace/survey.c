@@ -29,7 +29,7 @@ static void declare_function(const struct py_function_name *name, uint64_t code,
 	struct pytrace *python = context;
 	const struct pattern *pattern = py_codes__match(&python->calls.codes, name);
 
-	if (pattern && !pattern__is_glob(pattern))
+	if (pattern && !pattern__is_glob(pattern) && !pattern->namer)
 		label__row(py_codes__label(&python->calls.codes, pattern, name, code), NULL);
 	else if (pattern && python->declared++ < DECLARED_MAX)
 		py_codes__label(&python->calls.codes, pattern, name, code);
@@ -162,12 +162,13 @@ static void survey_object(uint64_t object, uint64_t type, void *context)
 	struct pytrace *python = survey->python;
 	const enum instance_kind kind = kind_of(survey, object, type);
 
-	if (kind == INSTANCE_MODULE) {
+	if (kind != INSTANCE_OTHER) { /* a model that generates is both */
 		const struct receiver self = receiver__read(&python->runtime, object);
 
 		module_tree__add(&python->calls.modules.tree, &self);
-	} else if (kind == INSTANCE_PIPELINE && map__count(&survey->pipelines) < PIPELINES_MAX &&
-		   !map__get_id(&survey->pipelines, object)) {
+	}
+	if (kind == INSTANCE_PIPELINE && map__count(&survey->pipelines) < PIPELINES_MAX &&
+	    !map__get_id(&survey->pipelines, object)) {
 		map__put_id(&survey->pipelines, object, (void *)object);
 	}
 }

@@ -9,6 +9,7 @@
 #include "cpython/heap.h"
 #include "pytrace/missed.h"
 #include "pytrace/obstacles.h"
+#include "pytrace/py_arguments.h"
 #include "pytrace/py_instances.h"
 
 #define BIT(batch) (1U << (batch))
@@ -438,7 +439,9 @@ static void take_event_of(struct watch *watch, struct thread *thread, const stru
 {
 	const bool is_hit = head->type >= EVENT_WATCH_PUSH;
 
-	if (head->type >= EVENT_INSTANCE_CALL && !is_hit) {
+	if (head->type == EVENT_PY_ARGUMENT) {
+		py_arguments__handle(watch->calls, thread, (const struct argument_event *)head);
+	} else if (head->type >= EVENT_INSTANCE_CALL && !is_hit) {
 		take_instance(watch, thread, (const struct instance_event *)head);
 	} else if (watch->phase != WATCH_OFF) {
 		hits__handle(&watch->hits, thread, head, size);

@@ -175,6 +175,7 @@ void section__detail(struct page *page, const struct snapshot_row *entry)
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);
 	}
+	section__split(page, entry);
 	section__compiles_of(page, entry);
 	section__row_by_process(page, entry);
 	add_relatives(page, entry, true);

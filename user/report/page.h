@@ -106,6 +106,9 @@ section_fn section__runtimes;
 section_fn section__groups, section__sites, section__memory;
 /* section_calls.c */
 section_fn section__tree, section__threads, section__slowest, section__slowest_in_brief;
+/* section_causes.c */
+section_fn section__causes, section__causes_in_brief, section__findings;
+void section__split(struct page *page, const struct snapshot_row *entry);
 /* section_merged.c */
 section_fn section__processes, section__by_process, section__stragglers;
 void section__row_by_process(struct page *page, const struct snapshot_row *entry);

@@ -168,12 +168,21 @@ static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 static void add_slowest(struct page *page, size_t count, double share_min)
 {
 	static const struct grid_column columns[] = {
-		{ "name", AS_TEXT, 11 },	  { "calls", AS_NUMBER, 6 },
-		{ "time", AS_NUMBER, 10 },	  { "usual", AS_NUMBER, 7, true },
-		{ "extra", AS_NUMBER, 8, true },  { "share", AS_NUMBER, 4 },
-		{ "", AS_PICTURE, 3, true },	  { "cuda_wait", AS_NUMBER, 5, true },
-		{ "coverage", AS_TEXT, 9, true }, { "thread", AS_NUMBER, 1 },
-		{ "process", AS_TEXT, 2, true },  { NULL },
+		{ "name", AS_TEXT, 11 },
+		{ "calls", AS_NUMBER, 6 },
+		{ "time", AS_NUMBER, 10 },
+		{ "usual", AS_NUMBER, 7, true },
+		{ "extra", AS_NUMBER, 8, true },
+		{ "share", AS_NUMBER, 4 },
+		{ "", AS_PICTURE, 3, true },
+		{ "cuda_wait", AS_NUMBER, 5, true },
+		{ "coverage", AS_TEXT, 9, true },
+		{ "thread", AS_NUMBER, 1 },
+		{ "size", AS_NUMBER, 6, true },
+		{ "like size", AS_NUMBER, 4, true },
+		{ "cause", AS_TEXT, 9, true },
+		{ "process", AS_TEXT, 2, true },
+		{ NULL },
 	};
 	const struct execprof_snapshot *snapshot = page->snapshot;
 	struct grid *grid = page__grid(page, columns,
@@ -195,6 +204,9 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 		page__time_if_any(page, grid, (double)request->cuda_wait_ns);
 		grid__text(grid, NULL);
 		grid__count(grid, request->tid);
+		grid__cell(grid, (double)request->size, "%s", request->shape ?: "");
+		page__time_if_any(page, grid, (double)request->like_size_ns);
+		grid__text(grid, request->cause);
 		if (snapshot->processes.count)
 			grid__text(grid, snapshot__process_name(snapshot, request->process));
 		array__for_each(stage, &request->stages) {

@@ -40,8 +40,12 @@ bool report__page(struct page *page, FILE *out)
 	array__for_each(slot, &page->grids) {
 		const struct grid *grid = *slot;
 
-		fprintf(out, "\n%s\n", grid->title);
-		print_line(grid, HEADING, out);
+		/* Paragraphs that follow each other are one block. */
+		if (grid->columns.count || slot == page->grids.items || slot[-1]->columns.count)
+			fputc('\n', out);
+		fprintf(out, "%s\n", grid->title);
+		if (grid->columns.count)
+			print_line(grid, HEADING, out);
 		for (size_t row = 0; row < grid->rows.count; row++)
 			print_line(grid, row, out);
 		if (grid->left_out)
@@ -152,6 +156,7 @@ bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	page__init(&page, snapshot, unit, NULL, ROWS_MAX);
 	section__overview(&page);
 	section__slowest_in_brief(&page);
+	section__causes_in_brief(&page);
 	section__processes(&page);
 	section__by_process(&page);
 	section__stragglers(&page);
@@ -159,5 +164,7 @@ bool report__text(const struct execprof_snapshot *snapshot, enum execprof_unit u
 	ok = report__page(&page, out);
 	print_summary(snapshot, unit, out);
 	print_notes(snapshot, out);
+	array__for_each(finding, &snapshot->findings)
+		fprintf(out, "Finding: %s\n", finding->text);
 	return ok;
 }

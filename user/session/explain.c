@@ -94,7 +94,7 @@ struct findings {
 	char stripped[sizeof(((struct native_findings *)NULL)->stripped)];
 	bool runtime, work, interpreter, pipelines, compiler, rows, children;
 	bool wants_python, patterns, started, unstarted, reset, refusal;
-	bool modules, samples;
+	bool modules, samples, has_counted;
 	bool wants_tensor_ops, tensor_ops;
 	size_t functions;	 /* native ones, in the session that has most */
 	struct requests warming; /* of the one that is furthest along */
@@ -103,7 +103,8 @@ struct findings {
 static void find_tensor_ops(const struct patterns *patterns, struct findings *all)
 {
 	array__for_each(pattern, &patterns->list) {
-		const bool is_tensor_op = pattern->need == PATTERN_OFFERED && pattern->label;
+		const bool is_tensor_op =
+			pattern__is_built_in(pattern) && !strcmp(pattern->preset, "tensor-ops");
 
 		all->wants_tensor_ops |= is_tensor_op;
 		all->tensor_ops |= is_tensor_op && pattern->matched;
@@ -124,6 +125,8 @@ static struct findings findings_of(struct sessions sessions)
 		all.interpreter |= python->finding != PY_ABSENT;
 		all.pipelines |= python->pipelines_found != 0;
 		all.modules |= python->modules_found != 0;
+		all.has_counted |=
+			tracee->collector.profile.all.samples || tracee->collector.threads_seen;
 		all.samples |= pytrace__is_sampled(python);
 		if (python->preset_wanted && python->attached)
 			all.awaited = python->stages.framework;
@@ -333,5 +336,8 @@ int sessions__check_outcome(struct sessions sessions, struct execprof_error *err
 			text__append(error->message, sizeof(error->message), CHILDREN_HINT);
 		return -1;
 	}
-	return 0;
+	if (all.rows || all.has_counted || all.reset)
+		return 0;
+	explain_no_calls(&all, error);
+	return -1;
 }

@@ -21,8 +21,8 @@ struct parts {
 	size_t count;
 };
 
-struct process_group *process_group__open(const struct group_plan *plan,
-					  struct execprof_error *error);
+/* Sets `follow` in a plan that `may_follow`, if the model is in a descendant. */
+struct process_group *process_group__open(struct group_plan *plan, struct execprof_error *error);
 void process_group__list(struct process_group *group, FILE *out);
 /* Before the start: streams a timeline to the empty file. Returns -1, with errno, on failure. */
 int process_group__begin_timeline(struct process_group *group, FILE *file);

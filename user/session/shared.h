@@ -19,7 +19,8 @@ struct group_plan {
 	const pid_t *pids;
 	size_t count;
 	bool follow;
-	uint64_t skip; /* so many requests of each process stay out of the statistics */
+	bool may_follow; /* the user has named one process, and nothing in it */
+	uint64_t skip;	 /* so many requests of each process stay out of the statistics */
 	const char *note;
 	bool by_instruction;
 	uint64_t dump_limit; /* 0 unless the tensors of a single process are dumped */

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "attach/waits.h"
 #include "base/error.h"
 #include "base/tsc.h"
 #include "runtimes/cuda/cuda.h"
@@ -115,6 +116,15 @@ int tracee__discover(struct tracee *tracee, const char *program, struct execprof
 	return 0;
 }
 
+/* The figures stay as they were once the process has ended. */
+static void count_processors(struct tracee *tracee)
+{
+	struct processors *known = &tracee->collector.processors;
+
+	known->threads = MAX(known->threads, process__thread_count(&tracee->process));
+	known->cpus = process__cpu_count(&tracee->process) ?: known->cpus;
+}
+
 void tracee__scan(struct tracee *tracee, uint64_t now_ns)
 {
 	const uint64_t code_stamp = process__code_stamp(&tracee->process);
@@ -125,6 +135,7 @@ void tracee__scan(struct tracee *tracee, uint64_t now_ns)
 		return;
 	tracee->scanned_ns = now_ns;
 	tracee->code_stamp = code_stamp;
+	count_processors(tracee);
 	process__command(&tracee->process, command, sizeof(command));
 	if (command[0])
 		memcpy(tracee->command, command, sizeof(command));
@@ -194,6 +205,22 @@ static int take_tracer(struct tracee *tracee, struct execprof_error *error)
 	return 0;
 }
 
+/* Only calls have waits, so a process without probes does not pay for them. */
+static void ask_for_waits(struct tracee *tracee)
+{
+	int status;
+
+	if (tracee->asked_for_waits ||
+	    (!tracee->python.attached && !native__has_probes(tracee->native)))
+		return;
+	tracee->asked_for_waits = true;
+	status = tracer__report_waits(tracee->tracer);
+	tracee->collector.has_waits = !status;
+	if (status && status != -ESRCH)
+		stats__note(&tracee->collector.stats, "what threads wait for is not known: %s",
+			    waits__explain(status));
+}
+
 int tracee__attach(struct tracee *tracee, struct execprof_error *error)
 {
 	struct pytrace *python = &tracee->python;
@@ -202,6 +229,7 @@ int tracee__attach(struct tracee *tracee, struct execprof_error *error)
 	    native__attach(tracee->native, tracee->tracer, 0, false, error) ||
 	    (pytrace__needs_probes(python) && pytrace__attach(python, tracee->tracer, error)))
 		return -1;
+	ask_for_waits(tracee);
 	/*
 	 * The stacks change while they are read. Events from that time put them right, and the
 	 * collector counts nothing that ended before the reading did.
@@ -225,6 +253,7 @@ static void probe_new_code(struct tracee *tracee, uint64_t absent_ns, bool is_ne
 	if (has_new_python)
 		py_engine__seed(python->engine);
 	failed |= native__attach(tracee->native, tracee->tracer, absent_ns, is_new, &error) != 0;
+	ask_for_waits(tracee);
 	if (has_new_python)
 		pytrace__mark_late(python);
 	if (!failed || process__has_ended(&tracee->process))
@@ -357,6 +386,19 @@ static void notice_losses(struct tracee *tracee, const struct event *event)
 				      event->after_gap & SOURCE_PYTHON, event->time_ns);
 }
 
+static void take_waits(struct tracee *tracee, const struct waits_event *event)
+{
+	struct thread *thread = collector__thread(&tracee->collector, event->head.tid);
+	const struct waits waits = { event->ns[WAIT_RUNQUEUE], event->ns[WAIT_GIL],
+				     event->ns[WAIT_GC], event->ns[WAIT_BLOCKED] };
+
+	if (!thread)
+		return;
+	thread__add_waits(thread, &waits, event->head.time_ns);
+	gil_holders__blame(&tracee->python.gil_holders, &tracee->collector, thread, &event->holder,
+			   waits.gil_ns);
+}
+
 void tracee__handle_event(const struct event *event, size_t size, void *context)
 {
 	struct tracee *tracee = context;
@@ -370,6 +412,8 @@ void tracee__handle_event(const struct event *event, size_t size, void *context)
 		native__calls(tracee->native)->lossy = true;
 	if (event->type >= EVENT_NATIVE)
 		native__handle(tracee->native, event);
+	else if (event->type == EVENT_WAITS)
+		take_waits(tracee, (const struct waits_event *)event);
 	else
 		py_engine__handle(tracee->python.engine, event, size);
 }
@@ -464,6 +508,7 @@ static void add_notes(const struct tracee *tracee, struct execprof_snapshot *sna
 		snapshot__add_note(snapshot, why.message);
 	if (tracee__refusal(tracee))
 		snapshot__add_note(snapshot, tracee__refusal(tracee));
+	pytrace__explain_gaps(&tracee->python, snapshot);
 	py_engine__explain(tracee->python.engine, snapshot->overview.duration_ns, cost,
 			   sizeof(cost));
 	if (cost[0])
@@ -522,6 +567,7 @@ void tracee__stop(struct tracee *tracee)
 		return;
 	catch_up(tracee);
 	notice_children(tracee, 0);
+	count_processors(tracee);
 	tracee->stop_ns = clock__now();
 	if (tracee->tracer)
 		take_last_events(tracee);

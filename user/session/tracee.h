@@ -34,6 +34,7 @@ struct tracee {
 	int image;	       /* of the latest event, or -1 */
 	uint64_t lost_events;  /* as far as the collector has been told */
 	uint64_t first_cpu_ns; /* the process's, when it got its tracer */
+	bool asked_for_waits;
 	uint64_t code_stamp;
 	uint64_t scanned_ns;
 	uint64_t named_ns;

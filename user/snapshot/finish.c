@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "snapshot/findings.h"
 #include "snapshot/generation.h"
 #include "snapshot/halide.h"
 #include "snapshot/straggler.h"
@@ -255,9 +256,8 @@ static void recount_samples(struct execprof_snapshot *snapshot)
 	snapshot->overview.samples = (uint64_t)MIN(round(samples), 0x1p62);
 }
 
-/* A request is an outermost pipeline call or, without pipelines, any outermost call. */
-static bool is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
-		       bool has_pipelines)
+bool snapshot__is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
+			  bool has_pipelines)
 {
 	if (!has_pipelines)
 		return !branch->nested;
@@ -277,7 +277,7 @@ static void find_coverage(struct execprof_snapshot *snapshot)
 		const struct snapshot_row *entry =
 			map__get(&snapshot->rows, &branch->row, sizeof(branch->row));
 
-		if (entry && is_request(snapshot, branch, has_pipelines))
+		if (entry && snapshot__is_request(snapshot, branch, has_pipelines))
 			worst = coverage__worse(worst, entry->row.coverage);
 	}
 	snapshot->overview.coverage = worst;
@@ -311,6 +311,7 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	if (snapshot->lacks_samples)
 		recount_samples(snapshot);
 	find_coverage(snapshot);
+	findings__find(snapshot);
 	snapshot->straggler = snapshot__find_straggler(snapshot);
 	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);
 	snapshot->other_ns = overview->total_ns - overview->ops_ns;

@@ -320,6 +320,7 @@ static void merge_overview(struct merger *merger)
 	sum->interval |= part->interval;
 	sum->lacks_modules = (first || sum->lacks_modules) && part->lacks_modules;
 	sum->lacks_functions = (first || sum->lacks_functions) && part->lacks_functions;
+	sum->lacks_findings = (first || sum->lacks_findings) && part->lacks_findings;
 	sum->lacks_generation = (first || sum->lacks_generation) && part->lacks_generation;
 	sum->lacks_stacks = (first || sum->lacks_stacks) && part->lacks_stacks;
 	schema__add(schema, sum, part);

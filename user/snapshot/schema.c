@@ -15,6 +15,14 @@ const char *const schema_tables[TABLES + 1] = {
 	[TABLE_FUNCTIONS] = "functions",
 };
 
+/* clang-format off */
+#define PART_OF_SPLIT(part) \
+	{ #part, FIELD_NUMBER, AT(split.part), SUM | ADDED | NULL_IF, .flag = AT(split.is_unknown) }
+#define TIME_SPLIT                                                                \
+	PART_OF_SPLIT(cpu_ns), PART_OF_SPLIT(runqueue_ns), PART_OF_SPLIT(gil_ns), \
+	PART_OF_SPLIT(gc_ns), PART_OF_SPLIT(blocked_ns)
+/* clang-format on */
+
 #define RECORD struct process_row
 static const struct field process_row[] = {
 	{ "calls", FIELD_NUMBER, AT(calls), NULL_IF, .flag = AT(unknown) },
@@ -97,6 +105,7 @@ const struct field schema_row[] = {
 	  .flag = AT(lacks_suspended) },
 	{ "sampled_ns", FIELD_NUMBER, AT(row.sampled_ns), SUM | ADDED },
 	{ "callee", FIELD_FLAG, AT(callee), MOST | ADDED | NULL_IF, .flag = AT(lacks_callee) },
+	TIME_SPLIT,
 	{ NULL },
 };
 #undef RECORD
@@ -111,6 +120,7 @@ const struct field schema_function[] = {
 	{ "total_ns", FIELD_NUMBER, AT(total_ns), SUM },
 	{ "self_ns", FIELD_NUMBER, AT(self_ns), SUM },
 	{ "error_ns", FIELD_NUMBER, AT(error_ns), ADDED },
+	{ "between_ns", FIELD_NUMBER, AT(between_ns), SUM | ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -276,6 +286,14 @@ static const struct field request[] = {
 	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns) },
 	{ "usual_ns", FIELD_NUMBER, AT(usual_ns), OR_NULL },
 	{ "stages", LIST(stages, 0, stage) },
+	TIME_SPLIT,
+	{ "size", FIELD_NUMBER, AT(size), OR_NULL | ADDED },
+	{ "shape", FIELD_TEXT, AT(shape), OR_NULL | ADDED },
+	{ "output_tokens", FIELD_NUMBER, AT(output_tokens), OR_NULL | ADDED },
+	{ "like_size_ns", FIELD_NUMBER, AT(like_size_ns), OR_NULL | ADDED },
+	{ "overlaps", FIELD_NUMBER, AT(overlaps), ADDED | NULL_IF, .flag = AT(lacks_overlaps) },
+	{ "cause", FIELD_TEXT, AT(cause), OR_NULL | ADDED },
+	{ "explanation", FIELD_TEXT, AT(explanation), OR_NULL | ADDED },
 	{ NULL },
 };
 #undef RECORD
@@ -323,6 +341,14 @@ static const struct field process[] = {
 };
 #undef RECORD
 
+#define RECORD struct finding
+static const struct field finding[] = {
+	{ "kind", FIELD_TEXT, AT(kind) },
+	{ "text", FIELD_TEXT, AT(text) },
+	{ NULL },
+};
+#undef RECORD
+
 static const struct field note[] = { { "", FIELD_TEXT }, { NULL } };
 
 #define RECORD struct execprof_snapshot
@@ -333,6 +359,8 @@ static const struct field target[] = {
 	{ "launch_blocking", FIELD_FLAG, AT(overview.launch_blocking) },
 	{ "host", FIELD_TEXT, AT(host), OR_NULL },
 	{ "host_id", FIELD_TEXT, AT(host_id), OR_NULL | ADDED },
+	{ "threads", FIELD_NUMBER, AT(processors.threads), SUM | OR_NULL | ADDED },
+	{ "cpus", FIELD_NUMBER, AT(processors.cpus), MOST | OR_NULL | ADDED },
 	{ "tsc_hz", FIELD_NUMBER, AT(tsc_hz), OR_NULL | ADDED },
 	{ NULL },
 };
@@ -402,6 +430,7 @@ const struct field schema[] = {
 	{ "processes", LIST(processes, 0, process) },
 	{ "summary", FIELD_OBJECT, .members = summary },
 	{ "health", FIELD_OBJECT, .members = health },
+	{ "findings", LIST(findings, ADDED | NULL_IF, finding), AT(lacks_findings) },
 	{ "notes", LIST(notes, 0, note) },
 	{ NULL },
 };

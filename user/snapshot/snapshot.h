@@ -66,6 +66,29 @@ struct steady_calls {
 	uint64_t p99_ns;
 };
 
+/* Where some calls' threads were. With the wait for CUDA, the parts add up to the calls' time. */
+struct time_split {
+	uint64_t cpu_ns;
+	uint64_t runqueue_ns;
+	uint64_t gil_ns;
+	uint64_t gc_ns;
+	uint64_t blocked_ns;
+	bool is_unknown;
+};
+
+/* What the process has to run on. Each is 0 if unknown. */
+struct processors {
+	uint64_t threads; /* the most that it was seen to have */
+	uint64_t cpus;	  /* that it may use */
+};
+
+/* Something that the user could act on, with its evidence. */
+struct finding {
+	const char *kind;
+	const char *text;
+	double share; /* of the time, which ranks it; not saved */
+};
+
 struct snapshot_row {
 	struct execprof_row row;
 	enum execprof_table table;
@@ -79,6 +102,7 @@ struct snapshot_row {
 	ARRAY(struct process_row) by_process;
 	struct stalled_calls stalled;
 	struct steady_calls steady;
+	struct time_split split;
 	uint64_t overdue_ns; /* the age of its oldest overdue call, or 0 */
 	bool lacks_gpu_work; /* its launches, copies and allocations are not known */
 	bool lacks_suspended;
@@ -132,7 +156,16 @@ struct slow_request {
 	uint64_t begin_ns; /* since the statistics began */
 	uint64_t ns;
 	uint64_t cuda_wait_ns;
-	uint64_t usual_ns;		 /* the average of the others; 0 if there are none */
+	uint64_t usual_ns; /* the average of the others; 0 if there are none */
+	struct time_split split;
+	uint64_t size; /* 0 if unknown, like the next three */
+	const char *shape;
+	uint64_t output_tokens;
+	uint64_t like_size_ns; /* the average of the others of a like size */
+	uint64_t overlaps;
+	bool lacks_overlaps;
+	const char *cause; /* NULL if it was not slow, like the next */
+	const char *explanation;
 	ARRAY(struct slow_stage) stages; /* the longest first */
 };
 
@@ -252,12 +285,14 @@ struct execprof_snapshot {
 	uint64_t elapsed_ns; /* since the statistics began; not saved */
 	uint64_t end_ns;     /* by the clock of events; not saved */
 	uint64_t resets;     /* of the statistics; not saved */
+	struct processors processors;
 	uint64_t requests;
 	uint64_t skipped;	 /* requests, as warm-up */
 	uint64_t probes_ns;	 /* the probes' own time, subtracted from the overview's */
 	uint64_t uncertainty_ns; /* the error that this leaves in other_ns */
 	/* Set where a saved report lacks these members. */
-	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation, lacks_stacks;
+	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation, lacks_findings,
+		lacks_stacks;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
 	/* Callees too small for a row. A merge may need them; they are not saved. */
@@ -276,6 +311,7 @@ struct execprof_snapshot {
 	ARRAY(struct slow_request) slowest;
 	ARRAY(struct snapshot_thread) threads;
 	ARRAY(struct snapshot_process) processes; /* empty unless it is merged */
+	ARRAY(struct finding) findings;
 	ARRAY(const char *) notes;
 
 	/* Worked out by snapshot__finish(). */
@@ -392,6 +428,9 @@ bool snapshot__may_omit(const struct execprof_snapshot *snapshot, const struct s
 /* The same, for one of the processes of a merged snapshot. */
 bool snapshot__may_omit_in(const struct execprof_snapshot *snapshot, size_t process,
 			   const struct snapshot_row *entry);
+/* A request is an outermost pipeline call or, without pipelines, any outermost call. */
+bool snapshot__is_request(const struct execprof_snapshot *snapshot, const struct branch *branch,
+			  bool has_pipelines);
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);

@@ -12,6 +12,7 @@
 #include "target/procfs.h"
 
 #define CONTAINER_ID_LENGTH 64
+#define GENERATIONS_MAX 8
 #define CUDA_DRIVER "libcuda.so"
 
 /* The first that matches names the process, so a framework comes before those it is built on. */
@@ -193,4 +194,34 @@ int candidates__scan(struct candidates *candidates, struct execprof_error *error
 	array__free(&candidates->list);
 	*candidates = found;
 	return status;
+}
+
+struct descent {
+	int depth;
+	bool found;
+};
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most GENERATIONS_MAX deep */
+static void look_below(struct process *child, void *context)
+{
+	struct descent *descent = context;
+	struct candidate candidate = { 0 };
+
+	if (!descent->found)
+		read_mapped_files(child, &candidate);
+	descent->found |= candidate.framework != NULL;
+	if (!descent->found && descent->depth < GENERATIONS_MAX) {
+		descent->depth++;
+		process__for_each_child(child, 0, look_below, descent);
+		descent->depth--;
+	}
+	process__close(child);
+}
+
+bool candidates__are_below(const struct process *process)
+{
+	struct descent descent = { 0 };
+
+	process__for_each_child(process, 0, look_below, &descent);
+	return descent.found;
 }

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "execprof.h"
+#include "target/process.h"
 
 #define CONTAINER_ID_SHOWN 12 /* characters, as docker ps has it */
 
@@ -34,3 +34,5 @@ struct candidates {
 
 /* Brings the list up to date. */
 int candidates__scan(struct candidates *candidates, struct execprof_error *error);
+/* Whether any of the process's descendants has a framework. */
+bool candidates__are_below(const struct process *process);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -237,6 +238,18 @@ bool process__usage(const struct process *process, struct process_usage *usage)
 	usage->page_faults = stat_field(stat, STAT_MINOR_FAULTS);
 	usage->reaped_faults = stat_field(stat, STAT_REAPED_FAULTS);
 	return true;
+}
+
+uint64_t process__thread_count(const struct process *process)
+{
+	return procfs__status(process, "Threads:");
+}
+
+uint64_t process__cpu_count(const struct process *process)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(process->pid, sizeof(allowed), &allowed) ? 0 : CPU_COUNT(&allowed);
 }
 
 int process__open_root(const struct process *process)

@@ -96,6 +96,9 @@ struct process_usage {
 	uint64_t reaped_faults; /* those of the children that it has waited for */
 };
 
+/* Both are 0 if unknown. The second is of the CPUs that it may run on. */
+uint64_t process__thread_count(const struct process *process);
+uint64_t process__cpu_count(const struct process *process);
 /* To the nanosecond, unlike process__usage(). 0 once the process has been waited for. */
 uint64_t process__cpu_ns(const struct process *process);
 /* False once the process has ended. */

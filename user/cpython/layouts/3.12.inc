@@ -13,6 +13,7 @@
 .interpreter_sysdict = 352,
 .interpreter_generations = 136,
 .interpreter_frozen = 216,
+.interpreter_collecting = 312,
 .interpreter_threads = 72,
 .thread_id = 144,
 .probe.thread_stack_top = 240,

@@ -7,6 +7,7 @@
 .interpreter_sysdict = 7640,
 .interpreter_generations = 7424,
 .interpreter_frozen = 7504,
+.interpreter_collecting = 7600,
 .probe.thread_cframe = 0,
 .managed_values = 0,
 .interpreter_threads = 7344,
@@ -21,11 +22,11 @@
 .values_items = 8,
 .free_threaded = 16,
 .stated_addends = {
-	0, 0, 24, 104, 0, 8, 0, 0, 8, 0,
+	0, 0, 24, 200, 104, 0, 8, 0, 0, 8, 0,
 },
 .stated_at = {
-	72, 96, 80, 80, 144, 40, 32, 200, 208, 184, 168, 232, 240, 248, 256, 264,
-	296, 320, 336, 344, 352, 376, 392, 408, 456, 464, 528, 544, 560,
+	72, 96, 80, 80, 80, 144, 40, 32, 200, 208, 184, 168, 232, 240, 248, 256,
+	264, 296, 320, 336, 344, 352, 376, 392, 408, 456, 464, 528, 544, 560,
 },
 .probe.opcode_roles = {
 	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,

@@ -7,6 +7,7 @@
 .interpreter_sysdict = 7576,
 .interpreter_generations = 7408,
 .interpreter_frozen = 7480,
+.interpreter_collecting = 7512,
 .interpreter_threads = 7336,
 .thread_id = 184,
 .probe.thread_stack_top = 264,
@@ -15,11 +16,11 @@
 .probe.close_value = 8,
 .probe.resume_before_generator = 4,
 .stated_addends = {
-	0, 0, 8, 80, 0, 8, 0, 0, 8, 0,
+	0, 0, 8, 112, 80, 0, 8, 0, 0, 8, 0,
 },
 .stated_at = {
-	72, 104, 88, 88, 152, 40, 32, 248, 256, 208, 192, 320, 328, 336, 344, 352,
-	400, 424, 440, 448, 464, 488, 504, 552, 632, 640, 704, 720, 736,
+	72, 104, 88, 88, 88, 152, 40, 32, 248, 256, 208, 192, 320, 328, 336, 344,
+	352, 400, 424, 440, 448, 464, 488, 504, 552, 632, 640, 704, 720, 736,
 },
 .probe.opcode_roles = {
 	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,

@@ -118,8 +118,10 @@ static void print_values(void)
 #if MINOR >= 11
 	AT(code_variables, PyCodeObject, co_localsplusnames);
 	AT(code_nfreevars, PyCodeObject, co_nfreevars);
+	AT(code_parameters, PyCodeObject, co_localsplusnames);
 #else
 	AT(code_variables, PyCodeObject, co_freevars);
+	AT(code_parameters, PyCodeObject, co_varnames);
 #endif
 }
 
@@ -136,6 +138,7 @@ static void print_runtime(void)
 	AT(interpreter_generations, PyInterpreterState, gc.generations);
 #endif
 	AT(interpreter_frozen, PyInterpreterState, gc.permanent_generation);
+	AT(interpreter_collecting, PyInterpreterState, gc.collecting);
 	SET(generation_size, sizeof(struct gc_generation));
 	SET(gc_head_size, sizeof(PyGC_Head));
 	AT(thread_next, PyThreadState, next);

@@ -1,0 +1,129 @@
+/*
+ * Sends the words of an argument that hold its size. User space knows the argument's type, and so
+ * what they mean; pipeline/arguments.h explains.
+ */
+#pragma once
+
+#include "objects.bpf.h"
+
+#define KEYWORDS_MAX 16
+#define ARRAY_RANK_MAX 64
+#define TENSOR_SKIPPED_BYTES 40 /* of a TensorImpl, before where any version has the shape */
+
+/* A frame that is being cleared has let go of its locals. A freed one counts 0, or holds a link. */
+static __always_inline bool is_alive(__u64 object)
+{
+	const __u64 count = word_at(object);
+
+	return (__u32)count && !(__u16)(count >> 32);
+}
+
+/* An ndarray has its rank and a pointer to its extents. A Tensor begins with a flag before 2.10. */
+static __always_inline void copy_shape(struct argument_event *event)
+{
+	const __u32 rank = event->body[1];
+	const __u64 tensor = event->body[0] >> 12 ? event->body[0] : event->body[1];
+
+	if (rank && rank <= ARRAY_RANK_MAX && event->body[0] >> 12)
+		bpf_probe_read_user(event->shape, 5 * sizeof(__u64), (const void *)event->body[2]);
+	else
+		bpf_probe_read_user(event->shape, sizeof(event->shape),
+				    (const void *)(tensor + TENSOR_SKIPPED_BYTES));
+}
+
+/* The caller submits the record. */
+static __always_inline struct argument_event *begin_argument(const struct event *head, __u64 key,
+							     __u64 object)
+{
+	const __u64 type = is_alive(object) ? word_at(object + py.layout.object_type) : 0;
+	struct argument_event *event = type ? bpf_ringbuf_reserve(&ring, sizeof(*event), 0) : NULL;
+
+	if (!event)
+		return NULL;
+	event->head = *head;
+	event->head.type = EVENT_PY_ARGUMENT;
+	event->head.after_gap = 0;
+	event->key = key;
+	event->code = event->self_type = event->is_attribute = 0;
+	event->object = object;
+	event->type = type;
+	for (int i = 0; i < ARGUMENT_BODY_WORDS; i++)
+		event->body[i] = word_at(object + py.layout.object_size + i * sizeof(__u64));
+	copy_shape(event);
+	return event;
+}
+
+static __always_inline __u64 local_of(__u64 frame, const struct frame_slot *slot)
+{
+	const __u64 local =
+		reference_at(frame + py.layout.frame_locals + slot->index * sizeof(frame));
+
+	if (!slot->exists || !is_alive(local))
+		return 0;
+	return slot->is_cell ? word_at(local + py.layout.cell_value) : local;
+}
+
+VERIFIED_ONCE int send_argument(const struct py_event *call, __u32 index, __u64 object)
+{
+	const struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
+	const bool has_attribute =
+		place->holder_type && word_at(object + py.layout.object_type) == place->holder_type;
+	struct argument_event *event;
+
+	for (int i = 0; has_attribute && i < PY_PATH_MAX && i < PY_PATH_LENGTH(py.layout.minor);
+	     i++)
+		object = word_at(object + place->path[i]);
+	event = call ? begin_argument(&call->head, call->frame, object) : NULL;
+	if (!event)
+		return 0;
+	event->code = place->code;
+	event->is_attribute = has_attribute;
+	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+VERIFIED_ONCE int has_name(__u64 str, __u32 index)
+{
+	return matching_names(str, py.arguments[index % ARGUMENT_PLACES].names);
+}
+
+/* The first value in a dict of keywords that has one of the place's names, or 0. */
+VERIFIED_ONCE __u64 find_keyword(__u64 dict, __u32 index)
+{
+	const __u64 keys = word_at(dict + py.layout.dict_keys);
+	__u64 left = word_at(dict + py.layout.object_size), size, key = first_key(keys, &size);
+
+	for (__u32 i = 0; i < KEYWORDS_MAX && left; i++, key += size) {
+		const __u64 name = word_at(key); /* 0 if it has been deleted */
+
+		if (has_name(name, index))
+			return word_at(key + sizeof(key));
+		left -= name != 0;
+	}
+	return 0;
+}
+
+/* The index of the code's place, or ARGUMENT_PLACES. */
+VERIFIED_ONCE __u32 find_place(__u64 code)
+{
+	__u32 index = 0;
+
+	while (index < ARGUMENT_PLACES && py.arguments[index].code != code) {
+		if (!py.arguments[index++].code)
+			return ARGUMENT_PLACES;
+	}
+	return index;
+}
+
+/* A parameter that is None may have come as a keyword of another name, so both are sent. */
+VERIFIED_ONCE int send_arguments(const struct py_event *call)
+{
+	const __u32 index = call ? find_place(call->code_address) : ARGUMENT_PLACES;
+	const struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
+
+	if (!call || index >= ARGUMENT_PLACES)
+		return 0;
+	send_argument(call, index, local_of(call->frame, &place->parameter));
+	send_argument(call, index, find_keyword(local_of(call->frame, &place->keywords), index));
+	return 0;
+}

@@ -1,0 +1,144 @@
+"""Where a request's thread was, why a slow one was slow, and the findings."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, Target, Tracer, execprof, trace
+
+PRESET = "whole py __main__:handle\nsize items\nmethod py __main__:stage\n"
+PARTS = ["cpu_ns", "runqueue_ns", "gil_ns", "gc_ns", "cuda_wait_ns", "blocked_ns"]
+SCRIPT = WORKLOADS / "slow_requests.py"
+
+pytestmark = pytest.mark.usefixtures("priority")
+
+
+@pytest.fixture(scope="module")
+def preset(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("causes") / "server.preset").write_text(PRESET)
+    return ["--preset", path]
+
+
+@pytest.fixture
+def server(python):
+    with Target(python, SCRIPT) as started:
+        yield started
+
+
+@pytest.fixture
+def any_server():
+    with Target("/usr/bin/python3", SCRIPT) as started:
+        yield started
+
+
+def slowest(server, preset, trouble):
+    """The planted request's own clocks, and what the report says of it."""
+    truth, report = trace(server, preset, "requests", trouble)
+    for each in report.rows + report["slowest"]:
+        assert sum(each[part] for part in PARTS) == each["total_ns"]
+    truth = {"queued": 0} | truth
+    truth["asleep"] = truth["wall"] - truth["cpu"] - truth["queued"]
+    return truth, report["slowest"][0], report
+
+
+def close(ns):
+    return pytest.approx(ns, rel=0.1)
+
+
+def test_a_garbage_collection(server, preset, engine):
+    truth, slow, report = slowest(server, preset, "collect")
+    assert slow["gc_ns"] == close(truth["cpu"] - 5e6) and slow["cause"] == "gc"
+    assert report.row("stage")["gc_ns"] == close(slow["gc_ns"])
+    assert re.match(r"\d+ ms in garbage collection, during stage, in collect", slow["explanation"])
+    assert [each["gc_ns"] for each in report["slowest"][1:]] == [0] * 6
+
+
+def test_a_thread_that_hogs_the_gil(server, preset):
+    truth, slow, _ = slowest(server, preset, "share_the_gil")
+    assert truth["asleep"] > 50e6 and slow["gil_ns"] == close(truth["asleep"])
+    assert slow["cpu_ns"] == close(truth["cpu"])
+
+
+def test_the_gils_holder_is_named(server, preset):
+    _, slow, _ = slowest(server, preset, "starve")
+    assert slow["cause"] == "gil"
+    assert re.match(
+        r"waited \d+ ms for the GIL, held mostly by thread metrics in flush$", slow["explanation"]
+    )
+
+
+def test_sleeping_and_computing(any_server, preset, engine):
+    truth, slow, report = slowest(any_server, preset, "wait_for_disk")
+    assert (slow["cause"], slow["blocked_ns"]) == ("blocked", close(truth["asleep"]))
+    assert report.row("stage")["blocked_ns"] == close(truth["asleep"]) and not slow["gil_ns"]
+    assert "during stage, in wait_for_disk (slow_requests.py:" in slow["explanation"]
+    truth, slow, _ = slowest(any_server, preset, "crunch")
+    assert (slow["cause"], slow["cpu_ns"]) == ("cpu", close(truth["cpu"]))
+
+
+def test_rivals_for_the_cpu(any_server, preset):
+    truth, slow, report = slowest(any_server, preset, "share_the_cpu")
+    assert truth["queued"] > 50e6 and slow["runqueue_ns"] == close(truth["queued"])
+    assert slow["cause"] == report["findings"][0]["kind"] == "runqueue"
+
+
+@contextlib.contextmanager
+def quarter_of_a_cpu():
+    """A cgroup's file of processes, in whichever version of cgroups has the CPU."""
+    old = Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").exists()
+    parent = Path("/sys/fs/cgroup/cpu" if old else "/sys/fs/cgroup")
+    (group := parent / f"execprof-test-{os.getpid()}").mkdir()
+    try:
+        if not old and not (group / "cpu.max").exists():
+            (parent / "cgroup.subtree_control").write_text("+cpu")
+        (group / ("cpu.cfs_quota_us" if old else "cpu.max")).write_text("25000")
+        yield group / "cgroup.procs"
+    finally:
+        group.rmdir()
+
+
+def test_throttling_is_a_wait_for_a_cpu(preset):
+    with quarter_of_a_cpu() as processes, Target("/usr/bin/python3", SCRIPT) as server:
+        server.run("join_cgroup", processes)
+        truth, slow, _ = slowest(server, preset, "crunch")
+    assert (
+        slow["runqueue_ns"] == close(truth["wall"] - truth["cpu"]) and slow["cause"] == "runqueue"
+    )
+
+
+def test_a_large_request_is_compared_with_its_like(server, preset, engine):
+    with Tracer(server.pid, *preset) as tracer:
+        server.run("requests", "large")
+        server.run("requests", "large")
+        first, second, *others = tracer.report()["slowest"]
+    assert (first["size"], first["shape"], first["cause"]) == (150, "150", "size")
+    assert first["explanation"] == "a size of 150, against the usual 3"
+    assert first["like_size_ns"] == second["total_ns"]
+    assert {each["size"] for each in others} == {3}
+
+
+def test_requests_at_once(any_server, preset):
+    _, report = trace(any_server, preset, "at_once", 3)
+    assert report["slowest"][0]["explanation"].endswith("; overlapped with 2 others")
+    assert report["slowest"][0]["cause"] == "gil" and report["slowest"][-1]["overlaps"] == 0
+
+
+def test_a_healthy_run_has_no_findings(any_server, preset):
+    _, report = trace(any_server, preset, "healthy", 15)
+    assert report["findings"] == [] and report["slowest"][-1]["cause"] is None
+
+
+def test_the_report_ends_with_the_findings(any_server, preset, tmp_path):
+    with Tracer(any_server.pid, *preset) as tracer:
+        any_server.run("with_loads", 15)
+        any_server.run("requests", "wait_for_disk")
+        (saved := tmp_path / "run.json").write_text(tracer.text())
+    text = execprof("report", saved).stdout
+    last = (
+        r"Finding: load_adapter \(.*slow_requests.py:\d+\) runs between requests, for (\d+)% .*\n$"
+    )
+    assert 30 <= int(re.search(last, text)[1]) <= 50
+    assert re.search(r"\nSlow at \d.\d s, \S+ ms: was blocked or asleep \d+ ms more", text)

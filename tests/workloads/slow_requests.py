@@ -1,0 +1,137 @@
+"""Requests that are slow for a planted reason, with the truth by the thread's own clocks."""
+
+import collections
+import gc
+import os
+import threading
+import time
+
+from serving import serve
+
+
+def clocks():
+    with open("/proc/thread-self/schedstat") as file:
+        queued = int(file.read().split()[1])
+    return collections.Counter(wall=time.monotonic_ns(), cpu=time.thread_time_ns(), queued=queued)
+
+
+def compute(ms):
+    end = time.thread_time_ns() + ms * 1_000_000
+    while time.thread_time_ns() < end:
+        pass
+
+
+def wait_for_disk():
+    time.sleep(0.2)
+
+
+def crunch():
+    compute(200)
+
+
+def collect():
+    end = time.thread_time_ns() + 200_000_000
+    while time.thread_time_ns() < end:
+        gc.collect()
+
+
+def flush(stop):
+    while not stop:
+        pass
+
+
+def beside_a_hog(work):
+    stop = []
+    (hog := threading.Thread(target=flush, args=[stop], name="metrics")).start()
+    work()
+    stop.append(True)
+    hogs.append(hog)
+
+
+def share_the_gil():
+    beside_a_hog(lambda: compute(100))
+
+
+def starve():
+    """Each system call hands the GIL over for a whole turn."""
+    beside_a_hog(lambda: [time.sleep(0.0001) for _ in range(40)])
+
+
+def share_the_cpu():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    rivals = []
+    for _ in range(3):
+        if not (pid := os.fork()):
+            compute(100)
+            os._exit(0)
+        rivals.append(pid)
+    compute(100)
+    os.sched_setaffinity(0, allowed)
+    children.extend(rivals)
+
+
+def stage(trouble):
+    compute(2)
+    if trouble:
+        globals()[trouble]()
+
+
+def handle(items, trouble=None):
+    before = clocks()
+    compute(len(items))
+    stage(trouble)
+    return clocks() - before
+
+
+def load_adapter():
+    compute(30)
+
+
+def requests(trouble):
+    """Six usual requests, and the one whose clocks are returned."""
+    for _ in range(6):
+        handle([0] * 3)
+    truth = handle([0] * 150) if trouble == "large" else handle([0] * 3, trouble)
+    while hogs:
+        hogs.pop().join()
+    while children:
+        os.waitpid(children.pop(), 0)
+    return truth
+
+
+def healthy(count):
+    for _ in range(count):
+        handle([0] * 30)
+
+
+def with_loads(count):
+    for _ in range(count):
+        load_adapter()
+        handle([0] * 30)
+
+
+def at_once(count):
+    healthy(5)
+    start = threading.Barrier(count)
+
+    def client():
+        start.wait()
+        handle([0] * 30)
+
+    threads = [threading.Thread(target=client) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def join_cgroup(path):
+    with open(path, "w") as file:
+        file.write("0")
+
+
+hogs, children = [], []
+garbage = [[number] for number in range(100_000)]
+gc.disable()
+serve(globals())

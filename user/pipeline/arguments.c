@@ -1,0 +1,223 @@
+#include "pipeline/arguments.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "cpython/code.h"
+#include "cpython/stacks.h"
+#include "runtimes/torch/tensor.h"
+
+#define PARAMETERS_MAX 64
+#define KINDS_MAX 4096
+
+enum size_kind {
+	SIZE_NONE = 1,
+	SIZE_INTEGER,
+	SIZE_LENGTH,
+	SIZE_TENSOR,
+	SIZE_ARRAY,
+};
+
+struct name_prefix name_prefix__of(const char *name)
+{
+	struct name_prefix prefix = { 0 };
+	size_t length;
+
+	if (!name)
+		return (struct name_prefix){ .start = UINT64_MAX };
+	length = MIN(strcspn(name, "."), sizeof(prefix.start));
+	memcpy(&prefix.start, name, length);
+	memset(&prefix.mask, 0xff, MIN(length + 1, sizeof(prefix.mask)));
+	return prefix;
+}
+
+/* --- Telling BPF --- */
+
+static struct frame_slot slot_of(const struct py_runtime *py, uint64_t code, int parameter)
+{
+	const int cell = py_code__cell_of(py, code, parameter);
+
+	return (struct frame_slot){ cell < 0 ? parameter : cell, cell >= 0, .exists = true };
+}
+
+static struct argument_place locate(const struct py_runtime *py, uint64_t code,
+				    const struct argument *spec)
+{
+	const struct py_probe_layout *layout = &py->layout->probe;
+	const uint32_t flags = py_code__flags(py, code);
+	const uint32_t named = py__int(py, code, layout->code_argcount) +
+			       py__int(py, code, layout->code_kwonlyargcount);
+	struct argument_place place = { .code = code };
+	uint64_t names[PARAMETERS_MAX];
+	const size_t count = py_tuple__read(py, py__field(py, code, py->layout->code_parameters), 0,
+					    names, MIN(named, PARAMETERS_MAX));
+	char name[PY_NAME_MAX];
+
+	for (size_t i = 0; i < count && !place.parameter.exists; i++) {
+		if (py_str__read(py, names[i], name, sizeof(name)) &&
+		    globs__match(spec->names, name))
+			place.parameter = slot_of(py, code, (int)i);
+	}
+	if (flags & PY_CO_VARKEYWORDS)
+		place.keywords = slot_of(py, code, (int)named + !!(flags & PY_CO_VARARGS));
+	for (size_t i = 0; i < AWAITED_NAMES; i++)
+		place.names[i] = name_prefix__of(i < ARGUMENT_NAMES ? spec->names[i] : NULL);
+	return place;
+}
+
+/* BPF goes by the code's address, so that is written last. */
+static void publish(struct arguments *arguments, size_t index)
+{
+	struct argument_place place = arguments->wanted[index].place;
+
+	if (!arguments->shared)
+		return;
+	place.code = 0;
+	arguments->shared->arguments[index] = place;
+	__atomic_store_n(&arguments->shared->arguments[index].code,
+			 arguments->wanted[index].place.code, __ATOMIC_RELEASE);
+}
+
+void arguments__attach(struct arguments *arguments, struct py_shared *shared)
+{
+	arguments->shared = shared;
+	for (size_t i = 0; i < ARGUMENT_PLACES; i++)
+		publish(arguments, i);
+}
+
+static struct wanted_argument *find(struct arguments *arguments, uint64_t code)
+{
+	for (size_t i = 0; i < ARGUMENT_PLACES; i++) {
+		if (arguments->wanted[i].place.code == code)
+			return &arguments->wanted[i];
+	}
+	return NULL;
+}
+
+void arguments__want(struct arguments *arguments, uint64_t code, const struct argument *spec)
+{
+	struct wanted_argument *wanted;
+
+	if (!spec || !code || find(arguments, code) || !(wanted = find(arguments, 0)))
+		return;
+	*wanted = (struct wanted_argument){ spec, locate(arguments->py, code, spec) };
+	publish(arguments, wanted - arguments->wanted);
+}
+
+/* Types share slots, so one that is wanted has the last word. */
+void arguments__answer(struct arguments *arguments, uint64_t type, bool is_wanted)
+{
+	__u8 *answer = &arguments->shared->type_arguments[TYPE_SLOT(type)];
+
+	if (*answer != ARGUMENT_WANTED)
+		*answer = is_wanted ? ARGUMENT_WANTED : ARGUMENT_UNWANTED;
+}
+
+/* --- Reading what it sends --- */
+
+static enum size_kind find_kind(const struct py_runtime *py, uint64_t type)
+{
+	const uint64_t flags = py__field(py, type, py->layout->type_flags);
+
+	if (flags & PY_TYPE_INT)
+		return SIZE_INTEGER;
+	if (flags & (PY_TYPE_LIST | PY_TYPE_TUPLE | PY_TYPE_BYTES | PY_TYPE_STR | PY_TYPE_DICT))
+		return SIZE_LENGTH;
+	if (torch_tensor__is_class(py, type))
+		return SIZE_TENSOR;
+	return py_type__inherits(py, type, "numpy.ndarray") ? SIZE_ARRAY : SIZE_NONE;
+}
+
+static enum size_kind kind_of(struct arguments *arguments, uint64_t type)
+{
+	uintptr_t kind = (uintptr_t)map__get_id(&arguments->kinds, type);
+
+	if (kind)
+		return kind;
+	kind = find_kind(arguments->py, type);
+	if (map__count(&arguments->kinds) < KINDS_MAX)
+		map__put_id(&arguments->kinds, type, (void *)kind);
+	return kind;
+}
+
+/* Unknown if it is negative, or has more than one digit. */
+static struct size size_of_integer(const struct py_layout *layout, const __u64 *body)
+{
+	const uint64_t digits = body[0] >> layout->int_tag_bits;
+
+	if (digits > 1 || (layout->int_tag_bits && body[0] & 2))
+		return (struct size){ 0 };
+	return (struct size){ 1, { digits ? (uint32_t)body[1] : 0 } };
+}
+
+static struct size size_of(struct arguments *arguments, const struct argument_event *event)
+{
+	struct size size = { 0 };
+
+	switch (kind_of(arguments, event->type)) {
+	case SIZE_INTEGER:
+		return size_of_integer(arguments->py->layout, event->body);
+	case SIZE_LENGTH:
+		return (struct size){ 1, { event->body[0] } };
+	case SIZE_TENSOR:
+		return torch_tensor__shape(event->shape);
+	case SIZE_ARRAY:
+		size.rank = (uint32_t)event->body[1] <= SIZE_RANK_MAX ? event->body[1] : 0;
+		memcpy(size.extents, event->shape, sizeof(size.extents));
+		return size;
+	default:
+		return size;
+	}
+}
+
+/* Where an attribute lies depends on the argument's class, which only a call can show. */
+static void learn_attribute(struct arguments *arguments, struct wanted_argument *wanted,
+			    uint64_t type)
+{
+	struct argument_place *place = &wanted->place;
+
+	if (place->holder_type == type ||
+	    !py_type__locate_attribute(arguments->py, type, wanted->spec->attribute, place->path))
+		return;
+	place->holder_type = type;
+	publish(arguments, wanted - arguments->wanted);
+}
+
+struct call_argument arguments__read(struct arguments *arguments,
+				     const struct argument_event *event)
+{
+	struct wanted_argument *wanted = event->code ? find(arguments, event->code) : NULL;
+	struct call_argument argument = { event->key, event->object, event->type };
+
+	if (!wanted || !wanted->spec->attribute || event->is_attribute)
+		argument.size = size_of(arguments, event);
+	else if (!wanted->spec->is_name)
+		learn_attribute(arguments, wanted, event->type);
+	return argument;
+}
+
+bool arguments__name(const struct arguments *arguments, const struct argument *spec,
+		     uint64_t object, uint64_t type, char *out, size_t size)
+{
+	const struct py_runtime *py = arguments->py;
+	char path[PY_NAME_MAX];
+	const char *file, *folder;
+
+	if (!spec->attribute)
+		return py_type__name(py, type, out, size);
+	object = py__is_alive(py, object, type) ? py_object__get(py, object, spec->attribute) : 0;
+	if (!py__is(py, object, PY_TYPE_STR) || !py_str__read(py, object, path, sizeof(path)))
+		return false;
+	/* Many models are in a file of one name, so the folder is kept too. */
+	file = strrchr(path, '/');
+	folder = file ? memrchr(path, '/', file - path) : NULL;
+	snprintf(out, size, "%s", folder ? folder + 1 : path);
+	return true;
+}
+
+void arguments__clear(struct arguments *arguments)
+{
+	memset(arguments->wanted, 0, sizeof(arguments->wanted));
+	arguments__attach(arguments, arguments->shared);
+	map__clear(&arguments->kinds, NULL);
+}

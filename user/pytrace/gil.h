@@ -1,0 +1,17 @@
+/* Names the thread that has held the GIL while another waited, and the function that it was in. */
+#pragma once
+
+#include "collect/collector.h"
+#include "cpython/object.h"
+#include "protocol.h"
+
+/* Set `py`, and zero the rest. */
+struct gil_holders {
+	const struct py_runtime *py;
+	struct map texts; /* the collector's, by gil_holder */
+};
+
+/* Notes against the thread's request that it has waited so long for this holder. */
+void gil_holders__blame(struct gil_holders *holders, struct collector *collector,
+			struct thread *thread, const struct gil_holder *holder, uint64_t ns);
+void gil_holders__clear(struct gil_holders *holders);
