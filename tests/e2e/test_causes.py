@@ -34,9 +34,9 @@ def any_server():
         yield started
 
 
-def slowest(server, preset, trouble):
+def slowest(server, preset, *troubles):
     """The planted request's own clocks, and what the report says of it."""
-    truth, report = trace(server, preset, "requests", trouble)
+    truth, report = trace(server, preset, "requests", *troubles)
     for each in report.rows + report["slowest"]:
         assert sum(each[part] for part in PARTS) == each["total_ns"]
     truth = {"queued": 0} | truth
@@ -80,33 +80,33 @@ def test_sleeping_and_computing(any_server, preset, engine):
 
 
 def test_rivals_for_the_cpu(any_server, preset):
-    truth, slow, report = slowest(any_server, preset, "share_the_cpu")
+    truth, slow, report = slowest(any_server, preset, "share_the_cpu", "work")
     assert truth["queued"] > 50e6 and slow["runqueue_ns"] == close(truth["queued"])
     assert slow["cause"] == report["findings"][0]["kind"] == "runqueue"
 
 
 @contextlib.contextmanager
-def quarter_of_a_cpu():
-    """A cgroup's file of processes, in whichever version of cgroups has the CPU."""
+def cgroup():
+    """Its file of processes and that of its quota, in whichever version of cgroups has the CPU."""
     old = Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").exists()
     parent = Path("/sys/fs/cgroup/cpu" if old else "/sys/fs/cgroup")
     (group := parent / f"execprof-test-{os.getpid()}").mkdir()
     try:
-        if not old and not (group / "cpu.max").exists():
-            (parent / "cgroup.subtree_control").write_text("+cpu")
-        (group / ("cpu.cfs_quota_us" if old else "cpu.max")).write_text("25000")
-        yield group / "cgroup.procs"
+        (group / ("cpu.shares" if old else "cpu.weight")).write_text("10000")
+        yield group / "cgroup.procs", group / ("cpu.cfs_quota_us" if old else "cpu.max")
     finally:
         group.rmdir()
 
 
 def test_throttling_is_a_wait_for_a_cpu(preset):
-    with quarter_of_a_cpu() as processes, Target("/usr/bin/python3", SCRIPT) as server:
-        server.run("join_cgroup", processes)
-        truth, slow, _ = slowest(server, preset, "crunch")
-    assert (
-        slow["runqueue_ns"] == close(truth["wall"] - truth["cpu"]) and slow["cause"] == "runqueue"
-    )
+    with (
+        cgroup() as (processes, quota),
+        Target("/usr/bin/python3", SCRIPT, env={"QUOTA": quota}) as server,
+    ):
+        processes.write_text(str(server.pid))
+        truth, slow, _ = slowest(server, preset, "throttled", "work")
+    assert slow["runqueue_ns"] == close(truth["wall"] - truth["cpu"])
+    assert slow["cause"] == "runqueue"
 
 
 def test_a_large_request_is_compared_with_its_like(server, preset, engine):

@@ -123,7 +123,7 @@ def test_the_json_schema(any_target):
             "cuda",
         ),
         *("modules", "functions"),
-        *("stacks", "generation"),
+        *("generation", "stacks"),
         *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "findings", "notes"),
@@ -173,7 +173,8 @@ def test_the_text_report(any_target, unit, ns):
     with Tracer(any_target.pid, *arguments, report_format="text") as tracer:
         clocks = any_target.run("call_timed", 5)["returns"]
         any_target.run("call_nothing", 3)
-        lines = tracer.text().splitlines()
+        # A busy host is a finding.
+        lines = [line for line in tracer.text().splitlines() if not line.startswith("Finding: ")]
     titles, first, second = map(str.split, lines[lines.index(f"Methods ({unit})") + 1 :][:3])
     assert titles[:4] == ["name", "calls", "total", "avg"]
     assert (first[:2], second[:2]) == (["returns", "5"], ["nothing", "3"])

@@ -178,7 +178,7 @@ def test_stages_called_outside_a_pipeline_call(server):
     server.run("stable_diffusion")
     _, report = trace(server, [], "stages_by_hand")
     expected = {"encode_prompt": 1, "component/text_encoder": 1, "component/vae.decode": 1}
-    assert report.calls(None) == expected
+    assert report.calls(None) == expected | {"tokenize": 2}  # with truncation, and without
 
 
 @pytest.mark.parametrize("part", ["method", "module"])

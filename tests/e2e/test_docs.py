@@ -85,7 +85,7 @@ def test_a_command_runs(shell, arguments):
     result = shell(arguments)
     # These processes lack what some of the commands are for.
     lacking = {"inspect": "torch", "--dump-tensors": "no tensor", "libfoo": "is not loaded"}
-    lacking["transformers.preset"] = "matches no function"
+    lacking["--engine sample"] = "all threads have been idle"
     reasons = [reason for word, reason in lacking.items() if word in arguments]
     assert result.returncode == 0 or any(each in result.stderr for each in reasons), result.stderr
 

@@ -91,7 +91,7 @@ def test_the_manual_lists_every_metric(stand_in, any_python, tmp_path):
     assert values(text, "launches_total", stage=unet["name"]) == [10]
     high_s = pytest.approx(unet["settled"]["high_ns"] / 1e9)
     assert values(text, "settled_high_seconds", stage=unet["name"]) == [high_s]
-    plain = r"execprof_(?!module_|function_)\w+"
+    plain = r"execprof_(?!module_|function_|gen_ai_)\w+"
     assert set(re.findall(rf"^# TYPE ({plain})", text, re.M)) == set(
         re.findall(rf"`({plain})`", MANUAL)
     )

@@ -185,9 +185,10 @@ def test_beyond_the_limit_of_depth_it_says_so(any_nets):
 
 def test_transformers_generate():
     with Target(sys.executable, WORKLOADS / "generating.py") as target:
+        model = target.run("load", "llama")
         own, report = trace(target, [], "generate", "llama", 10, 20)
     assert {row["coverage"] for row in report["modules"]} == {"exact"}
-    calls = report.module_calls()
+    calls = report.module_calls(model)
     assert calls["LlamaForCausalLM"] == own["forwards"] == 200
     assert calls["LlamaForCausalLM.model.layers.1.mlp.up_proj"] == 200
     assert report["health"]["engine"] == "watch"

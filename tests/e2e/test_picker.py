@@ -139,7 +139,7 @@ def selected(terminal):
 
 
 def test_enter_traces_the_process_under_the_cursor(host, terminal):
-    pids = {host.serve(["libtorch.so"], "--busy"), host.serve(["a.gguf"])}
+    pids = {host.serve(["libtorch.so"], "--busy"), host.serve(["a.gguf"], "--busy")}
     open_list(terminal, host, "--unit us")
     first = selected(terminal)
     terminal.type("Down")

@@ -46,9 +46,9 @@ def test_recursion_counts_once(any_script):
     assert 0 < by_name(report)["descend"]["total_ns"] <= report["duration_ns"]
 
 
-def test_an_idle_process_says_so(any_script):
+def test_an_idle_process_says_so_and_is_no_success(any_script):
     with Tracer(any_script.pid, "-d", 0.3) as tracer:
-        report = tracer.report(send=None)
+        report = tracer.report(send=None, status=1)
     assert report["functions"] == [] and "idle" in report["notes"][0]
 
 

@@ -151,7 +151,8 @@ def test_a_method_without_a_register_is_marked_and_sampled(any_staged):
     row, own = report.row("scheduler.step", pipeline="Blocks"), truth["Blocks"]["scheduler.step"]
     # It is also late, which is the worse mark, if the hand-over came before its first call.
     assert row["coverage"] in ("sampled", "late") and row["calls"] < own["calls"]
-    assert 0 < row["sampled_ns"] < row["total_ns"] == pytest.approx(own["inside"], rel=0.3)
+    assert row["sampled_ns"] > 0 and row["total_ns"] == pytest.approx(own["inside"], rel=0.3)
+    assert (row["sampled_ns"] < row["total_ns"]) == (row["calls"] > 0)
     assert any("--engine uprobe" in note for note in report["notes"])
 
 

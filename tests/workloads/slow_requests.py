@@ -29,6 +29,10 @@ def crunch():
     compute(200)
 
 
+def work():
+    compute(100)
+
+
 def collect():
     end = time.thread_time_ns() + 200_000_000
     while time.thread_time_ns() < end:
@@ -40,16 +44,16 @@ def flush(stop):
         pass
 
 
-def beside_a_hog(work):
+def beside_a_hog(task):
     stop = []
     (hog := threading.Thread(target=flush, args=[stop], name="metrics")).start()
-    work()
+    task()
     stop.append(True)
     hogs.append(hog)
 
 
 def share_the_gil():
-    beside_a_hog(lambda: compute(100))
+    beside_a_hog(work)
 
 
 def starve():
@@ -61,12 +65,12 @@ def share_the_cpu():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     rivals = []
-    for _ in range(3):
+    for _ in range(5):
         if not (pid := os.fork()):
             compute(100)
             os._exit(0)
         rivals.append(pid)
-    compute(100)
+    work()
     os.sched_setaffinity(0, allowed)
     children.extend(rivals)
 
@@ -84,14 +88,20 @@ def handle(items, trouble=None):
     return clocks() - before
 
 
+def throttled():
+    with open(os.environ["QUOTA"], "w") as quota:
+        quota.write("20000")
+    work()
+
+
 def load_adapter():
     compute(30)
 
 
-def requests(trouble):
+def requests(trouble, usual=None):
     """Six usual requests, and the one whose clocks are returned."""
     for _ in range(6):
-        handle([0] * 3)
+        handle([0] * 3, usual)
     truth = handle([0] * 150) if trouble == "large" else handle([0] * 3, trouble)
     while hogs:
         hogs.pop().join()
@@ -124,11 +134,6 @@ def at_once(count):
         thread.start()
     for thread in threads:
         thread.join()
-
-
-def join_cgroup(path):
-    with open(path, "w") as file:
-        file.write("0")
 
 
 hogs, children = [], []

@@ -100,6 +100,9 @@ static enum cause find_part(const struct inquiry *inquiry, const struct builder 
 		[CAUSE_GIL] = { own->gil_ns, usual.gil_ns },
 		[CAUSE_GC] = { own->gc_ns, usual.gc_ns },
 	};
+	/* On a busy host, more work means more waiting for a CPU. That is the work's doing. */
+	const double usual_work =
+		ratio((usual.cpu_ns + usual.gc_ns) / sums->count + 1, own->cpu_ns + own->gc_ns + 1);
 	enum cause most = CAUSE_CPU;
 	uint64_t most_ns = 0;
 
@@ -107,8 +110,10 @@ static enum cause find_part(const struct inquiry *inquiry, const struct builder 
 	if (ratio(*ns, inquiry->extra_ns) >= EXPLAINING_SHARE)
 		return CAUSE_COMPILE;
 	for (enum cause cause = 0; cause < ARRAY_SIZE(parts); cause++) {
-		const uint64_t extra_ns = since(parts[cause][1] / sums->count, parts[cause][0]);
+		uint64_t extra_ns = since(parts[cause][1] / sums->count, parts[cause][0]);
 
+		if (cause == CAUSE_RUNQUEUE)
+			extra_ns = (uint64_t)((double)extra_ns * MIN(usual_work, 1));
 		if (extra_ns > most_ns) {
 			most = cause;
 			most_ns = extra_ns;

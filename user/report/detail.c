@@ -170,12 +170,12 @@ void section__detail(struct page *page, const struct snapshot_row *entry)
 		page__paragraph(page, TONE_PLAIN, "%s:%u", entry->file, entry->line);
 	else if (entry->file)
 		page__paragraph(page, TONE_PLAIN, "%s", entry->file);
+	section__split(page, entry);
 	section__modules_of(page, entry);
 	if (entry->durations) {
 		add_first_and_steady(page, entry);
 		add_histogram(page, entry->durations);
 	}
-	section__split(page, entry);
 	section__compiles_of(page, entry);
 	section__row_by_process(page, entry);
 	add_relatives(page, entry, true);

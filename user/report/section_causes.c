@@ -6,7 +6,8 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-#define STACKED_BAR_WIDTH 60
+#define STACKED_BAR_WIDTH 32
+#define LEGEND_SHARE_MIN 0.005
 #define BRIEF_CAUSES 3
 
 struct part {
@@ -15,56 +16,36 @@ struct part {
 	uint64_t ns;
 };
 
-/* Each part ends where the sum so far does, so that rounding never changes the bar's length. */
-static void add_stacked_bar(struct page *page, const struct part *parts, size_t count,
-			    uint64_t total_ns)
-{
-	char bar[STACKED_BAR_WIDTH + 1] = "";
-	double so_far = 0;
-	long drawn = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		so_far += ratio(parts[i].ns, total_ns);
-		for (; drawn < lround(fmin(so_far, 1) * STACKED_BAR_WIDTH); drawn++)
-			text__append(bar, sizeof(bar), "%s", parts[i].letter);
-	}
-	page__paragraph(page, TONE_PLAIN, "[%s]", bar);
-}
-
 void section__split(struct page *page, const struct snapshot_row *entry)
 {
-	static const struct grid_column columns[] = {
-		{ "name", AS_TEXT, 3 },
-		{ "total", AS_NUMBER, 1 },
-		{ "share", AS_NUMBER, 2 },
-		{ NULL },
-	};
 	const struct time_split *split = &entry->split;
 	const uint64_t total_ns = entry->row.total_ns;
 	const struct part parts[] = {
-		{ "on a CPU", "#", split->cpu_ns },
-		{ "waiting for a CPU", "q", split->runqueue_ns },
-		{ "waiting for the GIL", "L", split->gil_ns },
-		{ "collecting garbage", "g", split->gc_ns },
-		{ "waiting for CUDA", "c", entry->row.cuda_wait_ns },
-		{ "blocked otherwise", ".", split->blocked_ns },
+		{ "CPU", "#", split->cpu_ns },
+		{ "run queue", "q", split->runqueue_ns },
+		{ "GIL", "L", split->gil_ns },
+		{ "garbage collection", "g", split->gc_ns },
+		{ "CUDA", "c", entry->row.cuda_wait_ns },
+		{ "blocked", ".", split->blocked_ns },
 	};
-	struct grid *grid;
+	char bar[STACKED_BAR_WIDTH + 1] = "", legend[CELL_MAX] = "";
+	double so_far = 0;
+	long drawn = 0;
 
 	if (split->is_unknown || !total_ns)
 		return;
-	grid = page__grid(page, columns, "Where its thread was (%s)");
 	for (const struct part *part = parts; part < parts + ARRAY_SIZE(parts); part++) {
 		const double share = ratio(part->ns, total_ns);
 
-		if (!part->ns)
-			continue;
-		grid__row(grid, GRID_NO_PARENT, part->name, 0);
-		grid__cell(grid, 0, "%s %s", part->letter, part->name);
-		page__time(page, grid, (double)part->ns);
-		grid__cell(grid, share, "%.1f%%", 100 * share);
+		/* A part ends where the sum so far does, so rounding never changes the length. */
+		so_far = fmin(so_far + share, 1);
+		for (; drawn < lround(so_far * STACKED_BAR_WIDTH); drawn++)
+			text__append(bar, sizeof(bar), "%s", part->letter);
+		if (share >= LEGEND_SHARE_MIN)
+			text__append(legend, sizeof(legend), "  %s %s %.0f%%", part->letter,
+				     part->name, 100 * share);
 	}
-	add_stacked_bar(page, parts, ARRAY_SIZE(parts), total_ns);
+	page__paragraph(page, TONE_PLAIN, "[%s]%s", bar, legend);
 }
 
 static void add_causes(struct page *page, size_t count)
