@@ -41,7 +41,7 @@ COMMAND_SOURCES = $(wildcard user/cli/*.c tui/*.c)
 LIB_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/arch/x86/*.c user/runtimes/*/*.c))
 UNIT_SOURCES = $(wildcard tests/unit/test_*.c)
 UNIT_TESTS = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-PRESETS = $(sort $(wildcard presets/*.preset))
+PRESETS = $(addsuffix .preset,$(sort $(basename $(wildcard presets/*.preset))))
 HTML_SCRIPTS = $(sort $(wildcard user/report/html/*.js))
 SKELETONS = $(BUILD)/execprof.skel.h $(BUILD)/proc_events.skel.h
 

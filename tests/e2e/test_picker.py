@@ -146,7 +146,7 @@ def test_enter_traces_the_process_under_the_cursor(host, terminal):
     harness.wait_until(lambda: selected(terminal) != first)
     assert {first, (second := selected(terminal))} == pids
     terminal.type("Enter")
-    terminal.expect(rf"^PID {second}  Python .* us\b")
+    terminal.expect(rf"^PID {second}  Python .* us\b.*^Hottest: spin")
     terminal.type("q")
     terminal.expect(rf"^Process {second}: .*^status=0", terminal.history)
 

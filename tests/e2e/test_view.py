@@ -239,11 +239,12 @@ def test_the_detail_of_a_row(painter):
     painter.resize(120, 40)
     painter.type("Enter")
     painter.expect(r"^component/text_encoder in Painter\n\S*service.py:\d+$")
+    painter.expect(r"^\[[#q]*\.{24,}\] .* \. blocked \d+%$")
     painter.expect(r"^first call +1 +\d+\.\d{3} .*^steady state +5 ")
     lines = re.findall(r"^ *([\d.]+) +([\d.]+) +(\d+)\b", painter.screen(), re.M)
     assert sum(int(calls) for *_, calls in lines) == 6 and float(lines[-1][1]) >= 600
     painter.expect(r"^Callers[^\n]*\nencode_prompt +6 ")
-    painter.type("End", "k", "k", "Home", *["j"] * (4 + len(lines)), "Enter")
+    painter.type("End", "k", "k", "Home", *["j"] * (5 + len(lines)), "Enter")
     painter.expect(r"^encode_prompt in Painter.*^Callers.*^E2E execute +6 .*^Callees.*^component/t")
     painter.type("Escape")
     painter.expect(r"^Components \(ms\)")

@@ -96,10 +96,11 @@ def generate(name, times, tokens, batch=1, beams=1, step_ms=0):
         hooks.append(model.get_encoder().register_forward_hook(lambda *_: encodings.append(1)))
     shape = (batch, 80, 100) if name == "whisper" else (batch, 7)
     prompt = torch.ones(shape, dtype=torch.float if name == "whisper" else torch.long)
-    own = {"first_ns": 0, "between_ns": 0}
+    own = {"ns": 0, "first_ns": 0, "between_ns": 0}
     for _ in range(times):
         clock, start = Clock() if step_ms else None, time.monotonic_ns()
         model.generate(prompt, max_new_tokens=tokens, num_beams=beams, streamer=clock)
+        own["ns"] += time.monotonic_ns() - start
         if clock:
             own["first_ns"] += clock.times[1] - start
             own["between_ns"] += sum(b - a for a, b in itertools.pairwise(clock.times[1:]))

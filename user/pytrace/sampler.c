@@ -58,6 +58,7 @@ struct streak {
 	uint32_t own_tid;	  /* in the thread's own namespace */
 	pid_t tid;		  /* as we know it, once that is needed */
 	uint64_t seen_ns;
+	bool is_judged; /* the thread's use of the processor has been looked at */
 };
 
 struct round {
@@ -144,9 +145,12 @@ static bool is_computing(const struct round *round, struct streak *streak)
 {
 	const uint64_t elapsed_ns = round->now_ns - streak->checked_ns;
 	const uint64_t before_ns = streak->cpu_ns;
+	/* The first look at a thread comes sooner, so that a brief trace sees who is at work. */
+	const uint64_t due_ns = (before_ns ? CHECK_NS : CHECK_NS / 4) / (streak->is_judged ? 1 : 5);
 
-	if (elapsed_ns < (before_ns ? CHECK_NS : CHECK_NS / 4))
+	if (elapsed_ns < due_ns)
 		return false;
+	streak->is_judged |= before_ns;
 	streak->checked_ns = round->now_ns;
 	streak->cpu_ns = cpu_ns_of(round->sampler->py->process, streak) + 1;
 	if (before_ns && 100 * since(before_ns, streak->cpu_ns) >= BUSY_PERCENT_MIN * elapsed_ns)
