@@ -64,7 +64,7 @@ def test_a_thread_that_hogs_the_gil(server, preset):
 
 def test_the_gils_holder_is_named(server, preset):
     _, slow, _ = slowest(server, preset, "starve")
-    assert slow["cause"] == "gil"
+    assert (slow["cause"], slow["size"]) == ("gil", 3)
     assert re.match(
         r"waited \d+ ms for the GIL, held mostly by thread metrics in flush$", slow["explanation"]
     )

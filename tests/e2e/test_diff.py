@@ -29,6 +29,17 @@ def test_a_real_slow_down_fails_the_gate(saved):
     assert next(lines)["verdict"] == "faster"
 
 
+def test_the_row_whose_own_time_changed_is_named(saved):
+    rows = changes(saved["usual"], saved["slow"])
+    assert rows["E2E execute"]["change"] > 0
+    assert [name for name, row in rows.items() if row["culprit"]] == ["component/unet"]
+    text = printed("diff", saved["slow"], saved["usual"])
+    assert re.search(
+        r"^Most changed: component/unet, whose own time is \S+ ms less a call$", text, re.M
+    )
+    assert "Most changed" not in printed("diff", saved["usual"], saved["usual"])
+
+
 def with_durations(path, tmp_path, durations, **others):
     """The report with one row, whose calls took so long."""
 

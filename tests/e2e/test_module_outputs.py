@@ -106,6 +106,7 @@ def test_a_diff_names_the_layer_and_the_function(runs):
     text, diff = printed("diff", *files), json.loads(printed("diff", *files, "--format", "json"))
     assert re.search(rf"^Net .* slower .*\n{SLOW} .* slower +\+[\d.]+$", text, re.M)
     assert re.search(r"^Functions, sampled \(ms per request\)\n.*\nspin .* slower", text, re.M)
+    assert [change["name"] for change in diff["changes"] if change["culprit"]] == [SLOW]
     assert len(diff["changes"]) == 1 + 2 * BLOCKS
     spins = [by_name(Report.load(path)["functions"])["spin"]["self_ns"] for path in files]
     assert diff["functions"][0]["change"] == pytest.approx(spins[1] / spins[0] - 1)

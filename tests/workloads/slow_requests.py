@@ -58,7 +58,7 @@ def share_the_gil():
 
 def starve():
     """Each system call hands the GIL over for a whole turn."""
-    beside_a_hog(lambda: [time.sleep(0.0001) for _ in range(40)])
+    beside_a_hog(lambda: [time.sleep(0.001) for _ in range(30)])
 
 
 def share_the_cpu():

@@ -1,44 +1,76 @@
 #include "pytrace/gil.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "cpython/code.h"
 #include "cpython/values.h"
 
 #define TEXTS_MAX 1024
+#define NAMES_MAX 4096
+#define NAME_MAX_BYTES 64
+#define TEND_NS_MIN (20 * NS_PER_MS)
+#define EFFORT_PART 200	      /* of a processor, which reading names may take */
 #define WAIT_NS_MIN NS_PER_MS /* shorter waits are many, and not worth reading names for */
 
-struct thread_search {
-	const struct py_runtime *py;
-	uint64_t id;
-	uint64_t thread; /* the threading.Thread */
-};
-
-static bool look_at_thread(uint64_t ident, uint64_t thread, void *context)
+static bool read_name(uint64_t ident, uint64_t thread, void *context)
 {
-	struct thread_search *search = context;
-	const struct py_runtime *py = search->py;
+	struct gil_holders *holders = context;
+	const struct py_runtime *py = holders->py;
+	char name[NAME_MAX_BYTES], *kept;
 	uint64_t id;
 
 	if (py_layout__has_data_stack(py->layout))
 		ident = py_object__get(py, thread, "_native_id");
-	if (py_int__read(py, ident, &id) && id == search->id)
-		search->thread = thread;
-	return !search->thread;
+	if (!py_int__read(py, ident, &id) ||
+	    !py_str__read_beginning(py, py_object__get(py, thread, "_name"), name, sizeof(name)))
+		return true;
+	kept = map__get_id(&holders->names, id) ?: map__add_id(&holders->names, id, sizeof(name));
+	if (kept)
+		memcpy(kept, name, sizeof(name));
+	return true;
 }
 
-static void describe(const struct py_runtime *py, const struct gil_holder *holder, char *out,
+/* A dict's entries are added at the end, so these two counts change with its keys. */
+static uint64_t stamp_of(const struct py_runtime *py, uint64_t dict)
+{
+	const uint64_t keys = py__field(py, dict, py->layout->probe.dict_keys);
+
+	return py__field(py, keys, py->layout->keys_entries_used) << 32 |
+	       py__field(py, dict, py->layout->dict_used);
+}
+
+void gil_holders__tend(struct gil_holders *holders)
+{
+	const struct py_runtime *py = holders->py;
+	const uint64_t now_ns = clock__now();
+	uint64_t effort_ns, stamp;
+
+	if (now_ns < holders->due_ns || !py->address)
+		return;
+	effort_ns = clock__effort();
+	process__begin_caching(py->process);
+	holders->threads = holders->threads ?: py_module__get(py, "threading", "_active");
+	stamp = stamp_of(py, holders->threads);
+	if (map__count(&holders->names) > NAMES_MAX)
+		map__clear(&holders->names, free);
+	if (stamp != holders->stamp)
+		py_dict__for_each_pair(py, holders->threads, read_name, holders);
+	process__end_caching(py->process);
+	holders->stamp = stamp;
+	holders->due_ns = now_ns + MAX((clock__effort() - effort_ns) * EFFORT_PART, TEND_NS_MIN);
+}
+
+static void describe(const struct gil_holders *holders, const struct gil_holder *holder, char *out,
 		     size_t size)
 {
-	struct thread_search search = { py, holder->thread };
+	const struct py_runtime *py = holders->py;
+	const char *name = map__get_id(&holders->names, holder->thread);
 	struct py_function_name function;
-	char name[PY_NAME_MAX];
 
-	py_dict__for_each_pair(py, py_module__get(py, "threading", "_active"), look_at_thread,
-			       &search);
-	if (py_str__read(py, py_object__get(py, search.thread, "_name"), name, sizeof(name)))
+	if (name)
 		text__append(out, size, "thread %s", name);
 	else if (py_layout__has_data_stack(py->layout))
 		text__append(out, size, "thread %" PRIu64, (uint64_t)holder->thread);
@@ -59,13 +91,11 @@ void gil_holders__blame(struct gil_holders *holders, struct collector *collector
 		return;
 	kept = map__get(&holders->texts, holder, sizeof(*holder));
 	if (!kept && map__count(&holders->texts) >= TEXTS_MAX)
-		gil_holders__clear(holders);
+		map__clear(&holders->texts, NULL);
 	if (!kept) {
 		char text[STATS_NAME_MAX] = "";
 
-		process__begin_caching(holders->py->process);
-		describe(holders->py, holder, text, sizeof(text));
-		process__end_caching(holders->py->process);
+		describe(holders, holder, text, sizeof(text));
 		kept = requests__keep_holder(&collector->requests, text);
 		if (kept)
 			map__put(&holders->texts, holder, sizeof(*holder), (void *)kept);
@@ -76,4 +106,6 @@ void gil_holders__blame(struct gil_holders *holders, struct collector *collector
 void gil_holders__clear(struct gil_holders *holders)
 {
 	map__clear(&holders->texts, NULL);
+	map__clear(&holders->names, free);
+	holders->threads = holders->stamp = 0;
 }

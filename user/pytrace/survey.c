@@ -209,6 +209,8 @@ void pytrace__survey(struct pytrace *python)
 
 uint64_t pytrace__tend(struct pytrace *python)
 {
+	if (python->attached)
+		gil_holders__tend(&python->gil_holders);
 	py_engine__offer_search(python->engine, find_functions, python);
 	return py_engine__tend(python->engine);
 }

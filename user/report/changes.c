@@ -1,6 +1,7 @@
 /* Writes a diff as text, JSON or CSV. */
 #include "report/report.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -167,6 +168,21 @@ static void print_side(char letter, const struct execprof_snapshot *snapshot,
 		fprintf(out, "Label %c: %s\n", letter, snapshot->note);
 }
 
+static void print_culprit(const struct diff *diff, struct unit unit, FILE *out)
+{
+	array__for_each(change, &diff->changes) {
+		const bool is_host = !strcmp(change->measure, "host");
+		const double ns = is_host ? change->self_change_ns / (double)change->b.calls
+					  : change->change * (double)change->a.avg_ns;
+
+		if (change->is_culprit)
+			fprintf(out, "Most changed: %s, whose own %stime is %s %s %s a call\n",
+				change->row.name, is_host ? "" : "settled ",
+				unit__format(unit, fabs(ns)), unit__name(unit),
+				ns > 0 ? "more" : "less");
+	}
+}
+
 static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *out)
 {
 	const struct execprof_overview *a = &diff->a->overview, *b = &diff->b->overview;
@@ -188,6 +204,7 @@ static bool print_diff(const struct diff *diff, enum execprof_unit unit, FILE *o
 	fputc('\n', out);
 	print_side('A', diff->a, unit, out);
 	print_side('B', diff->b, unit, out);
+	print_culprit(diff, unit__of(unit, diff->a), out);
 	fputs("Note: spread is the change that the scatter of the calls could explain, at 95%\n",
 	      out);
 	array__for_each(change, &diff->changes)

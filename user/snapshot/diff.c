@@ -20,6 +20,7 @@
 
 #define GATED_SHARE_MIN 0.01	/* smaller rows swing widely, and decide nothing */
 #define ESTIMATE_ERROR 0.1	/* of a settled time, where its bounds are no narrower */
+#define LAYER_SHARE_MIN 0.5	/* of a stage's change, for a module in it to be the culprit */
 #define FUNCTION_SHARE_MIN 0.01 /* of the sampled time, in either report */
 
 #define RECORD struct change
@@ -36,6 +37,7 @@ static const struct field change_fields[] = {
 	{ "verdict", FIELD_TEXT, AT(verdict) },
 	{ "fails", FIELD_FLAG, AT(fails) },
 	{ "module", FIELD_TEXT, AT(module), OR_NULL },
+	{ "culprit", FIELD_FLAG, AT(is_culprit) },
 	{ NULL },
 };
 #undef RECORD
@@ -193,6 +195,46 @@ static bool add_change(struct diff *diff, const struct snapshot_row *a,
 	return true;
 }
 
+/*
+ * The change in the row's own time over all calls, or 0 if chance could explain it. Under CUDA the
+ * host's own time mostly shows where it waits, so only components count, by their settled time.
+ */
+static double own_change_ns(const struct change *change, bool by_settled_time)
+{
+	const double all_ns = (double)change->a.avg_ns * (double)change->b.calls;
+	const double ns = by_settled_time ? change->change * all_ns : change->self_change_ns;
+
+	if (change->spread < 0 || change->row.table == EXECPROF_CUDA ||
+	    (by_settled_time && change->row.table != EXECPROF_COMPONENTS))
+		return 0;
+	return fabs(ns) > change->spread * all_ns && fabs(change->change) > change->spread ? ns : 0;
+}
+
+/* A stage's own time includes its modules', so a module that accounts for much of it comes first.
+ */
+static void find_culprit(struct diff *diff)
+{
+	struct change *most[2] = { NULL }; /* of stages, and of modules */
+	double most_ns[2] = { 0 };
+	bool by_settled_time = false;
+	int which;
+
+	array__for_each(change, &diff->changes)
+		by_settled_time |= change->compared && !strcmp(change->measure, "settled");
+	array__for_each(change, &diff->changes) {
+		const double ns = fabs(own_change_ns(change, by_settled_time));
+
+		which = change->row.table == EXECPROF_MODULES;
+		if (ns > most_ns[which]) {
+			most[which] = change;
+			most_ns[which] = ns;
+		}
+	}
+	which = most_ns[1] >= LAYER_SHARE_MIN * most_ns[0];
+	if (most[which] && most_ns[which] >= GATED_SHARE_MIN * (double)diff->b->overview.total_ns)
+		most[which]->is_culprit = true;
+}
+
 /* --- Sampled functions --- */
 
 /* A function in both reports. Its file and line are left out, since an edit moves them. */
@@ -315,6 +357,7 @@ bool diff__compare(struct diff *diff)
 				return false;
 		}
 	}
+	find_culprit(diff);
 	return compare_functions(diff);
 }
 

@@ -24,6 +24,7 @@ struct change {
 	double spread; /* the change that chance could explain, likewise; negative if unknown */
 	const char *verdict;
 	bool fails;
+	bool is_culprit;       /* its own time has changed the most, and beyond its spread */
 	double self_change_ns; /* what modules and functions are ordered by */
 };
 
