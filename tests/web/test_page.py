@@ -39,6 +39,14 @@ def net(any_python, tmp_path_factory):
         return save(tmp_path_factory.mktemp("net") / "net.json", target, [], "infer", 12)
 
 
+@pytest.fixture(scope="module")
+def troubled(any_python, tmp_path_factory):
+    """Requests of which one has to share its CPU."""
+    path = tmp_path_factory.mktemp("troubled") / "troubled.json"
+    with Target(any_python, WORKLOADS / "slow_requests.py") as target:
+        return save(path, target, ["--py", "__main__:handle"], "requests", "share_the_cpu", "work")
+
+
 def column(browser, table, title):
     """The column's cells, in the lines that show a row."""
     index = browser.texts(f"#{table} th").index(title) + 1
@@ -144,6 +152,21 @@ def test_a_histogram_has_each_call_in_its_bin(browser, show, net):
         assert int(count) == sum(calls for start, _, calls in buckets if start in span)
 
 
+def test_findings_causes_and_the_split(browser, show, troubled):
+    show(troubled)
+    report = Report.load(troubled)
+    assert report["findings"] and browser.texts("h2")[0] == "Findings"
+    assert browser.texts(".finding") == [each["text"] for each in report["findings"]]
+    slow = [each for each in report["slowest"] if each["cause"]]
+    assert slow and browser.texts(".slow b") == [each["explanation"] for each in slow]
+    for selector, shown in [(".slow", slow[0]), ("#latency figure", report.row("handle"))]:
+        parts = browser.each(f"{selector}:first-of-type .stack > div", "[e.title, e.offsetWidth]")
+        (width,) = (width for title, width in parts if title.startswith("run queue: "))
+        assert f"run queue: {shown['runqueue_ns'] / 1e6:.3f} ms" in dict(parts)
+        share = shown["runqueue_ns"] / shown["total_ns"]
+        assert width / sum(dict(parts).values()) == pytest.approx(share, abs=0.02)
+
+
 def luminance(colour):
     parts = [int(part) / 255 for part in re.findall(r"\d+", colour)[:3]]
     linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in parts]
@@ -173,7 +196,7 @@ def test_a_report_of_the_last_release_alone_and_merged(browser, show, net, path)
         show(path, *others)
         text = printed("report", path, *others)
         assert browser.texts("pre") == [text] and browser.texts("h1") == text.splitlines()[:1]
-        titles = re.findall(r"\n\n(.*)\n", text.partition("\nSummary: ")[0])
+        titles = re.findall(r"\n\n(?!Slow at)(.*)\n", text.partition("\nSummary: ")[0])
         assert titles and set(titles) <= set(browser.texts("h2"))
         assert browser.texts("#notes li") == re.findall(r"^Note: (.*)", text, re.M)
 
@@ -190,7 +213,7 @@ def test_a_page_from_a_run_with_a_hostile_name(browser, any_python, tmp_path):
     assert MARKUP + HOSTILE_SHOWN in browser.texts(".frame")
 
 
-def test_markup_in_every_text_stays_text(browser, show, net, saved_cuda, tmp_path):
+def test_markup_in_every_text_stays_text(browser, show, net, troubled, saved_cuda, tmp_path):
     def spoil(value, key=None):
         if isinstance(value, dict):
             return {name: spoil(member, name) for name, member in value.items()}
@@ -198,7 +221,7 @@ def test_markup_in_every_text_stays_text(browser, show, net, saved_cuda, tmp_pat
             return [spoil(item) for item in value]
         return MARKUP + value if isinstance(value, str) and key != "table" else value
 
-    parts = net, saved_cuda, OLD["compiles"], OLD["halide"], elsewhere(net, tmp_path)
+    parts = net, troubled, saved_cuda, OLD["compiles"], OLD["halide"], elsewhere(net, tmp_path)
     merged = json.loads(printed("report", *parts, "--format", "json", "--note", "a label"))
     (path := tmp_path / "spoiled.json").write_text(json.dumps(spoil(merged)))
     page = show(path)
@@ -206,6 +229,7 @@ def test_markup_in_every_text_stays_text(browser, show, net, saved_cuda, tmp_pat
     browser.click(".tab", "sampled stacks")
     for selector in ("h1", "title", "dd", "td", ".frame", ".detail b", "#latency b", "li", "pre"):
         assert any(MARKUP in text for text in browser.texts(selector)), selector
+    assert MARKUP in browser.texts(".slow b")[0]
     assert browser.each("img, script", "e.tagName") == ["SCRIPT"] * 2
     assert browser.requests() == [page.as_uri()]
 

@@ -39,6 +39,41 @@ static json_t *place(const char *file, uint32_t line)
 	return json_string(file ?: "");
 }
 
+/* In the order of SPLIT_PARTS in html/causes.js. */
+static json_t *split_of(const struct time_split *split, uint64_t cuda_wait_ns)
+{
+	if (split->is_unknown)
+		return json_null();
+	return json_pack("[oooooo]", number(split->cpu_ns), number(split->runqueue_ns),
+			 number(split->gil_ns), number(split->gc_ns), number(cuda_wait_ns),
+			 number(split->blocked_ns));
+}
+
+/* The requests that were slow, and so have a cause. */
+static json_t *slow_requests_of(const struct execprof_snapshot *snapshot)
+{
+	json_t *requests = json_array();
+
+	array__for_each(request, &snapshot->slowest) {
+		char name[PROCESS_NAME_MAX];
+		const char *process =
+			snapshot->processes.count
+				? snapshot__name_process(snapshot, request->process, name)
+				: "";
+
+		if (request->explanation)
+			requests = append(
+				requests,
+				json_pack("{ss ss so so so ss so}", "name", request->row.name,
+					  "process", process, "begin", number(request->begin_ns),
+					  "ns", number(request->ns), "usual",
+					  number(request->usual_ns), "explanation",
+					  request->explanation, "split",
+					  split_of(&request->split, request->cuda_wait_ns)));
+	}
+	return requests;
+}
+
 /* --- Rows in detail --- */
 
 /* The row's index in the document, or SIZE_MAX. */
@@ -89,8 +124,9 @@ static json_t *detail_of(const struct execprof_snapshot *snapshot, const struct 
 			 row->pipeline, "stage", is_stage, "place", place(entry->file, entry->line),
 			 "mark", coverage__is_exact(row->coverage) ? NULL : row->coverage, "calls",
 			 number(row->calls), "ns", number(row->total_ns), "p50",
-			 number(row->p50_ns), "p99", number(row->p99_ns), "max",
-			 number(row->max_ns), "histogram", histogram_of(entry->durations));
+			 number(row->p50_ns), "p99", number(row->p99_ns), "split",
+			 split_of(&entry->split, row->cuda_wait_ns), "histogram",
+			 histogram_of(entry->durations));
 }
 
 static json_t *details_of(const struct execprof_snapshot *snapshot)
@@ -237,7 +273,8 @@ json_t *html_data__build(const struct execprof_snapshot *snapshot, enum execprof
 {
 	const struct unit shown = unit__of(unit, snapshot);
 
-	return json_pack("{s{ss sf si} so so so}", "unit", "name", shown.name, "ns", shown.ns,
+	return json_pack("{s{ss sf si} so so so so}", "unit", "name", shown.name, "ns", shown.ns,
 			 "decimals", shown.decimals, "tables", tables_of(snapshot, unit), "flame",
-			 flame_of(snapshot), "rows", details_of(snapshot));
+			 flame_of(snapshot), "rows", details_of(snapshot), "slow",
+			 slow_requests_of(snapshot));
 }

@@ -32,7 +32,8 @@ function rowFigure(row, time, ...notes) {
     ...lines.filter(Boolean).map((line) => element("div", { class: "faint" }, line)),
   );
   const bins = row.histogram ? histogramBins(row.histogram, time) : [];
-  return element("figure", { class: row.mark ? "marked" : undefined }, caption, ...bins);
+  const parts = [...bins, splitBar(row.split, time)];
+  return element("figure", { class: row.mark ? "marked" : undefined }, caption, ...parts);
 }
 
 function latencySection(rows, time) {

@@ -63,15 +63,20 @@ async function drawPage() {
   const data = await readData();
   const time = timeFormat(data.unit);
   const figureOf = (index) => rowFigure(data.rows[index], time, data.rows[index].place);
-  const isNote = (line) => line.label === "Note";
+  const labelled = (wanted) => lines.filter(({ label }) => label === wanted);
+  const others = lines.filter(({ label }) => label !== "Note" && label !== "Finding");
   const sections = [
+    findingsSection(labelled("Finding")),
     flameSection(data.flame, time),
     latencySection(data.rows, time),
-    ...data.tables.map((table) => new Table(table, figureOf).section()),
-    notesSection(lines.filter(isNote)),
+    slowSection(data.slow, time),
+    ...data.tables.map((table) =>
+      table.columns.length ? new Table(table, figureOf).section() : element("p", {}, table.title),
+    ),
+    notesSection(labelled("Note")),
   ].filter(Boolean);
-  linkSections(sections);
-  text.before(pageHeader(heading, lines.filter((line) => !isNote(line))), ...sections);
+  linkSections(sections.filter((each) => each.matches("section")));
+  text.before(pageHeader(heading, others), ...sections);
   text.open = false;
   document.title = `${heading[0]} - execprof-bpf`;
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
