@@ -12,8 +12,9 @@
 #define NAMES_MAX 4096
 #define NAME_MAX_BYTES 64
 #define TEND_NS_MIN (20 * NS_PER_MS)
-#define EFFORT_PART 200	      /* of a processor, which reading names may take */
-#define WAIT_NS_MIN NS_PER_MS /* shorter waits are many, and not worth reading names for */
+#define EFFORT_PART 200		 /* of a processor, which reading names may take */
+#define CREDIT_NS (5 * NS_PER_S) /* how much of that part may be saved up */
+#define WAIT_NS_MIN NS_PER_MS	 /* shorter waits are many, and not worth reading names for */
 
 static bool read_name(uint64_t ident, uint64_t thread, void *context)
 {
@@ -50,9 +51,9 @@ void gil_holders__tend(struct gil_holders *holders)
 
 	if (now_ns < holders->due_ns || !py->address)
 		return;
-	effort_ns = clock__effort();
 	process__begin_caching(py->process);
 	holders->threads = holders->threads ?: py_module__get(py, "threading", "_active");
+	effort_ns = clock__effort();
 	stamp = stamp_of(py, holders->threads);
 	if (map__count(&holders->names) > NAMES_MAX)
 		map__clear(&holders->names, free);
@@ -60,7 +61,10 @@ void gil_holders__tend(struct gil_holders *holders)
 		py_dict__for_each_pair(py, holders->threads, read_name, holders);
 	process__end_caching(py->process);
 	holders->stamp = stamp;
-	holders->due_ns = now_ns + MAX((clock__effort() - effort_ns) * EFFORT_PART, TEND_NS_MIN);
+	holders->paid_ns = MAX(holders->paid_ns, since(CREDIT_NS, now_ns)) +
+			   (clock__effort() - effort_ns) * EFFORT_PART;
+	holders->due_ns =
+		MAX(holders->paid_ns, now_ns + (holders->threads ? TEND_NS_MIN : NS_PER_S));
 }
 
 static void describe(const struct gil_holders *holders, const struct gil_holder *holder, char *out,

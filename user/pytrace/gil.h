@@ -12,6 +12,7 @@ struct gil_holders {
 	struct map names; /* of threads, by the interpreter's id */
 	uint64_t threads; /* threading._active, or 0 */
 	uint64_t stamp;	  /* of that, when the names were read */
+	uint64_t paid_ns; /* the time by which the effort so far is within its share */
 	uint64_t due_ns;
 };
 
