@@ -43,17 +43,13 @@ static uint64_t stamp_of(const struct py_runtime *py, uint64_t dict)
 	       py__field(py, dict, py->layout->dict_used);
 }
 
-void gil_holders__tend(struct gil_holders *holders)
+static void read_names(struct gil_holders *holders)
 {
 	const struct py_runtime *py = holders->py;
-	const uint64_t now_ns = clock__now();
-	uint64_t effort_ns, stamp;
+	uint64_t stamp;
 
-	if (now_ns < holders->due_ns || !py->address)
-		return;
 	process__begin_caching(py->process);
 	holders->threads = holders->threads ?: py_module__get(py, "threading", "_active");
-	effort_ns = clock__effort();
 	stamp = stamp_of(py, holders->threads);
 	if (map__count(&holders->names) > NAMES_MAX)
 		map__clear(&holders->names, free);
@@ -61,6 +57,17 @@ void gil_holders__tend(struct gil_holders *holders)
 		py_dict__for_each_pair(py, holders->threads, read_name, holders);
 	process__end_caching(py->process);
 	holders->stamp = stamp;
+}
+
+void gil_holders__tend(struct gil_holders *holders)
+{
+	const uint64_t now_ns = clock__now();
+	uint64_t effort_ns;
+
+	if (now_ns < holders->due_ns || !holders->py->address)
+		return;
+	effort_ns = clock__effort();
+	read_names(holders);
 	holders->paid_ns = MAX(holders->paid_ns, since(CREDIT_NS, now_ns)) +
 			   (clock__effort() - effort_ns) * EFFORT_PART;
 	holders->due_ns =
@@ -99,6 +106,8 @@ void gil_holders__blame(struct gil_holders *holders, struct collector *collector
 	if (!kept) {
 		char text[STATS_NAME_MAX] = "";
 
+		if (!map__get_id(&holders->names, holder->thread))
+			read_names(holders);
 		describe(holders, holder, text, sizeof(text));
 		kept = requests__keep_holder(&collector->requests, text);
 		if (kept)
