@@ -54,6 +54,8 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 		.underway = entry->underway,
 		.has_span = has_span,
 	};
+	if (!has_span)
+		observers__notify(collector->observers, enter_module, thread);
 	if (!has_span && !entry->underway && entry->begin_ns >= collector->origin_ns)
 		call_log__begin_module(collector->log, thread, call);
 	return row;
@@ -87,6 +89,9 @@ static void count(struct collector *collector, struct thread *thread,
 	}
 	counts->calls += !call->has_span;
 	evidence__add_module(thread, call->row, since(call->children_ns, ns));
+	if (!call->has_span)
+		observers__notify(collector->observers, count_module, thread, outer,
+				  call->begin_ns + ns);
 	if (outer) { /* whose total will hold this one's, and whose self time should too */
 		outer->children_ns -= ns - MIN(call->children_ns, ns);
 		return;
@@ -106,6 +111,8 @@ static void drop_top(struct collector *collector, struct thread *thread)
 	const struct module_call *call = &thread->modules.items[--thread->modules.count];
 
 	call_log__end_module(collector->log, thread, call, call->begin_ns);
+	if (!call->has_span)
+		observers__notify(collector->observers, release_module, thread);
 	if (call->has_span || is_cut(collector, call))
 		return;
 	collector->stats.unpaired_calls++;
@@ -130,14 +137,14 @@ void modules__exit(struct collector *collector, struct thread *thread, uint64_t 
 	call_log__end_module(collector->log, thread, call, now_ns);
 	if (thread->modules.count)
 		modules__top(thread)->children_ns += ns;
-	if (now_ns < collector->start_ns)
-		return;
-	if (!is_cut(collector, call)) {
+	if (now_ns >= collector->start_ns && !is_cut(collector, call)) {
 		count(collector, thread, call, ns);
-	} else if (!call->has_span) {
+	} else if (now_ns >= collector->start_ns && !call->has_span) {
 		call->row->counts.open_calls++;
 		call->row->counts.open_ns += ns;
 	}
+	if (!call->has_span)
+		observers__notify(collector->observers, release_module, thread);
 }
 
 void modules__abandon(struct collector *collector, struct thread *thread, size_t depth)

@@ -3,16 +3,18 @@
  *
  * An observer is told of each span as it begins and ends, and of each snapshot as it is built. It
  * keeps its own statistics. What it must remember of one span or one thread goes in an extra: a
- * block of memory that hangs from the span or thread, and that only its owner can find. Calls of
- * modules are too many to be observed.
+ * block of memory that hangs from the span or thread, and that only its owner can find.
  */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
+struct branch;
 struct builder;
 struct device_usage;
+struct module_call;
+struct node;
 struct row;
 struct snapshot_row;
 struct span;
@@ -29,6 +31,12 @@ struct observer_ops {
 		      struct span *outer, uint64_t now_ns);
 	/* A span that has extras is about to be freed, whether or not it was counted. */
 	void (*release)(void *context, struct span *span);
+	/* The same three for the call of a module that has no span. Once it ends, it is just above
+	 * the top. */
+	void (*enter_module)(void *context, struct thread *thread);
+	void (*count_module)(void *context, struct thread *thread, const struct module_call *outer,
+			     uint64_t now_ns);
+	void (*release_module)(void *context, struct thread *thread);
 	/* The statistics start afresh. */
 	void (*reset)(void *context);
 
@@ -38,6 +46,9 @@ struct observer_ops {
 	/* Adds to a row's copy. `usage` is the part of the row's that lies in the period. */
 	void (*fill_row)(void *context, struct builder *builder, const struct row *row,
 			 const struct device_usage *usage, struct snapshot_row *copy);
+	/* Adds a node's part to its branch, which several nodes may share. */
+	void (*fill_branch)(void *context, struct builder *builder, const struct node *node,
+			    struct branch *branch);
 	/* Adds lists and notes to a snapshot that has all of the collector's own. */
 	void (*end_snapshot)(void *context, struct builder *builder);
 };

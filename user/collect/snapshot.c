@@ -202,7 +202,7 @@ struct execprof_snapshot *collector__snapshot(struct collector *collector,
 		add_open_span(&builder, span, NULL);
 	tables__copy(&collector->stats, collector->observers, &builder);
 	profile__copy(&collector->profile, &builder);
-	tree__copy(&collector->tree, &builder);
+	tree__copy(&collector->tree, collector->observers, &builder);
 	requests__copy_slowest(&collector->requests, &builder);
 	compiles__copy(&collector->compiles, &builder);
 	generations__copy(&collector->generations, &builder);

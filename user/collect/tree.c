@@ -30,8 +30,9 @@ void tree__reset(struct map *tree)
  * Adds a node to the snapshot's tree under `parent`, and returns the branch for its children. A
  * row that the tables do not show leaves its self time, and its callees, to its caller.
  */
-static struct branch *copy_node(struct builder *builder, struct map *branches,
-				const struct node *node, struct branch *parent)
+static struct branch *copy_node(const struct observer *observers, struct builder *builder,
+				struct map *branches, const struct node *node,
+				struct branch *parent)
 {
 	struct counts counts;
 	const uint64_t earlier_ns = builder__counts(builder, node, &node->counts, &counts);
@@ -53,10 +54,11 @@ static struct branch *copy_node(struct builder *builder, struct map *branches,
 	branch->open_ns += counts.open_ns;
 	branch->earlier_ns += earlier_ns;
 	branch->suspended_ns += counts.suspended_ns;
+	observers__notify(observers, fill_branch, builder, node, branch);
 	return branch;
 }
 
-void tree__copy(const struct map *tree, struct builder *builder)
+void tree__copy(const struct map *tree, const struct observer *observers, struct builder *builder)
 {
 	struct execprof_snapshot *snapshot = builder->snapshot;
 	struct map branches = { 0 };
@@ -64,8 +66,9 @@ void tree__copy(const struct map *tree, struct builder *builder)
 
 	map__for_each(const struct node, node, tree) {
 		size_t *index = map__get_id(&indexes, (uintptr_t)node->key.parent);
-		const struct branch *branch = copy_node(
-			builder, &branches, node, index ? &snapshot->tree.items[*index] : NULL);
+		const struct branch *branch =
+			copy_node(observers, builder, &branches, node,
+				  index ? &snapshot->tree.items[*index] : NULL);
 
 		if (!branch)
 			continue;

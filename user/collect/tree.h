@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/builder.h"
+#include "collect/observer.h"
 
 #define TREE_DEPTH_MAX 32
 #define TREE_NODES_MAX 16384
@@ -20,4 +21,4 @@ struct node *tree__node(struct map *tree, struct stats *stats, const struct node
 			struct row *row);
 void tree__reset(struct map *tree);
 /* The builder must have the tables already. */
-void tree__copy(const struct map *tree, struct builder *builder);
+void tree__copy(const struct map *tree, const struct observer *observers, struct builder *builder);
