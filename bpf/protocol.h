@@ -76,6 +76,12 @@ enum cuda_value {
 	CUDA_KIND, /* of a copy */
 	CUDA_FROM, /* or else the kinds of its memory */
 	CUDA_TO,
+	CUDA_COUNT,  /* of the copies in a batch */
+	CUDA_RESULT, /* where a look-up puts a kernel's handle */
+	CUDA_NAME,
+	CUDA_FUNCTION, /* this and the next two are only of launches */
+	CUDA_GRID,
+	CUDA_BLOCK,
 	CUDA_VALUES,
 };
 
@@ -87,7 +93,9 @@ struct cuda_source {
 
 struct cuda_signature {
 	struct cuda_source sources[CUDA_VALUES];
-	bool is_launch; /* of which only the stream is sent */
+	__u8 stride; /* of a batch: from the size of one copy to that of the next */
+	bool is_launch;
+	bool is_lookup;
 	bool has_caller;
 };
 
@@ -264,6 +272,7 @@ enum event_type {
 	/* The types from here on go to the runtimes. */
 	EVENT_PROFILE, /* of Halide */
 	EVENT_BATCH,   /* of llama.cpp */
+	EVENT_CUDA_KERNEL,
 };
 
 struct event {
@@ -320,13 +329,29 @@ struct py_place {
 	__u32 stamp;
 };
 
-/* The entry of a CUDA call. A launch's record ends after the stream. */
+/* The arguments of a launch, as they lie. */
+struct cuda_launch {
+	__u64 registers[6];
+	__u64 rest[5]; /* those on the stack, or the structure that the first points to */
+};
+
+/* The entry of a CUDA call. A launch's record ends after returns[0] if that is 0. */
 struct cuda_event {
 	struct native_event call;
-	__u64 values[CUDA_VALUES];
-	/* Both innermost first, and then zeros. */
+	union {
+		__u64 values[CUDA_FUNCTION];
+		struct cuda_launch launch;
+	};
+	/* Both innermost first, and then zeros. A launch has no frames. */
 	__u64 returns[CUDA_CALLER_DEPTH];
 	struct py_place frames[CUDA_CALLER_DEPTH];
+};
+
+/* A kernel has been looked up by its name. */
+struct cuda_kernel_event {
+	struct event head;
+	__u64 handle;
+	char name[2048];
 };
 
 #define PY_ALIAS_MAX 32

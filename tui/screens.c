@@ -7,6 +7,7 @@ static void section__cuda(struct page *page)
 	section__sites(page);
 	section__groups(page);
 	section__cuda_calls(page);
+	section__kernels(page);
 	section__memory(page);
 }
 

@@ -142,6 +142,7 @@ struct execprof_row {
 
 	uint64_t suspended_ns; /* of a generator: the part of total_ns between its yields */
 	uint64_t sampled_ns;   /* the part of total_ns that is an estimate, for calls not counted */
+	uint64_t settled_error_ns; /* of settled.estimate_ns, either way */
 };
 
 /* A function that sampling has found on a stack. Its times are estimates. */

@@ -124,7 +124,7 @@ def test_the_json_schema(any_target):
         ),
         *("modules", "functions"),
         *("generation", "stacks"),
-        *("groups", "sync_sites", "compiles", "programs", "heaps", "halide_profile"),
+        *("groups", "sync_sites", "kernels", "compiles", "programs", "heaps", "halide_profile"),
         *("tree", "slowest", "threads", "processes"),
         *("summary", "health", "findings", "notes"),
     ]
@@ -159,6 +159,7 @@ def test_the_json_schema(any_target):
         "uncertainty_ns",
         "tax_uncertainty",
         *("coverage", "samples", "sampled_ns"),
+        *("settled_total_ns", "settled_ops_ns", "settled_error_ns"),
     ]
     assert (report["summary"]["probes_ns"], report["summary"]["tax_uncertainty"]) == (0, None)
     health = report["health"]

@@ -169,6 +169,19 @@ def test_several_devices_are_not_mistaken_for_one(stand_in):
     assert any("several GPUs" in note for note in report["notes"])
 
 
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_threads_that_may_have_chosen_devices_before_the_attach(stand_in, tmp_path, gpus):
+    """The driver keeps a file open for each GPU."""
+    work = script(stage(0, "launch 0 5 100"), "sync")
+    with stand_in.native() as target:
+        for number in range(gpus):
+            (tmp_path / f"nvidia{number}").touch()
+            target.run(f"open {tmp_path}/nvidia{number}")
+        _, report = trace(target, NATIVE, f"{work}|{work}")
+    assert any("several GPUs" in note for note in report["notes"]) == (gpus > 1)
+    assert (report.row("stage_00")["settled"]["high_ns"] is None) == (gpus > 1)
+
+
 def test_a_wait_for_work_that_was_not_seen_gets_a_note(stand_in):
     with stand_in.native() as target:
         _, report = trace(target, [], script("launch 0 1 10", "sync", "smuggle 200000", "sync"))

@@ -19,16 +19,11 @@ SYNCS = [
 ]
 
 
-def find_toolkit():
-    """The libraries and the headers of the Toolkit, or else of NVIDIA's wheels."""
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    if (toolkit / "lib64/libcudart_static.a").exists():
-        return toolkit / "lib64", toolkit / "include"
-    wheels = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
-    return wheels / "lib", wheels / "include"
-
-
-LIBRARIES, HEADERS = find_toolkit()
+WHEELS = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+# The table has entry points that are newer than most Toolkits' headers.
+HEADERS = WHEELS / "include"
+LIBRARIES = TOOLKIT / "lib64" if (TOOLKIT / "lib64/libcudart_static.a").exists() else WHEELS / "lib"
 # The driver comes from make test-driver.
 SHARED = [min(LIBRARIES.glob("libcudart.so.*")), *map(Path, os.environ.get("DRIVER", "").split())]
 
@@ -47,8 +42,12 @@ def table(tmp_path_factory):
     return json.loads(subprocess.check_output([printer]))
 
 
+def is_of_runtime(name):
+    return name.lstrip("_").startswith("cuda")
+
+
 def layer_of(table, library):
-    return {name for name in table if name.startswith("cuda") == ("cudart" in library.name)}
+    return {name for name in table if is_of_runtime(name) == ("cudart" in library.name)}
 
 
 @pytest.mark.parametrize("library", SHARED, ids=lambda path: path.name)
@@ -72,7 +71,8 @@ def test_every_symbol_is_found_in_a_linked_runtime(program, table):
 
 def prototypes():
     """Each function's parameters, a word each. Where one has had several forms, the oldest."""
-    text = "".join((HEADERS / name).read_text() for name in ("cuda.h", "cuda_runtime_api.h"))
+    names = ("cuda.h", "cuda_runtime_api.h", "crt/device_functions.h")
+    text = "".join((HEADERS / name).read_text() for name in names)
     text = re.sub(r"/\*.*?\*/|__dv\(\w+\)", "", text, flags=re.S)
     return {
         name: [word for word in parameters.split(",") for _ in range(1 + ("dim3" in word))]
@@ -80,16 +80,30 @@ def prototypes():
     }
 
 
-# For each value: what its parameter looks like, and the members that may hold it.
+# For each value: what its parameter looks like, and the member that holds it in each structure.
 VALUES = {
-    "stream": ("CUstream |cudaStream_t ", ["hStream", "stream"]),
-    "subject": ("CUevent |cudaEvent_t |CUcontext |int device", []),
-    "size": ("(?i)size$|count$|width$", ["WidthInBytes", "extent.width"]),
-    "height": ("height$", ["Height", "extent.height"]),
-    "depth": ("depth$", ["Depth", "extent.depth"]),
-    "kind": ("cudaMemcpyKind", ["kind"]),
-    "from": (None, ["srcMemoryType"]),
-    "to": (None, ["dstMemoryType"]),
+    "stream": ("CUstream |cudaStream_t ", {"CUlaunch": "hStream", "": "stream"}),
+    "subject": ("CUevent |cudaEvent_t |CUcontext |int device", {}),
+    "size": (
+        "(?i)size$|count$|width$| N$|sharedMem",
+        {
+            "CUlaunch": "sharedMemBytes",
+            "cudaLaunch": "dynamicSmemBytes",
+            "BATCH|cuda": "extent.width",
+            "": "WidthInBytes",
+        },
+    ),
+    "height": ("(?i)height$", {"BATCH|cuda": "extent.height", "": "Height"}),
+    "depth": ("depth$", {"BATCH|cuda": "extent.depth", "": "Depth"}),
+    "kind": ("cudaMemcpyKind", {"": "kind"}),
+    "from": (None, {"": "srcMemoryType"}),
+    "to": (None, {"": "dstMemoryType"}),
+    "count": ("count$|numOps$", {}),
+    "result": (r"CUfunction \*|CUkernel \*", {}),
+    "name": (r"char \*name$", {}),
+    "function": (r"CUfunction |\*func$|cudaKernel_t |GraphExec|graphExec", {}),
+    "grid": ("gridDimX?$", {"CUlaunch": "gridDimX", "": "gridDim"}),
+    "block": ("blockDimX?$", {"CUlaunch": "blockDimX", "": "blockDim"}),
 }
 
 
@@ -100,14 +114,18 @@ def test_every_argument_is_where_the_headers_have_it(table):
         words = [word.strip() for word in known.get(name) or known[name.removesuffix("_v2")]]
         if entry.pop("enqueues") and "stream" not in entry:
             assert not any(re.search(VALUES["stream"][0], word) for word in words), name
+        if stride := entry.pop("stride"):
+            element = words[entry["size"][0] - 1].partition("*")[0]
+            source += f'_Static_assert(sizeof({element}) == {stride}, "{name}");\n'
         for value, (word, offset) in entry.items():
             pattern, members = VALUES[value]
+            structure = words[word - 1].partition("*")[0]
             if offset < 0:
                 assert re.search(pattern, words[word - 1]), (name, value)
-                continue
-            structure = words[word - 1].partition("*")[0]
-            member = members[-name.startswith("cuda")]
-            source += f'_Static_assert(offsetof({structure}, {member}) == {offset}, "{name}");\n'
+            elif words[word - 1] != "size_t *sizes":
+                member = next(members[kind] for kind in members if re.search(kind, structure))
+                place = f"offsetof({structure}, {member})"
+                source += f'_Static_assert({place} == {offset}, "{name}");\n'
     assert source.count("_Static_assert") > 30
     argv = ["cc", "-fsyntax-only", f"-I{HEADERS}", "-xc", "-"]
     subprocess.run(argv, input=source, text=True, check=True)

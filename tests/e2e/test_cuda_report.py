@@ -43,6 +43,15 @@ def near(books, number):
     return pytest.approx(truth, abs=0.1 * truth + books["lateness_ns"])
 
 
+def assert_within_error(report, books, names):
+    """For each stage that ran. A sync that the stand-in knows to have been late moves them all."""
+    for name, stage_books in zip(names, books["stages"], strict=False):
+        if stage_books["counts"]["calls"]:
+            settled, (inside, outside) = report.row(name)["settled"], stage_books["settled"]
+            error = settled["error_ns"] + books["lateness_ns"]
+            assert inside - error <= settled["estimate_ns"] <= outside + error, (name, settled)
+
+
 def suggests_blocking(report):
     return any("--blocking" in note for note in report["notes"])
 
@@ -96,21 +105,18 @@ def test_a_denoiser_that_fills_the_queue(stand_in, any_python, depth, batch, dec
     assert (unet["name"], unet["bound_by"]) == ("component/unet", "gpu")
     assert unet["settled"]["estimate_ns"] == pytest.approx(truth_of(books, UNET), rel=0.1)
     assert 0.8 * books["stages"][UNET]["blocked_ns"] < unet["cuda_wait_ns"] < unet["total_ns"]
-    assert report.row("component/vae.decode")["settled"]["estimate_ns"] is None
+    if decode_us > 100:
+        assert report.row("component/vae.decode")["settled"]["estimate_ns"] == near(books, VAE)
 
 
-def test_a_queue_that_runs_empty_between_steps_gives_no_wrong_estimate(stand_in):
+def test_a_queue_that_runs_empty_between_steps(stand_in):
     step = script(stage(0, "launch 0 2500 20"), stage(1, "host 40000"))
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, script("sync", *[step] * 10, "sync"))
-    for number in range(2):
-        assert report.row(NATIVE_ROWS[number])["settled"]["estimate_ns"] in (
-            None,
-            near(books, number),
-        )
+    assert_within_error(report, books, NATIVE_ROWS)
 
 
-def test_stages_that_share_a_sync_are_a_group_and_are_not_split(stand_in, any_python):
+def test_stages_that_share_a_sync_are_a_group(stand_in, any_python):
     graph = "capture 5;launch_even 5 10 500;end_capture 5"
     steps = [stage(UNET, "replay 0")] * 20
     request = [
@@ -128,10 +134,8 @@ def test_stages_that_share_a_sync_are_a_group_and_are_not_split(stand_in, any_py
     assert members == {PYTHON_ROWS[VAE]: 600, PYTHON_ROWS[UNET]: 20, PYTHON_ROWS[POSTPROCESS]: 0}
     together = sum(truth_of(books, number) for number in (UNET, VAE, POSTPROCESS))
     assert (group["count"], group["total_ns"]) == (1, pytest.approx(together, rel=0.1))
-    for name in members:
-        settled = report.row(name)["settled"]
-        assert (settled["status"], settled["estimate_ns"]) == ("unresolved", None)
-        assert report.row(name)["bound_by"] == "unknown"
+    assert {report.row(name)["settled"]["status"] for name in members} == {"unresolved"}
+    assert_within_error(report, books, PYTHON_ROWS)
     assert report["components"][0]["name"] == "component/unet"
     assert report.row("E2E execute")["launches"] == 620, "those that were captured did not run"
     assert suggests_blocking(report)
@@ -150,29 +154,65 @@ def test_the_text_leads_to_the_stage_that_caused_the_work(stand_in):
     )
 
 
-@pytest.mark.parametrize(("once", "each_step"), [("fill 0 8", "host 1"), ("host 1", "send 64")])
-def test_a_stream_that_is_never_waited_for_leaves_the_estimates(stand_in, once, each_step):
+@pytest.mark.parametrize(
+    ("once", "each_step", "bounded"),
+    [("fill 4 8", "host 1", True), ("move 4 8", "host 1", False), ("host 1", "send 64", False)],
+)
+def test_a_stream_that_is_never_waited_for(stand_in, once, each_step, bounded):
+    """cuDNN starts with such a fill."""
     step = script(each_step, stage(1, "launch_even 3 100 100"), stage(0, "fetch 3 4"))
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, script("sync", once, *[step] * 20))
     assert_bounds_hold(report, books, NATIVE_ROWS)
     first = report["methods"][0]
-    assert (first["name"], first["settled"]["high_ns"]) == ("stage_01", None)
+    assert (first["name"], first["settled"]["high_ns"] is not None) == ("stage_01", bounded)
     assert first["settled"]["estimate_ns"] == near(books, 1)
 
 
-def test_one_call_does_not_stand_for_another(stand_in):
-    unknown = script(stage(0, "launch_even 0 1 30000"), stage(1, "launch_even 0 1 10"))
+def test_work_that_nothing_has_waited_for_has_no_estimate(stand_in, any_python):
+    with stand_in.python(any_python) as target:
+        _, report = trace(target, PYTHON, script("sync", stage(UNET, TEN_MS)))
+    settled = report.row("component/unet")["settled"]
+    assert settled["estimate_ns"] is settled["error_ns"] is None
+    assert report["summary"]["framework_tax"] is None
+    assert {kernel["estimate_ns"] for kernel in report["kernels"]} == {None}
+
+
+def test_slow_launches_into_an_empty_queue_are_no_wait(stand_in):
+    """A kernel is loaded at its first launch, and a large graph is always slow to launch."""
+    graphs = script(*["stall 1500", "replay 0"] * 200)
+    stages = [stage(0, "stall 50000", "launch_even 0 1 10"), stage(1, graphs)]
     with stand_in.native() as target:
-        _, report = trace(target, NATIVE, script("sync", stage(0, TEN_MS, "sync"), unknown, "sync"))
-    assert report.row("stage_00")["settled"]["estimate_ns"] is None
-
-
-def test_one_slow_launch_is_not_a_full_queue(stand_in):
-    stages = [stage(0, "launch_even 0 1 200000"), stage(1, "stall 50000", "launch_even 0 2500 1")]
-    with stand_in.native(STAND_IN_DEPTH=4096) as target:
+        target.run("capture 5;launch_even 5 1 10;end_capture 5")
         _, report = trace(target, NATIVE, script("sync", *stages, "sync"))
-    assert report.row("stage_00")["settled"]["estimate_ns"] is None
+    for name in NATIVE_ROWS[:2]:
+        assert report.row(name)["cuda_wait_ns"] < 0.1 * report.row(name)["total_ns"]
+        assert report.row(name)["bound_by"] != "gpu"
+
+
+def test_kernels_by_name_and_stage(stand_in):
+    """A kernel that was looked up before the attach goes by the function that launches it."""
+    request = script("sync", stage(0, TEN_MS), "sync", stage(1, "launch_even 0 1 30000"), "sync")
+    with stand_in.native() as target:
+        (books, named), (_, unnamed) = (trace(target, NATIVE, request) for _ in range(2))
+    for number, launches in enumerate([100, 1]):
+        kernels = [kernel for kernel in named["kernels"] if kernel["stage"] == NATIVE_ROWS[number]]
+        assert sum(kernel["launches"] for kernel in kernels) == launches
+        assert all(kernel["name"].startswith("kernel_") for kernel in kernels)
+    assert kernels[0]["estimate_ns"] == near(books, 1)
+    assert len(named["kernels"]) > 4
+    assert {(k["name"], k["launcher"], k["stage"], k["launches"]) for k in unnamed["kernels"]} == {
+        (None, "launch", "stage_00", 100),
+        (None, "launch", "stage_01", 1),
+    }
+
+
+def test_batches_of_copies_and_the_old_form_of_capture(stand_in):
+    capture = "capture_of_old 5;launch 5 9 10;end_capture 5"
+    with stand_in.native() as target:
+        _, report = trace(target, NATIVE, stage(0, "batch 3 1000 7", capture, "sync"))
+    row = report.row("stage_00")
+    assert (row["bytes_undirected"], row["launches"]) == (7000, 0)
 
 
 def test_a_warm_up_and_a_pending_call_leave_the_estimate(stand_in):
@@ -293,8 +333,9 @@ def test_a_target_that_sets_blocking_itself(stand_in, python, when):
         books, report = trace(target, PYTHON, script("sync", request))
     assert_bounds_hold(report, books, PYTHON_ROWS)
     assert report["target"]["launch_blocking"] == (when == "in time") != suggests_blocking(report)
-    estimate_ns = report.row("component/unet")["settled"]["estimate_ns"]
-    assert estimate_ns == (near(books, UNET) if when == "in time" else None)
+    assert_within_error(report, books, PYTHON_ROWS)
+    if when == "in time":
+        assert report.row("component/unet")["settled"]["estimate_ns"] == near(books, UNET)
 
 
 def test_blocking_cannot_be_forced_on_a_running_process():
@@ -323,9 +364,10 @@ def test_each_operation_counts_once_on_the_lowest_layer(stand_in, runtime_stand_
     ):
         calls = dict(zip(names, [7, 1, 1], strict=True))
         with libraries.native() as target:
+            target.run("launch 0 8 1")  # which looks the kernels up
             assert trace(target, [], "launch 0 8 1;sync")[1].calls() == calls
         started = trace_command(tmp_path, [], libraries.program, "launch 0 8 1;sync")
-        assert {name: n for name, n in started.calls().items() if "Alloc" not in name} == calls
+        assert {k: n for k, n in started.calls().items() if not re.search("Alloc|Get", k)} == calls
 
 
 def test_libraries_that_are_loaded_after_the_attach(stand_in, any_python):

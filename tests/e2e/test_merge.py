@@ -74,7 +74,11 @@ def test_merging_under_cuda_keeps_bounds_sites_and_groups(saved_cuda, tmp_path):
         assert double["settled"] == doubled
     assert two["sync_sites"][0]["wait_ns"] == 2 * one["sync_sites"][0]["wait_ns"]
     assert [group["count"] for group in two["groups"]] == [2 * g["count"] for g in one["groups"]]
-    assert one["groups"] and two["summary"]["framework_tax"] is None
+    assert [kernel["launches"] for kernel in two["kernels"]] == [
+        2 * kernel["launches"] for kernel in one["kernels"]
+    ]
+    assert one["groups"] and one["kernels"]
+    assert two["summary"]["framework_tax"] == one["summary"]["framework_tax"] is not None
 
 
 @pytest.mark.parametrize("name", ["compiles", "halide"])

@@ -193,17 +193,16 @@ void fake_program__cuda_entry(struct fake_program *program)
 		return;
 	event.call = describe_hit(program, site);
 	/* Few handles, so that calls meet on them. */
-	for (int value = 0; value < CUDA_VALUES; value++) {
-		if (entry->sources[value].word)
+	for (int value = 0; value < CUDA_FUNCTION; value++) {
+		if (entry->sources[value].word || gpu_verb__launches(entry->verb))
 			event.values[value] = input__rarely(input, 4) ? input__number(input)
 								      : input__choice(input, 5);
 	}
 	if (gpu_call__may_block(entry->verb, entry->direction))
 		describe_caller(program, &event);
-	fake_tracer__send(&event.call.head,
-			  gpu_verb__launches(entry->verb)
-				  ? offsetof(struct cuda_event, values[CUDA_STREAM + 1])
-				  : sizeof(event));
+	fake_tracer__send(&event.call.head, gpu_verb__launches(entry->verb)
+						    ? offsetof(struct cuda_event, returns[1])
+						    : sizeof(event));
 }
 
 void fake_program__cuda_call(struct fake_program *program)

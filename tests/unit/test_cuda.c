@@ -24,7 +24,7 @@ static void only_whole_names_match(void **state)
 {
 	assert_string_equal(cuda__find("cudaMemcpy_ptds", &(bool){ false })->name, "cudaMemcpy");
 	assert_null(cuda__find("cudaMemcpy.cold", &(bool){ false }));
-	assert_null(cuda__find("__cudaLaunchKernel", &(bool){ false }));
+	assert_null(cuda__find("__cudaLaunchKernel_helper", &(bool){ false }));
 }
 
 static void stream_0_is_one_of_the_two_default_ones(void **state)
@@ -66,6 +66,33 @@ static void copies_have_a_size_and_a_direction(void **state)
 	}
 }
 
+/* The upper half of a register that holds 32 bits may be anything. */
+static void each_form_of_launch_has_its_grid_and_block(void **state)
+{
+#define PAIR(low, high) ((uint64_t)(high) << 32 | (low))
+	static const struct {
+		const char *symbol;
+		struct cuda_launch launch;
+	} cases[] = {
+		{ "cuLaunchKernel", { { 77, PAIR(2, 9), 3, 4, 5, 6 }, { 7, PAIR(64, 9), 88 } } },
+		{ "__cudaLaunchKernel",
+		  { { 77, PAIR(2, 3), PAIR(4, 9), PAIR(5, 6), 7 }, { 64, 88 } } },
+		{ "cuLaunchKernelEx",
+		  { { 1, 77 }, { PAIR(2, 3), PAIR(4, 5), PAIR(6, 7), PAIR(64, 9), 88 } } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct gpu_call call = read_call(
+			cases[i].symbol, (struct cuda_event){ .launch = cases[i].launch });
+
+		assert_int_equal(call.function, 77);
+		assert_int_equal(call.blocks, 24);
+		assert_int_equal(call.threads, 210);
+		assert_int_equal(call.bytes, 64);
+		assert_int_equal(call.stream, 88);
+	}
+}
+
 static void the_count_of_delay_may_wrap(void **state)
 {
 	struct gpu_call call =
@@ -82,6 +109,7 @@ int main(void)
 		cmocka_unit_test(only_whole_names_match),
 		cmocka_unit_test(stream_0_is_one_of_the_two_default_ones),
 		cmocka_unit_test(copies_have_a_size_and_a_direction),
+		cmocka_unit_test(each_form_of_launch_has_its_grid_and_block),
 		cmocka_unit_test(the_count_of_delay_may_wrap),
 	};
 

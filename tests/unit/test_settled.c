@@ -149,6 +149,9 @@ static void begin_call(struct actor *actor)
 		.stream = 1 + below(world.streams),
 		/* Two threads that use one event at once have a race of their own. */
 		.subject = 1 + (world.threads > 1 ? actor->tid - 1 : below(EVENTS)),
+		.function = below(4),
+		.blocks = some_ns(100),
+		.threads = 128,
 		.begin_ns = actor->now_ns,
 	};
 	if (!thread)

@@ -39,7 +39,8 @@ struct metric {
 		UNDER_CUDA,
 		IF_SETTLED,
 		IF_BOUNDED,
-		IF_ESTIMATED
+		IF_ESTIMATED,
+		IF_ERROR,
 	} when;
 	sample_fn *write; /* NULL to write `member` */
 };
@@ -76,6 +77,8 @@ static const struct metric metrics[] = {
 	  IF_BOUNDED },
 	{ "settled_estimate_seconds", OF_ROW(row.settled.estimate_ns),
 	  "Settled time so far, estimated.", IF_ESTIMATED },
+	{ "settled_error_seconds", OF_ROW(row.settled_error_ns),
+	  "How far that estimate may be out.", IF_ERROR },
 	{ "stage_exact", 0, "1 if every call was counted and timed.", OF_EACH_ROW, write_exact },
 	{ "call_duration_seconds", 0, "Host time of each call.", OF_EACH_ROW, write_histogram },
 	{ "module_calls_total", OF_ROW(row.calls), "Calls of modules that are alike.",
@@ -295,6 +298,7 @@ static bool applies(const struct writer *writer, const struct snapshot_row *entr
 		[IF_SETTLED] = settled->status,
 		[IF_BOUNDED] = settled->status && !settled->unbounded,
 		[IF_ESTIMATED] = settled->estimated,
+		[IF_ERROR] = settled->estimated && !entry->lacks_settled_error,
 	};
 
 	return conditions[writer->metric->when];

@@ -66,7 +66,7 @@ static size_t link_parents(struct module_tree *tree, const struct execprof_snaps
 
 static void propagate_time(struct module_node *node)
 {
-	uint64_t ns = node->entry->row.total_ns;
+	uint64_t ns = row__settled_ns(&node->entry->row);
 
 	add_to(&ns, node->entry->row.open_ns);
 	for (; node && node->weight_ns < ns; node = node->parent)
@@ -102,9 +102,14 @@ static void choose_longest(const struct module_tree *tree, const struct module_c
 	}
 }
 
+static uint64_t self_ns(const struct module_node *node)
+{
+	return snapshot_row__settled_self_ns(node->entry);
+}
+
 static bool is_hotter(const struct module_node *a, const struct module_node *b)
 {
-	return (COMPARE(a->entry->row.self_ns, b->entry->row.self_ns) ?: COMPARE(b, a)) > 0;
+	return (COMPARE(self_ns(a), self_ns(b)) ?: COMPARE(b, a)) > 0;
 }
 
 /* One slow layer among many like it may be far down the order of totals. */
@@ -121,8 +126,7 @@ static void choose_hottest(struct module_tree *tree, const struct module_choice 
 			    (!next || is_hotter(order[i], next)))
 				next = order[i];
 		}
-		if (!next ||
-		    (last && ratio(next->entry->row.self_ns, tree->whole_ns) < HOT_SHARE_MIN))
+		if (!next || (last && ratio(self_ns(next), tree->whole_ns) < HOT_SHARE_MIN))
 			return;
 		choose(next);
 		tree->hottest = tree->hottest ?: next;
@@ -143,7 +147,7 @@ static void link_chosen(struct module_tree *tree, struct module_node **order, si
 			tree->left_out++;
 			if (parent) {
 				parent->folded++;
-				add_to(&parent->folded_ns, node->entry->row.total_ns);
+				add_to(&parent->folded_ns, row__settled_ns(&node->entry->row));
 			}
 		}
 	}

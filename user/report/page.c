@@ -154,6 +154,11 @@ void page__time(const struct page *page, struct grid *grid, double ns)
 	grid__cell(grid, ns, "%s", unit__format(page->unit, ns));
 }
 
+void page__estimate(const struct page *page, struct grid *grid, double ns, bool is_estimate)
+{
+	grid__cell(grid, ns, "%s%s", is_estimate ? "~" : "", unit__format(page->unit, ns));
+}
+
 void page__time_if_any(const struct page *page, struct grid *grid, double ns)
 {
 	if (ns > 0)
@@ -182,24 +187,28 @@ void page__bar(const struct page *page, struct grid *grid, double share, int wid
 	grid__cell(grid, share, "%s", text);
 }
 
-static void add_share(const struct page *page, struct grid *grid, double share, const char *sign)
+void page__estimated_share(const struct page *page, struct grid *grid, double share,
+			   bool is_estimate)
 {
 	if (share < 0)
 		grid__cell(grid, share, "%s", "");
 	else
-		grid__cell(grid, share, "%s%.1f%%", sign, 100 * MIN(share, 1));
+		grid__cell(grid, share, "%s%.1f%%", is_estimate ? "~" : "", 100 * MIN(share, 1));
 	page__bar(page, grid, share, SHARE_BAR_WIDTH);
 }
 
 void page__share(const struct page *page, struct grid *grid, double share)
 {
-	add_share(page, grid, share, "");
+	page__estimated_share(page, grid, share, false);
 }
 
 void page__share_of_total(const struct page *page, struct grid *grid, double share)
 {
-	add_share(page, grid, share,
-		  coverage__is_exact(page->snapshot->overview.coverage) ? "" : "~");
+	const struct execprof_snapshot *snapshot = page->snapshot;
+
+	page__estimated_share(page, grid, share,
+			      snapshot->settled.estimated ||
+				      !coverage__is_exact(snapshot->overview.coverage));
 }
 
 void page__sparkline(const struct page *page, struct grid *grid, const struct snapshot_row *entry,
@@ -225,7 +234,7 @@ void page__sparkline(const struct page *page, struct grid *grid, const struct sn
 
 double page__share_of(const struct page *page, const char *pipeline, double ns)
 {
-	const uint64_t whole_ns = page->snapshot->overview.total_ns + page->snapshot->probes_ns;
+	const uint64_t whole_ns = page->snapshot->settled.total_ns + page->snapshot->probes_ns;
 
 	if (!whole_ns || (!pipeline && page->has_pipelines))
 		return -1;
@@ -254,6 +263,7 @@ void section__overview(struct page *page)
 	section__stalls(page);
 	section__groups(page);
 	section__sites(page);
+	section__kernels(page);
 	section__cuda_calls(page);
 	section__memory(page);
 	section__hot_functions(page);

@@ -59,6 +59,8 @@ const char *unit__name(struct unit unit);
 const char *unit__write(struct unit unit, double ns, char out[32]);
 
 void page__time(const struct page *page, struct grid *grid, double ns);
+/* A time with a ~ before it, if it is an estimate. */
+void page__estimate(const struct page *page, struct grid *grid, double ns, bool is_estimate);
 /* An empty cell for 0. */
 void page__time_if_any(const struct page *page, struct grid *grid, double ns);
 /* A difference of times, with its sign. */
@@ -67,6 +69,9 @@ void page__time_change(const struct page *page, struct grid *grid, double ns);
 void page__pipeline(const struct page *page, struct grid *grid, const char *pipeline);
 /* Two cells: a percentage, and its bar. Both are empty if the share is negative. */
 void page__share(const struct page *page, struct grid *grid, double share);
+/* The same, with a ~ if the share is an estimate. */
+void page__estimated_share(const struct page *page, struct grid *grid, double share,
+			   bool is_estimate);
 /* Like page__share(), for a share of the summary's total. It gets a ~ if that total is inexact. */
 void page__share_of_total(const struct page *page, struct grid *grid, double share);
 void page__bar(const struct page *page, struct grid *grid, double share, int width);
@@ -103,7 +108,7 @@ section_fn section__generation;
 /* section_runtimes.c */
 section_fn section__runtimes;
 /* section_cuda.c */
-section_fn section__groups, section__sites, section__memory;
+section_fn section__kernels, section__groups, section__sites, section__memory;
 /* section_calls.c */
 section_fn section__tree, section__threads, section__slowest, section__slowest_in_brief;
 /* section_causes.c */

@@ -20,8 +20,9 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	const struct snapshot_row *entry = snapshot__find(snapshot, branch->row);
 	const char *outer =
 		branch->nested ? snapshot->tree.items[branch->parent].row.pipeline : NULL;
-	const double seen_ns = (double)branch->total_ns + (double)branch->open_ns -
-			       (double)branch->earlier_ns - (double)branch->suspended_ns;
+	const uint64_t ns = branch->settled ? branch->settled_ns : branch->total_ns;
+	const double seen_ns = (double)ns + (double)branch->open_ns - (double)branch->earlier_ns -
+			       (double)branch->suspended_ns;
 
 	grid__row_about(grid, branch->nested ? branch->parent : GRID_NO_PARENT, branch->row, entry);
 	if (page->pipelines_differ && branch->row.pipeline && branch->row.pipeline != outer)
@@ -31,8 +32,19 @@ static void add_branch(const struct page *page, struct grid *grid, const struct 
 	grid__count(grid, branch->calls);
 	page__time(page, grid, (double)branch->total_ns);
 	page__time(page, grid, (double)branch->self_ns);
+	if (branch->settled) {
+		page__estimate(page, grid, (double)branch->settled_ns, true);
+		page__estimate(page, grid, (double)branch->settled_self_ns, true);
+	} else {
+		grid__text(grid, NULL);
+		grid__text(grid, NULL);
+	}
 	page__time_if_any(page, grid, ratio(branch->total_ns, branch->calls));
-	page__share_of_total(page, grid, page__share_of(page, branch->row.pipeline, seen_ns));
+	if (snapshot->settled.estimated && !branch->settled && branch->calls)
+		page__share(page, grid, -1); /* a wait is for work that has its share elsewhere */
+	else
+		page__share_of_total(page, grid,
+				     page__share_of(page, branch->row.pipeline, seen_ns));
 	page__time_if_any(page, grid, (double)branch->cuda_wait_ns);
 	page__time_if_any(page, grid, (double)branch->open_ns);
 	grid__coverage(grid, entry ? entry->row.coverage : "exact");
@@ -45,6 +57,8 @@ void section__tree(struct page *page)
 		{ "calls", AS_NUMBER, 6 },
 		{ "total", AS_NUMBER, 8 },
 		{ "self", AS_NUMBER, 7 },
+		{ "settled", AS_NUMBER, 9, true },
+		{ "settled_self", AS_NUMBER, 7, true },
 		{ "avg", AS_NUMBER, 2 },
 		{ "share", AS_NUMBER, 5 },
 		{ "", AS_PICTURE, 3, true },
@@ -55,7 +69,7 @@ void section__tree(struct page *page)
 	};
 	struct grid *grid = page__grid(page, columns, "Call tree (%s)");
 
-	grid->order = "total";
+	grid->order = page->snapshot->settled.estimated ? "settled" : "total";
 	array__for_each(branch, &page->snapshot->tree)
 		add_branch(page, grid, branch);
 }
@@ -128,12 +142,16 @@ void section__threads(struct page *page)
 
 /* --- The slowest requests --- */
 
+/* Under CUDA, a request and its stages are shown by their settled times. */
+#define TIME_OF(item) ((item)->settled ? (item)->settled_ns : (item)->ns)
+#define USUAL_TIME_OF(item) ((item)->settled ? (item)->settled_usual_ns : (item)->usual_ns)
+
 static void add_against_usual(const struct page *page, struct grid *grid,
 			      const struct slow_request *request, uint64_t ns, uint64_t usual_ns)
 {
-	page__time(page, grid, (double)ns);
+	page__estimate(page, grid, (double)ns, request->settled);
 	if (request->usual_ns) {
-		page__time(page, grid, (double)usual_ns);
+		page__estimate(page, grid, (double)usual_ns, request->settled);
 		page__time_change(page, grid, (double)ns - (double)usual_ns);
 	} else {
 		grid__text(grid, NULL);
@@ -152,15 +170,16 @@ static const char *name_of_stage(const struct slow_request *request, const struc
 static void add_stage(const struct page *page, struct grid *grid, size_t parent,
 		      const struct slow_request *request, const struct slow_stage *stage)
 {
-	const bool culprit = request->usual_ns && stage->ns > stage->usual_ns &&
-			     ratio(stage->ns - stage->usual_ns, request->ns) >= CULPRIT_SHARE_MIN;
+	const uint64_t ns = TIME_OF(stage), usual_ns = USUAL_TIME_OF(stage);
+	const bool culprit = request->usual_ns &&
+			     ratio(since(usual_ns, ns), TIME_OF(request)) >= CULPRIT_SHARE_MIN;
 
 	grid__row_about(grid, parent, stage->row, snapshot__find(page->snapshot, stage->row));
 	grid__set_tone(grid, culprit ? TONE_ALARM : TONE_PLAIN);
 	grid__text(grid, name_of_stage(request, stage));
 	grid__count(grid, stage->calls);
-	add_against_usual(page, grid, request, stage->ns, stage->usual_ns);
-	page__share(page, grid, ratio(stage->ns, request->ns));
+	add_against_usual(page, grid, request, ns, usual_ns);
+	page__estimated_share(page, grid, ratio(ns, TIME_OF(request)), request->settled);
 	page__time_if_any(page, grid, (double)stage->cuda_wait_ns);
 	grid__coverage(grid, stage->coverage);
 }
@@ -199,7 +218,7 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 		grid__cell(grid, 0, "at %.1f s: %s", (double)request->begin_ns / 1e9,
 			   pipeline ?: request->row.name);
 		grid__count(grid, 1);
-		add_against_usual(page, grid, request, request->ns, request->usual_ns);
+		add_against_usual(page, grid, request, TIME_OF(request), USUAL_TIME_OF(request));
 		page__share(page, grid, -1);
 		page__time_if_any(page, grid, (double)request->cuda_wait_ns);
 		grid__text(grid, NULL);
@@ -210,7 +229,7 @@ static void add_slowest(struct page *page, size_t count, double share_min)
 		if (snapshot->processes.count)
 			grid__text(grid, snapshot__process_name(snapshot, request->process));
 		array__for_each(stage, &request->stages) {
-			if (ratio(stage->ns, request->ns) >= share_min)
+			if (ratio(TIME_OF(stage), TIME_OF(request)) >= share_min)
 				add_stage(page, grid, row, request, stage);
 		}
 	}

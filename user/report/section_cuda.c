@@ -1,4 +1,4 @@
-/* The sections on CUDA: groups of stages, sync sites, copies and allocations. */
+/* The sections on CUDA: kernels, groups of stages, sync sites, copies and allocations. */
 #include "report/page.h"
 
 #include <inttypes.h>
@@ -6,6 +6,64 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+
+#define KERNEL_NAME_MAX 60
+
+/* A template's arguments can fill pages. JSON has the whole name. */
+static const char *shorten(char *name)
+{
+	size_t length = KERNEL_NAME_MAX - strlen("...");
+
+	if (strlen(name) <= KERNEL_NAME_MAX)
+		return name;
+	while ((name[length] & 0xc0) == 0x80) /* inside a UTF-8 character */
+		length--;
+	memcpy(name + length, "...", sizeof("..."));
+	return name;
+}
+
+void section__kernels(struct page *page)
+{
+	static const struct grid_column columns[] = {
+		{ "name", AS_TEXT, 6 },
+		{ "launches", AS_NUMBER, 3 },
+		{ "time", AS_NUMBER, 5 },
+		{ "error", AS_NUMBER, 2 },
+		{ "stage", AS_TEXT, 4 },
+		{ "pipeline", AS_TEXT, 1, true },
+		{ NULL },
+	};
+	struct grid *grid = page__grid(page, columns, "Kernels (%s)");
+
+	grid->order = "time";
+	array__for_each(kernel, &page->snapshot->kernels) {
+		char name[CELL_MAX] = "", key[CELL_MAX] = "";
+
+		if (!page__has_room(page, grid))
+			continue;
+		if (kernel->name)
+			text__append(name, sizeof(name), "%s", kernel->name);
+		else
+			text__append(name, sizeof(name), "(%s%s%s)",
+				     kernel->is_graph ? "graph" : "unnamed",
+				     kernel->launcher ? ", from " : "", kernel->launcher ?: "");
+		text__append(key, sizeof(key), "%s %s %s", kernel->pipeline ?: "",
+			     kernel->stage ?: "", name);
+		grid__row(grid, GRID_NO_PARENT, key, kernel->pending);
+		grid__cell(grid, 0, "%s", shorten(name));
+		grid__count(grid, kernel->launches);
+		if (kernel->pending) {
+			grid__cell(grid, 0, "?");
+			grid__text(grid, NULL);
+		} else {
+			page__estimate(page, grid, (double)kernel->estimate_ns, true);
+			grid__cell(grid, (double)kernel->error_ns, "+-%s",
+				   unit__format(page->unit, kernel->error_ns));
+		}
+		grid__text(grid, kernel->stage);
+		page__pipeline(page, grid, kernel->pipeline);
+	}
+}
 
 void section__groups(struct page *page)
 {

@@ -21,7 +21,8 @@ static void add_folded(const struct table *table, const struct module_tree *tree
 	grid__cell(table->grid, 0, "(%zu more)", node->folded);
 	grid__text(table->grid, NULL);
 	/* The sort key is 0, so that this line stays below the modules. */
-	grid__cell(table->grid, 0, "%s", unit__format(table->page->unit, node->folded_ns));
+	grid__cell(table->grid, 0, "%s%s", node->entry->row.settled.estimated ? "~" : "",
+		   unit__format(table->page->unit, node->folded_ns));
 }
 
 /* Adds the lines for the folded children of each node that ends with this one. */

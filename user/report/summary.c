@@ -33,6 +33,8 @@ static void format(const struct execprof_snapshot *snapshot, struct unit unit, e
 		   char out[SUMMARY_MAX])
 {
 	const struct execprof_overview *overview = &snapshot->overview;
+	const struct settled_summary *times = &snapshot->settled;
+	const char *sign = times->estimated ? "~" : "";
 
 	if (summary__is_only_sampled(snapshot)) {
 		snprintf(out, SUMMARY_MAX, "sampled %s %s in busy threads, %" PRIu64 " samples",
@@ -40,7 +42,7 @@ static void format(const struct execprof_snapshot *snapshot, struct unit unit, e
 			 overview->samples);
 		return;
 	}
-	snprintf(out, SUMMARY_MAX, "total %s %s", unit__format(unit, overview->total_ns),
+	snprintf(out, SUMMARY_MAX, "total %s%s %s", sign, unit__format(unit, times->total_ns),
 		 unit__name(unit));
 	if (!snapshot__has_pipelines(snapshot)) {
 		text__append(out, SUMMARY_MAX, " in traced calls");
@@ -48,17 +50,17 @@ static void format(const struct execprof_snapshot *snapshot, struct unit unit, e
 		return;
 	}
 	if (detail >= WITH_OPS)
-		text__append(out, SUMMARY_MAX, ", %s %s",
-			     snapshot->probes_ns ? "in operators" : "components",
-			     unit__format(unit, overview->ops_ns));
+		text__append(out, SUMMARY_MAX, ", %s %s%s",
+			     snapshot->probes_ns ? "in operators" : "components", sign,
+			     unit__format(unit, times->ops_ns));
 	if (detail >= WITH_OTHER)
-		text__append(out, SUMMARY_MAX, ", other %s",
-			     unit__format(unit, snapshot->other_ns));
+		text__append(out, SUMMARY_MAX, ", other %s%s", sign,
+			     unit__format(unit, times->total_ns - times->ops_ns));
 	text__append(out, SUMMARY_MAX, ", framework tax ");
 	if (overview->framework_tax < 0)
 		text__append(out, SUMMARY_MAX, "n/a");
 	else
-		text__append(out, SUMMARY_MAX, "%.1f%%", 100 * overview->framework_tax);
+		text__append(out, SUMMARY_MAX, "%s%.1f%%", sign, 100 * overview->framework_tax);
 	if (snapshot->tax_uncertainty >= 0)
 		text__append(out, SUMMARY_MAX, " +/- %.1f",
 			     ceil(1000 * snapshot->tax_uncertainty) / 10);

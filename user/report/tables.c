@@ -26,6 +26,8 @@ enum content {
 	SHOW_OPEN,
 	SHOW_INFLATION,
 	SHOW_SETTLED,
+	SHOW_SETTLED_SELF,
+	SHOW_ERROR,
 	SHOW_STATUS,
 	SHOW_BOUNDS,
 };
@@ -65,10 +67,12 @@ static const struct column {
 	{ { "avg", AS_NUMBER, 8 }, SHOW_AVERAGE, AT(row.total_ns), IF_MODULES },
 	{ { "avg", AS_NUMBER, 15 }, SHOW_AVERAGE, AT(row.total_ns), IF_NOT_MODULES },
 	{ { "settled", AS_NUMBER, 18 }, SHOW_SETTLED, AT(rank_ns), IF_SETTLED_STAGES },
+	{ { "error", AS_NUMBER, 14 }, SHOW_ERROR, AT(row.settled_error_ns), IF_SETTLED_STAGES },
+	{ { "settled_self", AS_NUMBER, 16 }, SHOW_SETTLED_SELF, AT(settled_self_ns), IF_SETTLED | IF_MODULES },
 	{ { "share", AS_NUMBER, 13 }, SHOW_SHARE, AT(row.total_ns) },
 	{ { "", AS_PICTURE, 12, true }, SHOW_NOTHING, AT(row.total_ns) },
 	{ { "recent", AS_PICTURE, 10 }, SHOW_SPARKLINE, AT(row.total_ns), IF_PICTURES | IF_NOT_MODULES },
-	{ { "known", AS_TEXT, 16 }, SHOW_STATUS, AT(row.settled.status), IF_SETTLED_STAGES },
+	{ { "known", AS_TEXT, 9 }, SHOW_STATUS, AT(row.settled.status), IF_SETTLED_STAGES },
 	{ { "bounds", AS_NUMBER, 7 }, SHOW_BOUNDS, AT(row.settled.high_ns), IF_SETTLED_STAGES },
 	{ { "bound_by", AS_TEXT, 11 }, SHOW_TEXT, AT(row.bound_by), IF_SETTLED_STAGES },
 	{ { "cuda_wait", AS_NUMBER, 11 }, SHOW_TIME, AT(row.cuda_wait_ns), IF_CUDA },
@@ -132,30 +136,28 @@ static unsigned int conditions_of(const struct page *page, enum execprof_table w
 	return met | (met & IF_SETTLED ? 0 : IF_NOT_SETTLED);
 }
 
-/* The settled time: plain if exact, ~ for an estimate, <= for a bound, or ? if unknown. */
+static bool is_exact(const struct execprof_settled *settled)
+{
+	return settled->low_ns == settled->high_ns && !settled->unbounded;
+}
+
+/* The settled time: plain if exact, ~ for an estimate, or ? until something has waited for it. */
 static void add_settled(const struct page *page, struct grid *grid,
 			const struct snapshot_row *entry)
 {
 	const struct execprof_settled *settled = &entry->row.settled;
-	const bool exact = settled->low_ns == settled->high_ns && !settled->unbounded;
-	const char *time = unit__format(
-		page->unit, settled->estimated && !exact ? settled->estimate_ns : settled->high_ns);
-	const double rank = (double)entry->rank_ns;
 
-	if (exact || settled->estimated)
-		grid__cell(grid, rank, "%s%s", exact ? "" : "~", time);
-	else if (!strcmp(settled->status, "bounded"))
-		grid__cell(grid, rank, "<=%s", time);
+	if (settled->estimated)
+		page__estimate(page, grid, (double)settled->estimate_ns, !is_exact(settled));
 	else
-		grid__cell(grid, rank, "?");
+		grid__cell(grid, (double)entry->rank_ns, "?");
 }
 
 /* The row's share of the total, or -1. Under CUDA, a stage's share goes by its settled time. */
 static double share_of(const struct page *page, const struct snapshot_row *entry)
 {
 	const struct execprof_row *row = &entry->row;
-	const uint64_t ns =
-		row->settled.status ? row->settled.estimate_ns + row->sampled_ns : row->total_ns;
+	const uint64_t ns = row__settled_ns(row);
 
 	if (row->settled.status && row->calls && !row->settled.estimated)
 		return -1;
@@ -199,6 +201,10 @@ static void add_cell(const struct page *page, struct grid *grid, const struct co
 		grid__cell(grid, inflation_of(row), ">1000%%");
 	else if (content == SHOW_SETTLED && settled->status)
 		add_settled(page, grid, entry);
+	else if (content == SHOW_SETTLED_SELF && entry->has_settled_self)
+		page__estimate(page, grid, value, !is_exact(settled));
+	else if (content == SHOW_ERROR && number && !entry->lacks_settled_error)
+		grid__cell(grid, value, "+-%s", unit__format(page->unit, value));
 	else if (content == SHOW_BOUNDS && (settled->unbounded || settled->low_ns != number))
 		grid__cell(grid, value, "%s..%s%s", unit__format(page->unit, settled->low_ns),
 			   unit__format(page->unit, value), settled->unbounded ? "+" : "");
@@ -242,13 +248,12 @@ const char *table__title(enum execprof_table which)
 
 struct table table__begin(struct page *page, enum execprof_table which)
 {
-	const unsigned int by_settled = IF_SETTLED_STAGES | IF_NOT_MODULES;
 	const unsigned int met = conditions_of(page, which);
 	struct grid *grid =
 		page__grid(page, (struct grid_column[]){ { NULL } }, table__title(which));
 
 	add_headings(grid, met);
-	grid->order = (met & by_settled) == by_settled ? "settled" : "total";
+	grid->order = (met & IF_SETTLED_STAGES) == IF_SETTLED_STAGES ? "settled" : "total";
 	return (struct table){ page, grid, met };
 }
 

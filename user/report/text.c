@@ -128,7 +128,7 @@ static void print_notes(const struct execprof_snapshot *snapshot, FILE *out)
 		fputs("Note: overdue is the age of a call that is still running, and has taken far longer than usual\n",
 		      out);
 	if (settled)
-		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, and + a high bound that may yet rise\n",
+		fputs("Note: settled is a stage's time with the GPU work that it caused, and total is the host's alone; ~ marks an estimate, ? one that nothing has waited for, and + a high bound that may yet rise\n",
 		      out);
 	if (!coverage__is_exact(snapshot->overview.coverage))
 		fprintf(out,

@@ -19,8 +19,8 @@
 #include "base/numbers.h"
 
 #define GATED_SHARE_MIN 0.01	/* smaller rows swing widely, and decide nothing */
-#define ESTIMATE_ERROR 0.1	/* of a settled time, where its bounds are no narrower */
 #define LAYER_SHARE_MIN 0.5	/* of a stage's change, for a module in it to be the culprit */
+#define ESTIMATE_ERROR 0.1	/* of a settled time, in a report that does not state it */
 #define FUNCTION_SHARE_MIN 0.01 /* of the sampled time, in either report */
 
 #define RECORD struct change
@@ -89,14 +89,15 @@ static double welch_margin_ns(const struct snapshot_row *a, const struct snapsho
 }
 
 /* How far a call's estimated settled time may be from the truth. */
-static double settled_error_ns(const struct execprof_row *row)
+static double settled_error_ns(const struct snapshot_row *entry)
 {
-	const struct execprof_settled *settled = &row->settled;
-	const double bounds_ns = ((double)settled->high_ns - (double)settled->low_ns) / 2;
-	const double error_ns = ESTIMATE_ERROR * (double)settled->estimate_ns;
+	const struct execprof_row *row = &entry->row;
 
-	return (settled->unbounded ? error_ns : MAX(MIN(bounds_ns, error_ns), 0)) /
-	       (double)row->calls;
+	if (!entry->lacks_settled_error)
+		return ratio(row->settled_error_ns, row->calls);
+	if (!row->settled.unbounded && row->settled.low_ns == row->settled.high_ns)
+		return 0;
+	return ESTIMATE_ERROR * ratio(row->settled.estimate_ns, row->calls);
 }
 
 static uint64_t time_of(const struct snapshot_row *entry, bool settled)
@@ -135,23 +136,24 @@ static void judge(const struct diff *diff, struct change *change, const struct s
 	double spread_ns = welch_margin_ns(a, b);
 
 	if (settled && spread_ns >= 0)
-		spread_ns += hypot(settled_error_ns(&a->row), settled_error_ns(&b->row));
+		spread_ns += hypot(settled_error_ns(a), settled_error_ns(b));
 	change->change = MAX(ratio(time_of(b, settled), b->row.calls), 1) / before_ns - 1;
 	change->spread = spread_ns < 0 ? -1 : spread_ns / before_ns;
 	change->verdict = verdict_of(change);
 	change->fails = diff->limit >= 0 && change->change > MAX(diff->limit, change->spread) &&
 			snapshot_row__is_stage(b) &&
-			ratio(time_of(b, settled), diff->b->overview.total_ns) >= GATED_SHARE_MIN;
+			ratio(time_of(b, settled), diff->b->settled.total_ns) >= GATED_SHARE_MIN;
 }
 
 /* The change in self time, scaled to B's number of calls. Either row may be NULL. */
 static double self_change_of(const struct snapshot_row *a, const struct snapshot_row *b)
 {
-	const double before_ns = a ? (double)a->row.self_ns : 0;
+	const double before_ns = a ? (double)snapshot_row__settled_self_ns(a) : 0;
+	const double after_ns = b ? (double)snapshot_row__settled_self_ns(b) : 0;
 
 	if (a && b && a->row.calls && b->row.calls)
-		return (double)b->row.self_ns - before_ns * ratio(b->row.calls, a->row.calls);
-	return (b ? (double)b->row.self_ns : 0) - before_ns;
+		return after_ns - before_ns * ratio(b->row.calls, a->row.calls);
+	return after_ns - before_ns;
 }
 
 static const char *verdict_of_one_side(const struct change *change)

@@ -54,6 +54,22 @@ static int by_wait(const void *first, const void *second)
 	return COMPARE(b->wait_ns, a->wait_ns) ?: by_place(a, b);
 }
 
+static int by_kernel(const void *first, const void *second)
+{
+	const struct snapshot_kernel *a = first, *b = second;
+	int order = text__compare(a->name, b->name) ?: text__compare(a->launcher, b->launcher);
+
+	order = order ?: COMPARE(a->is_graph, b->is_graph) ?: COMPARE(a->pending, b->pending);
+	return order ?: text__compare(a->stage, b->stage) ?: text__compare(a->pipeline, b->pipeline);
+}
+
+static int by_kernel_time(const void *first, const void *second)
+{
+	const struct snapshot_kernel *a = first, *b = second;
+
+	return COMPARE(b->estimate_ns, a->estimate_ns) ?: by_kernel(a, b);
+}
+
 /* For any record that begins with a row_name. */
 static int by_row(const void *first, const void *second)
 {
@@ -126,6 +142,8 @@ static int by_stage_time(const void *first, const void *second)
 {
 	const struct slow_stage *a = first, *b = second;
 
+	if (a->settled && b->settled && a->settled_ns != b->settled_ns)
+		return COMPARE(b->settled_ns, a->settled_ns);
 	return COMPARE(b->ns, a->ns) ?: text__compare(a->row.name, b->row.name);
 }
 
@@ -162,6 +180,7 @@ static void join_lists(struct execprof_snapshot *snapshot)
 {
 	join(snapshot, offsetof(struct execprof_snapshot, functions), by_definition);
 	join(snapshot, offsetof(struct execprof_snapshot, sites), by_place);
+	join(snapshot, offsetof(struct execprof_snapshot, kernels), by_kernel);
 	join(snapshot, offsetof(struct execprof_snapshot, compiles), by_cause);
 	join(snapshot, offsetof(struct execprof_snapshot, heaps), by_row);
 	join(snapshot, offsetof(struct execprof_snapshot, funcs), by_func);
@@ -172,6 +191,7 @@ static void sort_lists(struct execprof_snapshot *snapshot)
 {
 	array__sort(&snapshot->functions, by_self_time);
 	array__sort(&snapshot->sites, by_wait);
+	array__sort(&snapshot->kernels, by_kernel_time);
 	array__sort(&snapshot->compiles, by_compile_time);
 	array__sort(&snapshot->funcs, by_func_time);
 	array__sort(&snapshot->groups, by_group_time);
@@ -220,6 +240,8 @@ static void index_table(struct execprof_snapshot *snapshot, enum execprof_table 
 		const struct row_name key = { entry->row.name, entry->row.pipeline, table };
 
 		entry->table = table;
+		entry->lacks_settled_error |=
+			entry->row.settled.status && !entry->row.settled.estimated;
 		if (entry->durations && !entry->row.p99_ns) {
 			entry->row.p50_ns = histogram__percentile(entry->durations, 50);
 			entry->row.p99_ns = histogram__percentile(entry->durations, 99);
@@ -290,10 +312,28 @@ void snapshot__mark(struct execprof_snapshot *snapshot, const char *coverage)
 	find_coverage(snapshot);
 }
 
-struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
+static void find_tax(struct execprof_snapshot *snapshot)
 {
 	struct execprof_overview *overview = &snapshot->overview;
+	struct settled_summary *settled = &snapshot->settled;
+	uint64_t error_ns = snapshot->uncertainty_ns;
 
+	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);
+	snapshot->other_ns = overview->total_ns - overview->ops_ns;
+	if (!settled->estimated)
+		*settled = (struct settled_summary){ false, overview->total_ns, overview->ops_ns };
+	settled->ops_ns = MIN(settled->ops_ns, settled->total_ns);
+	add_to(&error_ns, settled->error_ns);
+	snapshot->tax_uncertainty = -1;
+	if (overview->framework_tax < 0)
+		return;
+	overview->framework_tax = ratio(settled->total_ns - settled->ops_ns, settled->total_ns);
+	if (snapshot->probes_ns || settled->estimated)
+		snapshot->tax_uncertainty = MIN(ratio(error_ns, settled->total_ns), 1);
+}
+
+struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
+{
 	for (int table = 0; table < TABLES; table++)
 		index_table(snapshot, table);
 	if (!snapshot->incomplete) {
@@ -313,13 +353,6 @@ struct execprof_snapshot *snapshot__finish(struct execprof_snapshot *snapshot)
 	find_coverage(snapshot);
 	findings__find(snapshot);
 	snapshot->straggler = snapshot__find_straggler(snapshot);
-	overview->ops_ns = MIN(overview->ops_ns, overview->total_ns);
-	snapshot->other_ns = overview->total_ns - overview->ops_ns;
-	if (overview->framework_tax >= 0)
-		overview->framework_tax = ratio(snapshot->other_ns, overview->total_ns);
-	snapshot->tax_uncertainty = -1;
-	if (overview->framework_tax >= 0 && snapshot->probes_ns)
-		snapshot->tax_uncertainty =
-			MIN(ratio(snapshot->uncertainty_ns, overview->total_ns), 1);
+	find_tax(snapshot);
 	return snapshot;
 }

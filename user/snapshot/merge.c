@@ -177,6 +177,8 @@ static void merge_tree(struct merger *merger)
 		if (!branch)
 			break;
 		places[i] = branch - sum->tree.items;
+		if (part->calls)
+			branch->settled = (!branch->calls || branch->settled) && part->settled;
 		schema__add(schema_branch, branch, part);
 	}
 	free(places);
@@ -246,9 +248,9 @@ static void merge_lists(struct merger *merger)
 {
 	struct execprof_snapshot *sum = merger->sum;
 	const size_t requests = sum->slowest.count, threads = sum->threads.count;
-	static const size_t lists[] = { LIST_AT(functions), LIST_AT(sites),  LIST_AT(compiles),
-					LIST_AT(heaps),	    LIST_AT(funcs),  LIST_AT(programs),
-					LIST_AT(slowest),   LIST_AT(threads) };
+	static const size_t lists[] = { LIST_AT(functions), LIST_AT(sites),   LIST_AT(compiles),
+					LIST_AT(heaps),	    LIST_AT(funcs),   LIST_AT(programs),
+					LIST_AT(slowest),   LIST_AT(threads), LIST_AT(kernels) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		const struct field *field = schema__list(lists[i]);
@@ -323,6 +325,8 @@ static void merge_overview(struct merger *merger)
 	sum->lacks_findings = (first || sum->lacks_findings) && part->lacks_findings;
 	sum->lacks_generation = (first || sum->lacks_generation) && part->lacks_generation;
 	sum->lacks_stacks = (first || sum->lacks_stacks) && part->lacks_stacks;
+	sum->lacks_kernels = (first || sum->lacks_kernels) && part->lacks_kernels;
+	sum->settled.estimated |= part->settled.estimated;
 	schema__add(schema, sum, part);
 }
 

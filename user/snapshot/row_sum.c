@@ -60,6 +60,9 @@ void snapshot__add_row(struct execprof_snapshot *snapshot, struct snapshot_row *
 		sum->file = snapshot__keep(snapshot, part->file);
 		sum->line = part->line;
 	}
+	if (part->row.calls)
+		sum->has_settled_self =
+			(!sum->row.calls || sum->has_settled_self) && part->has_settled_self;
 	merge_settled(snapshot, &sum->row, &part->row);
 	merge_durations(snapshot, sum, part);
 	sum->stalled.durations =

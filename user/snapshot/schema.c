@@ -44,6 +44,10 @@ static const struct field settled[] = {
 	  .flag = AT(row.settled.estimated) },
 	{ "pending", FIELD_FLAG, AT(row.settled.pending) },
 	{ "high_so_far_ns", FIELD_NUMBER, AT(row.settled.high_ns), SUM },
+	{ "error_ns", FIELD_NUMBER, AT(row.settled_error_ns), SUM | ADDED | NULL_IF,
+	  .flag = AT(lacks_settled_error) },
+	{ "self_ns", FIELD_NUMBER, AT(settled_self_ns), SUM | ADDED | NULL_UNLESS,
+	  .flag = AT(has_settled_self) },
 	{ NULL },
 };
 
@@ -155,6 +159,20 @@ static const struct field group[] = {
 };
 #undef RECORD
 
+#define RECORD struct snapshot_kernel
+static const struct field kernel[] = {
+	{ "name", FIELD_TEXT, AT(name), OR_NULL },
+	{ "launcher", FIELD_TEXT, AT(launcher), OR_NULL },
+	{ "graph", FIELD_FLAG, AT(is_graph) },
+	{ "stage", FIELD_TEXT, AT(stage), OR_NULL },
+	{ "pipeline", FIELD_TEXT, AT(pipeline), OR_NULL },
+	{ "launches", FIELD_NUMBER, AT(launches), SUM },
+	{ "estimate_ns", FIELD_NUMBER, AT(estimate_ns), SUM | NULL_IF, .flag = AT(pending) },
+	{ "error_ns", FIELD_NUMBER, AT(error_ns), SUM | NULL_IF, .flag = AT(pending) },
+	{ NULL },
+};
+#undef RECORD
+
 #define RECORD struct execprof_site
 static const struct field site[] = {
 	{ "file", FIELD_TEXT, AT(file), OR_NULL },
@@ -247,6 +265,11 @@ static const struct field program[] = {
 };
 #undef RECORD
 
+/* clang-format off */
+#define IF_SETTLED(name, member) \
+	{ name, FIELD_NUMBER, AT(member), SUM | ADDED | NULL_UNLESS, .flag = AT(settled) }
+/* clang-format on */
+
 #define RECORD struct branch
 const struct field schema_branch[] = {
 	NAME_OF_ROW,
@@ -260,6 +283,8 @@ const struct field schema_branch[] = {
 	{ "earlier_ns", FIELD_NUMBER, AT(earlier_ns), SUM },
 	{ "suspended_ns", FIELD_NUMBER, AT(suspended_ns), SUM | ADDED | NULL_IF,
 	  .flag = AT(lacks_suspended) },
+	IF_SETTLED("settled_ns", settled_ns),
+	IF_SETTLED("settled_self_ns", settled_self_ns),
 	{ NULL },
 };
 #undef RECORD
@@ -272,6 +297,8 @@ static const struct field stage[] = {
 	{ "self_ns", FIELD_NUMBER, AT(ns) },
 	{ "cuda_wait_ns", FIELD_NUMBER, AT(cuda_wait_ns) },
 	{ "usual_ns", FIELD_NUMBER, AT(usual_ns) },
+	IF_SETTLED("settled_self_ns", settled_ns),
+	IF_SETTLED("settled_usual_ns", settled_usual_ns),
 	{ NULL },
 };
 #undef RECORD
@@ -294,6 +321,8 @@ static const struct field request[] = {
 	{ "overlaps", FIELD_NUMBER, AT(overlaps), ADDED | NULL_IF, .flag = AT(lacks_overlaps) },
 	{ "cause", FIELD_TEXT, AT(cause), OR_NULL | ADDED },
 	{ "explanation", FIELD_TEXT, AT(explanation), OR_NULL | ADDED },
+	IF_SETTLED("settled_ns", settled_ns),
+	IF_SETTLED("settled_usual_ns", settled_usual_ns),
 	{ NULL },
 };
 #undef RECORD
@@ -391,6 +420,9 @@ static const struct field summary[] = {
 	  .flag = AT(lacks_samples) },
 	{ "sampled_ns", FIELD_NUMBER, AT(overview.sampled_ns), SUM | ADDED | NULL_IF,
 	  .flag = AT(lacks_samples) },
+	IF_SETTLED("settled_total_ns", settled.total_ns),
+	IF_SETTLED("settled_ops_ns", settled.ops_ns),
+	IF_SETTLED("settled_error_ns", settled.error_ns),
 	{ NULL },
 };
 
@@ -420,6 +452,7 @@ const struct field schema[] = {
 	{ "stacks", LIST(stacks, ADDED | NULL_IF, stack_frame), AT(lacks_stacks) },
 	{ "groups", LIST(groups, 0, group) },
 	{ "sync_sites", LIST(sites, 0, site) },
+	{ "kernels", LIST(kernels, ADDED | NULL_IF, kernel), AT(lacks_kernels) },
 	{ "compiles", LIST(compiles, 0, compile) },
 	{ "programs", LIST(programs, 0, program) },
 	{ "heaps", LIST(heaps, 0, heap) },

@@ -105,6 +105,9 @@ struct snapshot_row {
 	struct time_split split;
 	uint64_t overdue_ns; /* the age of its oldest overdue call, or 0 */
 	bool lacks_gpu_work; /* its launches, copies and allocations are not known */
+	bool lacks_settled_error;
+	bool has_settled_self; /* as only modules have */
+	uint64_t settled_self_ns;
 	bool lacks_suspended;
 	bool callee; /* listed only because it takes over 1% of its pipeline's time */
 	bool lacks_callee;
@@ -126,6 +129,8 @@ struct branch {
 	uint64_t earlier_ns;
 	uint64_t suspended_ns;
 	bool lacks_suspended;
+	bool settled; /* under CUDA, the next two are estimates of total_ns and self_ns */
+	uint64_t settled_ns, settled_self_ns;
 };
 
 /* A node of the tree of sampled stacks. Its total also holds callees that are too rare to list. */
@@ -147,6 +152,8 @@ struct slow_stage {
 	uint64_t ns;
 	uint64_t cuda_wait_ns;
 	uint64_t usual_ns; /* the stage's average time in the other requests */
+	bool settled;	   /* under CUDA, the next two are estimates of ns and usual_ns */
+	uint64_t settled_ns, settled_usual_ns;
 };
 
 struct slow_request {
@@ -166,6 +173,8 @@ struct slow_request {
 	bool lacks_overlaps;
 	const char *cause; /* NULL if it was not slow, like the next */
 	const char *explanation;
+	bool settled; /* as in a stage */
+	uint64_t settled_ns, settled_usual_ns;
 	ARRAY(struct slow_stage) stages; /* the longest first */
 };
 
@@ -257,6 +266,19 @@ struct snapshot_group {
 	ARRAY(struct execprof_member) members;
 };
 
+/* The launches of one kernel or graph from one stage. Unknown texts are NULL. */
+struct snapshot_kernel {
+	const char *name;
+	const char *launcher; /* the native function that first launched it, if it has no name */
+	const char *stage;
+	const char *pipeline;
+	bool is_graph;
+	uint64_t launches;
+	bool pending; /* nothing has waited for any of them, so there is no estimate */
+	uint64_t estimate_ns;
+	uint64_t error_ns;
+};
+
 /* One of the reports that a merged one is made of. */
 struct snapshot_process {
 	const char *file; /* NULL for a process that was traced along with the others */
@@ -290,9 +312,15 @@ struct execprof_snapshot {
 	uint64_t skipped;	 /* requests, as warm-up */
 	uint64_t probes_ns;	 /* the probes' own time, subtracted from the overview's */
 	uint64_t uncertainty_ns; /* the error that this leaves in other_ns */
+	/* The overview's times with the GPU's work, which the tax and the shares go by. */
+	struct settled_summary {
+		bool estimated; /* or else they are the overview's own */
+		uint64_t total_ns, ops_ns;
+		uint64_t error_ns; /* of their difference */
+	} settled;
 	/* Set where a saved report lacks these members. */
 	bool lacks_modules, lacks_functions, lacks_samples, lacks_generation, lacks_findings,
-		lacks_stacks;
+		lacks_stacks, lacks_kernels;
 
 	ARRAY(struct snapshot_row) tables[TABLES];
 	/* Callees too small for a row. A merge may need them; they are not saved. */
@@ -302,6 +330,7 @@ struct execprof_snapshot {
 	ARRAY(struct stack_frame) stacks;
 	ARRAY(struct execprof_site) sites;
 	ARRAY(struct snapshot_group) groups;
+	ARRAY(struct snapshot_kernel) kernels;
 	ARRAY(struct snapshot_compile) compiles;
 	ARRAY(struct snapshot_generation) generation;
 	ARRAY(struct snapshot_heap) heaps;
@@ -391,6 +420,17 @@ static inline bool row__has_run(const struct execprof_row *row)
 static inline uint64_t row__counted_ns(const struct execprof_row *row)
 {
 	return since(row->sampled_ns, row->total_ns);
+}
+
+/* The row's total, or under CUDA the estimate of its settled time where there is one. */
+static inline uint64_t row__settled_ns(const struct execprof_row *row)
+{
+	return row->settled.estimated ? row->settled.estimate_ns + row->sampled_ns : row->total_ns;
+}
+
+static inline uint64_t snapshot_row__settled_self_ns(const struct snapshot_row *entry)
+{
+	return entry->has_settled_self ? entry->settled_self_ns : entry->row.self_ns;
 }
 
 /* A root module is part of no other module or pipeline. Its calls are requests. */

@@ -22,6 +22,7 @@ class Settled:
     low_ns: int
     high_ns: int | None
     estimate_ns: int | None
+    error_ns: int | None
 
 
 @dataclass(frozen=True, kw_only=True)

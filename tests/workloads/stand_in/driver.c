@@ -1,11 +1,11 @@
 /* The stand-in for libcuda. stand_in.h describes it. */
 #include "stand_in.h"
 
-#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -15,7 +15,6 @@
 #define COPY_NS 3000
 #define COPY_BYTES_A_NS 10
 #define SHUT_DOWN 0x321cba00
-#define TAIL_SIGMA 1.2 /* of a log-normal distribution */
 
 struct graph {
 	uint64_t ns;
@@ -45,11 +44,9 @@ static int state;
 static _Thread_local struct stream own_stream;
 static _Thread_local struct truth own;
 static _Thread_local struct {
-	uint64_t mean_ns;
+	uint64_t ns;
 	uint64_t stall_ns;
-	bool even;
-	unsigned short seed[3];
-} kernels = { .seed = { 1, 2, 3 } };
+} kernels;
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {
@@ -139,16 +136,6 @@ static uint64_t enqueue(stream_t handle, uint64_t ns)
 	return done_ns;
 }
 
-static uint64_t kernel_ns(void)
-{
-	double normal;
-
-	if (kernels.even)
-		return kernels.mean_ns;
-	normal = sqrt(-2 * log(1 - erand48(kernels.seed))) * cos(2 * M_PI * erand48(kernels.seed));
-	return (uint64_t)((double)kernels.mean_ns * exp(TAIL_SIGMA * (normal - TAIL_SIGMA / 2)));
-}
-
 static int launch(const void *code, stream_t stream, uint64_t ns)
 {
 	uint64_t done_ns;
@@ -184,10 +171,9 @@ struct truth stand_in_truth(void)
 	return truth;
 }
 
-void stand_in_set_kernels(uint64_t mean_ns, int even)
+void stand_in_set_kernels(uint64_t ns)
 {
-	kernels.mean_ns = mean_ns;
-	kernels.even = even;
+	kernels.ns = ns;
 }
 
 void stand_in_smuggle(uint64_t ns)
@@ -264,6 +250,12 @@ int cuStreamBeginCapture_v2(stream_t stream, int mode)
 	return 0;
 }
 
+int cuStreamBeginCapture(stream_t stream)
+{
+	stream->capture = calloc(sizeof(*stream->capture), 1);
+	return !stream->capture;
+}
+
 int cuStreamEndCapture(stream_t stream, graph_t *graph)
 {
 	*graph = stream->capture;
@@ -297,9 +289,15 @@ int cuEventQuery(event_t event)
 	return now() < event->done_ns ? NOT_READY : 0;
 }
 
+int cuModuleGetFunction(void **kernel, void *module, const char *name)
+{
+	*kernel = strdup(name);
+	return 0;
+}
+
 static int launch_kernel(const void *kernel, stream_t stream)
 {
-	return launch(kernel, stream, kernel_ns());
+	return launch(kernel, stream, kernels.ns);
 }
 
 static int (*volatile launcher)(const void *kernel, stream_t stream) = launch_kernel;
@@ -373,6 +371,14 @@ int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, stream_t strea
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, stream_t stream)
 {
 	copy(ON_DEVICE, size, stream);
+	return 0;
+}
+
+int cuMemcpyBatchAsync_v2(void **to, void **from, size_t *sizes, size_t count, void *attributes,
+			  size_t *indexes, size_t attribute_count, stream_t stream)
+{
+	for (size_t i = 0; i < count; i++)
+		enqueue(stream, sizes[i] / COPY_BYTES_A_NS);
 	return 0;
 }
 

@@ -44,8 +44,8 @@ struct truth {
 
 #pragma GCC visibility push(default)
 struct truth stand_in_truth(void);
-/* The thread's next kernels take so long on average. Unless `even`, a few take far longer. */
-void stand_in_set_kernels(uint64_t mean_ns, int even);
+/* The thread's next kernels take so long. */
+void stand_in_set_kernels(uint64_t ns);
 /* Work that reaches the legacy stream through no known entry point. */
 void stand_in_smuggle(uint64_t ns);
 /* The thread's next launch takes so long on the host, as one that loads a module does. */
@@ -63,11 +63,13 @@ int cuStreamSynchronize_ptsz(stream_t stream);
 int cuStreamQuery(stream_t stream);
 int cuStreamWaitEvent(stream_t stream, event_t event, unsigned int flags);
 int cuStreamBeginCapture_v2(stream_t stream, int mode);
+int cuStreamBeginCapture(stream_t stream);
 int cuStreamEndCapture(stream_t stream, graph_t *graph);
 int cuEventCreate(event_t *event, unsigned int flags);
 int cuEventRecord(event_t event, stream_t stream);
 int cuEventSynchronize(event_t event);
 int cuEventQuery(event_t event);
+int cuModuleGetFunction(void **kernel, void *module, const char *name);
 int cuLaunchKernel(void *kernel, unsigned int gx, unsigned int gy, unsigned int gz, unsigned int bx,
 		   unsigned int by, unsigned int bz, unsigned int shared, stream_t stream,
 		   void **arguments, void **extra);
@@ -79,6 +81,8 @@ int cuMemcpyHtoD_v2(void *to, const void *from, size_t size);
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, stream_t stream);
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, stream_t stream);
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, stream_t stream);
+int cuMemcpyBatchAsync_v2(void **to, void **from, size_t *sizes, size_t count, void *attributes,
+			  size_t *indexes, size_t attribute_count, stream_t stream);
 int cuMemsetD8Async(void *to, unsigned char value, size_t size, stream_t stream);
 int cuMemAlloc_v2(void **memory, size_t size);
 int cuMemHostAlloc(void **memory, size_t size, unsigned int flags);
@@ -93,17 +97,21 @@ int cudaStreamSynchronize_ptsz(stream_t stream);
 int cudaStreamQuery(stream_t stream);
 int cudaStreamWaitEvent(stream_t stream, event_t event, unsigned int flags);
 int cudaStreamBeginCapture(stream_t stream, int mode);
+int stand_in_begin_capture_of_old(stream_t stream);
 int cudaStreamEndCapture(stream_t stream, graph_t *graph);
 int cudaEventCreate(event_t *event);
 int cudaEventRecord(event_t event, stream_t stream);
 int cudaEventSynchronize(event_t event);
 int cudaEventQuery(event_t event);
+/* As in the real one, a kernel goes by the address of a function of its name on the host. */
 int cudaLaunchKernel(void *kernel, struct dim3 grid, struct dim3 block, void **arguments,
 		     size_t shared, stream_t stream);
 int cudaLaunchKernelExC(const struct launch_config *config, void *kernel, void **arguments);
 int cudaGraphLaunch(graph_t graph, stream_t stream);
 int cudaMemcpy(void *to, const void *from, size_t size, enum copy_kind kind);
 int cudaMemcpyAsync(void *to, const void *from, size_t size, enum copy_kind kind, stream_t stream);
+int cudaMemcpyBatchAsync(void **to, void **from, size_t *sizes, size_t count, void *attributes,
+			 size_t *indexes, size_t attribute_count, stream_t stream);
 int cudaMemsetAsync(void *to, int value, size_t size, stream_t stream);
 int cudaMalloc(void **memory, size_t size);
 int cudaHostAlloc(void **memory, size_t size, unsigned int flags);

@@ -1,5 +1,6 @@
 #include "runtimes/cuda/attribution.h"
 
+#include "collect/modules.h"
 #include "runtimes/cuda/results.h"
 #include "runtimes/cuda/sites.h"
 
@@ -33,10 +34,11 @@ static const struct row *stage_of(const struct thread *thread)
 
 static void enter_stage(struct attribution *attribution, uint32_t tid, struct span *span)
 {
-	const struct gpu_entry entry = gpu__enter(&attribution->gpu, tid, span->begin_ns);
+	const struct gpu_entry entry =
+		gpu__enter(&attribution->gpu, GPU_STAGE, tid, span->begin_ns);
 	struct cuda_span *own;
 
-	if (!entry.mark && !entry.weight) /* as in any process that does not use CUDA */
+	if (!entry.mark && !entry.operations) /* as in any process that does not use CUDA */
 		return;
 	own = add_span(attribution, span);
 	if (own)
@@ -56,7 +58,8 @@ static void enter(void *context, struct thread *thread)
 		return;
 	if (span->label->kind == LABEL_DEVICE) {
 		own->in_call = true;
-		gpu__begin_call(&attribution->gpu, &own->call, stage,
+		own->call.row = stage;
+		gpu__begin_call(&attribution->gpu, &own->call,
 				stage ? own->stage_ns : own->call.begin_ns);
 		return;
 	}
@@ -91,30 +94,102 @@ static void leave(void *context, struct thread *thread, uint64_t now_ns)
 		attribution->collector->stats.lost_events++;
 }
 
+/* NULL when out of memory. */
+static struct settled *settled_for(struct attribution *attribution, const struct row *row)
+{
+	struct settled *settled = map__get_id(&attribution->settled, (uintptr_t)row);
+
+	settled = settled ?: map__add_id(&attribution->settled, (uintptr_t)row, sizeof(*settled));
+	attribution->gpu.out_of_memory |= !settled;
+	return settled;
+}
+
 /* A recursive call is settled with the outermost one that can be, as part of it. */
 static void settle(void *context, const struct thread *thread, struct span *span,
 		   struct span *outer, uint64_t now_ns)
 {
 	struct attribution *attribution = context;
-	struct cuda_span *own = extras__find(span->extras, attribution) ?: &(struct cuda_span){ 0 };
-	const struct gpu_visit visit = { own->entry, thread->tid, span->begin_ns, now_ns,
-					 own->inner_calls + 1 };
+	struct gpu *gpu = &attribution->gpu;
+	struct cuda_span *own;
 	struct settled *settled;
+	struct gpu_span ended;
 
-	if (span->label->kind == LABEL_DEVICE)
+	if (span->label->kind == LABEL_DEVICE || !(settled = settled_for(attribution, span->row)))
 		return;
-	settled = map__get_id(&attribution->settled, (uintptr_t)span->row);
-	if (!settled)
-		settled =
-			map__add_id(&attribution->settled, (uintptr_t)span->row, sizeof(*settled));
-	if (!settled) {
-		attribution->gpu.out_of_memory = true;
-	} else if (!outer || outer->cut) {
-		gpu__settle(&attribution->gpu, &visit, settled);
-		own->entry.mark = NULL;
-	} else if ((own = add_span(attribution, outer))) {
-		own->inner_calls += visit.calls;
+	own = extras__find(span->extras, attribution) ?: &(struct cuda_span){ 0 };
+	ended = (struct gpu_span){ own->entry, thread->tid,	     span->begin_ns,
+				   now_ns,     own->inner_calls + 1, { span->row } };
+	if (outer && !outer->cut) {
+		own = add_span(attribution, outer);
+		if (own)
+			own->inner_calls += ended.calls;
+		return;
 	}
+	if (gpu->used) {
+		breakdown__prune(&gpu->breakdown, attribution->collector);
+		ended.place =
+			breakdown__place(&gpu->breakdown, attribution->collector, thread, span);
+	}
+	gpu__settle(gpu, &ended, settled);
+	own->entry.mark = NULL;
+}
+
+/* The thread's extra that has one for each depth of its modules. NULL when out of memory. */
+static struct cuda_span *modules_of(struct attribution *attribution, struct thread *thread)
+{
+	struct cuda_span *own = extras__get(&thread->extras, &attribution->settled,
+					    MODULES_DEPTH_MAX * sizeof(*own));
+
+	attribution->gpu.out_of_memory |= !own;
+	return own;
+}
+
+static void enter_module(void *context, struct thread *thread)
+{
+	struct attribution *attribution = context;
+	struct cuda_span *own = modules_of(attribution, thread);
+
+	if (own)
+		own[thread->modules.count - 1] =
+			(struct cuda_span){ gpu__enter(&attribution->gpu, GPU_MODULE, thread->tid,
+						       modules__top(thread)->begin_ns) };
+}
+
+static void count_module(void *context, struct thread *thread, const struct module_call *outer,
+			 uint64_t now_ns)
+{
+	struct attribution *attribution = context;
+	const size_t depth = thread->modules.count;
+	const struct module_call *call = &thread->modules.items[depth];
+	struct cuda_span *own = modules_of(attribution, thread);
+	struct settled *settled = settled_for(attribution, call->row);
+
+	if (!own || !settled)
+		return;
+	if (outer) {
+		own[outer - thread->modules.items].inner_calls += own[depth].inner_calls + 1;
+		return;
+	}
+	gpu__settle(&attribution->gpu,
+		    &(struct gpu_span){ own[depth].entry,
+					thread->tid,
+					call->begin_ns,
+					now_ns,
+					own[depth].inner_calls + 1,
+					{ call->row, depth ? call[-1].row : NULL } },
+		    settled);
+	own[depth].entry.mark = NULL;
+}
+
+static void release_module(void *context, struct thread *thread)
+{
+	struct attribution *attribution = context;
+	struct cuda_span *own = modules_of(attribution, thread);
+
+	if (!own)
+		return;
+	gpu__forget(&attribution->gpu, own[thread->modules.count].entry);
+	own[thread->modules.count].entry.mark = NULL;
 }
 
 static void release(void *context, struct span *span)
@@ -130,8 +205,7 @@ static void reset(void *context)
 {
 	struct attribution *attribution = context;
 
-	timeline__give_up(&attribution->gpu.timeline);
-	groups__free(&attribution->gpu.groups);
+	gpu__reset(&attribution->gpu);
 	map__clear(&attribution->sites, free);
 	map__for_each(struct settled, settled, &attribution->settled)
 		*settled = (struct settled){ 0 };
@@ -150,7 +224,7 @@ static void begin_snapshot(void *context)
 	struct attribution *attribution = context;
 
 	callers__name(&attribution->callers);
-	timeline__preview(&attribution->gpu.timeline);
+	gpu__preview(&attribution->gpu);
 }
 
 static void rank_row(void *context, const struct row *row, uint64_t *rank_ns)
@@ -158,7 +232,7 @@ static void rank_row(void *context, const struct row *row, uint64_t *rank_ns)
 	const struct attribution *attribution = context;
 
 	if (gpu__is_followed(&attribution->gpu) && row->label->kind != LABEL_DEVICE)
-		*rank_ns = settled__rank(settled_of(attribution, row));
+		*rank_ns = results__rank(&attribution->gpu, settled_of(attribution, row), row);
 }
 
 static void fill_row(void *context, struct builder *builder, const struct row *row,
@@ -167,27 +241,51 @@ static void fill_row(void *context, struct builder *builder, const struct row *r
 	const struct attribution *attribution = context;
 
 	results__copy_usage(usage, &copy->row);
-	if (!row__has_spans(row))
-		copy->lacks_gpu_work = attribution->gpu.used;
-	else if (row->label->kind != LABEL_DEVICE)
-		results__copy_settled(&attribution->gpu, settled_of(attribution, row), builder, row,
-				      &copy->row);
+	copy->lacks_gpu_work = !row__has_spans(row) && attribution->gpu.used;
+	if (row->label->kind == LABEL_DEVICE)
+		return;
+	results__copy_settled(&attribution->gpu, settled_of(attribution, row), builder, row,
+			      &copy->row);
+	if (row->label->kind == LABEL_MODULE)
+		breakdown__fill_module(&attribution->gpu.breakdown, builder, row, copy);
+}
+
+static void fill_branch(void *context, struct builder *builder, const struct node *node,
+			struct branch *branch)
+{
+	const struct attribution *attribution = context;
+
+	breakdown__fill_branch(&attribution->gpu.breakdown, builder, node, branch);
 }
 
 static void end_snapshot(void *context, struct builder *builder)
 {
 	const struct attribution *attribution = context;
+	const struct gpu *gpu = &attribution->gpu;
 
 	sites__copy(&attribution->sites, builder);
-	results__finish(&attribution->gpu, builder);
+	breakdown__finish(&gpu->breakdown, attribution->collector, builder,
+			  gpu__is_followed(gpu) && gpu->devices != GPU_SEVERAL_DEVICES);
+	results__finish(gpu, builder);
 }
 
 void attribution__init(struct attribution *attribution, struct collector *collector,
 		       const struct py_runtime *py)
 {
 	static const struct observer_ops ops = {
-		enter,		leave,	  settle,   release,	  reset,
-		begin_snapshot, rank_row, fill_row, end_snapshot,
+		.enter = enter,
+		.leave = leave,
+		.count = settle,
+		.release = release,
+		.enter_module = enter_module,
+		.count_module = count_module,
+		.release_module = release_module,
+		.reset = reset,
+		.begin_snapshot = begin_snapshot,
+		.rank_row = rank_row,
+		.fill_row = fill_row,
+		.fill_branch = fill_branch,
+		.end_snapshot = end_snapshot,
 	};
 
 	attribution->observer = (struct observer){ &ops, attribution };
@@ -216,6 +314,7 @@ void attribution__doubt(struct attribution *attribution, uint64_t since_ns)
 void attribution__free(struct attribution *attribution)
 {
 	gpu__free(&attribution->gpu);
+	kernel_names__free(&attribution->kernel_names);
 	callers__free(&attribution->callers);
 	map__clear(&attribution->settled, free);
 	map__clear(&attribution->sites, free);

@@ -2,19 +2,21 @@
  * Gives the GPU's work, and the waits for it, to the rows that caused them.
  *
  * This is the collector's observer for CUDA. It tells the model in gpu.h of each call of CUDA, and
- * of the entry and exit of each other span, from which the model works out each row's settled time.
+ * of the entry and exit of each other span and module, from which the model works out each row's
+ * settled time.
  */
 #pragma once
 
 #include "collect/collector.h"
-#include "runtimes/cuda/callers.h"
 #include "runtimes/cuda/gpu.h"
+#include "runtimes/cuda/kernel_names.h"
 
 struct attribution {
 	struct observer observer;
 	struct collector *collector;
 	struct gpu gpu;
 	struct callers callers;
+	struct kernel_names kernel_names;
 	struct map settled; /* of struct settled, by row */
 	struct map sites;   /* see sites.h */
 };

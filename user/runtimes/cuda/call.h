@@ -4,11 +4,15 @@
 #include "collect/device.h"
 #include "runtimes/cuda/streams.h"
 
+struct kernel_name;
+struct row;
+
 enum gpu_verb {
 	/* These put work on a stream. */
 	GPU_LAUNCH,
 	GPU_LAUNCH_GRAPH,
-	GPU_ENQUEUE, /* a fill, a prefetch, a host function */
+	GPU_FILL,
+	GPU_ENQUEUE, /* a prefetch, a host function, a wait for a value */
 	GPU_COPY_ASYNC,
 	GPU_COPY,
 
@@ -19,12 +23,14 @@ enum gpu_verb {
 	GPU_QUERY_EVENT,
 
 	GPU_RECORD_EVENT,
-	GPU_AWAIT_EVENT, /* a stream does, and not the host */
+	GPU_RECORD_DEVICE, /* an event that follows every stream */
+	GPU_AWAIT_EVENT,   /* a stream does, and not the host */
 	GPU_BEGIN_CAPTURE,
 	GPU_END_CAPTURE,
 	GPU_DESTROY_STREAM,
 	GPU_DESTROY_EVENT,
 	GPU_USE_DEVICE,
+	GPU_LOOK_UP, /* a kernel, by its name */
 
 	GPU_ALLOCATE,
 	GPU_FREE,
@@ -51,21 +57,25 @@ struct gpu_call {
 	enum gpu_verb verb;
 	enum gpu_direction direction;
 	uint32_t tid;
+	uint8_t entry_point;   /* any number that tells it from the others */
 	uint64_t stream;       /* each default stream has a handle of its own here */
 	uint64_t subject;      /* an event, or a device */
 	bool device_by_number; /* and not by its context */
-	uint64_t bytes;
+	uint64_t bytes;	       /* of a kernel: a block's shared memory; of a fill: its elements */
+	uint64_t function;     /* the handle of a kernel, or of a graph */
+	uint64_t blocks, threads;	/* of a kernel's grid, and of each block */
+	const struct kernel_name *name; /* of the function, or NULL */
+	const struct row *row;		/* the innermost around the call, or NULL */
 	uint64_t begin_ns;
 
 	/* Given at its exit. */
 	enum gpu_outcome outcome;
 	uint64_t end_ns;
-	uint64_t
-		delay_ns; /* how long its thread was ready to run meanwhile, and had no processor */
+	uint64_t delay_ns; /* how long its thread waited for a processor meanwhile */
 
 	/* Kept in between. */
 	struct enqueuing work;
-	struct ticket ticket; /* what is done if it succeeds */
+	struct fence fence; /* what is done if it succeeds */
 	bool found_idle;
 };
 
@@ -94,7 +104,7 @@ static inline bool gpu_verb__stalls(enum gpu_verb verb)
 	return verb >= GPU_ALLOCATE;
 }
 
-/* Whether it is the kind of call that a program may be surprised to wait in. */
+/* Whether this is the kind of call that a program may be surprised to wait in. */
 static inline bool gpu_call__may_block(enum gpu_verb verb, enum gpu_direction direction)
 {
 	return gpu_verb__syncs(verb) || gpu_verb__stalls(verb) || verb == GPU_COPY ||

@@ -156,7 +156,7 @@ static bool locate(struct callers *callers, uint64_t address, struct step *step)
 }
 
 /* The chain ends at the first word that is not in code, so that stray ones make no new caller. */
-static const struct caller *find_native(struct callers *callers, const struct cuda_event *event)
+const struct caller *callers__find_native(struct callers *callers, const struct cuda_event *event)
 {
 	struct step steps[CUDA_CALLER_DEPTH] = { 0 };
 	struct native_caller *caller, **slot;
@@ -179,39 +179,85 @@ static const struct caller *find_native(struct callers *callers, const struct cu
 
 const struct caller *callers__find(struct callers *callers, const struct cuda_event *event)
 {
-	return find_python(callers, event) ?: find_native(callers, event);
+	return find_python(callers, event) ?: callers__find_native(callers, event);
 }
 
-struct naming {
-	uint64_t address;
-	char name[SYMBOL_NAME_MAX];
+/* A step that is to be named. */
+struct question {
+	const struct step *step;
+	char *symbol; /* NULL if none covers it */
 };
+
+struct naming {
+	struct question **first; /* those in one file, by address */
+	size_t count;
+};
+
+static int by_place(const void *first, const void *second)
+{
+	const struct step *a = (*(struct question *const *)first)->step;
+	const struct step *b = (*(struct question *const *)second)->step;
+
+	return COMPARE((uintptr_t)a->binary, (uintptr_t)b->binary)
+		       ?: COMPARE(a->address, b->address);
+}
 
 /* A return address may be the first byte after its function. */
 static void try_symbol(const struct symbol *symbol, void *context)
 {
-	struct naming *naming = context;
+	const struct naming *naming = context;
+	size_t low = 0;
 
-	if (symbol->type == STT_FUNC && naming->address - 1 - symbol->address < symbol->size)
-		snprintf(naming->name, sizeof(naming->name), "%s", symbol->name);
+	if (symbol->type != STT_FUNC)
+		return;
+	for (size_t high = naming->count; low < high;) {
+		const size_t middle = (low + high) / 2;
+
+		if (naming->first[middle]->step->address <= symbol->address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < naming->count; low++) {
+		struct question *question = naming->first[low];
+
+		if (question->step->address - symbol->address > symbol->size)
+			break;
+		free(question->symbol);
+		question->symbol = strdup(symbol->name);
+	}
 }
 
-static void name_caller(struct native_caller *caller)
+/* PyTorch has 200,000 symbols and hundreds of launchers, so each file is searched only once. */
+static void search_files(struct question **sorted, size_t count)
+{
+	qsort((void *)sorted, count, sizeof(*sorted), by_place);
+	for (size_t done = 0; done < count;) {
+		const struct binary *binary = sorted[done]->step->binary;
+		struct naming naming = { &sorted[done], 0 };
+
+		for (; done < count && sorted[done]->step->binary == binary; done++)
+			naming.count++;
+		if (binary)
+			symbols__for_each(binary, SYMBOLS_ALL, try_symbol, &naming);
+	}
+}
+
+static void name_caller(struct native_caller *caller, const struct question *answers)
 {
 	char readable[SYMBOL_NAME_MAX] = "";
 	const char *file = NULL;
 
-	for (const struct step *step = caller->steps;
-	     step < caller->steps + CUDA_CALLER_DEPTH && step->binary; step++) {
-		struct naming naming = { step->address, .name = "" };
+	for (int i = 0; i < CUDA_CALLER_DEPTH && caller->steps[i].binary; i++) {
+		const struct step *step = &caller->steps[i];
+		const char *symbol = answers[i].symbol;
 
 		file = step->binary->path;
-		symbols__for_each(step->binary, SYMBOLS_ALL, try_symbol, &naming);
-		if (!naming.name[0])
+		if (!symbol)
 			snprintf(readable, sizeof(readable), "0x%" PRIx64, step->address);
-		else if (!symbols__demangle(naming.name, false, readable, sizeof(readable)))
-			memcpy(readable, naming.name, sizeof(readable));
-		if (!cuda__is_own_code(step->binary->name, naming.name))
+		else if (!symbols__demangle(symbol, false, readable, sizeof(readable)))
+			snprintf(readable, sizeof(readable), "%s", symbol);
+		if (!cuda__is_own_code(step->binary->name, symbol ?: ""))
 			break;
 	}
 	if (file)
@@ -220,8 +266,26 @@ static void name_caller(struct native_caller *caller)
 
 void callers__name(struct callers *callers)
 {
-	while (callers->unnamed.count)
-		name_caller(callers->unnamed.items[--callers->unnamed.count]);
+	struct native_caller **unnamed = callers->unnamed.items;
+	const size_t count = callers->unnamed.count * CUDA_CALLER_DEPTH;
+	struct question *questions = count ? calloc(count, sizeof(*questions)) : NULL;
+	struct question **sorted = questions ? calloc(count, sizeof(*sorted)) : NULL;
+
+	if (sorted) {
+		for (size_t i = 0; i < count; i++) {
+			questions[i].step =
+				&unnamed[i / CUDA_CALLER_DEPTH]->steps[i % CUDA_CALLER_DEPTH];
+			sorted[i] = &questions[i];
+		}
+		search_files(sorted, count);
+		for (size_t i = 0; i < callers->unnamed.count; i++)
+			name_caller(unnamed[i], &questions[i * CUDA_CALLER_DEPTH]);
+		for (size_t i = 0; i < count; i++)
+			free(questions[i].symbol);
+		callers->unnamed.count = 0;
+	}
+	free((void *)sorted);
+	free(questions);
 }
 
 static void free_caller(void *value)

@@ -27,6 +27,8 @@ struct callers {
 
 /* Lasts as long as `callers`. NULL if unknown. A native caller gets its name later. */
 const struct caller *callers__find(struct callers *callers, const struct cuda_event *event);
+/* The same, whether or not the thread runs Python. */
+const struct caller *callers__find_native(struct callers *callers, const struct cuda_event *event);
 /* Names the native callers, from symbols, which can take long. */
 void callers__name(struct callers *callers);
 void callers__free(struct callers *callers);

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "runtimes/cuda/cuda_calls.h"
 
+#define QUEUES_VARIABLE "CUDA_SCALE_LAUNCH_QUEUES"
 #define BLOCKING_VARIABLE "CUDA_LAUNCH_BLOCKING"
+#define NAMING_INTERVAL_NS (500 * NS_PER_MS) /* new callers come in bursts */
 #define CUDART_BATCH (TRACER_BATCHES - 1)
 
 struct cuda {
@@ -16,6 +18,8 @@ struct cuda {
 	struct cuda_libraries libraries;
 	bool expects_driver; /* it is probed already, should it be loaded */
 	bool probes_cudart;
+	bool has_counted_gpus;
+	uint64_t named_ns;  /* when callers were last named */
 	uint64_t driver_ns; /* when the driver's probes were in; or 0 */
 
 	/* Of the file that is being searched. */
@@ -158,6 +162,13 @@ static void read_environment(void *self, const struct environment *environment, 
 		if (value || process__has_environment(process))
 			gpu->blocking = value == '1';
 	}
+	if (cuda->runtime.found) {
+		const char scale = awaits_exec ? (getenv(QUEUES_VARIABLE) ?: "")[0]
+					       : process__variable(process, QUEUES_VARIABLE);
+
+		if (scale == '2' || scale == '4')
+			gpu->estimator.queue.doublings = (scale - '0') / 2;
+	}
 	if (cuda->runtime.found && environment__has(environment, process, BLOCKING_VARIABLE "=1"))
 		gpu->says_blocking = true;
 }
@@ -194,6 +205,35 @@ static void after_attach(void *self, struct tracer *tracer)
 		cuda->driver_ns = clock__now();
 }
 
+/* Sets a bit for each file that is named as a GPU's device is. */
+static void note_gpu(const char *path, uint64_t bytes, void *gpus)
+{
+	const char *name = strrchr(path, '/') ?: path;
+	char *end;
+	unsigned long number;
+
+	if (!text__begins(name, "/nvidia"))
+		return;
+	name += strlen("/nvidia");
+	number = strtoul(name, &end, 10);
+	if (end > name && !*end)
+		*(uint64_t *)gpus |= 1ULL << number % 64;
+}
+
+/* The devices that threads chose before the attach can differ only if several are open. */
+static void check_devices(struct cuda *cuda, uint64_t now_ns)
+{
+	struct attribution *attribution = &cuda->attribution;
+	uint64_t gpus = 0;
+
+	if (cuda->has_counted_gpus || attribution->gpu.devices != GPU_DEVICES_UNSURE)
+		return;
+	cuda->has_counted_gpus = true;
+	process__for_each_file(cuda->runtime.process, "", note_gpu, &gpus);
+	if (__builtin_popcountll(gpus) > 1)
+		gpu__distrust_syncs(&attribution->gpu, now_ns);
+}
+
 static void poll_cuda(void *self, struct tracer *tracer, uint64_t now_ns)
 {
 	struct cuda *cuda = self;
@@ -204,7 +244,10 @@ static void poll_cuda(void *self, struct tracer *tracer, uint64_t now_ns)
 		tracer__detach(tracer, CUDART_BATCH);
 		cuda->probes_cudart = false;
 	}
-	callers__name(&cuda->attribution.callers);
+	if (now_ns > cuda->named_ns + NAMING_INTERVAL_NS) {
+		cuda->named_ns = now_ns;
+		callers__name(&cuda->attribution.callers);
+	}
 }
 
 /* --- Calls --- */
@@ -223,6 +266,10 @@ static bool enter(void *self, const struct native_hit *hit)
 		return false;
 	cuda_calls__read_entry(&thread->call, entry, hit->site->is_variant, event);
 	thread->caller = NULL;
+	if (gpu_verb__launches(entry->verb))
+		thread->call.name = kernel_names__find(
+			&cuda->attribution.kernel_names, &cuda->attribution.callers, event,
+			thread->call.function, entry->verb == GPU_LAUNCH_GRAPH);
 	if (gpu_call__may_block(entry->verb, entry->direction))
 		thread->caller = callers__find(&cuda->attribution.callers, event);
 	return true;
@@ -234,6 +281,14 @@ static void leave(void *self, const struct native_hit *hit)
 
 	cuda_calls__read_return(&attribution__thread(&cuda->attribution, hit->thread)->call,
 				hit->event);
+	check_devices(cuda, hit->event->head.time_ns);
+}
+
+static void handle(void *self, const struct event *event)
+{
+	if (event->type == EVENT_CUDA_KERNEL)
+		kernel_names__note_lookup(&((struct cuda *)self)->attribution.kernel_names,
+					  (const struct cuda_kernel_event *)event);
 }
 
 static void note_gap(void *self, enum native_gap gap, uint64_t from_ns, uint64_t until_ns)
@@ -266,6 +321,7 @@ const struct runtime_ops cuda_runtime = {
 	.after_attach = after_attach,
 	.enter = enter,
 	.leave = leave,
+	.handle = handle,
 	.gap = note_gap,
 	.exec = note_exec,
 	.poll = poll_cuda,

@@ -20,7 +20,9 @@ void cuda_calls__describe(struct cuda_signature signatures[CUDA_SIGNATURES])
 		struct cuda_signature *signature = &signatures[cuda_entry__index(entry)];
 
 		memcpy(signature->sources, entry->sources, sizeof(signature->sources));
+		signature->stride = entry->stride;
 		signature->is_launch = gpu_verb__launches(entry->verb);
+		signature->is_lookup = entry->verb == GPU_LOOK_UP;
 		signature->has_caller = gpu_call__may_block(entry->verb, entry->direction);
 	}
 }
@@ -59,11 +61,47 @@ static enum gpu_direction direction_of(const struct cuda_entry *entry, const __u
 	return entry->direction;
 }
 
-/* The record may end before a value that the call does not have. */
+/* Where a launch's record has a value. BPF has copied its arguments as they lay. */
+static const uint8_t *launch_bytes(const struct cuda_event *event, struct cuda_source source)
+{
+	if (source.indirect)
+		return (const uint8_t *)event->launch.rest + source.offset;
+	if (source.word > ARRAY_SIZE(event->launch.registers))
+		return (const uint8_t *)&event->launch
+			.rest[source.word - 1 - ARRAY_SIZE(event->launch.registers)];
+	return (const uint8_t *)&event->launch.registers[source.word - 1];
+}
+
 static uint64_t value_of(const struct cuda_entry *entry, const struct cuda_event *event,
 			 enum cuda_value value, uint64_t otherwise)
 {
-	return entry->sources[value].word ? event->values[value] : otherwise;
+	uint64_t word;
+
+	if (!entry->sources[value].word)
+		return otherwise;
+	if (!gpu_verb__launches(entry->verb))
+		return event->values[value];
+	memcpy(&word, launch_bytes(event, entry->sources[value]), sizeof(word));
+	return word;
+}
+
+/* The product of three dimensions. The driver takes each as an argument, and the others a dim3. */
+static uint64_t volume_of(const struct cuda_entry *entry, const struct cuda_event *event,
+			  enum cuda_value value)
+{
+	const struct cuda_source source = entry->sources[value];
+	const bool is_dim3 = source.indirect || cuda_entry__is_runtime(entry);
+	const uint8_t *bytes = launch_bytes(event, source);
+	uint64_t volume = 1;
+
+	for (size_t i = 0; i < 3; i++) {
+		uint32_t side;
+
+		memcpy(&side, bytes + i * (is_dim3 ? sizeof(side) : sizeof(uint64_t)),
+		       sizeof(side));
+		volume *= side;
+	}
+	return volume;
 }
 
 void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entry, bool per_thread,
@@ -71,6 +109,7 @@ void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entr
 {
 	call->verb = entry->verb;
 	call->direction = direction_of(entry, event->values);
+	call->entry_point = cuda_entry__index(entry);
 	call->tid = event->call.head.tid;
 	call->stream = stream_of(value_of(entry, event, CUDA_STREAM, 0), per_thread, call->tid);
 	call->subject = value_of(entry, event, CUDA_SUBJECT, 0);
@@ -78,6 +117,14 @@ void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entr
 	call->bytes = value_of(entry, event, CUDA_SIZE, 0) *
 		      value_of(entry, event, CUDA_HEIGHT, 1) *
 		      value_of(entry, event, CUDA_DEPTH, 1);
+	call->function = value_of(entry, event, CUDA_FUNCTION, 0);
+	call->blocks = call->threads = 0;
+	call->name = NULL;
+	if (entry->verb == GPU_LAUNCH) {
+		call->bytes = (uint32_t)call->bytes;
+		call->blocks = volume_of(entry, event, CUDA_GRID);
+		call->threads = volume_of(entry, event, CUDA_BLOCK);
+	}
 	call->begin_ns = event->call.head.time_ns;
 	call->outcome = GPU_UNSEEN;
 	call->delay_ns = 1000ULL * event->call.delay_us; /* until its return: the thread's so far */

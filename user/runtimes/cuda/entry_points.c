@@ -13,9 +13,20 @@
 #define SIZE(word) AT(CUDA_SIZE, word)
 #define AREA(width) AT(CUDA_SIZE, width), AT(CUDA_HEIGHT, (width) + 1)
 #define KIND(word) AT(CUDA_KIND, word)
+#define FUNCTION(word) AT(CUDA_FUNCTION, word)
+#define FILL GPU_FILL, GPU_ON_DEVICE
 
-/* Where the first argument is a structure: a launch's configuration, and three of copies. */
-#define CONFIGURED IN(CUDA_STREAM, 1, 32)
+#define DRIVER_LAUNCH FUNCTION(1), AT(CUDA_GRID, 2), AT(CUDA_BLOCK, 5), SIZE(8), STREAM(9)
+#define RUNTIME_LAUNCH FUNCTION(1), AT(CUDA_GRID, 2), AT(CUDA_BLOCK, 4), SIZE(7), STREAM(8)
+#define LOOK_UP GPU_LOOK_UP, AT(CUDA_RESULT, 1), AT(CUDA_NAME, 3)
+
+/* Where an argument is a structure, or an array: a launch's configuration, and those of copies. */
+#define CONFIGURED                                                                                 \
+	FUNCTION(2), IN(CUDA_GRID, 1, 0), IN(CUDA_BLOCK, 1, 12), IN(CUDA_SIZE, 1, 24),             \
+		IN(CUDA_STREAM, 1, 32)
+#define EXTENT(word) IN(CUDA_SIZE, word, 80), IN(CUDA_HEIGHT, word, 88), IN(CUDA_DEPTH, word, 96)
+#define BATCH IN(CUDA_SIZE, 3, 0), AT(CUDA_COUNT, 4), .stride = 8
+#define BATCH_3D AT(CUDA_COUNT, 1), EXTENT(2), .stride = 112
 #define DRIVER_2D                                                                                  \
 	IN(CUDA_FROM, 1, 16), IN(CUDA_TO, 1, 72), IN(CUDA_SIZE, 1, 112), IN(CUDA_HEIGHT, 1, 120)
 #define DRIVER_3D                                                                                  \
@@ -28,7 +39,7 @@
 /* Each may also exist with the suffix of a per-thread default stream. */
 const struct cuda_entry cuda_entries[] = {
 	{ "cuCtxSynchronize", GPU_SYNC_DEVICE },
-	{ "cuCtxSynchronize_v2", GPU_SYNC_DEVICE },
+	{ "cuCtxSynchronize_v2", GPU_SYNC_DEVICE, SUBJECT(1) },
 	{ "cudaDeviceSynchronize", GPU_SYNC_DEVICE },
 	{ "cuStreamSynchronize", GPU_SYNC_STREAM, STREAM(1) },
 	{ "cudaStreamSynchronize", GPU_SYNC_STREAM, STREAM(1) },
@@ -39,14 +50,15 @@ const struct cuda_entry cuda_entries[] = {
 	{ "cuEventQuery", GPU_QUERY_EVENT, SUBJECT(1) },
 	{ "cudaEventQuery", GPU_QUERY_EVENT, SUBJECT(1) },
 
-	{ "cuLaunchKernel", GPU_LAUNCH, STREAM(9) },
-	{ "cudaLaunchKernel", GPU_LAUNCH, STREAM(8) },
-	{ "cuLaunchCooperativeKernel", GPU_LAUNCH, STREAM(9) },
-	{ "cudaLaunchCooperativeKernel", GPU_LAUNCH, STREAM(8) },
+	{ "cuLaunchKernel", GPU_LAUNCH, DRIVER_LAUNCH },
+	{ "cudaLaunchKernel", GPU_LAUNCH, RUNTIME_LAUNCH },
+	{ "__cudaLaunchKernel", GPU_LAUNCH, RUNTIME_LAUNCH },
+	{ "cuLaunchCooperativeKernel", GPU_LAUNCH, DRIVER_LAUNCH },
+	{ "cudaLaunchCooperativeKernel", GPU_LAUNCH, RUNTIME_LAUNCH },
 	{ "cuLaunchKernelEx", GPU_LAUNCH, CONFIGURED },
 	{ "cudaLaunchKernelExC", GPU_LAUNCH, CONFIGURED },
-	{ "cuGraphLaunch", GPU_LAUNCH_GRAPH, STREAM(2) },
-	{ "cudaGraphLaunch", GPU_LAUNCH_GRAPH, STREAM(2) },
+	{ "cuGraphLaunch", GPU_LAUNCH_GRAPH, FUNCTION(1), STREAM(2) },
+	{ "cudaGraphLaunch", GPU_LAUNCH_GRAPH, FUNCTION(1), STREAM(2) },
 
 	{ "cuMemcpy", GPU_COPY, SIZE(3) },
 	{ "cuMemcpyHtoD_v2", GPU_COPY, GPU_TO_DEVICE, SIZE(3) },
@@ -76,32 +88,49 @@ const struct cuda_entry cuda_entries[] = {
 	{ "cudaMemcpyFromSymbolAsync", GPU_COPY_ASYNC, SIZE(3), KIND(5), STREAM(6) },
 	{ "cudaMemcpy2DAsync", GPU_COPY_ASYNC, AREA(5), KIND(7), STREAM(8) },
 	{ "cudaMemcpy3DAsync", GPU_COPY_ASYNC, RUNTIME_3D, STREAM(2) },
+	{ "cuMemcpyWithAttributesAsync", GPU_COPY_ASYNC, SIZE(3), STREAM(5) },
+	{ "cuMemcpy3DWithAttributesAsync", GPU_COPY_ASYNC, EXTENT(1), STREAM(3) },
+	{ "cuMemcpyBatchAsync", GPU_COPY_ASYNC, BATCH, STREAM(9) },
+	{ "cuMemcpyBatchAsync_v2", GPU_COPY_ASYNC, BATCH, STREAM(8) },
+	{ "cuMemcpy3DBatchAsync", GPU_COPY_ASYNC, BATCH_3D, STREAM(5) },
+	{ "cuMemcpy3DBatchAsync_v2", GPU_COPY_ASYNC, BATCH_3D, STREAM(4) },
 
-	{ "cuMemsetD8_v2", GPU_ENQUEUE },
-	{ "cuMemsetD16_v2", GPU_ENQUEUE },
-	{ "cuMemsetD32_v2", GPU_ENQUEUE },
-	{ "cuMemsetD8Async", GPU_ENQUEUE, STREAM(4) },
-	{ "cuMemsetD16Async", GPU_ENQUEUE, STREAM(4) },
-	{ "cuMemsetD32Async", GPU_ENQUEUE, STREAM(4) },
-	{ "cuMemsetD2D8Async", GPU_ENQUEUE, STREAM(6) },
-	{ "cuMemsetD2D16Async", GPU_ENQUEUE, STREAM(6) },
-	{ "cuMemsetD2D32Async", GPU_ENQUEUE, STREAM(6) },
-	{ "cudaMemset", GPU_ENQUEUE },
-	{ "cudaMemsetAsync", GPU_ENQUEUE, STREAM(4) },
-	{ "cudaMemset2DAsync", GPU_ENQUEUE, STREAM(6) },
-	{ "cuMemcpyBatchAsync", GPU_ENQUEUE, STREAM(9) },
-	{ "cuMemcpyBatchAsync_v2", GPU_ENQUEUE, STREAM(8) },
+	{ "cuMemsetD8_v2", FILL, SIZE(3) },
+	{ "cuMemsetD16_v2", FILL, SIZE(3) },
+	{ "cuMemsetD32_v2", FILL, SIZE(3) },
+	{ "cuMemsetD8Async", FILL, SIZE(3), STREAM(4) },
+	{ "cuMemsetD16Async", FILL, SIZE(3), STREAM(4) },
+	{ "cuMemsetD32Async", FILL, SIZE(3), STREAM(4) },
+	{ "cuMemsetD2D8Async", FILL, AREA(4), STREAM(6) },
+	{ "cuMemsetD2D16Async", FILL, AREA(4), STREAM(6) },
+	{ "cuMemsetD2D32Async", FILL, AREA(4), STREAM(6) },
+	{ "cudaMemset", FILL, SIZE(3) },
+	{ "cudaMemsetAsync", FILL, SIZE(3), STREAM(4) },
+	{ "cudaMemset2DAsync", FILL, AREA(4), STREAM(6) },
+
 	{ "cuMemPrefetchAsync", GPU_ENQUEUE, STREAM(4) },
 	{ "cuMemPrefetchAsync_v2", GPU_ENQUEUE, STREAM(5) },
 	{ "cuStreamWaitValue32_v2", GPU_ENQUEUE, STREAM(1) },
 	{ "cuStreamWaitValue64_v2", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWaitValue32", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWaitValue64", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWriteValue32", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWriteValue32_v2", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWriteValue64", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamWriteValue64_v2", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamBatchMemOp", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamBatchMemOp_v2", GPU_ENQUEUE, STREAM(1) },
+	{ "cuStreamAddCallback", GPU_ENQUEUE, STREAM(1) },
+	{ "cudaStreamAddCallback", GPU_ENQUEUE, STREAM(1) },
 	{ "cuLaunchHostFunc", GPU_ENQUEUE, STREAM(1) },
+	{ "cuLaunchHostFunc_v2", GPU_ENQUEUE, STREAM(1) },
 	{ "cudaLaunchHostFunc", GPU_ENQUEUE, STREAM(1) },
 
 	{ "cuEventRecord", GPU_RECORD_EVENT, SUBJECT(1), STREAM(2) },
 	{ "cudaEventRecord", GPU_RECORD_EVENT, SUBJECT(1), STREAM(2) },
 	{ "cuEventRecordWithFlags", GPU_RECORD_EVENT, SUBJECT(1), STREAM(2) },
 	{ "cudaEventRecordWithFlags", GPU_RECORD_EVENT, SUBJECT(1), STREAM(2) },
+	{ "cuCtxRecordEvent", GPU_RECORD_DEVICE, SUBJECT(2) },
 	{ "cuStreamWaitEvent", GPU_AWAIT_EVENT, STREAM(1), SUBJECT(2) },
 	{ "cudaStreamWaitEvent", GPU_AWAIT_EVENT, STREAM(1), SUBJECT(2) },
 	{ "cuEventDestroy_v2", GPU_DESTROY_EVENT, SUBJECT(1) },
@@ -109,6 +138,7 @@ const struct cuda_entry cuda_entries[] = {
 	{ "cuStreamDestroy_v2", GPU_DESTROY_STREAM, STREAM(1) },
 	{ "cudaStreamDestroy", GPU_DESTROY_STREAM, STREAM(1) },
 
+	{ "cuStreamBeginCapture", GPU_BEGIN_CAPTURE, STREAM(1) },
 	{ "cuStreamBeginCapture_v2", GPU_BEGIN_CAPTURE, STREAM(1) },
 	{ "cudaStreamBeginCapture", GPU_BEGIN_CAPTURE, STREAM(1) },
 	{ "cuStreamBeginCaptureToGraph", GPU_BEGIN_CAPTURE, STREAM(1) },
@@ -119,6 +149,9 @@ const struct cuda_entry cuda_entries[] = {
 	{ "cuCtxSetCurrent", GPU_USE_DEVICE, SUBJECT(1) },
 	{ "cuCtxPushCurrent_v2", GPU_USE_DEVICE, SUBJECT(1) },
 	{ "cudaSetDevice", GPU_USE_DEVICE, SUBJECT(1) },
+
+	{ "cuModuleGetFunction", LOOK_UP },
+	{ "cuLibraryGetKernel", LOOK_UP },
 
 	{ "cuMemAlloc_v2", GPU_ALLOCATE, SIZE(2) },
 	{ "cuMemAllocAsync", GPU_ALLOCATE, SIZE(2) },
@@ -152,7 +185,7 @@ static bool begins_with(const char *text, const char *start)
 
 const struct cuda_entry *cuda__find(const char *symbol, bool *per_thread)
 {
-	if (!begins_with(symbol, "cu"))
+	if (!begins_with(symbol, "cu") && !begins_with(symbol, "__cuda"))
 		return NULL;
 	for (const struct cuda_entry *entry = cuda_entries; entry->name; entry++) {
 		const char *suffix;
@@ -169,7 +202,7 @@ const struct cuda_entry *cuda__find(const char *symbol, bool *per_thread)
 
 bool cuda_entry__is_runtime(const struct cuda_entry *entry)
 {
-	return begins_with(entry->name, "cuda");
+	return begins_with(entry->name, "cuda") || entry->name[0] == '_';
 }
 
 bool cuda__is_driver_file(const char *name)

@@ -11,6 +11,7 @@ struct cuda_entry {
 	enum gpu_verb verb;
 	enum gpu_direction direction; /* unless an argument tells */
 	struct cuda_source sources[CUDA_VALUES];
+	uint8_t stride; /* of a batch: from the size of one copy to that of the next */
 };
 
 /* Ends in one with no name. */

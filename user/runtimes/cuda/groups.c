@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 
 static struct member *find_member(struct group *group, const struct row *row)
 {
@@ -13,11 +14,14 @@ static struct member *find_member(struct group *group, const struct row *row)
 	return NULL;
 }
 
-void groups__join(struct groups *groups, const struct row *row, uint64_t launches)
+void groups__join(struct groups *groups, const struct row *row, uint64_t launches,
+		  uint64_t since_ns)
 {
 	struct group *open = &groups->open;
 	struct member *member = find_member(open, row);
 
+	if (!open->size)
+		groups->begin_ns = since_ns;
 	if (!member && open->size >= GROUP_MEMBERS_MAX - 1) {
 		row = NULL;
 		member = find_member(open, row);
@@ -27,6 +31,11 @@ void groups__join(struct groups *groups, const struct row *row, uint64_t launche
 		*member = (struct member){ row, 0 };
 	}
 	member->launches += launches;
+}
+
+void groups__extend(struct groups *groups, uint64_t until_ns)
+{
+	groups->end_ns = until_ns;
 }
 
 static int by_address(const void *a, const void *b)
@@ -56,7 +65,7 @@ static struct group *find_or_add(struct groups *groups, const struct group *like
 	return group;
 }
 
-void groups__close(struct groups *groups, uint64_t ns)
+void groups__close(struct groups *groups)
 {
 	const struct group *open = &groups->open;
 	struct group *group = open->size > 1 ? find_or_add(groups, open) : NULL;
@@ -66,7 +75,7 @@ void groups__close(struct groups *groups, uint64_t ns)
 			find_member(group, open->members[i].row)->launches +=
 				open->members[i].launches;
 		group->count++;
-		group->total_ns += ns;
+		group->total_ns += since(groups->begin_ns, groups->end_ns);
 	}
 	groups->open.size = 0;
 }

@@ -1,4 +1,4 @@
-/* Rows whose work shared a stretch between two moments when the GPU was known to be done. */
+/* Rows whose work shared a busy period: the time between two moments when the GPU was idle. */
 #pragma once
 
 #include "base/map.h"
@@ -10,12 +10,11 @@ struct row;
 
 struct group {
 	struct member {
-		const struct row
-			*row; /* NULL for code outside all rows, and for any beyond the limit */
+		const struct row *row; /* NULL outside all rows, and beyond the limit */
 		uint64_t launches;
 	} members[GROUP_MEMBERS_MAX];
 	size_t size;
-	uint64_t count; /* of stretches */
+	uint64_t count; /* of busy periods */
 	uint64_t total_ns;
 };
 
@@ -23,9 +22,13 @@ struct group {
 struct groups {
 	struct map all; /* by the set of their rows */
 	struct group open;
+	uint64_t begin_ns, end_ns; /* of the open one */
 };
 
-/* The row has enqueued an operation in the present stretch. */
-void groups__join(struct groups *groups, const struct row *row, uint64_t launches);
-void groups__close(struct groups *groups, uint64_t ns);
+/* The row has enqueued an operation. If that opens a busy period, it begins at `since_ns`. */
+void groups__join(struct groups *groups, const struct row *row, uint64_t launches,
+		  uint64_t since_ns);
+/* The busy period has lasted until then. */
+void groups__extend(struct groups *groups, uint64_t until_ns);
+void groups__close(struct groups *groups);
 void groups__free(struct groups *groups);

@@ -5,180 +5,159 @@
 
 #include "base/clock.h"
 
-/* The driver's queue holds about 1,024 operations. That is undocumented, and can be changed. */
-static const uint64_t depths[QUEUE_DEPTHS] = { 512, 1024, 2048 };
+#define MARKS_MAX 32768
 
-static void unlink_mark(struct timeline *timeline, struct mark *mark)
+static void unlist(struct marks *marks, struct mark *mark)
 {
-	if (!mark->waiting)
+	if (!mark->listed)
 		return;
-	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
-		if (timeline->queued[depth] == mark)
-			timeline->queued[depth] = TAILQ_NEXT(mark, link);
-	}
-	if (timeline->unestimated == mark)
-		timeline->unestimated = TAILQ_NEXT(mark, link);
-	TAILQ_REMOVE(&timeline->marks, mark, link);
-	timeline->count--;
-	mark->waiting = false;
+	if (marks->unestimated == mark)
+		marks->unestimated = TAILQ_NEXT(mark, link);
+	TAILQ_REMOVE(&marks->list, mark, link);
+	marks->count--;
+	mark->listed = false;
 }
 
-void timeline__drop(struct timeline *timeline, struct mark *entry)
+void marks__drop(struct marks *marks, struct mark *entry)
 {
 	if (entry)
-		unlink_mark(timeline, entry);
+		unlist(marks, entry);
 	free(entry);
 }
 
-/* It has learnt all that it will. */
-static void retire(struct timeline *timeline, struct mark *mark)
+/* The mark has learnt all that it will. */
+static void retire(struct marks *marks, struct mark *mark)
 {
-	unlink_mark(timeline, mark);
+	unlist(marks, mark);
 	if (!mark->row)
 		return;
-	settled_sums__add(&mark->row->sums, &mark->entry->finish, &mark->finish, mark->calls);
+	settled_bounds__add(&mark->row->bounds, &mark->entry->finish, &mark->finish, mark->calls);
 	mark->row->pending--;
-	timeline__drop(timeline, mark->entry);
+	marks__drop(marks, mark->entry);
 	free(mark);
 }
 
-struct mark *timeline__add(struct timeline *timeline, const struct finish *finish)
+struct mark *marks__add(struct marks *marks, const struct finish *finish, bool idle)
 {
 	struct mark *mark = malloc(sizeof(*mark));
 
 	if (!mark)
 		return NULL;
-	*mark = (struct mark){ *finish, .waiting = finish->high_ns == FINISH_UNBOUNDED };
-	if (!mark->waiting)
+	*mark = (struct mark){ *finish, .listed = finish->high_ns == FINISH_UNBOUNDED };
+	mark->estimated = idle || !mark->listed;
+	if (!mark->listed)
 		return mark;
-	if (timeline->count == TIMELINE_MARKS_MAX)
-		retire(timeline, TAILQ_FIRST(&timeline->marks));
-	if (!timeline->count++)
-		TAILQ_INIT(&timeline->marks);
-	TAILQ_INSERT_TAIL(&timeline->marks, mark, link);
-	timeline->unestimated = timeline->unestimated ?: mark;
-	for (int depth = 0; depth < QUEUE_DEPTHS; depth++)
-		timeline->queued[depth] = timeline->queued[depth] ?: mark;
+	if (marks->count == MARKS_MAX)
+		retire(marks, TAILQ_FIRST(&marks->list));
+	if (!marks->count++)
+		TAILQ_INIT(&marks->list);
+	TAILQ_INSERT_TAIL(&marks->list, mark, link);
+	if (!mark->estimated && !marks->unestimated)
+		marks->unestimated = mark;
 	return mark;
 }
 
-void timeline__pair(struct timeline *timeline, struct mark *entry, struct mark *exit,
-		    struct settled *row, uint64_t calls)
+bool marks__are_full(const struct marks *marks)
 {
-	exit->entry = entry;
-	exit->row = row;
-	exit->calls = calls;
-	row->pending++;
-	if (!exit->waiting)
-		retire(timeline, exit);
+	return marks->count >= MARKS_MAX - 1 && !TAILQ_FIRST(&marks->list)->estimated;
 }
 
-void timeline__raise(struct timeline *timeline, const struct evidence *evidence)
+static void add_estimate(const struct mark *exit, struct breakdown *breakdown)
 {
-	struct mark *mark = timeline->count ? TAILQ_LAST(&timeline->marks, marks) : NULL;
+	const struct mark *entry = exit->entry;
+	struct settled_estimate *sum = &exit->row->estimate;
+	struct estimate shift = exit->lag;
+
+	if (!entry->estimated)
+		return;
+	estimate__add(&shift, &entry->lag, -1);
+	estimate__add(&sum->time, &shift, 1);
+	sum->time.ns += (double)since(entry->finish.time_ns, exit->finish.time_ns);
+	sum->calls += exit->calls;
+	if (entry->finish.behind_unseen)
+		sum->doubt_ns += MAX(shift.ns, -shift.ns);
+	breakdown__add(breakdown, &exit->place, &shift);
+}
+
+void marks__pair(struct marks *marks, struct mark *exit, struct breakdown *breakdown)
+{
+	exit->row->pending++;
+	if (exit->estimated)
+		add_estimate(exit, breakdown);
+	if (!exit->listed)
+		retire(marks, exit);
+}
+
+void marks__raise(struct marks *marks, const struct evidence *evidence)
+{
+	struct mark *mark = marks->count ? TAILQ_LAST(&marks->list, mark_list) : NULL;
 
 	for (; mark && mark->finish.operations >= evidence->operation;
-	     mark = TAILQ_PREV(mark, marks, link)) {
+	     mark = TAILQ_PREV(mark, mark_list, link)) {
 		struct finish *finish = &mark->finish;
 
-		if (finish->tid != evidence->tid || finish->time_ns <= evidence->since_ns)
-			continue;
-		finish->likely_low_ns = MAX(finish->likely_low_ns, evidence->until_ns);
-		finish->likely_high_ns = MAX(finish->likely_high_ns, evidence->until_ns);
-		if (!evidence->likely)
+		if (finish->tid == evidence->tid && finish->time_ns > evidence->since_ns)
 			finish->low_ns = MAX(finish->low_ns, evidence->until_ns);
 	}
 }
 
-static uint64_t share_out(const struct stretch *stretch, uint64_t weight)
+void marks__estimate(struct marks *marks, const struct estimator *estimator,
+		     struct breakdown *breakdown)
 {
-	const double part = (double)since(stretch->begin_weight, weight) /
-			    (double)MAX(stretch->end_weight - stretch->begin_weight, 1);
+	struct mark *mark = marks->unestimated;
 
-	return stretch->begin_ns +
-	       (uint64_t)(part * (double)since(stretch->begin_ns, stretch->end_ns));
-}
+	for (; mark && mark->finish.operations <= estimator->solved;
+	     mark = TAILQ_NEXT(mark, link)) {
+		const struct finish *finish = &mark->finish;
+		struct scenarios lags;
 
-void timeline__estimate(struct timeline *timeline, uint64_t operation, uint64_t done_ns,
-			const struct stretch *stretch)
-{
-	struct mark *mark = timeline->unestimated;
-
-	for (; mark && mark->finish.operations <= operation; mark = TAILQ_NEXT(mark, link)) {
-		struct finish *finish = &mark->finish;
-
-		finish->likely_high_ns =
-			MAX(finish->likely_low_ns, MIN(finish->likely_high_ns, done_ns));
-		if (finish->guess_ns == finish->time_ns)
-			finish->guess_ns = share_out(stretch, finish->weight);
-		finish->guess_ns =
-			MIN(MAX(finish->guess_ns, finish->likely_low_ns), finish->likely_high_ns);
+		estimator__lag(estimator, finish->operations, finish->time_ns, &lags);
+		for (int i = 0; i < SCENARIOS; i++)
+			lags.ns[i] = MAX(lags.ns[i], (double)(finish->low_ns - finish->time_ns));
+		mark->lag = estimate__around(&lags, scenarios__median(&lags));
+		mark->estimated = true;
+		if (mark->row)
+			add_estimate(mark, breakdown);
 	}
-	timeline->unestimated = mark;
+	marks->unestimated = mark;
 }
 
-void timeline__forget_estimates(struct timeline *timeline)
+void marks__bound(struct marks *marks, uint64_t operation, uint64_t done_ns)
 {
-	struct mark *mark;
-
-	TAILQ_FOREACH(mark, &timeline->marks, link)
-		mark->finish.likely_high_ns = FINISH_UNBOUNDED;
-	timeline->unestimated = TAILQ_FIRST(&timeline->marks);
-}
-
-void timeline__bound(struct timeline *timeline, uint64_t operation, uint64_t done_ns)
-{
-	struct mark *mark = timeline->count ? TAILQ_FIRST(&timeline->marks) : NULL, *next;
+	struct mark *mark = marks->count ? TAILQ_FIRST(&marks->list) : NULL, *next;
 
 	for (; mark && mark->finish.operations <= operation; mark = next) {
 		next = TAILQ_NEXT(mark, link);
-		mark->finish.high_ns = MAX(mark->finish.likely_low_ns, done_ns);
-		retire(timeline, mark);
+		mark->finish.high_ns = MAX(mark->finish.low_ns, done_ns);
+		retire(marks, mark);
 	}
 }
 
-void timeline__advance_queue(struct timeline *timeline, uint64_t operation, uint64_t room_ns)
-{
-	for (int depth = 0; depth < QUEUE_DEPTHS; depth++) {
-		struct mark *mark = timeline->queued[depth];
-
-		for (; mark && mark->finish.operations + depths[depth] <= operation;
-		     mark = TAILQ_NEXT(mark, link)) {
-			struct finish *finish = &mark->finish;
-
-			finish->queued_ns[depth] = room_ns ? MAX(room_ns, finish->time_ns) : 0;
-			if (room_ns && depth == USUAL_DEPTH)
-				finish->guess_ns = finish->queued_ns[depth];
-		}
-		timeline->queued[depth] = mark;
-	}
-}
-
-void timeline__preview(const struct timeline *timeline)
+void marks__preview(const struct marks *marks)
 {
 	const struct mark *mark;
 
-	TAILQ_FOREACH(mark, &timeline->marks, link) {
+	TAILQ_FOREACH(mark, &marks->list, link) {
 		if (mark->row)
-			mark->row->preview = mark->row->sums;
+			mark->row->preview = mark->row->bounds;
 	}
-	TAILQ_FOREACH(mark, &timeline->marks, link) {
+	TAILQ_FOREACH(mark, &marks->list, link) {
 		if (mark->row)
-			settled_sums__add(&mark->row->preview, &mark->entry->finish, &mark->finish,
-					  mark->calls);
+			settled_bounds__add(&mark->row->preview, &mark->entry->finish,
+					    &mark->finish, mark->calls);
 	}
 }
 
-void timeline__give_up(struct timeline *timeline)
+void marks__give_up(struct marks *marks)
 {
-	for (struct mark *mark = TAILQ_FIRST(&timeline->marks), *next; mark; mark = next) {
+	for (struct mark *mark = TAILQ_FIRST(&marks->list), *next; mark; mark = next) {
 		next = TAILQ_NEXT(mark, link);
 		if (mark->row)
-			retire(timeline, mark);
+			retire(marks, mark);
 	}
 }
 
-void timeline__free(struct timeline *timeline)
+void marks__free(struct marks *marks)
 {
-	timeline__bound(timeline, UINT64_MAX, FINISH_UNBOUNDED);
+	marks__bound(marks, UINT64_MAX, FINISH_UNBOUNDED);
 }

@@ -1,35 +1,58 @@
-/* Tells from how long launches take whether they were blocked, and the driver's queue is full. */
+/* Tells from how long launches take whether the driver's queue is full, and how deep that is. */
 #pragma once
 
-#include "runtimes/cuda/call.h"
+#include "runtimes/cuda/costs.h"
+
+#define QUEUE_DEPTH_MAX 4608
+#define QUEUE_SAMPLES 2048
+#define QUEUE_WINDOWS 2
+
+enum queue_wait {
+	QUEUE_NO_WAIT,
+	QUEUE_LIKELY_WAIT, /* not sure enough to read the GPU's clock by */
+	QUEUE_BLOCKED,
+};
 
 /* A zeroed one has seen no launch. */
 struct queue {
-	/* Of a launch that returns at once. */
-	uint64_t quickest_ns;
-	uint64_t usual_ns;
-	unsigned int sure_room; /* operations that cannot fill it, since it was seen to be empty */
+	unsigned int doublings;		     /* of its depth, that the environment asks for */
+	uint64_t quickest_ns[UINT8_MAX + 1]; /* of the calls of each entry point */
 
-	unsigned int graph_ahead; /* operations until the latest graph has surely left it */
-	uint64_t latest_ns;
-	/* Over about the last thousand operations. */
-	double elapsed_ns;
-	double blocked_ns;
-	double longest_ns; /* of those blocked: one alone may be a module that loads */
+	/* Since the GPU last caught up. The sums give less weight to older operations. */
+	struct queue_load {
+		bool began_empty; /* it was seen to catch up */
+		size_t operations;
+		size_t first_blocked; /* of those; or 0 */
+		size_t refill;	      /* the latest of them that came after a long pause; or 0 */
+		uint64_t latest_ns;
+		struct queue_window {
+			double elapsed_ns;
+			double slow_calls, slow_ns;
+			double longest_ns;
+		} windows[QUEUE_WINDOWS];
+	} load;
 
-	/* The latest launch that was blocked, and the GPU's pace between such launches. */
-	uint64_t full_ns;
-	uint64_t since_full; /* operations */
-	double paced_ns, paced_operations;
-	double doubt_ns; /* after a pause of the host: the blocking that shows a full queue */
+	size_t evidence;		/* the blocked launches that the misfits rest on */
+	float misfits[QUEUE_DEPTH_MAX]; /* how much they speak against each depth */
 };
 
-/* Whether the call took longer than one that returns at once. */
-bool queue__blocked(const struct queue *queue, const struct gpu_call *call);
-/*
- * Takes in an operation that was accepted. If the queue is full, returns about when the one that
- * made room for it ended; and else 0.
- */
-uint64_t queue__accept(struct queue *queue, const struct gpu_call *call);
+/* An operation, as evidence of the depth. */
+struct queue_sample {
+	struct cost *kind;
+	uint64_t blocked_ns;
+};
+
+/* Takes in a call that has enqueued an operation. Returns whether a full queue held it up. */
+enum queue_wait queue__accept(struct queue *queue, const struct gpu_call *call,
+			      struct cost *function);
+bool queue__is_full(const struct queue *queue);
 /* The GPU has caught up. */
 void queue__empty(struct queue *queue);
+
+/* Whether that many blocked launches would be worth the work of queue__calibrate(). */
+bool queue__wants_evidence(const struct queue *queue, size_t blocked);
+/* Judges by `count` operations, up to QUEUE_SAMPLES. The QUEUE_DEPTH_MAX before them come first. */
+void queue__calibrate(struct queue *queue, const struct queue_sample *samples, size_t count,
+		      size_t blocked);
+/* Gives each scenario a depth, so that they spread as the evidence does. */
+void queue__draw_depths(const struct queue *queue, size_t depths[SCENARIOS]);

@@ -4,6 +4,9 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
+#include "runtimes/cuda/kernel_names.h"
+#include "target/symbols.h"
 
 #define COSTLY_PERCENT 5
 
@@ -11,21 +14,30 @@
  * Bounds cannot be subtracted end from end: the sum may have been anywhere between the earlier two.
  * So they are as wide as both pairs together.
  */
-static void clip_settled(struct execprof_row *row, const struct execprof_settled *earlier)
+static void clip_settled(struct execprof_row *row, const struct execprof_row *whole,
+			 const struct execprof_settled *earlier)
 {
 	struct execprof_settled *settled = &row->settled;
-	const bool estimated = settled->estimated && earlier->estimated;
+	const double share = ratio(row->calls, whole->calls);
 
 	if (!row->calls) {
 		*settled = (struct execprof_settled){ "exact", .estimated = true };
+		row->settled_error_ns = 0;
 		return;
 	}
 	settled->low_ns = earlier->unbounded ? 0 : since(earlier->high_ns, settled->low_ns);
 	settled->high_ns = since(earlier->low_ns, settled->high_ns);
-	settled->estimate_ns = estimated ? since(earlier->estimate_ns, settled->estimate_ns) : 0;
-	settled->estimated = estimated;
+	if (earlier->estimated)
+		settled->estimate_ns = since(earlier->estimate_ns, settled->estimate_ns);
+	else
+		settled->estimate_ns = (uint64_t)(share * (double)settled->estimate_ns);
+	/* Most of an error is the same in every call. */
+	row->settled_error_ns =
+		(uint64_t)((double)row->settled_error_ns *
+			   MAX(share, ratio(settled->estimate_ns, whole->settled.estimate_ns)));
 	if (!settled->unbounded)
 		settled->status = settled__status(settled->low_ns, settled->high_ns, row->calls);
+	settled__confine(row);
 }
 
 _Static_assert(GPU_DIRECTIONS == DEVICE_COPY_DIRECTIONS, "usage has a count for each direction");
@@ -41,27 +53,94 @@ void results__copy_usage(const struct device_usage *usage, struct execprof_row *
 	copy->bytes_allocated = usage->allocated;
 }
 
-void results__copy_settled(const struct gpu *gpu, const struct settled *settled,
-			   struct builder *builder, const struct row *row,
-			   struct execprof_row *copy)
+/* The row over the whole run. */
+static struct execprof_row settle_row(const struct gpu *gpu, const struct settled *settled,
+				      const struct row *row, bool has_losses)
 {
 	struct execprof_row whole = { .calls = row->counts.calls,
 				      .total_ns = row->counts.total_ns,
 				      .cuda_wait_ns = row->counts.device.wait_ns };
-	struct execprof_settled earlier;
-	bool has_earlier;
 
 	settled__report(settled, row->counts.device.stall_ns,
-			builder->has_losses || gpu->out_of_memory, &whole);
-	has_earlier =
+			has_losses || gpu->out_of_memory || gpu->breakdown.out_of_memory, &whole);
+	return whole;
+}
+
+uint64_t results__rank(const struct gpu *gpu, const struct settled *settled, const struct row *row)
+{
+	const struct execprof_row whole = settle_row(gpu, settled, row, false);
+
+	return row__settled_ns(&whole);
+}
+
+void results__copy_settled(const struct gpu *gpu, const struct settled *settled,
+			   struct builder *builder, const struct row *row,
+			   struct execprof_row *copy)
+{
+	const struct execprof_row whole = settle_row(gpu, settled, row, builder->has_losses);
+	struct execprof_settled earlier;
+	const bool has_earlier =
 		whole.calls && period__recall(&builder->period, (uintptr_t)&row->counts.device,
 					      &whole.settled, &earlier, sizeof(earlier));
+
 	if (!gpu__is_followed(gpu))
 		return;
 	copy->settled = whole.settled;
+	copy->settled_error_ns = whole.settled_error_ns;
 	copy->bound_by = whole.bound_by;
 	if (has_earlier)
-		clip_settled(copy, &earlier);
+		clip_settled(copy, &whole, &earlier);
+}
+
+static void name_kernel(struct execprof_snapshot *snapshot, const struct kernel_name *name,
+			struct snapshot_kernel *copy)
+{
+	char readable[SYMBOL_NAME_MAX];
+
+	copy->is_graph = name->is_graph;
+	if (name->launcher)
+		copy->launcher = snapshot__keep(snapshot, name->launcher->function);
+	else if (symbols__demangle(name->name, false, readable, sizeof(readable)))
+		copy->name = snapshot__keep(snapshot, readable);
+	else if (name->name[0])
+		copy->name = snapshot__keep(snapshot, name->name);
+}
+
+/* Launches that nothing has waited for are taken to be like the others, and may be wholly unlike.
+ */
+static void copy_kernel(const struct gpu *gpu, const struct kernel *kernel, struct builder *builder)
+{
+	/* Unlike medians, the kernels' means add up to the time that they shared. */
+	const struct estimate time =
+		estimate__around(&kernel->time, scenarios__mean(&kernel->time));
+	struct execprof_snapshot *snapshot = builder->snapshot;
+	uint64_t part[] = { kernel->launches, kernel->timed_launches,
+			    (uint64_t)MIN(time.ns, 0x1p61) };
+	struct snapshot_kernel *copy;
+	double ns;
+
+	period__clip(&builder->period, (uintptr_t)kernel, part, sizeof(part));
+	copy = part[0] ? snapshot__add(snapshot, &snapshot->kernels) : NULL;
+	if (!copy)
+		return;
+	copy->launches = part[0];
+	if (kernel->key.name)
+		name_kernel(snapshot, kernel->key.name, copy);
+	if (kernel->key.row) {
+		const struct row_name stage = builder__name(builder, kernel->key.row);
+
+		copy->stage = stage.name;
+		copy->pipeline = stage.pipeline;
+	}
+	copy->pending = !part[1] || gpu->devices == GPU_SEVERAL_DEVICES;
+	if (copy->pending)
+		return;
+	ns = MIN(ratio(part[2], part[1]) * (double)part[0], 0x1p61);
+	copy->estimate_ns = (uint64_t)ns;
+	copy->error_ns =
+		(uint64_t)MIN(ns * (estimate__error(&time) / MAX(time.ns, 1) + ESTIMATE_ERROR_MIN +
+				    ratio(since(part[1], part[0]), part[0])),
+			      0x1p61);
 }
 
 static bool is_unresolved(const struct execprof_row *row)
@@ -121,7 +200,7 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 
 	for (int table = 0; table < TABLES; table++) {
 		array__for_each(entry, &snapshot->tables[table])
-			unresolved |= is_unresolved(&entry->row);
+			unresolved |= table != EXECPROF_MODULES && is_unresolved(&entry->row);
 	}
 	if (gpu->used && gpu->unwatched)
 		snapshot__add_note(
@@ -135,10 +214,10 @@ static void add_notes(struct execprof_snapshot *snapshot, const struct gpu *gpu)
 		snapshot__add_note(
 			snapshot,
 			"the process has set CUDA_LAUNCH_BLOCKING=1 itself; the estimates take it to be in force, and the bounds do not");
-	else if (gpu->used && gpu->several_devices)
+	else if (gpu->used && gpu->devices == GPU_SEVERAL_DEVICES)
 		snapshot__add_note(
 			snapshot,
-			"the process uses several GPUs or contexts, and a sync of one says nothing of another; --blocking -- COMMAND gives each stage its own time");
+			"the process uses several GPUs or contexts, or has several open and may, and a sync of one says nothing of another; --blocking -- COMMAND gives each stage its own time");
 	else if (unresolved)
 		snapshot__add_note(
 			snapshot,
@@ -158,5 +237,7 @@ void results__finish(const struct gpu *gpu, struct builder *builder)
 	builder->snapshot->overview.launch_blocking = gpu__likely_blocks(gpu);
 	map__for_each(const struct group, group, &gpu->groups.all)
 		copy_group(group, builder);
+	map__for_each(const struct kernel, kernel, &gpu->kernels.all)
+		copy_kernel(gpu, kernel, builder);
 	add_notes(builder->snapshot, gpu);
 }

@@ -5,6 +5,7 @@
 #define NO_HANDLE 0
 #define ALL_STREAMS 0
 #define OVERTAKEN_MAX 2
+#define NEVER UINT64_MAX
 #define EVENTS_LIMIT_MIN 256
 #define EVENTS_MAX 16384
 
@@ -14,8 +15,9 @@ struct stream {
 	uint64_t serial; /* never used again, unlike a handle */
 	uint64_t first;	 /* of its operations that may not be done, or 0 */
 	struct progress progress;
+	uint64_t due_ns; /* when it is done, if it has only fills and waits for nothing; or NEVER */
 	unsigned int overtaken; /* times that later work was found done, since it last got any */
-	struct ticket after;	/* what it waits for in other streams; and its capture */
+	struct fence after;	/* what it waits for in other streams; and its capture */
 };
 
 static struct stream *by_handle(const struct streams *streams, uint64_t handle)
@@ -48,46 +50,47 @@ static struct stream *follow(struct streams *streams, uint64_t handle)
 	return stream;
 }
 
-static bool is_left_behind(const struct stream *stream)
+static bool is_set_aside(const struct stream *stream)
 {
 	return stream->overtaken >= OVERTAKEN_MAX;
 }
 
-static bool is_open(const struct streams *streams, const struct ticket_claim *claim)
+static bool is_open(const struct streams *streams, const struct fence_point *point)
 {
-	const struct stream *stream = by_serial(streams, claim->serial);
+	const struct stream *stream = by_serial(streams, point->serial);
 
-	return stream && stream->first && stream->first <= claim->operation;
+	if (point->serial == ALL_STREAMS)
+		return streams__done(streams) < point->operation;
+	return stream && stream->first && stream->first <= point->operation;
 }
 
-static bool has_open_claim(const struct streams *streams, const struct ticket *ticket)
+static bool has_open_point(const struct streams *streams, const struct fence *fence)
 {
-	for (size_t i = 0; i < ticket->count; i++) {
-		if (is_open(streams, &ticket->claims[i]))
+	for (size_t i = 0; i < fence->count; i++) {
+		if (is_open(streams, &fence->points[i]))
 			return true;
 	}
 	return false;
 }
 
-static void add_claim(const struct streams *streams, struct ticket *ticket,
-		      struct ticket_claim claim)
+static void add_point(const struct streams *streams, struct fence *fence, struct fence_point point)
 {
 	size_t i = 0;
 
-	if (!is_open(streams, &claim))
+	if (!is_open(streams, &point))
 		return;
-	while (i < ticket->count && ticket->claims[i].serial != claim.serial)
+	while (i < fence->count && fence->points[i].serial != point.serial)
 		i++;
-	if (i < ticket->count)
-		ticket->claims[i].operation = MAX(ticket->claims[i].operation, claim.operation);
-	else if (i < TICKET_STREAMS_MAX)
-		ticket->claims[ticket->count++] = claim;
+	if (i < fence->count)
+		fence->points[i].operation = MAX(fence->points[i].operation, point.operation);
+	else if (i < FENCE_STREAMS_MAX)
+		fence->points[fence->count++] = point;
 }
 
-static void add_claims(const struct streams *streams, struct ticket *to, const struct ticket *from)
+static void add_points(const struct streams *streams, struct fence *to, const struct fence *from)
 {
 	for (size_t i = 0; i < from->count; i++)
-		add_claim(streams, to, from->claims[i]);
+		add_point(streams, to, from->points[i]);
 }
 
 static void drop_idle_streams(struct streams *streams)
@@ -96,44 +99,43 @@ static void drop_idle_streams(struct streams *streams)
 		struct stream *stream = &streams->busy.items[i];
 
 		if (!stream->first && !stream->progress.calls && !stream->after.capture &&
-		    !has_open_claim(streams, &stream->after))
+		    !has_open_point(streams, &stream->after))
 			*stream = streams->busy.items[--streams->busy.count];
 	}
 }
 
-static void clear_ticket(const struct streams *streams, struct ticket *ticket)
+static void clear_fence(const struct streams *streams, struct fence *fence)
 {
-	ticket->count = ticket->capture = 0;
-	ticket->latest = streams->all.last;
+	fence->count = fence->capture = 0;
+	fence->latest = streams->all.last;
 }
 
-void streams__draw(const struct streams *streams, uint64_t handle, struct ticket *ticket)
+void streams__fence(const struct streams *streams, uint64_t handle, struct fence *fence)
 {
 	const struct stream *stream = by_handle(streams, handle);
 
-	clear_ticket(streams, ticket);
+	clear_fence(streams, fence);
 	if (!stream)
 		return;
-	ticket->capture = stream->after.capture;
-	add_claim(streams, ticket,
-		  (struct ticket_claim){ stream->serial, stream->progress.returned });
-	add_claims(streams, ticket, &stream->after);
+	fence->capture = stream->after.capture;
+	add_point(streams, fence,
+		  (struct fence_point){ stream->serial, stream->progress.returned });
+	add_points(streams, fence, &stream->after);
 }
 
-void streams__draw_all(const struct streams *streams, struct ticket *ticket)
+void streams__fence_device(const struct streams *streams, struct fence *fence)
 {
-	clear_ticket(streams, ticket);
-	ticket->claims[ticket->count++] =
-		(struct ticket_claim){ ALL_STREAMS, streams->all.returned };
+	clear_fence(streams, fence);
+	fence->points[fence->count++] = (struct fence_point){ ALL_STREAMS, streams->all.returned };
 }
 
-bool streams__draw_event(const struct streams *streams, uint64_t event, struct ticket *ticket)
+bool streams__fence_event(const struct streams *streams, uint64_t event, struct fence *fence)
 {
-	const struct ticket *recorded = map__get_id(&streams->events, event);
+	const struct fence *recorded = map__get_id(&streams->events, event);
 
-	clear_ticket(streams, ticket);
+	clear_fence(streams, fence);
 	if (recorded)
-		*ticket = *recorded;
+		*fence = *recorded;
 	return recorded;
 }
 
@@ -150,35 +152,41 @@ static void end_call(struct progress *progress)
 }
 
 bool streams__begin(struct streams *streams, uint64_t handle, struct enqueuing *work,
-		    struct ticket *ticket)
+		    struct fence *fence)
 {
 	struct stream *stream = follow(streams, handle);
 
 	*work = (struct enqueuing){ 0 };
-	clear_ticket(streams, ticket);
+	clear_fence(streams, fence);
+	streams->several |= !stream;
 	if (!stream || stream->after.capture)
 		return stream;
 	streams->several |= streams->only_handle && streams->only_handle != handle;
 	streams->only_handle = handle;
 	*work = (struct enqueuing){ streams->all.last + 1, stream->serial, stream->progress.last };
 	stream->overtaken = 0;
+	stream->due_ns = stream->first ? stream->due_ns : 0;
 	stream->first = stream->first ?: streams->unseen ?: work->operation;
 	/* Another thread's call that is under way may yet come out behind this one. */
 	if (!stream->progress.calls)
-		add_claim(streams, ticket,
-			  (struct ticket_claim){ stream->serial, work->operation });
-	add_claim(streams, ticket,
-		  (struct ticket_claim){ stream->serial, stream->progress.returned });
-	add_claims(streams, ticket, &stream->after);
+		add_point(streams, fence, (struct fence_point){ stream->serial, work->operation });
+	add_point(streams, fence,
+		  (struct fence_point){ stream->serial, stream->progress.returned });
+	add_points(streams, fence, &stream->after);
 	begin_call(&stream->progress, work->operation);
 	begin_call(&streams->all, work->operation);
 	return true;
 }
 
-void streams__end(struct streams *streams, const struct enqueuing *work, bool failed)
+void streams__end(struct streams *streams, const struct enqueuing *work, bool failed,
+		  uint64_t start_ns, uint64_t fill_ns)
 {
 	struct stream *stream = by_serial(streams, work->serial);
 
+	if (fill_ns && stream->due_ns != NEVER && !stream->after.count)
+		stream->due_ns = MAX(stream->due_ns, start_ns) + fill_ns;
+	else
+		stream->due_ns = NEVER;
 	end_call(&streams->all);
 	if (failed && stream->progress.last == work->operation) {
 		stream->progress.last = work->previous;
@@ -190,56 +198,82 @@ void streams__end(struct streams *streams, const struct enqueuing *work, bool fa
 		drop_idle_streams(streams);
 }
 
-void streams__add_unseen(struct streams *streams, bool anywhere)
+void streams__add_unseen(struct streams *streams, bool lost)
 {
 	begin_call(&streams->all, streams->all.last + 1);
 	end_call(&streams->all);
 	streams->unseen = streams->unseen ?: streams->all.last;
-	streams->unseen_anywhere |= anywhere;
+	streams->unseen_anywhere |= lost && streams->several;
 	map__clear(&streams->events, free);
-	array__for_each(stream, &streams->busy)
+	array__for_each(stream, &streams->busy) {
 		stream->after.count = stream->after.capture = 0;
+		stream->due_ns = NEVER;
+	}
 }
 
-/* Returns the latest operation that this shows to be done, or 0. */
-static uint64_t finish_up_to(struct stream *stream, uint64_t operation)
+/* Returns the later of `latest` and the operation, if that is news. */
+static uint64_t finish_up_to(struct stream *stream, uint64_t operation, uint64_t latest)
 {
 	if (!stream->first || stream->first > operation)
-		return 0;
+		return latest;
 	stream->first = operation < stream->progress.last ? operation + 1 : 0;
-	return operation;
+	return MAX(operation, latest);
 }
 
-void streams__redeem(struct streams *streams, const struct ticket *ticket, bool sees_all)
+uint64_t streams__awaited(const struct streams *streams, const struct fence *fence)
 {
-	const bool whole_device = ticket->count && ticket->claims[0].serial == ALL_STREAMS;
 	uint64_t latest = 0;
 
-	for (size_t i = 0; i < ticket->count; i++) {
-		array__for_each(stream, &streams->busy) {
-			const bool covered =
-				whole_device || stream->serial == ticket->claims[i].serial;
-			const uint64_t finished =
-				covered ? finish_up_to(stream, ticket->claims[i].operation) : 0;
+	for (size_t i = 0; i < fence->count; i++)
+		latest = MAX(latest, fence->points[i].operation);
+	return latest ?: streams->unseen;
+}
 
-			latest = MAX(latest, finished);
+/*
+ * cuDNN fills a buffer on a stream of its own, which nothing ever waits for. A fill may queue
+ * behind the work of other streams, but no longer than that work lasts.
+ */
+static void finish_fills(struct streams *streams, uint64_t now_ns)
+{
+	array__for_each(stream, &streams->busy) {
+		if (stream->first && (stream->due_ns > now_ns || stream->progress.calls))
+			return;
+	}
+	array__for_each(stream, &streams->busy)
+		stream->first = 0;
+}
+
+void streams__pass(struct streams *streams, const struct fence *fence, bool sees_all,
+		   uint64_t now_ns)
+{
+	bool whole_device = false;
+	uint64_t latest = 0;
+
+	for (const struct fence_point *point = fence->points; point < fence->points + fence->count;
+	     point++) {
+		whole_device |= point->serial == ALL_STREAMS;
+		array__for_each(stream, &streams->busy) {
+			if (point->serial == ALL_STREAMS || point->serial == stream->serial)
+				latest = finish_up_to(stream, point->operation, latest);
 		}
 	}
 	array__for_each(stream, &streams->busy)
-		stream->overtaken += stream->progress.last < latest && !is_left_behind(stream);
+		stream->overtaken += stream->progress.last < latest && !is_set_aside(stream);
 	if (sees_all && (whole_device || !streams->unseen_anywhere)) {
 		streams->unseen = 0;
 		streams->unseen_anywhere = false;
 	}
+	if (!streams->unseen)
+		finish_fills(streams, now_ns);
 	drop_idle_streams(streams);
 }
 
-static uint64_t done_up_to(const struct streams *streams, bool with_those_left_behind)
+static uint64_t done_up_to(const struct streams *streams, bool with_those_set_aside)
 {
 	uint64_t first = streams->unseen ?: streams->all.last + 1;
 
 	array__for_each(stream, &streams->busy) {
-		if (stream->first && (with_those_left_behind || !is_left_behind(stream)))
+		if (stream->first && (with_those_set_aside || !is_set_aside(stream)))
 			first = MIN(first, stream->first);
 	}
 	return first - 1;
@@ -255,21 +289,12 @@ uint64_t streams__likely_done(const struct streams *streams)
 	return done_up_to(streams, false);
 }
 
-void streams__leave_behind(struct streams *streams, uint64_t handle)
+void streams__set_aside(struct streams *streams, uint64_t handle)
 {
 	struct stream *stream = by_handle(streams, handle);
 
 	if (stream && !stream->progress.calls)
 		stream->overtaken = OVERTAKEN_MAX;
-}
-
-bool streams__is_single(const struct streams *streams)
-{
-	size_t count = 0;
-
-	array__for_each(stream, &streams->busy)
-		count += stream->first && !is_left_behind(stream);
-	return count == 1;
 }
 
 static bool is_capturing(const struct streams *streams, uint64_t capture)
@@ -279,18 +304,19 @@ static bool is_capturing(const struct streams *streams, uint64_t capture)
 	return origin && origin->after.capture == capture;
 }
 
-static bool keep_if_open(void *ticket, void *streams)
+static bool keep_if_open(void *value, void *streams)
 {
-	if (has_open_claim(streams, ticket) ||
-	    is_capturing(streams, ((const struct ticket *)ticket)->capture))
+	struct fence *fence = value;
+
+	if (has_open_point(streams, fence) || is_capturing(streams, fence->capture))
 		return true;
-	free(ticket);
+	free(fence);
 	return false;
 }
 
-void streams__record(struct streams *streams, uint64_t event, const struct ticket *ticket)
+void streams__record(struct streams *streams, uint64_t event, const struct fence *fence)
 {
-	struct ticket *copy;
+	struct fence *copy;
 
 	streams__forget_event(streams, event);
 	if (map__count(&streams->events) >= streams->events_limit) {
@@ -302,7 +328,7 @@ void streams__record(struct streams *streams, uint64_t event, const struct ticke
 	copy = map__add_id(&streams->events, event, sizeof(*copy));
 	if (!copy)
 		return;
-	*copy = *ticket;
+	*copy = *fence;
 	if (copy->capture) /* each launch of the graph may record it anew */
 		copy->count = 0;
 }
@@ -312,18 +338,18 @@ void streams__forget_event(struct streams *streams, uint64_t event)
 	free(map__take_id(&streams->events, event));
 }
 
-void streams__await(struct streams *streams, uint64_t handle, const struct ticket *ticket)
+void streams__await(struct streams *streams, uint64_t handle, const struct fence *fence)
 {
 	struct stream *stream = follow(streams, handle);
-	struct ticket after;
+	struct fence after;
 
 	if (!stream || stream->after.capture)
 		return;
-	clear_ticket(streams, &after);
-	add_claims(streams, &after, ticket);
-	add_claims(streams, &after, &stream->after);
+	clear_fence(streams, &after);
+	add_points(streams, &after, fence);
+	add_points(streams, &after, &stream->after);
 	/* To wait for a captured event is to join its capture. */
-	after.capture = is_capturing(streams, ticket->capture) ? ticket->capture : 0;
+	after.capture = is_capturing(streams, fence->capture) ? fence->capture : 0;
 	stream->after = after;
 	drop_idle_streams(streams);
 }
@@ -354,6 +380,12 @@ void streams__end_capture(struct streams *streams, uint64_t handle)
 			stream->after.capture = 0;
 	}
 	drop_idle_streams(streams);
+}
+
+void streams__restart(struct streams *streams)
+{
+	streams__free(streams);
+	*streams = (struct streams){ .all = streams->all };
 }
 
 void streams__free(struct streams *streams)
