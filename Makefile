@@ -231,9 +231,11 @@ test-fresh:
 	$(Q)scripts/install-packages debootstrap
 	$(AS_ROOT) tests/fresh-system
 
-# With EXECPROF=FILE it tests that build, and then builds and installs nothing.
+# With EXECPROF=FILE it tests that build, and then builds and installs nothing. Without root it
+# still saves traces.
 test-gpu: $(if $(EXECPROF),,$(COMMAND))
-	$(AS_ROOT) EXECPROF=$(abspath $(or $(EXECPROF),$(COMMAND))) PYTHONPATH=tests \
+	$(Q)$$($(SUDO) true && echo $(SUDO)) env PATH="$$PATH" PYTHONDONTWRITEBYTECODE=1 \
+		EXECPROF=$(abspath $(or $(EXECPROF),$(COMMAND))) PYTHONPATH=tests \
 		$(or $(wildcard $(PYTHON)),python3) tests/gpu/test_gpu.py
 
 stress: setup
