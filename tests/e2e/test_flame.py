@@ -124,9 +124,9 @@ def test_modules_go_under_a_call_only_if_no_other_can_have_run_them(tmp_path):
         "component/movq.decode 10",
         "component/movq.decode;movq.decoder 140",
         "component/clip 50",
-        "other modules;vae.encoder 90",
-        "other modules;clip 10",
-        "other modules;clip;clip.head 70",
+        "modules;vae.encoder 90",
+        "modules;clip 10",
+        "modules;clip;clip.head 70",
     }
 
 

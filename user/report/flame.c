@@ -21,8 +21,8 @@ struct builder {
 	struct flame *flame;
 	const struct execprof_snapshot *snapshot;
 	struct host *hosts;
-	struct map branches; /* the branch of each row, and of each component's attribute */
-	size_t other_modules;
+	struct map branches;  /* the branch of each row, and of each component's attribute */
+	size_t other_modules; /* the root of those that go under no branch */
 };
 
 /* Returns the frame's index, or LEFT_OUT. */
@@ -190,7 +190,7 @@ static void add_modules(struct builder *builder)
 {
 	struct module_tree tree;
 
-	builder->other_modules = add_root(builder->flame, "other modules", false);
+	builder->other_modules = add_root(builder->flame, "modules", false);
 	builder->flame->incomplete |= !module_tree__build(
 		&tree, builder->snapshot, &(struct module_choice){ .longest = SIZE_MAX });
 	for (struct module_node *node = tree.first; node; node = module_node__next(node)) {

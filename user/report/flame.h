@@ -5,7 +5,7 @@
  * different ways, so they must not be added up.
  *
  *   traced calls    the call tree, with each model's modules under the call that ran them
- *   other modules   the modules that cannot be put under one call
+ *   modules         the modules that cannot be put under one call
  *   sampled stacks  the sampled Python functions
  *
  * The call tree goes by who called whom, but modules are counted by their path, whoever called

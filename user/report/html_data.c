@@ -64,10 +64,9 @@ static json_t *slow_requests_of(const struct execprof_snapshot *snapshot)
 		if (request->explanation)
 			requests = append(
 				requests,
-				json_pack("{ss ss so so so ss so}", "name", request->row.name,
+				json_pack("{ss ss so so ss so}", "name", request->row.name,
 					  "process", process, "begin", number(request->begin_ns),
-					  "ns", number(request->ns), "usual",
-					  number(request->usual_ns), "explanation",
+					  "ns", number(request->ns), "explanation",
 					  request->explanation, "split",
 					  split_of(&request->split, request->cuda_wait_ns)));
 	}

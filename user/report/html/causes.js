@@ -39,9 +39,9 @@ function findingsSection(findings) {
 
 function slowSection(requests, time) {
   if (!requests.length) return null;
-  const lines = requests.map(({ name, process, begin, ns, usual, explanation, split }) => {
+  const lines = requests.map(({ name, process, begin, ns, explanation, split }) => {
     const when = `at ${(begin / 1e9).toFixed(1)} s${process && ` in ${process}`}`;
-    const facts = `${name} ${when} took ${time(ns)}, against the others' ${time(usual)}`;
+    const facts = `${name} ${when} took ${time(ns)}`;
     const words = [element("b", {}, explanation), element("div", { class: "faint" }, facts)];
     return element("div", { class: "slow" }, element("div", {}, ...words), splitBar(split, time));
   });
