@@ -22,6 +22,7 @@ from harness import (
     execprof,
 )
 from saved_reports import OLD, RELEASED, edited, elsewhere, printed, save
+from stand_in import POSTPROCESS, PYTHON, UNET, script, stage
 
 
 def stacks(folded):
@@ -86,6 +87,21 @@ def test_sampled_stacks_keep_their_callers_when_saved_and_merged(any_python, tmp
     assert abs(totals[hot] - clocks["Parser.hot"]["inside"]) < 2 * error
     assert totals[hot[:1]] == report["summary"]["sampled_ns"]
     assert stacks_of(path, elsewhere(path, tmp_path)) == totals + totals
+
+
+@pytest.mark.usefixtures("priority")
+def test_under_cuda_the_first_graph_blames_the_stage_that_caused_the_work(
+    any_python, stand_in, tmp_path
+):
+    request = script(stage(UNET, "launch 0 10 20000"), stage(POSTPROCESS, "sync"))
+    with stand_in.python(any_python) as target:
+        path = save(tmp_path / "cuda.json", target, PYTHON, script("sync", request))
+    totals = stacks_of(path)
+    times = {(path[0], path[-1]): ns for path, ns in totals.items()}
+    assert next(iter(totals)) == ("settled calls",)
+    assert times["settled calls", "component/unet"] == pytest.approx(200e6, rel=0.25)
+    assert times["traced calls", "image_processor.postprocess"] > 100e6
+    assert not any(graph == "settled calls" and name.startswith("cu") for graph, name in times)
 
 
 def with_tree(tmp_path, branches, modules):

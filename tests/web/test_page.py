@@ -234,6 +234,17 @@ def test_markup_in_every_text_stays_text(browser, show, net, troubled, saved_cud
     assert browser.requests() == [page.as_uri()]
 
 
+def test_gpu_estimates_look_like_estimates(browser, show, saved_cuda):
+    show(saved_cuda)
+    assert status(browser).startswith("settled calls: ~")
+    assert "unet" in browser.texts(".frame.estimate") and not browser.texts(".frame:not(.estimate)")
+    unet = Report.load(saved_cuda).row("component/unet")["settled"]["estimate_ns"]
+    assert f"~{unet / 1e6:.3f}" in browser.texts("#components td.estimate")
+    assert any(title.startswith("Kernels") for title in browser.texts("h2"))
+    browser.click(".tab", "traced calls")
+    assert "~" not in status(browser) and not browser.texts(".frame.estimate")
+
+
 def test_ten_thousand_modules(browser, show, net, tmp_path):
     """Every number is random, and so does not compress."""
     rng = random.Random(1)

@@ -20,6 +20,7 @@ struct host {
 struct builder {
 	struct flame *flame;
 	const struct execprof_snapshot *snapshot;
+	bool settled; /* the graphs are of settled time */
 	struct host *hosts;
 	struct map branches;  /* the branch of each row, and of each component's attribute */
 	size_t other_modules; /* the root of those that go under no branch */
@@ -32,8 +33,10 @@ static size_t add_frame(struct flame *flame, struct flame_frame frame)
 
 	if (frame.parent == LEFT_OUT)
 		return LEFT_OUT;
-	if (frame.parent != FLAME_NO_PARENT)
+	if (frame.parent != FLAME_NO_PARENT) {
 		frame.depth = flame->frames.items[frame.parent].depth + 1;
+		frame.is_estimate = flame->frames.items[frame.parent].is_estimate;
+	}
 	if (frame.depth >= FLAME_DEPTH_MAX)
 		return LEFT_OUT;
 	slot = array__add(&flame->frames);
@@ -58,15 +61,19 @@ static uint64_t seen_ns(uint64_t total_ns, uint64_t open_ns, uint64_t earlier_ns
 	return since(suspended_ns, since(earlier_ns, total_ns));
 }
 
-static uint64_t branch_ns(const struct branch *branch)
+static uint64_t branch_ns(const struct builder *builder, const struct branch *branch)
 {
-	return seen_ns(branch->total_ns, branch->open_ns, branch->earlier_ns, branch->suspended_ns);
+	const uint64_t ns =
+		builder->settled && branch->settled ? branch->settled_ns : branch->total_ns;
+
+	return seen_ns(ns, branch->open_ns, branch->earlier_ns, branch->suspended_ns);
 }
 
-static uint64_t module_ns(const struct snapshot_row *entry)
+static uint64_t module_ns(const struct builder *builder, const struct snapshot_row *entry)
 {
-	return seen_ns(entry->row.total_ns, entry->row.open_ns, entry->earlier_ns,
-		       entry->row.suspended_ns);
+	const uint64_t ns = builder->settled ? row__settled_ns(&entry->row) : entry->row.total_ns;
+
+	return seen_ns(ns, entry->row.open_ns, entry->earlier_ns, entry->row.suspended_ns);
 }
 
 /* --- The call tree --- */
@@ -130,9 +137,9 @@ static void add_branches(struct builder *builder, size_t root, bool cuda)
 		builder->hosts[index].frame = add_frame(
 			builder->flame,
 			(struct flame_frame){ branch->row.name, caller ? caller->frame : root,
-					      branch_ns(branch), branch->calls,
+					      branch_ns(builder, branch), branch->calls,
 					      snapshot__find(builder->snapshot, branch->row) });
-		if (cuda || !branch_ns(branch))
+		if (cuda || !branch_ns(builder, branch))
 			continue;
 		index_branch(builder, branch->row, index);
 		if (caller)
@@ -153,7 +160,7 @@ static bool is_model(const struct builder *builder, const struct module_node *no
 static size_t add_module(struct builder *builder, const struct snapshot_row *entry, size_t parent)
 {
 	return add_frame(builder->flame,
-			 (struct flame_frame){ entry->row.name, parent, module_ns(entry),
+			 (struct flame_frame){ entry->row.name, parent, module_ns(builder, entry),
 					       entry->row.calls, entry });
 }
 
@@ -171,7 +178,7 @@ static size_t add_model(struct builder *builder, const struct module_node *node)
 	const size_t index = branch_of(builder, &entry->row);
 	const struct branch *branch;
 	struct host *host;
-	uint64_t ns = module_ns(entry);
+	uint64_t ns = module_ns(builder, entry);
 
 	if (index >= SEVERAL_BRANCHES)
 		return add_module(builder, entry, builder->other_modules);
@@ -180,7 +187,7 @@ static size_t add_model(struct builder *builder, const struct module_node *node)
 	if (is_same(branch, entry) && !node->first_child)
 		return LEFT_OUT;
 	add_to(&ns, host->modules_ns);
-	if (host->has_callees || (double)ns > FIT_TOLERANCE * (double)branch_ns(branch))
+	if (host->has_callees || (double)ns > FIT_TOLERANCE * (double)branch_ns(builder, branch))
 		return add_module(builder, entry, builder->other_modules);
 	host->modules_ns = ns;
 	return is_same(branch, entry) ? host->frame : add_module(builder, entry, host->frame);
@@ -190,7 +197,8 @@ static void add_modules(struct builder *builder)
 {
 	struct module_tree tree;
 
-	builder->other_modules = add_root(builder->flame, "modules", false);
+	builder->other_modules = add_root(
+		builder->flame, builder->settled ? "settled modules" : "modules", builder->settled);
 	builder->flame->incomplete |= !module_tree__build(
 		&tree, builder->snapshot, &(struct module_choice){ .longest = SIZE_MAX });
 	for (struct module_node *node = tree.first; node; node = module_node__next(node)) {
@@ -202,11 +210,11 @@ static void add_modules(struct builder *builder)
 	free(tree.nodes);
 }
 
-static void add_calls(struct flame *flame, const struct execprof_snapshot *snapshot)
+static void add_calls(struct flame *flame, const struct execprof_snapshot *snapshot, bool settled)
 {
-	struct builder builder = { flame, snapshot,
+	struct builder builder = { flame, snapshot, settled,
 				   calloc(snapshot->tree.count + 1, sizeof(*builder.hosts)) };
-	const size_t root = add_root(flame, "traced calls", false);
+	const size_t root = add_root(flame, settled ? "settled calls" : "traced calls", settled);
 
 	flame->incomplete |= !builder.hosts;
 	if (!builder.hosts)
@@ -215,7 +223,8 @@ static void add_calls(struct flame *flame, const struct execprof_snapshot *snaps
 		builder.hosts[i].frame = LEFT_OUT;
 	add_branches(&builder, root, false);
 	add_modules(&builder);
-	add_branches(&builder, root, true);
+	if (!settled) /* there, a wait counts for the call that caused the work */
+		add_branches(&builder, root, true);
 	map__clear(&builder.branches, free);
 	free(builder.hosts);
 }
@@ -244,14 +253,14 @@ static void add_samples(struct flame *flame, const struct execprof_snapshot *sna
 
 		caller->ns = since(sample->total_ns, caller->ns);
 		rest[i].ns = since(sample->self_ns, sample->total_ns);
-		rest[i].frame = add_frame(
-			flame, (struct flame_frame){ sample->name, caller->frame, sample->total_ns,
-						     .sample = sample, .is_estimate = true });
+		rest[i].frame = add_frame(flame, (struct flame_frame){ sample->name, caller->frame,
+								       sample->total_ns,
+								       .sample = sample });
 	}
 	for (size_t i = 0; i <= count; i++) {
 		if (rest[i].ns)
 			add_frame(flame, (struct flame_frame){ "(rare callees)", rest[i].frame,
-							       rest[i].ns, .is_estimate = true });
+							       rest[i].ns });
 	}
 	free(rest);
 }
@@ -291,7 +300,9 @@ static void drop_empty_frames(struct flame *flame)
 bool flame__build(struct flame *flame, const struct execprof_snapshot *snapshot)
 {
 	*flame = (struct flame){ 0 };
-	add_calls(flame, snapshot);
+	if (snapshot->settled.estimated)
+		add_calls(flame, snapshot, true);
+	add_calls(flame, snapshot, false);
 	add_samples(flame, snapshot);
 	add_up(flame);
 	drop_empty_frames(flame);

@@ -1,12 +1,15 @@
 /*
  * The frames of a snapshot's flame graphs, which the HTML page draws and --format folded prints.
  *
- * There are up to three graphs, each under a root that names it. They cover the same time in
+ * There are several graphs, each under a root that names it. They cover the same time in
  * different ways, so they must not be added up.
  *
  *   traced calls    the call tree, with each model's modules under the call that ran them
  *   modules         the modules that cannot be put under one call
  *   sampled stacks  the sampled Python functions
+ *
+ * Under CUDA, the host's time blames whichever call waits for the GPU. So the first two are then
+ * preceded by "settled calls" and "settled modules", which are the same by settled time.
  *
  * The call tree goes by who called whom, but modules are counted by their path, whoever called
  * them. So a model's modules go under a branch only if no other branch can have run them, and they
@@ -26,8 +29,8 @@ struct flame_frame {
 	uint64_t calls;			  /* 0 if unknown */
 	const struct snapshot_row *entry; /* the row that it is a part of, or NULL */
 	const struct stack_frame *sample; /* the sampled function that it shows, or NULL */
-	bool is_estimate;
 
+	bool is_estimate; /* like its whole graph */
 	int depth;
 	uint64_t children_ns; /* above `ns` for a root, or if the callees ran side by side */
 };

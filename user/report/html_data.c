@@ -237,7 +237,7 @@ static json_t *tables_of(const struct execprof_snapshot *snapshot, enum execprof
 
 static const char *kind_of(const struct flame_frame *frame)
 {
-	if (frame->is_estimate)
+	if (frame->sample)
 		return "sampled";
 	return frame->entry ? schema_tables[frame->entry->table] : "";
 }
@@ -246,7 +246,7 @@ static json_t *flame_of(const struct execprof_snapshot *snapshot)
 {
 	json_t *names = json_array(), *parents = json_array(), *times = json_array();
 	json_t *calls = json_array(), *kinds = json_array(), *marks = json_array();
-	json_t *places = json_array();
+	json_t *places = json_array(), *estimates = json_array();
 	struct flame flame;
 
 	if (!flame__build(&flame, snapshot))
@@ -259,13 +259,15 @@ static json_t *flame_of(const struct execprof_snapshot *snapshot)
 		times = append(times, number(frame->ns));
 		calls = append(calls, number(frame->calls));
 		kinds = append(kinds, json_string(kind_of(frame)));
+		estimates = append(estimates, json_boolean(frame->is_estimate));
 		marks = append(marks, json_string(flame_frame__mark(frame) ?: ""));
 		places =
 			append(places, sample ? place(sample->module, sample->line) : place("", 0));
 	}
 	array__free(&flame.frames);
-	return json_pack("{so so so so so so so}", "names", names, "parents", parents, "ns", times,
-			 "calls", calls, "kinds", kinds, "marks", marks, "places", places);
+	return json_pack("{so so so so so so so so}", "names", names, "parents", parents, "ns",
+			 times, "calls", calls, "kinds", kinds, "marks", marks, "places", places,
+			 "estimates", estimates);
 }
 
 json_t *html_data__build(const struct execprof_snapshot *snapshot, enum execprof_unit unit)

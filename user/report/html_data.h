@@ -4,9 +4,9 @@
  *
  *   unit    {name, ns, decimals}
  *   tables  [{title, order, more, ranks, parents, tones, rows, columns: [{title, kind, texts,
- * keys}]}] flame   {names, parents, ns, calls, kinds, marks, places} rows    [{name, pipeline,
- * stage, place, mark, calls, ns, p50, p99, split, histogram}]
- *   slow    [{name, process, begin, ns, explanation, split}]
+ * keys}]}] flame   {names, parents, ns, calls, kinds, marks, places, estimates} rows    [{name,
+ * pipeline, stage, place, mark, calls, ns, p50, p99, split, histogram}] slow    [{name, process,
+ * begin, ns, explanation, split}]
  *
  * The tables are the grids of the text report and of the view, so a new section or column needs no
  * code here. A table's `rows` are indexes into the document's, or -1. One without columns is a

@@ -7,6 +7,11 @@ const FRAME_HEIGHT = 21;
 const FRAME_SHARE_MIN = 0.003; // of the graph's width
 const GROUP_SHARE = 0.04;
 const HUES = { components: 28, methods: 215, modules: 160, cuda: 275 };
+const HOST_CAPTION = "Widths are wall time on the host.";
+const CAPTIONS = {
+  settled: "Widths are estimates of each call's time with the GPU work that it caused.",
+  sampled: "Widths are wall time, estimated from samples.",
+};
 
 // Sampled functions get their colour from their top-level package.
 function hueOf(frame) {
@@ -16,10 +21,16 @@ function hueOf(frame) {
   return frame.place ? hash : undefined;
 }
 
-function flameRoots({ names, parents, ns, calls, kinds, marks, places }) {
-  const frames = names.map((name, i) => {
-    return { name, ns: ns[i], calls: calls[i], kind: kinds[i], mark: marks[i], place: places[i] };
-  });
+function flameRoots({ names, parents, ns, calls, kinds, marks, places, estimates }) {
+  const frames = names.map((name, i) => ({
+    name,
+    ns: ns[i],
+    calls: calls[i],
+    kind: kinds[i],
+    mark: marks[i],
+    place: places[i],
+    isEstimate: estimates[i],
+  }));
   const roots = linkParents(frames, parents);
   for (const frame of frames.reverse()) {
     const childrenWidth = frame.children.reduce((sum, child) => sum + child.width, 0);
@@ -40,7 +51,7 @@ function drawnChildren(frame, whole) {
       continue;
     }
     if (!group || group.width >= GROUP_SHARE * whole) {
-      group = { isGroup: true, kind: child.kind, parent: frame, children: [], width: 0 };
+      group = { isGroup: true, parent: frame, children: [], width: 0 };
       drawn.push(group);
     }
     group.children.push(child);
@@ -64,6 +75,7 @@ class Flame {
     this.time = time;
     this.search = "";
     this.status = element("p", { class: "status" });
+    this.caption = element("span", {});
     this.found = element("span", { class: "faint", role: "status" });
     this.graph = element("div", { class: "flame", role: "tree", "aria-label": "Flame graph" });
     this.tabs = roots.map((root) =>
@@ -83,12 +95,13 @@ class Flame {
       [...this.tabs, this.found, find],
       this.status,
       this.graph,
-      element("p", { class: "faint" }, `Widths are wall time on the host. ${keys}`),
+      element("p", { class: "faint" }, this.caption, ` ${keys}`),
     );
   }
 
   show(root) {
     this.root = this.zoomed = root;
+    this.caption.textContent = CAPTIONS[root.name.split(" ")[0]] ?? HOST_CAPTION;
     this.roots.forEach((each, i) => this.tabs[i].setAttribute("aria-pressed", each === root));
     this.draw();
   }
@@ -101,7 +114,7 @@ class Flame {
   }
 
   describe(frame) {
-    const about = frame.kind === "sampled" ? "~" : "";
+    const about = this.root.isEstimate ? "~" : "";
     const facts = [
       about + this.time(frame.ns || frame.width),
       `${about}${percent((frame.ns || frame.width) / this.root.width)} of ${this.root.name}`,
@@ -166,11 +179,11 @@ class Flame {
     const level = (this.levels[depth] ??= []);
     const position = level.length;
     const placed = { depth };
-    const hue = frame.isGroup ? undefined : hueOf(frame);
+    const hue = hueOf(frame);
     const looks = {
       frame: true,
       plain: hue === undefined,
-      estimate: frame.kind === "sampled",
+      estimate: this.root.isEstimate,
       marked: frame.mark,
       match: this.isMatch(frame),
     };

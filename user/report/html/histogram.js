@@ -43,6 +43,7 @@ function latencySection(rows, time) {
   const figures = stages
     .slice(0, HISTOGRAMS_SHOWN)
     .map((row) => rowFigure(row, time, pipelinesDiffer && row.pipeline));
-  const hint = element("span", { class: "faint" }, "Click a row of a table for its own histogram.");
+  const words = "Wall time on the host. Click a row of a table for its own histogram.";
+  const hint = element("span", { class: "faint" }, words);
   return section("Latency", [hint], element("div", { class: "figures" }, ...figures));
 }
