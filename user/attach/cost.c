@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "arch/arch.h"

@@ -1,8 +1,6 @@
 /* Checks one process: whether we can read it, and what it runs. */
 #include "doctor/doctor.h"
 
-#include <string.h>
-
 #include "runtimes/cuda/cuda.h"
 #include "session/explain.h"
 

@@ -1,7 +1,6 @@
 #include "native/search.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "native/match.h"
 #include "target/debug_file.h"
