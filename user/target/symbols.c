@@ -10,16 +10,28 @@
 struct reader {
 	const struct binary *binary;
 	const Elf64_Shdr *names;
-	Elf64_Sym batch[BATCH_SYMBOLS];
+	Elf64_Sym batch[BATCH_SYMBOLS], spare[BATCH_SYMBOLS];
 	/* A window on the string table. Each batch is sorted by name, so it only moves forward. */
 	uint64_t window_start;
 	size_t window_size;
 	char window[WINDOW_BYTES];
 };
 
-static int by_name(const void *a, const void *b)
+/* A radix sort. With qsort, this would be a fifth of the time that attaching to PyTorch takes. */
+static void sort_by_name(Elf64_Sym *symbols, Elf64_Sym *spare, size_t count)
 {
-	return COMPARE(((const Elf64_Sym *)a)->st_name, ((const Elf64_Sym *)b)->st_name);
+	for (int pass = 0; pass < 4; pass++) {
+		const Elf64_Sym *from = pass % 2 ? spare : symbols;
+		Elf64_Sym *to = pass % 2 ? symbols : spare;
+		uint32_t starts[256 + 1] = { 0 };
+
+		for (size_t i = 0; i < count; i++)
+			starts[(uint8_t)(from[i].st_name >> 8 * pass) + 1]++;
+		for (int digit = 1; digit < 256; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			to[starts[(uint8_t)(from[i].st_name >> 8 * pass)]++] = from[i];
+	}
 }
 
 static char *name_in_window(struct reader *reader, uint64_t offset)
@@ -63,7 +75,7 @@ static size_t read_batch(struct reader *reader, uint64_t offset, size_t size)
 		    (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC))
 			reader->batch[kept++] = *symbol;
 	}
-	qsort(reader->batch, kept, sizeof(Elf64_Sym), by_name);
+	sort_by_name(reader->batch, reader->spare, kept);
 	return kept;
 }
 
