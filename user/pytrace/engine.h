@@ -2,7 +2,7 @@
  * The ways to see Python run, as one. The session does not know which of them are on.
  *
  *	instances	probes on slot_tp_call: every call of a module, a pipeline or a block
- *	functions	probes on all calls, or watchpoints on a few; see watch.h
+ *	functions	probes on all calls, or watchpoints on a few; see engine.c
  *	samples		the stacks, read from outside; see sampler.h
  *
  * The calls that they see go to pytrace/py_calls.h, and the samples to the collector's profile.
