@@ -6,7 +6,6 @@
 
 #include "arch/arch.h"
 #include "attach/kernel.h"
-#include "attach/seccomp.h"
 #include "attach/watchpoints.h"
 #include "base/clock.h"
 #include "target/maps.h"
@@ -198,7 +197,7 @@ int costs__measure(struct costs *costs, const struct cost_trial *trial)
 	if (process__open(&own.process, getpid(), &ignored))
 		return -ESRCH;
 	maps__for_each(&own.process, find_own_code, &own);
-	own.filtered = process__has_seccomp_filter(&own.process) && seccomp__filters_uretprobes();
+	own.filtered = process__has_seccomp_filter(&own.process) && kernel__filters_uretprobes();
 	status = own.binary ? probe_samples(trial, &own) : -ENOENT;
 	binary__put(own.binary);
 	if (!status)

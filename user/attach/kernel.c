@@ -1,16 +1,24 @@
 #include "attach/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -135,6 +143,71 @@ int kernel__check_lockdown(struct execprof_error *error)
 	return error__set(
 		error,
 		"the kernel's lockdown is at confidentiality, which forbids these BPF programs; boot with lockdown=integrity, which is also what Secure Boot asks for");
+}
+
+static bool filters_uretprobes;
+
+/* Making the call would not tell: a filter of our own may answer that there is none. */
+static bool has_uretprobe_call(void)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool found = !types;
+
+	for (__u32 id = 1; !found && id < btf__type_cnt(types); id++)
+		found = strstr(btf__name_by_offset(types, btf__type_by_id(types, id)->name_off),
+			       "sys_uretprobe");
+	btf__free(types);
+	return found;
+}
+
+static void end_well(int signal)
+{
+	_exit(0);
+}
+
+/* Refuses itself the call, and makes it. If it gets through, the kernel objects with SIGILL. */
+static _Noreturn void try_uretprobe_call(void)
+{
+	static struct sock_filter refuse[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCH_SYS_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGILL, end_well);
+	prctl(PR_SET_DUMPABLE, 0); /* a filter that we were born with may kill us instead */
+	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		   &(struct sock_fprog){ ARRAY_SIZE(refuse), refuse }))
+		syscall(ARCH_SYS_URETPROBE);
+	_exit(1);
+}
+
+static void ask_about_uretprobes(void)
+{
+	int status = -1;
+	pid_t child;
+
+	if (!has_uretprobe_call())
+		return;
+	child = fork();
+	if (!child)
+		try_uretprobe_call();
+	if (child > 0)
+		waitpid(child, &status, 0);
+	filters_uretprobes = status != 0;
+}
+
+bool kernel__filters_uretprobes(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, ask_about_uretprobes);
+	return filters_uretprobes;
 }
 
 int kernel__explain_load_failure(int cause, struct execprof_error *error)

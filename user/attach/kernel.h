@@ -16,6 +16,13 @@ void kernel__hush_libbpf(void);
 int kernel__load_empty_uprobe(int attach_type, unsigned int flags);
 /* Whether a uprobe program may wait for a page (Linux 6.0). */
 bool kernel__uprobes_may_sleep(void);
+/*
+ * From Linux 6.11 a uretprobe returns through a system call of its own. No allow-list expects it,
+ * so a filter kills the process, unless the kernel lets that call past all filters: 6.14 does, and
+ * so do some older ones that have been mended.
+ * Where the kernel does not, any target may install such a filter at any time.
+ */
+bool kernel__filters_uretprobes(void);
 /* Explains why the BPF programs did not load. Returns -1. */
 int kernel__explain_load_failure(int cause, struct execprof_error *error);
 /* By how much our clock is ahead of the programs'. */

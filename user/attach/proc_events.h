@@ -6,6 +6,7 @@
 
 typedef void proc_events_fn(const struct proc_event *event, void *context);
 
+/* `on_event` may be NULL if the events will never be drained. */
 struct proc_events *proc_events__open(proc_events_fn *on_event, void *context,
 				      struct execprof_error *error);
 /* Follows a process that is not yet a descendant, and fills in `event` to describe it. */

@@ -25,10 +25,11 @@ struct tracer {
 	bool removing;
 	struct process *process;
 	struct perf_events waits;
-	struct costs costs;
 	void *dump_pages;
 	struct ring *ring;
 };
+
+static struct costs costs; /* of this host; see learn_costs() */
 
 static void size_maps(struct execprof_bpf *bpf, enum tracer_size size)
 {
@@ -116,7 +117,7 @@ static int calibrate(struct tracer *tracer, struct execprof_error *error)
 		tracer__program(tracer, TRACER_WATCH_SLOT),
 		&shared->control,
 	};
-	const int status = costs__measure(&tracer->costs, &trial);
+	const int status = costs__measure(&costs, &trial);
 	const bool fired = tracer__hit_counts(tracer).hits;
 
 	tracer__drain(tracer, UINT64_MAX);
@@ -138,14 +139,11 @@ PROCESS_MUTEX(costs_lock);
 /* Measures only once, or a tracer of our own process would take a later trial for calls. */
 static int learn_costs(struct tracer *tracer, struct execprof_error *error)
 {
-	static struct costs costs;
 	static bool known;
 	int status;
 
 	pthread_mutex_lock(&costs_lock);
-	tracer->costs = costs;
 	status = known ? 0 : calibrate(tracer, error);
-	costs = tracer->costs;
 	known = !status;
 	pthread_mutex_unlock(&costs_lock);
 	return status;
@@ -178,10 +176,10 @@ int tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 	*control = kernel__control_for(process);
 	control->await_exec = await_exec;
 	control->spooler_tid = process->pid == getpid() ? spooler : 0;
-	memcpy(control->hit_ns, tracer->costs.hit_ns, sizeof(control->hit_ns));
-	control->work_ns[WORK_EVENT] = tracer->costs.event_ns;
-	control->work_ns[WORK_HANDLER] = tracer->costs.muted_ns;
-	control->work_ns[WORK_INSTANCE] = costs__of_instance_work(&tracer->costs);
+	memcpy(control->hit_ns, costs.hit_ns, sizeof(control->hit_ns));
+	control->work_ns[WORK_EVENT] = costs.event_ns;
+	control->work_ns[WORK_HANDLER] = costs.muted_ns;
+	control->work_ns[WORK_INSTANCE] = costs__of_instance_work(&costs);
 	return spooler < 0 ? -1 : 0;
 }
 
@@ -358,7 +356,7 @@ struct hit_counts tracer__hit_counts(const struct tracer *tracer)
 
 const struct costs *tracer__costs(const struct tracer *tracer)
 {
-	return &tracer->costs;
+	return &costs;
 }
 
 struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "attach/tracer.h"
 
@@ -9,12 +10,13 @@
 
 struct tracer_pool {
 	pthread_mutex_t lock;
-	pthread_cond_t taken;
+	sem_t taken;
 	struct tracer *ready[TRACER_POOL_MAX];
-	size_t count;
+	_Atomic size_t count;
 	_Atomic enum tracer_size size; /* of the tracers loaded from now on */
 	pthread_t loader;
 	bool loading;
+	_Atomic bool closing;
 };
 
 void tracer_pool__init(struct tracer_pool *pool);

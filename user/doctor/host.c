@@ -8,7 +8,6 @@
 #include "arch/abi.h"
 #include "attach/kernel.h"
 #include "attach/proc_events.h"
-#include "attach/seccomp.h"
 #include "attach/tracer.h"
 #include "base/text.h"
 #include "runtimes/cuda/entry_points.h"
@@ -63,14 +62,10 @@ static bool check_privileges(const struct doctor *doctor)
 	return true;
 }
 
-static void ignore_proc_event(const struct proc_event *proc_event, void *context)
-{
-}
-
 static void check_following(const struct doctor *doctor)
 {
 	struct execprof_error error;
-	struct proc_events *proc_events = proc_events__open(ignore_proc_event, NULL, &error);
+	struct proc_events *proc_events = proc_events__open(NULL, NULL, &error);
 	struct process self = PROCESS_CLOSED;
 	struct proc_event proc_event;
 
@@ -103,7 +98,7 @@ static void check_probes(const struct doctor *doctor, const char *release)
 		links__are_multi()
 			? "they go in and out in batches"
 			: "each takes about 0.1 s to remove; name tens of native functions and not thousands, or use Linux 6.6 or later");
-	if (seccomp__filters_uretprobes())
+	if (kernel__filters_uretprobes())
 		doctor__say(
 			doctor, VERDICT_WARNING, "seccomp",
 			"on this kernel a filter would not let a return probe through, so slower probes are used; Linux 6.14 mends that");

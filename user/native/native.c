@@ -100,7 +100,6 @@ void native__expect_libraries(struct native *native, struct modules *modules)
 
 static void keep_plan(struct native_plans *plans, struct native_plan *plan)
 {
-	native_plan__finish(plan);
 	if (!plan->sites.count || !array__push(plans, *plan))
 		native_plan__free(plan);
 }

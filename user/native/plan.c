@@ -1,6 +1,6 @@
 #include "native/plan.h"
 
-#include "attach/seccomp.h"
+#include "attach/kernel.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -72,7 +72,7 @@ static enum body_returns choose_returns(const struct native_plan *plan, bool is_
 {
 	if (is_api)
 		return BODY_RETURN_FORWARDED;
-	if (is_go(plan->binary) || seccomp__filters_uretprobes())
+	if (is_go(plan->binary) || kernel__filters_uretprobes())
 		return BODY_RETURN_NEVER;
 	return BODY_RETURN_IF_SAFE;
 }
@@ -287,15 +287,9 @@ bool native_plan__mark_late(const struct native_plan *plan)
 	return any;
 }
 
-void native_plan__finish(struct native_plan *plan)
-{
-	decoder__free(plan->decoder);
-	plan->decoder = NULL;
-}
-
 void native_plan__free(struct native_plan *plan)
 {
-	native_plan__finish(plan);
+	decoder__free(plan->decoder);
 	array__free(&plan->sites);
 	binary__put(plan->binary);
 }

@@ -40,7 +40,7 @@ const char *native_plan__add_call(struct native_plan *plan, const struct indirec
 /* A hook at a place that the caller has chosen. False when out of memory. */
 bool native_plan__add_site(struct native_plan *plan, const struct site *place,
 			   struct native_site hook, bool is_entry);
-/* NULL when out of memory. It lasts until native_plan__finish(). */
+/* NULL when out of memory. It lasts as long as the plan. */
 struct decoder *native_plan__decoder(struct native_plan *plan);
 /* One of the C++ runtime's functions, for NATIVE_THROW or NATIVE_CATCH. */
 void native_plan__add_unwinder(struct native_plan *plan, enum native_action action,
@@ -50,6 +50,4 @@ int native_plan__attach(struct native_plan *plan, struct native_calls *calls, st
 bool native_plan__has_runtime(const struct native_plan *plan, const struct runtime *runtime);
 /* Marks the plan's functions as ones that may have run unseen. False if it has none. */
 bool native_plan__mark_late(const struct native_plan *plan);
-/* Frees what only adding needs. */
-void native_plan__finish(struct native_plan *plan);
 void native_plan__free(struct native_plan *plan);

@@ -151,12 +151,10 @@ static bool applies_to(const struct searcher *searcher, const struct pattern *pa
 static void choose_patterns(struct search *search)
 {
 	array__for_each(pattern, &search->searcher->patterns.list) {
-		struct native_matcher *matcher =
-			applies_to(search->searcher, pattern, search->plan->binary)
-				? array__add(&search->matchers)
-				: NULL;
+		struct native_matcher *matcher;
 
-		if (matcher) {
+		if (applies_to(search->searcher, pattern, search->plan->binary) &&
+		    (matcher = array__add(&search->matchers))) {
 			pattern->scope_seen = true;
 			native_matcher__init(matcher, pattern);
 		}

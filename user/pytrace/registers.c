@@ -136,8 +136,8 @@ uint64_t registers__find_busy(struct registers *registers, uint64_t elapsed_ns)
 		if (item->excess_ns > EXCESS_NS_MAX)
 			busy = item->code;
 	}
-	if (busy && !map__get_id(&registers->too_busy, busy))
-		map__put_id(&registers->too_busy, busy, registers);
+	if (busy)
+		map__insert(&registers->too_busy, busy);
 	return busy;
 }
 

@@ -35,10 +35,7 @@ size_t registers__count(const struct registers *registers);
 int registers__allocate(struct registers *registers);
 /* Marks each need for the calls that can have been missed so far. */
 void registers__mark_needs(const struct registers *registers);
-/*
- * A code object whose hits cost too much, or 0. That code gets no
- * register again. `elapsed_ns` is the time since the last call of this function.
- */
+/* A code object whose hits cost too much, or 0. It gets no register again. Call it each tick. */
 uint64_t registers__find_busy(struct registers *registers, uint64_t elapsed_ns);
 /* Takes back the registers of code objects that have been freed, and drops their needs. */
 void registers__release_freed(struct registers *registers);

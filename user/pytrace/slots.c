@@ -18,7 +18,6 @@
 
 /* What slots have missed of one class of pipeline. */
 struct gap {
-	const struct label *pipeline;
 	struct map names;   /* a set of those that its code may have called by then */
 	enum coverage mark; /* for all of its rows that go by the slot */
 };
@@ -70,12 +69,11 @@ static uint64_t hits_in(const struct slots *slots, double ns)
 
 static struct gap *gap_of(struct slots *slots, const struct slot *slot)
 {
-	struct gap *gap = map__get_id(&slots->gaps, (uintptr_t)slot->pipeline);
+	const uintptr_t id = (uintptr_t)slot->pipeline;
 
-	if (!gap && slot->pipeline &&
-	    (gap = map__add_id(&slots->gaps, (uintptr_t)slot->pipeline, sizeof(*gap))))
-		gap->pipeline = slot->pipeline;
-	return gap;
+	return id ? map__get_id(&slots->gaps, id)
+			       ?: map__add_id(&slots->gaps, id, sizeof(struct gap))
+		  : NULL;
 }
 
 static void mark_all(struct slots *slots, const struct slot *slot, enum coverage coverage)

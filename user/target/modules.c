@@ -13,7 +13,7 @@ struct mapped_code {
 
 struct scan {
 	const struct modules *before;
-	typeof(((struct modules *)NULL)->mapped) mapped;
+	struct mapped_codes mapped;
 };
 
 static int by_start(const void *start, const void *code)

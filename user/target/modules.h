@@ -19,7 +19,7 @@ struct modules {
 	void *context;
 	struct file_cache *cache; /* for those who are told of a file; may be NULL */
 
-	ARRAY(struct mapped_code) mapped;
+	NAMED_ARRAY(mapped_codes, struct mapped_code) mapped;
 	ARRAY(struct stat) files;
 	const char *unopened; /* the path of a mapped file that we cannot open, or NULL */
 };
