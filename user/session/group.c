@@ -7,7 +7,6 @@
 #include "session/explain.h"
 #include "session/members.h"
 #include "snapshot/overlap.h"
-#include "target/candidates.h"
 
 struct process_group {
 	struct shared_context *shared;
@@ -30,24 +29,12 @@ static struct process_group *open_members(const struct group_plan *plan,
 	return NULL;
 }
 
-/* Whether the one process that was named is a front end, and a descendant has the model. */
-static bool has_model_elsewhere(struct process_group *group)
-{
-	struct execprof *root = members__roots(group->members).items[0];
-	const struct tracee *tracee = session__lock(root);
-	const bool is_elsewhere =
-		!tracee->python.pipelines_found && !tracee->python.modules_found &&
-		!native__framework(tracee->native) && candidates__are_below(&tracee->process);
-
-	session__unlock(root);
-	return is_elsewhere;
-}
-
 struct process_group *process_group__open(struct group_plan *plan, struct execprof_error *error)
 {
 	struct process_group *group = open_members(plan, error);
 
-	if (group && plan->may_follow && !plan->follow && has_model_elsewhere(group)) {
+	if (group && plan->may_follow && !plan->follow &&
+	    session__is_front_end(members__roots(group->members).items[0])) {
 		process_group__close(group);
 		plan->follow = true;
 		group = open_members(plan, error);

@@ -11,6 +11,7 @@
 #include "base/worker.h"
 #include "runtimes/cuda/cuda.h"
 #include "session/explain.h"
+#include "target/candidates.h"
 #include "target/platform.h"
 
 #define POLL_NS (20 * NS_PER_MS)
@@ -124,6 +125,14 @@ int session__discover(struct execprof *session, const char *program, struct exec
 	if (shared->several && !tracee->awaits_exec && !tracee__wants_tracer(tracee))
 		return 0;
 	return admit(session, error);
+}
+
+bool session__is_front_end(const struct execprof *session)
+{
+	const struct tracee *tracee = &session->tracee;
+
+	return !tracee->python.pipelines_found && !tracee->python.modules_found &&
+	       !native__framework(tracee->native) && candidates__are_below(&tracee->process);
 }
 
 int session__check_options(const struct execprof_options *options, struct execprof_error *error)

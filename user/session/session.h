@@ -30,6 +30,8 @@ struct execprof *session__open(struct shared_context *shared, pid_t pid,
 			       struct execprof_error *error);
 /* Finds what there is to trace, and puts the session on the roster unless it is to be dormant. */
 int session__discover(struct execprof *session, const char *program, struct execprof_error *error);
+/* Before the start: whether the process has no model, and a descendant has one. */
+bool session__is_front_end(const struct execprof *session);
 /* The process has forked or called exec, so what it loads next is worth a closer watch. */
 void session__nudge(struct execprof *session, uint64_t born_ns);
 /* Whether it has retired, and its thread is gone. It does not wait. */

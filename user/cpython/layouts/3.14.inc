@@ -7,11 +7,11 @@
 .runtime_finalizing = 784,
 .interpreter_sysdict = 7672,
 .interpreter_generations = 7432,
-.gil_holder = 7792,
 .code_size = 208,
 .probe.code_bytecode = 208,
 .probe.frame_locals = 80,
 .probe.frame_owner = 74,
+.gil_holder = 7792,
 .stated_addends = {
 	0, 0, 24, 192, 96, 0, 8, 0, 0, 8, 0,
 },

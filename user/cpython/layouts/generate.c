@@ -98,31 +98,13 @@ static void print_objects(void)
 	AT(type_dictoffset, PyTypeObject, tp_dictoffset);
 	AT(type_mro, PyTypeObject, tp_mro);
 	AT(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
-}
-
-static void print_values(void)
-{
 	AT(list_items, PyListObject, ob_item);
-#if MINOR >= 12
-	AT(int_digits, PyLongObject, long_value.ob_digit);
-	SET(int_tag_bits, _PyLong_NON_SIZE_BITS);
-#else
-	AT(int_digits, PyLongObject, ob_digit);
-#endif
 	AT(method_self, PyMethodObject, im_self);
 	AT(descriptor_member, PyMemberDescrObject, d_member);
 	AT(member_offset, PyMemberDef, offset);
 	AT(probe.function_qualname, PyFunctionObject, func_qualname);
 	AT(probe.function_closure, PyFunctionObject, func_closure);
 	AT(code_extra, PyCodeObject, co_extra);
-#if MINOR >= 11
-	AT(code_variables, PyCodeObject, co_localsplusnames);
-	AT(code_nfreevars, PyCodeObject, co_nfreevars);
-	AT(code_parameters, PyCodeObject, co_localsplusnames);
-#else
-	AT(code_variables, PyCodeObject, co_freevars);
-	AT(code_parameters, PyCodeObject, co_varnames);
-#endif
 }
 
 static void print_runtime(void)
@@ -179,6 +161,9 @@ static void print_version(void)
 	AT(probe.generator_name, PyGenObject, gi_name);
 	AT(probe.generator_qualname, PyGenObject, gi_qualname);
 	AT(thread_depth, PyThreadState, recursion_depth);
+	AT(int_digits, PyLongObject, ob_digit);
+	AT(code_variables, PyCodeObject, co_freevars);
+	AT(code_parameters, PyCodeObject, co_varnames);
 }
 
 #else
@@ -209,27 +194,15 @@ SAME(PY_FRAME_OF_C_STACK, FRAME_OWNED_BY_CSTACK);
 		printf("\n},\n");                                                                  \
 	} while (0)
 
-static void print_threads(void)
+static void print_from_3_11(void)
 {
+	AT(code_variables, PyCodeObject, co_localsplusnames);
+	AT(code_nfreevars, PyCodeObject, co_nfreevars);
+	AT(code_parameters, PyCodeObject, co_localsplusnames);
 	AT(interpreter_threads, PyInterpreterState, threads.head);
 	AT(thread_id, PyThreadState, native_thread_id);
 	AT(probe.thread_stack_top, PyThreadState, datastack_top);
 	AT(chunk_size, _PyStackChunk, size);
-#if MINOR == 11
-	AT(gil_holder, _PyRuntimeState, ceval.gil.last_holder);
-#else
-	AT(gil_holder, PyInterpreterState, _gil.last_holder);
-#endif
-#if MINOR <= 12
-	AT(probe.thread_cframe, PyThreadState, cframe);
-	AT(probe.thread_frame, _PyCFrame, current_frame);
-#else
-	AT(probe.thread_frame, PyThreadState, current_frame);
-#endif
-}
-
-static void print_frames(void)
-{
 	AT(code_size, PyCodeObject, co_code_adaptive);
 	AT(probe.code_bytecode, PyCodeObject, co_code_adaptive);
 	AT(probe.code_local_kinds, PyCodeObject, co_localspluskinds);
@@ -244,45 +217,61 @@ static void print_frames(void)
 	AT(probe.frame_locals, _PyInterpreterFrame, localsplus);
 	AT(probe.frame_owner, _PyInterpreterFrame, owner);
 	AT(probe.frame_namespace, _PyInterpreterFrame, f_locals);
-#if MINOR == 11
-	AT(probe.frame_function, _PyInterpreterFrame, f_func);
-#else
-	AT(probe.frame_function, _PyInterpreterFrame, f_funcobj);
-#endif
-#if MINOR <= 12
-	AT(probe.frame_code, _PyInterpreterFrame, f_code);
-	AT(probe.frame_instruction, _PyInterpreterFrame, prev_instr);
-#else
-	AT(probe.frame_code, _PyInterpreterFrame, f_executable);
-	AT(probe.frame_instruction, _PyInterpreterFrame, instr_ptr);
-#endif
-#if MINOR == 12 /* YIELD_VALUE counts the handlers around it, and every generator has one */
-	SET(probe.close_mask, 0xff);
-	SET(probe.close_value, 1);
-#elif MINOR >= 13
-	SET(probe.close_mask, RESUME_OPARG_DEPTH1_MASK);
-	SET(probe.close_value, RESUME_OPARG_DEPTH1_MASK);
-#endif
-#if MINOR >= 15
-	SET(probe.resume_before_generator, RESUME_AT_GEN_EXPR_START);
-#endif
-}
-
-static void print_attributes(void)
-{
 	AT(probe.keys_log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
 	AT(probe.keys_kind, PyDictKeysObject, dk_kind);
 	AT(probe.keys_indices, PyDictKeysObject, dk_indices);
 	AT(keys_entries_used, PyDictKeysObject, dk_nentries);
+	/* What only 3.10 has. */
+	SET(probe.keys_size, 0);
+	SET(probe.code_nlocals, 0);
+	SET(probe.code_cells, 0);
+	SET(probe.code_cell_arguments, 0);
+	SET(probe.frame_state, 0);
+	SET(probe.frame_generator, 0);
+	SET(probe.generator_name, 0);
+	SET(probe.generator_qualname, 0);
+	SET(thread_depth, 0);
+}
+
+static void print_later_changes(void)
+{
+#if MINOR == 11
+	AT(int_digits, PyLongObject, ob_digit);
+	AT(gil_holder, _PyRuntimeState, ceval.gil.last_holder);
+	AT(probe.frame_function, _PyInterpreterFrame, f_func);
+#else
+	AT(int_digits, PyLongObject, long_value.ob_digit);
+	SET(int_tag_bits, _PyLong_NON_SIZE_BITS);
+	AT(gil_holder, PyInterpreterState, _gil.last_holder);
+	AT(probe.frame_function, _PyInterpreterFrame, f_funcobj);
+#endif
+#if MINOR == 12 /* YIELD_VALUE counts the handlers around it, and every generator has one */
+	SET(probe.close_mask, 0xff);
+	SET(probe.close_value, 1);
+#endif
 #if MINOR <= 12
+	AT(probe.thread_cframe, PyThreadState, cframe);
+	AT(probe.thread_frame, _PyCFrame, current_frame);
+	AT(probe.frame_code, _PyInterpreterFrame, f_code);
+	AT(probe.frame_instruction, _PyInterpreterFrame, prev_instr);
 	SET(managed_dict, 3 * sizeof(PyObject *));
 	SET(managed_values, (MINOR == 11 ? 4 : 3) * sizeof(PyObject *));
 #else
+	AT(probe.thread_frame, PyThreadState, current_frame);
+	AT(probe.frame_code, _PyInterpreterFrame, f_executable);
+	AT(probe.frame_instruction, _PyInterpreterFrame, instr_ptr);
+	SET(probe.close_mask, RESUME_OPARG_DEPTH1_MASK);
+	SET(probe.close_value, RESUME_OPARG_DEPTH1_MASK);
 	SAME(PY_TYPE_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
 	SET(managed_dict, -MANAGED_DICT_OFFSET);
 	AT(values_capacity, PyDictValues, capacity);
 	AT(values_valid, PyDictValues, valid);
 	AT(values_items, PyDictValues, values);
+	SET(probe.thread_cframe, 0);
+	SET(managed_values, 0);
+#endif
+#if MINOR >= 15
+	SET(probe.resume_before_generator, RESUME_AT_GEN_EXPR_START);
 #endif
 }
 
@@ -311,7 +300,9 @@ static void print_stated(void)
 	TABLE(stated_addends, count, addends[i]);
 	count = 0;
 #define X(member, field) positions[count++] = offsetof(_PyRuntimeState, debug_offsets.field);
-	PY_MOVABLE(X) PY_FIXED(X) TABLE(stated_at, count, positions[i]);
+	PY_MOVABLE(X);
+	PY_FIXED(X);
+	TABLE(stated_at, count, positions[i]);
 #endif
 }
 
@@ -409,30 +400,10 @@ static int entry_of(int opcode)
 	return PY_OPCODE(operands[plain], _PyOpcode_Caches[plain]);
 }
 
-/* What earlier versions had, and this one lacks. */
-static void print_dropped(void)
-{
-	SET(probe.keys_size, 0);
-	SET(probe.code_nlocals, 0);
-	SET(probe.code_cells, 0);
-	SET(probe.code_cell_arguments, 0);
-	SET(probe.frame_state, 0);
-	SET(probe.frame_generator, 0);
-	SET(probe.generator_name, 0);
-	SET(probe.generator_qualname, 0);
-	SET(thread_depth, 0);
-#if MINOR >= 13
-	SET(probe.thread_cframe, 0);
-	SET(managed_values, 0);
-#endif
-}
-
 static void print_version(void)
 {
-	print_dropped();
-	print_threads();
-	print_frames();
-	print_attributes();
+	print_from_3_11();
+	print_later_changes();
 	print_stated();
 	TABLE(probe.opcode_roles, 256, role_of(i));
 	TABLE(opcodes, 256, entry_of(i));
@@ -455,7 +426,6 @@ int main(void)
 	}
 	SET(probe.minor, MINOR);
 	print_objects();
-	print_values();
 	print_runtime();
 	print_version();
 	if (!memcmp(&previous, &layout, sizeof(layout))) /* NOLINT(*-memory-comparison,cert-*) */
