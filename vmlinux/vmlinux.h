@@ -67,7 +67,8 @@ struct mm_struct {
 } __attribute__((preserve_access_index));
 
 struct task_struct {
-	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): 0 while it can run */
+	/* NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+	unsigned int __state; /* 0 while it can run */
 	int pid;
 	int tgid;
 	struct sched_entity se;

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,16 @@ def test_a_large_request_is_compared_with_its_like(server, preset, engine):
     assert first["explanation"] == "a size of 150, against the usual 3"
     assert first["like_size_ns"] == second["total_ns"]
     assert {each["size"] for each in others} == {3}
+
+
+@pytest.mark.parametrize(("size", "overdue"), [(30, True), (3000, False)])
+def test_a_large_request_may_take_longer_before_it_is_overdue(any_server, preset, size, overdue):
+    with Tracer(any_server.pid, *preset) as tracer:
+        any_server.run("healthy", 4)
+        assert any_server.run("stuck", size) == "paused"
+        time.sleep(0.8)
+        (thread,) = tracer.report()["threads"]
+    assert [call["overdue"] for call in thread["running"]] == [overdue]
 
 
 def test_requests_at_once(any_server, preset):

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 
-from serving import serve
+from serving import pause, serve
 
 
 def clocks():
@@ -82,6 +82,8 @@ def stage(trouble):
 
 
 def handle(items, trouble=None):
+    if trouble == "stuck":
+        pause()
     before = clocks()
     compute(len(items))
     stage(trouble)
@@ -108,6 +110,10 @@ def requests(trouble, usual=None):
     while children:
         os.waitpid(children.pop(), 0)
     return truth
+
+
+def stuck(size):
+    handle([0] * size, "stuck")
 
 
 def healthy(count):

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "collect/causes.h"
 
 #define STAGE_PERCENT_MIN 1
@@ -100,6 +101,19 @@ uint64_t request__like_size_ns(const struct request *request)
 	if (!class || class->count < 2)
 		return 0;
 	return since(request->duration_ns, class->ns) / (class->count - 1);
+}
+
+double request__scale(const struct span *request)
+{
+	const struct request_evidence *evidence = evidence__of(request);
+	const struct request_history *history = request->row->history;
+
+	if (!history)
+		return 1;
+	return fmax(
+		1, fmax(ratio(size__total(&evidence->size) * history->all.sized, history->all.size),
+			ratio(evidence->output_tokens * history->all.count,
+			      history->all.output_tokens)));
 }
 
 /* NULL if there is no room. */

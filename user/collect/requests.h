@@ -81,6 +81,8 @@ bool requests__are_served_by(const struct requests *requests, const struct threa
 const char *requests__keep_holder(struct requests *requests, const char *text);
 /* Adds a request to sums, or with a `sign` of -1 takes it out. */
 void request_sums__add(struct request_sums *sums, const struct request *request, int sign);
+/* How many times larger than usual an open request is, by its size or its output; at least 1. */
+double request__scale(const struct span *request);
 /* The average of the row's other requests of a like size; 0 if there are none. */
 uint64_t request__like_size_ns(const struct request *request);
 /* The builder must have the tables already. */

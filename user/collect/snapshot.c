@@ -22,7 +22,7 @@ static void add_open_span(struct builder *builder, const struct span *span,
 }
 
 static void add_running(struct builder *builder, struct snapshot_thread *thread,
-			const struct span *span)
+			const struct span *span, double scale)
 {
 	const struct histogram *durations = &span->row->durations;
 	struct running_call *running = snapshot__add(builder->snapshot, &thread->running);
@@ -36,8 +36,8 @@ static void add_running(struct builder *builder, struct snapshot_thread *thread,
 		return;
 	running->usual_ns =
 		histogram__percentile(durations, durations->count < FEW_CALLS ? 50 : 90);
-	running->overdue =
-		running->call.age_ns > MAX(OVERDUE_FACTOR * running->usual_ns, OVERDUE_NS_MIN);
+	running->overdue = (double)running->call.age_ns >
+			   MAX(OVERDUE_FACTOR * scale * (double)running->usual_ns, OVERDUE_NS_MIN);
 }
 
 /* Adds the time in the thread's open calls to `totals`. */
@@ -68,7 +68,7 @@ static void copy_thread(struct builder *builder, const struct thread *thread, st
 	};
 	array__for_each(span, &thread->stack) {
 		add_open_span(builder, span, thread);
-		add_running(builder, copy, span);
+		add_running(builder, copy, span, request__scale(&thread->stack.items[span->root]));
 	}
 }
 
