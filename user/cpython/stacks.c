@@ -304,11 +304,3 @@ uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *fram
 		return 0;
 	return self;
 }
-
-bool py_frame__is_waiting(const struct py_runtime *py, uint64_t address, uint64_t code)
-{
-	const struct py_probe_layout *layout = &py->layout->probe;
-
-	return py__reference(py, address, layout->frame_code) == code &&
-	       py__field(py, address, layout->frame_instruction) <= code + layout->code_bytecode;
-}

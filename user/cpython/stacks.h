@@ -42,5 +42,3 @@ uint64_t py_stacks__gil_holder(const struct py_runtime *py);
 int py_code__cell_of(const struct py_runtime *py, uint64_t code, int argument);
 /* The first argument of the call, as BPF reads it at a call's start; or 0. */
 uint64_t py_frame__self(const struct py_runtime *py, const struct py_frame *frame);
-/* Whether the frame at `address` has this code, and has run none of it. Not for 3.10. */
-bool py_frame__is_waiting(const struct py_runtime *py, uint64_t address, uint64_t code);

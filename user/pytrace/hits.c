@@ -399,14 +399,29 @@ bool hits__name_running(struct hits *hits, bool only_requests)
 	return is_waiting;
 }
 
+/*
+ * Whether the thread was preempted between the push and the start of the call, which the probes
+ * will then see. Had the call come and gone, some event would have named it.
+ */
+static bool has_yet_to_start(struct hits *hits, const struct watched_thread *own)
+{
+	const uint64_t read_ns = clock__now();
+	struct py_stack stack = { .whole = false };
+	bool is_absent;
+
+	py_stack__read(&stack, hits->calls->codes.py, own->tid);
+	is_absent = stack.whole && !py_stack__find(&stack, own->pushed.frame);
+	array__free(&stack.frames);
+	return hits__is_quiet(hits, own->tid, read_ns) && is_absent;
+}
+
 void hits__forget(struct hits *hits)
 {
 	map__for_each(struct watched_thread, own, &hits->threads) {
-		/* The probes are back, and will see a call whose thread was preempted before its
-		 * start. */
-		if (!own->pushed.code || !py_frame__is_waiting(hits->calls->codes.py,
-							       own->pushed.frame, own->pushed.code))
-			give_up(hits, own);
+		if (own->pushed.frame && own->pushed.code && has_yet_to_start(hits, own))
+			continue;
+		hits__name_pushed(hits, own->tid);
+		give_up(hits, own);
 	}
 	map__clear(&hits->threads, free);
 }
