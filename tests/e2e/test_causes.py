@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Target, Tracer, execprof, trace
+from stand_in import PYTHON, UNET, script, stage
 
 PRESET = "whole py __main__:handle\nsize items\nmethod py __main__:stage\n"
 PARTS = ["cpu_ns", "runqueue_ns", "gil_ns", "gc_ns", "cuda_wait_ns", "blocked_ns"]
@@ -153,3 +154,19 @@ def test_the_report_ends_with_the_findings(any_server, preset, tmp_path):
     )
     assert 30 <= int(re.search(last, text)[1]) <= 50
     assert re.search(r"\nSlow at \d.\d s, \S+ ms: was blocked or asleep \d+ ms more", text)
+
+
+def test_a_sync_in_every_step_and_a_request_that_waits_for_cuda(stand_in, any_python):
+    def request(kernel_us):
+        return script(*[script(stage(UNET, f"launch_even 0 10 {kernel_us}"), "fetch 0 4")] * 5)
+
+    with stand_in.python(any_python) as target, Tracer(target.pid, *PYTHON) as tracer:
+        for kernel_us in (500, 500, 500, 500, 5000):
+            target.run(request(kernel_us))
+        report = tracer.report()
+    slow = report["slowest"][0]
+    assert sum(slow[part] for part in PARTS) == slow["total_ns"]
+    # The stand-in sleeps while it waits, and that must not count twice.
+    assert slow["cause"] == "cuda" and slow["blocked_ns"] < 0.1 * slow["cuda_wait_ns"]
+    (finding,) = (each["text"] for each in report["findings"] if each["kind"] == "sync")
+    assert re.search(r"gpu_pipeline.py:\d+ waits for the GPU 5 times a request", finding)

@@ -24,6 +24,8 @@ def test_compiles_from_the_pid_alone(dynamo, engine, backend):
     assert report.calls()[f"compile/{BLEND}"] == 2
     kinds = [each["kind"] for each in report["compiles"] if each["function"] == BLEND]
     assert sorted(kinds) == ["first", "recompile"]
+    (finding,) = (each["text"] for each in report["findings"] if each["kind"] == "recompile")
+    assert "recompile" in finding and "size mismatch" in finding
 
 
 def test_a_compiler_that_calls_torch_compile_only_in_the_first_call(torch_python):

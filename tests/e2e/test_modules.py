@@ -85,6 +85,20 @@ def test_the_slow_layer_and_the_slow_hook_are_named(torch_nets):
         assert re.search(r"^ +Net\.blocks\.4\.conv +2 ", tracer.text(), re.M)
 
 
+@pytest.mark.usefixtures("priority")
+def test_a_slow_request_names_its_layer_and_its_hook(any_nets):
+    with Tracer(any_nets.pid) as tracer:
+        any_nets.run("infer", 5)
+        any_nets.run("add_slow_hook", 2, 200)
+        any_nets.run("infer", 1)
+        report = tracer.report()
+    place = "during Net.blocks.2.norm, in add_slow_hook.<locals>.copy_to_the_host (nets.py:"
+    assert (
+        report["slowest"][0]["cause"] == "blocked" and place in report["slowest"][0]["explanation"]
+    )
+    assert report.module("Net.blocks.2.norm")["blocked_ns"] == pytest.approx(2 * 200e6, rel=0.1)
+
+
 def test_modules_that_come_and_go(torch_nets):
     with Tracer(torch_nets.pid) as tracer:
         for request in [("swap_and_grow",), ("rebuild", 9), ("rebuild", 3), ("build", "Net#2")]:

@@ -44,6 +44,12 @@ def test_a_report_of_the_last_release_opens_whole(path, saved):
         original["target"]["command"] = "/usr/bin/python3.11 /srv/app/gpu_pipeline.py ..."
     assert holds(again, original)
     assert (again["modules"], again["functions"], again["summary"]["samples"]) == (None,) * 3
+    assert again["generation"] is again["findings"] is None
+    for each in again.rows + again["slowest"]:
+        assert {each[f"{part}_ns"] for part in ("cpu", "runqueue", "gil", "gc", "blocked")} == {
+            None
+        }
+    assert all(each["cause"] is None for each in again["slowest"])
     name = original.rows[0]["name"]
     assert name in printed("report", path)
     assert name in printed("diff", path, saved["usual"])
