@@ -17,7 +17,7 @@ from terminal import Terminal
 
 COLUMNS, LINES = 104, 30
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 12  # of a character, and around the screen
-PAGE_SIZE = 1200, 668
+PAGE_SIZE = 1200, 708
 PAPER, INK = "#14161b", "#d5d8de"
 PALETTE = {
     **{"black": PAPER, "red": "#f0626b", "green": "#7cc379", "yellow": "#e5c07b"},
