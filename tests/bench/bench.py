@@ -21,7 +21,7 @@ import launches
 import llama
 import overhead
 import runtimes
-from figures import misses, show
+from figures import cpu_seconds, memory_mib, misses, show
 from harness import (
     COMMAND,
     PATIENCE,
@@ -35,16 +35,6 @@ from harness import (
 )
 
 ROUNDS = 7
-
-
-def memory_mib(pid, field):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def read_until(terminal, text):

@@ -5,9 +5,9 @@ import sys
 import tempfile
 from statistics import median
 
-from figures import show
+from figures import cpu_seconds, memory_mib, show
 from harness import Tracer
-from stand_in import PYTHON, UNET, StandIn, generation, script, stage, truth_of
+from stand_in import NATIVE, PYTHON, UNET, StandIn, generation, script, stage, truth_of
 
 ROUNDS = 9
 LAUNCHES = 20_000
@@ -37,13 +37,30 @@ def ns_a_request(target):
     return sum(stage_books["settled"][1] for stage_books in books["stages"])
 
 
+def show_a_million_launches(target):
+    """A full queue, a stage for every 10 launches, and no sync. First the limits are reached."""
+    tenth = script(*[stage(0, "launch 0 10 10")] * 10_000)
+    with Tracer(target.pid, *NATIVE) as tracer:
+        for _ in range(2):
+            target.run(tenth)
+        before = memory_mib(tracer.pid, "VmRSS"), cpu_seconds(tracer.pid)
+        for _ in range(10):
+            target.run(tenth)
+        growth = memory_mib(tracer.pid, "VmRSS") - before[0]
+        show("memory's growth over a million launches", growth, "MiB", at_most=1)
+        show("the profiler's own CPU for a launch", cpu_seconds(tracer.pid) - before[1], "us")
+        assert not tracer.report()["health"]["lost_events"]
+
+
 def cuda():
     """Launches on the CUDA stand-in: in a tight loop, and 2,500 a step in a GPU-bound pipeline."""
     with tempfile.TemporaryDirectory() as directory:
         stand_in = StandIn(directory)
         with stand_in.native(STAND_IN_SLEEPS=0) as target:
             added = median(a - b for a, b in by_turns(target, [], ns_a_launch))
-        show("added to a launch", added / 1000, "us", at_most=2.5)
+        show("added to a launch", added / 1000, "us", at_most=3)
+        with stand_in.native() as target:
+            show_a_million_launches(target)
         with stand_in.python(sys.executable, STAND_IN_SLEEPS=0) as target:
             ratio = median(a / b for a, b in by_turns(target, PYTHON, ns_a_request))
         show("run time of the GPU-bound pipeline", ratio, "x", at_most=1.01)

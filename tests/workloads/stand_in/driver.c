@@ -300,7 +300,13 @@ static int launch_kernel(const void *kernel, stream_t stream)
 	return launch(kernel, stream, kernels.ns);
 }
 
-static int (*volatile launcher)(const void *kernel, stream_t stream) = launch_kernel;
+static int launch_configured(const struct launch_config *config, const void *kernel)
+{
+	return launch_kernel(kernel, config->stream);
+}
+
+static typeof(launch_kernel) *volatile launcher = launch_kernel;
+static typeof(launch_configured) *volatile configured_launcher = launch_configured;
 
 __attribute__((noinline)) static int log_failure(int status)
 {
@@ -313,27 +319,24 @@ __attribute__((noinline)) static int log_failure(int status)
  * The form of the machine code decides what the probes cost. As in the real driver, a launch checks
  * for a shutdown, calls through a pointer, and logs a status other than 0.
  */
-__attribute__((always_inline)) static inline int forward(const void *kernel, stream_t stream)
-{
-	int status;
-
-	if (__builtin_expect(state == SHUT_DOWN, 0))
-		return DEINITIALISED;
-	status = launcher(kernel, stream);
-	return __builtin_expect(status, 0) ? log_failure(status) : status;
-}
+#define FORWARD(call)                                                                              \
+	int status;                                                                                \
+	if (__builtin_expect(state == SHUT_DOWN, 0))                                               \
+		return DEINITIALISED;                                                              \
+	status = call;                                                                             \
+	return __builtin_expect(status, 0) ? log_failure(status) : status
 
 int cuLaunchKernel(void *kernel, unsigned int gx, unsigned int gy, unsigned int gz, unsigned int bx,
 		   unsigned int by, unsigned int bz, unsigned int shared, stream_t stream,
 		   void **arguments, void **extra)
 {
-	return forward(kernel, stream);
+	FORWARD(launcher(kernel, stream));
 }
 
 int cuLaunchKernelEx(const struct launch_config *config, void *kernel, void **arguments,
 		     void **extra)
 {
-	return forward(kernel, config->stream);
+	FORWARD(configured_launcher(config, kernel));
 }
 
 int cuGraphLaunch(graph_t graph, stream_t stream)
