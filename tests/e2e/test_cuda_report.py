@@ -169,6 +169,14 @@ def test_a_stream_that_is_never_waited_for(stand_in, once, each_step, bounded):
     assert first["settled"]["estimate_ns"] == near(books, 1)
 
 
+def test_a_wait_after_a_request_is_the_requests_time(stand_in):
+    with stand_in.native() as target:
+        books, report = trace(
+            target, ["--native", "stage_00"], script(*["sync", stage(0, TEN_MS)] * 9, "sync")
+        )
+    assert report["summary"]["settled_total_ns"] == near(books, 0)
+
+
 def test_work_that_nothing_has_waited_for_has_no_estimate(stand_in, any_python):
     with stand_in.python(any_python) as target:
         _, report = trace(target, PYTHON, script("sync", stage(UNET, TEN_MS)))

@@ -41,9 +41,10 @@ static const struct {
 
 static struct world {
 	uint64_t seed, luck;
-	uint64_t depth;	  /* of the queue */
-	uint64_t host_ns; /* from one call to the next */
-	uint64_t starved; /* one in so many blocked launches then waits for a processor; or 0 */
+	uint64_t depth;	     /* of the queue */
+	uint64_t host_ns;    /* from one call to the next */
+	uint64_t starved;    /* one in so many blocked launches then waits for a processor; or 0 */
+	bool has_slow_entry; /* a second entry point, as one whose probes are single-stepped */
 	struct collector collector;
 	struct attribution cuda;
 	struct thread *thread;
@@ -66,15 +67,18 @@ static void call(struct gpu_call made, uint64_t ns)
 {
 	struct gpu_call *told = &attribution__thread(&world.cuda, world.thread)->call;
 	uint64_t *oldest = &world.queue[world.count % world.depth];
+	uint64_t unblocked_ns;
 
 	made.tid = made.stream = 1;
+	made.entry_point = world.has_slow_entry && world.count % 8 == 0;
 	made.begin_ns = world.now_ns += world.host_ns;
 	*told = made;
+	unblocked_ns = world.now_ns + (made.entry_point ? 30 : 4) * US;
 	collector__enter(&world.collector, world.thread,
 			 &(struct span){ label(LABEL_DEVICE, "cu"), .key = CUDA_KEY,
 					 .begin_ns = world.now_ns });
-	world.now_ns = MAX(world.now_ns + 4 * US, (ns ? *oldest : world.done_ns) + 10 * US);
-	if (ns && world.starved && world.now_ns > made.begin_ns + 4 * US &&
+	world.now_ns = MAX(unblocked_ns, (ns ? *oldest : world.done_ns) + 10 * US);
+	if (ns && world.starved && world.now_ns > unblocked_ns &&
 	    random_next(&world.luck) % world.starved == 0)
 		world.now_ns += told->delay_ns = random_next(&world.luck) % (50000 * US);
 	if (ns) {
@@ -224,6 +228,7 @@ static void a_queue_that_runs_empty_now_and_then(void **state)
 	for (uint64_t seed = 1; seed <= 6; seed++) {
 		begin(seed, 1024, 2);
 		world.starved = seed % 3 * 50;
+		world.has_slow_entry = seed > 3;
 		enter(REQUEST);
 		for (int step = 0; step < 5; step++) {
 			IN(UNET, launch(2500, 30));
@@ -292,6 +297,18 @@ static void more_launches_and_modules_than_are_kept(void **state)
 	IN(FETCH, sync_stream());
 	leave(REQUEST);
 	check(1 << REQUEST | 1 << UNET | 1 << VAE | 1 << BLOCK);
+}
+
+static void a_wait_outside_all_rows_is_not_counted_again(void **state)
+{
+	struct execprof_snapshot *snapshot;
+
+	begin(1, 1024, 2);
+	IN(UNET, launch(200, 100));
+	sync_stream();
+	snapshot = end();
+	assert_near(snapshot->settled.total_ns, world.truth[UNET]);
+	execprof_snapshot__free(snapshot);
 }
 
 static void block(double attention_us)
@@ -369,6 +386,7 @@ int main(void)
 		cmocka_unit_test(a_graph_takes_what_the_kernels_cannot_account_for),
 		cmocka_unit_test(stages_that_share_their_only_sync),
 		cmocka_unit_test(more_launches_and_modules_than_are_kept),
+		cmocka_unit_test(a_wait_outside_all_rows_is_not_counted_again),
 		cmocka_unit_test(every_view_has_the_estimate),
 	};
 

@@ -153,7 +153,10 @@ static void add_settled(const struct page *page, struct grid *grid,
 		grid__cell(grid, (double)entry->rank_ns, "?");
 }
 
-/* The row's share of the total, or -1. Under CUDA, a stage's share goes by its settled time. */
+/*
+ * The row's share of the total, or -1. Under CUDA, a stage's share goes by its settled time,
+ * and that of a call of CUDA by the host's.
+ */
 static double share_of(const struct page *page, const struct snapshot_row *entry)
 {
 	const struct execprof_row *row = &entry->row;
@@ -161,6 +164,10 @@ static double share_of(const struct page *page, const struct snapshot_row *entry
 
 	if (row->settled.status && row->calls && !row->settled.estimated)
 		return -1;
+	if (entry->table == EXECPROF_CUDA && page->snapshot->settled.estimated)
+		return page->has_pipelines && !row->pipeline
+			       ? -1
+			       : ratio(ns, page->snapshot->overview.total_ns);
 	return page__share_of(page, row->pipeline,
 			      (double)ns + (double)row->open_ns - (double)entry->earlier_ns -
 				      (double)row->suspended_ns);

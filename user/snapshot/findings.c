@@ -128,10 +128,23 @@ static void find_recompiles(struct execprof_snapshot *snapshot)
 		    worst->reason ?: "for no known reason");
 }
 
+/* A wait for the GPU after a request has returned is for that request's own work. */
+static uint64_t wait_outside_rows(const struct execprof_snapshot *snapshot)
+{
+	uint64_t ns = 0;
+
+	array__for_each(branch, &snapshot->tree) {
+		if (!branch->nested && branch->row.table == EXECPROF_CUDA)
+			add_to(&ns, branch->cuda_wait_ns);
+	}
+	return ns;
+}
+
 /* Callers come after their callees in the list, so of those that tie the outermost is named. */
 static void find_time_between(struct execprof_snapshot *snapshot)
 {
 	const struct execprof_function *most = NULL;
+	uint64_t between_ns;
 	double share;
 
 	array__for_each(function, &snapshot->functions) {
@@ -141,8 +154,8 @@ static void find_time_between(struct execprof_snapshot *snapshot)
 	}
 	if (!most || snapshot->requests < 2)
 		return;
-	share = share_of(most->between_ns, most->between_ns + snapshot->overview.total_ns,
-			 BETWEEN_SHARE_MIN);
+	between_ns = since(wait_outside_rows(snapshot), most->between_ns);
+	share = share_of(between_ns, between_ns + snapshot->overview.total_ns, BETWEEN_SHARE_MIN);
 	if (share)
 		add(snapshot, "between", share,
 		    "%s (%s:%u) runs between requests, for %.0f%% of the time that it and they take; cache its result, or run it alongside them",

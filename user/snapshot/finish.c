@@ -135,7 +135,8 @@ static int by_request_time(const void *first, const void *second)
 {
 	const struct slow_request *a = first, *b = second;
 
-	return COMPARE(b->ns, a->ns) ?: COMPARE(a->begin_ns, b->begin_ns);
+	return COMPARE(b->settled ? b->settled_ns : b->ns, a->settled ? a->settled_ns : a->ns)
+		       ?: COMPARE(a->begin_ns, b->begin_ns);
 }
 
 static int by_stage_time(const void *first, const void *second)

@@ -203,6 +203,7 @@ static const struct field compile[] = {
 
 #define RECORD struct snapshot_generation
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member */
 #define TOKEN_WAITS(waits)                                                  \
 	{ "calls", FIELD_NUMBER, AT(waits.calls) },                         \
 	{ "total_ns", FIELD_NUMBER, AT(waits.total_ns) },                   \
@@ -210,6 +211,7 @@ static const struct field compile[] = {
 	{ "p99_ns", FIELD_NUMBER, AT(waits.p99_ns) },                       \
 	{ "max_ns", FIELD_NUMBER, AT(waits.max_ns), MOST },                 \
 	{ "histogram", FIELD_HISTOGRAM, AT(waits.durations), OR_NULL }
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 static const struct field first_token[] = { TOKEN_WAITS(first_token), { NULL } };
 static const struct field between_tokens[] = { TOKEN_WAITS(between_tokens), { NULL } };

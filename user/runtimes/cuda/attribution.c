@@ -114,6 +114,8 @@ static void settle(void *context, const struct thread *thread, struct span *span
 	struct settled *settled;
 	struct gpu_span ended;
 
+	if (span->label->kind == LABEL_DEVICE && !thread->stack.count)
+		breakdown__leave_out(&gpu->breakdown, since(span->begin_ns, now_ns));
 	if (span->label->kind == LABEL_DEVICE || !(settled = settled_for(attribution, span->row)))
 		return;
 	own = extras__find(span->extras, attribution) ?: &(struct cuda_span){ 0 };

@@ -180,6 +180,11 @@ void breakdown__add(struct breakdown *breakdown, const struct place *place,
 		estimate__add(&breakdown->ops, shift, 1);
 }
 
+void breakdown__leave_out(struct breakdown *breakdown, uint64_t ns)
+{
+	breakdown->outermost.ns -= (double)ns;
+}
+
 /* --- In a snapshot --- */
 
 static uint64_t shifted(uint64_t ns, double shift_ns)
@@ -297,14 +302,18 @@ static void fill_request(const struct breakdown *breakdown, struct builder *buil
 	copy->settled_usual_ns = shifted(copy->usual_ns, usual_shift_ns);
 }
 
-/* False if the work of some component has not been waited for at all. */
-static bool are_components_estimated(const struct execprof_snapshot *snapshot)
+/* False without any stage, or if the work of some component has not been waited for at all. */
+static bool has_estimates(const struct execprof_snapshot *snapshot)
 {
 	array__for_each(entry, &snapshot->tables[EXECPROF_COMPONENTS]) {
 		if (entry->row.calls && !entry->row.settled.estimated)
 			return false;
 	}
-	return true;
+	array__for_each(branch, &snapshot->tree) {
+		if (branch->settled && (branch->calls || branch->open_calls))
+			return true;
+	}
+	return false;
 }
 
 static void fill_summary(const struct breakdown *breakdown, struct builder *builder, bool followed)
@@ -317,7 +326,7 @@ static void fill_summary(const struct breakdown *breakdown, struct builder *buil
 	const struct estimate ops = estimate_in_period(builder, &breakdown->ops);
 	struct estimate other = has_pipelines ? pipelines : outermost;
 
-	if (!followed || !overview->total_ns || !are_components_estimated(snapshot))
+	if (!followed || !overview->total_ns || !has_estimates(snapshot))
 		return;
 	snapshot->settled = (struct settled_summary){ true, shifted(overview->total_ns, other.ns),
 						      shifted(overview->ops_ns, ops.ns) };

@@ -40,6 +40,8 @@ struct place breakdown__place(struct breakdown *breakdown, const struct collecto
 void breakdown__prune(struct breakdown *breakdown, const struct collector *collector);
 void breakdown__add(struct breakdown *breakdown, const struct place *place,
 		    const struct estimate *shift);
+/* For a call of CUDA outside all rows: what it waits for is in the settled time of those. */
+void breakdown__leave_out(struct breakdown *breakdown, uint64_t ns);
 
 /* These take a copy that has its host times. */
 void breakdown__fill_module(const struct breakdown *breakdown, struct builder *builder,
