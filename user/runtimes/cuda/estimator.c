@@ -129,6 +129,20 @@ static void weigh(const struct estimator *estimator, int index, uint64_t last, d
 	}
 }
 
+/*
+ * A guess that is outside a reading moves to its nearer end. One that is far outside says nothing
+ * of where in the reading the truth lies, and so the scenarios spread over it.
+ */
+static double choose_goal(const struct reading *reading, int index, double guess_ns)
+{
+	const double low_ns = (double)reading->low_ns, high_ns = (double)reading->high_ns;
+	const double nearest_ns = MIN(MAX(guess_ns, low_ns), high_ns);
+
+	if (low_ns >= high_ns || fabs(guess_ns - nearest_ns) <= high_ns - low_ns)
+		return nearest_ns;
+	return low_ns + (high_ns - low_ns) * (index + 0.5) / SCENARIOS;
+}
+
 /* Changes the fit's costs until they agree with a reading, by Newton's method. Returns the end. */
 static double converge(struct estimator *estimator, struct fit *fit, struct reading *reading)
 {
@@ -145,7 +159,7 @@ static double converge(struct estimator *estimator, struct fit *fit, struct read
 	}
 	fit__begin(fit);
 	end_ns = run(estimator, index, reading);
-	goal_ns = MIN(MAX(end_ns, (double)reading->low_ns), (double)reading->high_ns);
+	goal_ns = choose_goal(reading, index, end_ns);
 	for (int i = 0; fit->leaves && i < STEPS_MAX && fabs(goal_ns - end_ns) > PRECISION_NS;
 	     i++) {
 		const double before_ns = end_ns;
