@@ -163,6 +163,12 @@ uint64_t flow__address_returned(struct decoder *decoder, uint64_t address);
 /* Whether the instruction that ends at `address` writes to memory. */
 bool flow__follows_store(struct decoder *decoder, uint64_t address);
 
+/*
+ * The rate of the time-stamp counter, which does not follow the core's frequency: to 0.1 MHz, or 0
+ * if unknown. The first call measures it, which takes a few ms.
+ */
+uint64_t tsc__hz(void);
+
 /* --- Code to time probes on, whose instructions no compiler has chosen --- */
 
 #pragma GCC visibility push(hidden)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "attach/kernel.h"
-#include "base/tsc.h"
 #include "base/worker.h"
 #include "runtimes/cuda/cuda.h"
 #include "session/explain.h"

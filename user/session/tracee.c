@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "attach/waits.h"
+#include "arch/arch.h"
 #include "base/error.h"
-#include "base/tsc.h"
 #include "runtimes/cuda/cuda.h"
 #include "runtimes/cuda/entry_points.h"
 #include "runtimes/executorch/executorch.h"

@@ -1,4 +1,4 @@
-#include "base/tsc.h"
+#include "arch/arch.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -38,13 +38,16 @@ static struct instant read_both(void)
 static void measure(void)
 {
 	const struct instant first = read_both();
-	struct instant last;
+	struct instant last = first;
 	double hz;
 
-	do {
+	for (int i = 0; i < TRIES && last.ns - first.ns < MEASURE_NS;
+	     i++) { /* a signal may wake it */
 		nanosleep(&(struct timespec){ .tv_nsec = MEASURE_NS }, NULL);
 		last = read_both();
-	} while (last.ns - first.ns < MEASURE_NS);
+	}
+	if (last.ns - first.ns < MEASURE_NS)
+		return;
 	hz = (double)since(first.cycles, last.cycles) * NS_PER_S / (double)(last.ns - first.ns);
 	rate_hz = llround(hz / STEP_HZ) * STEP_HZ;
 }
