@@ -135,9 +135,10 @@ static void leave_stage(struct actor *actor)
 static void begin_call(struct actor *actor)
 {
 	static const enum gpu_verb verbs[] = {
-		GPU_LAUNCH_GRAPH, GPU_ENQUEUE,	   GPU_COPY_ASYNC,   GPU_COPY,
-		GPU_SYNC_DEVICE,  GPU_SYNC_STREAM, GPU_SYNC_STREAM,  GPU_SYNC_EVENT,
-		GPU_QUERY_STREAM, GPU_QUERY_EVENT, GPU_RECORD_EVENT, GPU_AWAIT_EVENT,
+		GPU_LAUNCH_GRAPH,  GPU_ENQUEUE,	    GPU_COPY_ASYNC,   GPU_COPY,
+		GPU_SYNC_DEVICE,   GPU_SYNC_STREAM, GPU_SYNC_STREAM,  GPU_SYNC_EVENT,
+		GPU_QUERY_STREAM,  GPU_QUERY_EVENT, GPU_RECORD_EVENT, GPU_AWAIT_EVENT,
+		GPU_RECORD_DEVICE, GPU_FILL,
 	};
 	struct thread *thread = tell(actor);
 	const enum gpu_verb verb = below(2) ? GPU_LAUNCH : verbs[below(ARRAY_SIZE(verbs))];
@@ -152,6 +153,7 @@ static void begin_call(struct actor *actor)
 		.function = below(4),
 		.blocks = some_ns(100),
 		.threads = 128,
+		.bytes = verb == GPU_FILL ? some_ns(100 * US) : 0,
 		.begin_ns = actor->now_ns,
 	};
 	if (!thread)
@@ -171,7 +173,8 @@ static uint64_t take_effect(struct actor *actor)
 	uint64_t *oldest = &lane->queue[lane->count % world.depth];
 
 	call->outcome = below(50) ? GPU_SUCCEEDED : GPU_FAILED;
-	if (call->outcome == GPU_FAILED && call->verb != GPU_RECORD_EVENT)
+	if (call->outcome == GPU_FAILED && call->verb != GPU_RECORD_EVENT &&
+	    call->verb != GPU_RECORD_DEVICE)
 		return 0;
 	call->outcome = GPU_SUCCEEDED;
 	if (gpu_verb__enqueues(call->verb) && *oldest > actor->now_ns) {
@@ -179,13 +182,18 @@ static uint64_t take_effect(struct actor *actor)
 		return UINT64_MAX;
 	}
 	if (gpu_verb__enqueues(call->verb)) {
-		*oldest = lane->done_ns = MAX(lane->done_ns, actor->now_ns) + some_ns(300 * US);
+		const uint64_t ns =
+			call->verb == GPU_FILL ? 1 + below(call->bytes) : some_ns(300 * US);
+
+		*oldest = lane->done_ns = MAX(lane->done_ns, actor->now_ns) + ns;
 		lane->count++;
 		world.done_ns = MAX(world.done_ns, lane->done_ns);
 		actor->done_ns = MAX(actor->done_ns, lane->done_ns);
 	}
 	if (call->verb == GPU_RECORD_EVENT)
 		*event = lane->done_ns;
+	if (call->verb == GPU_RECORD_DEVICE)
+		*event = world.done_ns;
 	if (call->verb == GPU_AWAIT_EVENT)
 		lane->done_ns = MAX(lane->done_ns, *event);
 	if ((call->verb == GPU_QUERY_STREAM && lane->done_ns > actor->now_ns) ||
