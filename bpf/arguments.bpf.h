@@ -63,6 +63,25 @@ static __always_inline __u64 local_of(__u64 frame, const struct frame_slot *slot
 	return slot->is_cell ? word_at(local + py.layout.cell_value) : local;
 }
 
+/*
+ * On 3.11 and 3.12 the path leads through the object's pointer to its values. Once something has
+ * asked for its __dict__, as pickle does, that dict has the values instead. 3.11 then keeps it in
+ * the next word, and 3.12 in the same one, where it tells the two apart by the lowest bit.
+ */
+static __always_inline __u64 attribute_of(__u64 object, const __s16 *path)
+{
+	const __u64 dict_values = py.layout.dict_keys + sizeof(object);
+	__u64 at = word_at(object + path[0]);
+
+	if (py.layout.minor == 11 && !at)
+		at = word_at(word_at(object + path[0] + sizeof(object)) + dict_values);
+	else if (py.layout.minor == 12 && !(at & 1))
+		at = word_at(at + dict_values) - 1;
+	for (int i = 1; i < PY_PATH_MAX && i < PY_PATH_LENGTH(py.layout.minor); i++)
+		at = word_at(at + path[i]);
+	return at;
+}
+
 VERIFIED_ONCE int send_argument(const struct py_event *call, __u32 index, __u64 object)
 {
 	const struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
@@ -70,9 +89,8 @@ VERIFIED_ONCE int send_argument(const struct py_event *call, __u32 index, __u64 
 		place->holder_type && word_at(object + py.layout.object_type) == place->holder_type;
 	struct argument_event *event;
 
-	for (int i = 0; has_attribute && i < PY_PATH_MAX && i < PY_PATH_LENGTH(py.layout.minor);
-	     i++)
-		object = word_at(object + place->path[i]);
+	if (has_attribute)
+		object = attribute_of(object, place->path);
 	event = call ? begin_argument(&call->head, call->frame, object) : NULL;
 	if (!event)
 		return 0;

@@ -1,5 +1,7 @@
 """The MAX preset on any class that has execute and components. tests/runtimes has MAX itself."""
 
+import subprocess
+
 import pytest
 
 from harness import WORKLOADS, Target, Tracer, await_probes, trace
@@ -46,6 +48,16 @@ def test_a_fork_is_followed(any_python, tmp_path):
             await_probes(metrics, [server.run("become_child")])
             made = server.run("generate", 2)
             assert tracer.report().calls("Listed") == made
+
+
+def test_a_front_end_whose_child_has_the_model_is_followed(any_python, tmp_path):
+    (library := tmp_path / "max" / "_core.so").parent.mkdir()
+    subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", library], check=True)
+    with Target(any_python, WORKLOADS / "executors.py") as server:
+        worker = server.run("become_worker", library, "Listed")
+        made, report = trace(server, [], "generate", 2)
+    assert report.calls("Listed") == made
+    assert report.calls_by_process("E2E execute") == {worker: 2}
 
 
 def test_tensor_ops_without_tensors_says_so(server):

@@ -109,6 +109,10 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("whole py a:b\nsize a.b.c", ":2: expected up to 4 names of an argument"),
         ("whole py a:b\nthen rest", ":2: expected then LABEL, after a line for CLASS.__call__"),
         ("whole py a:b = {$x}", ":1: expected {$ARGUMENT} only at the end of a py stage's label"),
+        ("method class A.b = {$x}", ":1: expected {$ARGUMENT} only at the end of a py stage's"),
+        ("method call a.b = {$self}", "or {$self} at the end of a class's"),
+        ("component call pipeline.wait", ":1: expected component.METHOD or ATTRIBUTE.METHOD=LABEL"),
+        ("component class A.run", "own.preset does not say what a pipeline is"),
         ("whole call pipeline.run", "own.preset does not say what a pipeline is"),
         ("\npipeline extends A", ":2: expected inherits or has or configures after pipeline"),
         ("when import", ":1: expected a name after when import"),
@@ -126,7 +130,7 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("#" * 300_000, "File too large"),
         ("\x1b[2J py", "and not \\x1b[2J"),
     ],
-    ids=range(28),
+    ids=range(32),
 )
 def test_errors_name_the_line(tmp_path, text, message):
     assert_fails(execprof(*preset(tmp_path, text), "--", "true"), message, status=2)

@@ -98,6 +98,26 @@ def test_a_pipeline_that_is_built_while_tracing(server):
     assert counts(report) == [(model, 3, 9, 12)]
 
 
+def test_a_model_that_is_built_while_tracing(server):
+    server.run("load", "gpt2")
+    _, report = trace(server, ["--engine", "uprobe"], "generate", "llama", 2, 3)
+    assert counts(report) == [("LlamaForCausalLM", 2, 14, 6)]
+    report.assert_exact()
+
+
+def test_an_attach_in_the_middle_of_a_generation(server, engine):
+    model = server.run("load", "llama")
+    server.run("interrupted", 3, 4)
+    with Tracer(server.pid) as tracer:
+        server.run("go on")
+        report = tracer.report()
+    calls = report.calls(model)
+    assert (calls["generate"], calls["prefill"], calls["decode"]) == (1, 1, 3 + 6)
+    assert counts(report) == [(model, 1, 7, 4 + 7)]
+    assert report["generation"][0]["first_token"]["calls"] == 1
+    report.assert_exact()
+
+
 def test_a_model_that_is_only_called_is_the_request(server):
     model = server.run("load", "llama")
     _, report = trace(server, [], "score", 5)

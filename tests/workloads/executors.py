@@ -1,6 +1,7 @@
 """Classes that are built like MAX's pipelines, with no framework, and their own counts."""
 
 import collections
+import ctypes
 import functools
 import os
 import time
@@ -111,6 +112,14 @@ def generate(times):
     for _ in range(times):
         server.execute()
     return made
+
+
+def become_worker(library, kind):
+    """The parent stays as a front end. The child maps a framework's library, and has the model."""
+    become_child()
+    ctypes.CDLL(library)
+    build(kind)
+    return os.getpid()
 
 
 def become_child():

@@ -9,7 +9,7 @@ import tokenizers
 import torch
 import transformers
 
-from serving import serve
+from serving import pause, serve
 
 SMALL = {"vocab_size": 64, "eos_token_id": None, "bos_token_id": 0, "pad_token_id": 0}
 LAYERS = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -135,6 +135,28 @@ def through_a_pipeline(times):
 def assisted(tokens):
     prompt, model = torch.ones(1, 7, dtype=torch.long), models["llama"]
     return model.generate(prompt, max_new_tokens=tokens, prompt_lookup_num_tokens=3).shape[1] - 7
+
+
+def interrupted(before, after):
+    """Pauses in the step that follows so many tokens. A whole request comes next."""
+    model, steps = models["llama"], itertools.count()
+
+    def wait(*_):
+        if next(steps) == before:
+            pause()
+
+    with model.lm_head.register_forward_hook(wait):
+        generate("llama", 2, before + after)
+
+
+def compiled(times, tokens):
+    """With a static cache, as the documentation of transformers has it."""
+    if "compiled" not in models:
+        model = models["compiled"] = MAKERS["llama"]().eval()
+        model.generation_config.cache_implementation = "static"
+        model.forward = torch.compile(model.forward, backend="eager")
+    for _ in range(times):
+        models["compiled"].generate(torch.ones(1, 7, dtype=torch.long), max_new_tokens=tokens)
 
 
 def score(times):

@@ -1,5 +1,6 @@
 #include "pipeline/arguments.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,6 +10,7 @@
 
 #define PARAMETERS_MAX 64
 #define KINDS_MAX 4096
+#define HUB_FOLDER "/models--"
 
 enum size_kind {
 	SIZE_NONE = 1,
@@ -196,22 +198,34 @@ struct call_argument arguments__read(struct arguments *arguments,
 	return argument;
 }
 
-bool arguments__name(const struct arguments *arguments, const struct argument *spec,
-		     uint64_t object, uint64_t type, char *out, size_t size)
+/*
+ * Many models are in a file of one name, so a folder is kept too: the model's in Hugging Face's
+ * cache, as in models--OWNER--NAME/snapshots/HASH/onnx/model.onnx, and else the file's own.
+ */
+static void shorten_path(const char *path, char *out, size_t size)
 {
-	const struct py_runtime *py = arguments->py;
-	char path[PY_NAME_MAX];
-	const char *file, *folder;
+	const char *file = strrchr(path, '/'), *cached = strstr(path, HUB_FOLDER);
+	const char *folder = file ? memrchr(path, '/', file - path) : NULL;
+
+	if (cached && strstr(cached, "/snapshots/")) {
+		folder = cached + strlen(HUB_FOLDER);
+		snprintf(out, size, "%.*s%s", (int)strcspn(folder, "/"), folder, file);
+	} else {
+		snprintf(out, size, "%s", folder ? folder + 1 : path);
+	}
+}
+
+bool argument__name(const struct py_runtime *py, const struct argument *spec, uint64_t object,
+		    uint64_t type, char *out, size_t size)
+{
+	char path[PATH_MAX];
 
 	if (!spec->attribute)
 		return py_type__name(py, type, out, size);
 	object = py__is_alive(py, object, type) ? py_object__get(py, object, spec->attribute) : 0;
 	if (!py__is(py, object, PY_TYPE_STR) || !py_str__read(py, object, path, sizeof(path)))
 		return false;
-	/* Many models are in a file of one name, so the folder is kept too. */
-	file = strrchr(path, '/');
-	folder = file ? memrchr(path, '/', file - path) : NULL;
-	snprintf(out, size, "%s", folder ? folder + 1 : path);
+	shorten_path(path, out, size);
 	return true;
 }
 

@@ -39,10 +39,11 @@ void arguments__want(struct arguments *arguments, uint64_t code, const struct ar
 void arguments__answer(struct arguments *arguments, uint64_t type, bool is_wanted);
 struct call_argument arguments__read(struct arguments *arguments,
 				     const struct argument_event *event);
-/* Writes the name of the object's class, or else the end of the path in the spec's attribute. */
-bool arguments__name(const struct arguments *arguments, const struct argument *spec,
-		     uint64_t object, uint64_t type, char *out, size_t size);
 void arguments__clear(struct arguments *arguments);
+
+/* Writes the name of the object's class, or else the end of the path in the spec's attribute. */
+bool argument__name(const struct py_runtime *py, const struct argument *spec, uint64_t object,
+		    uint64_t type, char *out, size_t size);
 
 /* What BPF compares a name with, for the part of `name` before any dot. NULL matches no name. */
 struct name_prefix name_prefix__of(const char *name);

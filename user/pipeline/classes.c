@@ -243,7 +243,7 @@ void classes__for_each_match(const struct classes *classes, const struct preset 
 {
 	map__for_each(const struct pipeline_class, class, &classes->known) {
 		for (size_t i = 0; i < CLASS_RULES_MAX && class->rules[i]; i++) {
-			if (class->rules[i]->preset == preset)
+			if (class->rules[i]->preset == preset || rule__is_model(class->rules[i]))
 				visit(class->type, class->rules[i], context);
 		}
 	}

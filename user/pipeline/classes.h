@@ -46,7 +46,7 @@ const char *classes__block(struct classes *classes, const struct receiver *self)
 bool classes__match(struct classes *classes, const struct receiver *self, const struct rule *rule);
 /* Whether a rule needs the first argument of the calls of the receiver, which may be no object. */
 bool classes__wants_argument(struct classes *classes, const struct receiver *self);
-/* Visits each class seen so far that one of the preset's rules for classes holds for. */
+/* Visits each class seen so far that a rule holds for, if that is the preset's or a model's. */
 void classes__for_each_match(const struct classes *classes, const struct preset *preset,
 			     void (*visit)(uint64_t type, const struct rule *rule, void *context),
 			     void *context);

@@ -221,6 +221,9 @@ void pipelines__called(struct pipelines *pipelines, const struct receiver *self,
 
 	if (pipeline->stale || pipeline->read_ns < now_ns)
 		read_pipeline(pipelines, pipeline);
+	/* Such a pipeline may be a module, whose children are not among its attributes. */
+	if (pipeline->preset && pipeline->preset->modules_are_components)
+		pipeline->awaited = 0;
 	pipelines->missed |= pipeline->stale ||
 			     (pipeline->awaited &&
 			      !has_object(&(struct pipeline_reading){ .parts = pipeline->parts },

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpython/functions.h"
+#include "runtimes/torch/module.h"
 
 #define STAND_INS_MAX 4096
 #define REQUESTS_MAX 4096
@@ -241,9 +242,10 @@ static uint64_t take_request(const struct stage *stage)
 			    : 0;
 }
 
-static void expect_class_method(uint64_t type, const struct rule *rule, void *context)
+/* `pipeline` is the need's. */
+static void add_spare(struct stage_functions *functions, uint64_t type, const struct rule *rule,
+		      uint64_t pipeline)
 {
-	struct stage_functions *functions = context;
 	const struct py_runtime *py = functions->needs->py;
 	struct layers layers;
 
@@ -251,8 +253,63 @@ static void expect_class_method(uint64_t type, const struct rule *rule, void *co
 		return;
 	layers = layers_of(py, py_object__lookup(py, type, rule->function), rule);
 	arguments__want(functions->arguments, innermost_code(py, &layers), rule->size);
-	py_needs__add(functions->needs,
-		      (struct py_need){ innermost_code(py, &layers), NEED_SPARE });
+	py_needs__add(functions->needs, (struct py_need){ innermost_code(py, &layers), NEED_SPARE,
+							  .pipeline = pipeline });
+}
+
+static void expect_class_method(uint64_t type, const struct rule *rule, void *functions)
+{
+	add_spare(functions, type, rule, 0);
+}
+
+/* BPF must know where the size is before the first request, which may soon follow the import. */
+static void expect_size(struct stage_functions *functions, const struct rule *whole,
+			uint64_t module)
+{
+	const struct py_runtime *py = functions->needs->py;
+
+	for (const char *const *base = whole->preset->base_classes; *base; base++) {
+		const uint64_t type = py_object__get(py, module, preset__class_name(*base));
+		const struct layers layers =
+			layers_of(py, py_object__lookup(py, type, whole->function), whole);
+
+		arguments__want(functions->arguments, innermost_code(py, &layers), whole->size);
+	}
+}
+
+/*
+ * A mere import must take no register from a pipeline. So models' needs pass for those of a
+ * pipeline that has gone, and last until one is read. From then on, only classes that have
+ * instances count.
+ */
+void stage_functions__take_import(struct stage_functions *functions, const struct preset *preset,
+				  uint64_t module)
+{
+	const struct py_runtime *py = functions->needs->py;
+
+	array__for_each(rule, &preset->rules) {
+		if (rule__is_whole(rule) && rule->is_named && rule->size)
+			expect_size(functions, rule, module);
+		if (rule__is_model(rule) && !map__count(&functions->requests))
+			add_spare(functions,
+				  py_object__get(py, module, preset__class_name(rule->attribute)),
+				  rule, module);
+	}
+}
+
+/*
+ * After `model.forward = torch.compile(model.forward)`, the class's function is traced into a
+ * graph, and has no frame. So are the inner modules, which makes __call__ cheap to watch instead.
+ */
+static void expect_compiled_forward(const struct stage *stage)
+{
+	const struct py_runtime *py = stage->py;
+	const uint64_t own = py_object__get(py, stage->owner.object, MODULE_FORWARD);
+	const uint64_t call = py_object__lookup(py, stage->owner.type, MODULE_CALL);
+
+	if (py_object__get(py, own, "_torchdynamo_orig_callable"))
+		py_needs__add(stage->functions->needs,
+			      (struct py_need){ py_function__code(py, call), NEED_METHOD });
 }
 
 /* What such a pipeline is likely to call by name: its own `forward`, and a tokenizer's methods. */
@@ -263,8 +320,10 @@ static void expect_methods(const struct stage *stage)
 
 	if (is_component(stage))
 		return;
-	if (class && stage->pipeline->preset->modules_are_components)
+	if (class && stage->pipeline->preset->modules_are_components) {
 		py_needs__add(functions->needs, (struct py_need){ class->forward, NEED_SPARE });
+		expect_compiled_forward(stage);
+	}
 	classes__for_each_match(&functions->stages->pipelines.classes, stage->pipeline->preset,
 				expect_class_method, functions);
 }

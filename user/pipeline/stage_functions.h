@@ -42,6 +42,9 @@ struct stage_functions {
 void stage_functions__update(struct stage_functions *functions);
 /* A module of this class may become a component. */
 void stage_functions__expect(struct stage_functions *functions, uint64_t type);
+/* The process has imported `module`, which may have the preset's classes. */
+void stage_functions__take_import(struct stage_functions *functions, const struct preset *preset,
+				  uint64_t module);
 /* A pipeline has called this stage itself, whatever the preset expected. */
 void stage_functions__note_direct(struct stage_functions *functions, struct row *row);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "pipeline/arguments.h"
 #include "presets/pattern.h"
 
 struct label *stages__label(struct stages *stages, enum label_kind kind, const char *name)
@@ -20,8 +21,18 @@ struct label *stages__label(struct stages *stages, enum label_kind kind, const c
 
 void stages__note_framework(struct stages *stages, const struct preset *framework)
 {
-	if (!stages->framework || !framework->modules_are_components)
+	if (!stages->framework || (framework->request && !framework->modules_are_components))
 		stages->framework = framework;
+}
+
+/* A framework that has a pipeline goes before one of its kind that may be only imported. */
+static void note_pipeline(struct stages *stages, const struct preset *framework)
+{
+	const struct preset *known = stages->framework;
+
+	if (known && (!known->request || known->modules_are_components))
+		stages->framework = NULL;
+	stages__note_framework(stages, framework);
 }
 
 void stages__mark_late(struct stages *stages)
@@ -55,9 +66,14 @@ static struct label *direct_label(struct stages *stages, enum label_kind kind, c
 	return label;
 }
 
+static enum label_kind kind_of(const struct rule *rule)
+{
+	return rule->is_component ? LABEL_COMPONENT : LABEL_METHOD;
+}
+
 static struct label *method_label(struct stages *stages, const struct rule *rule)
 {
-	return direct_label(stages, LABEL_METHOD, rule->row);
+	return direct_label(stages, kind_of(rule), rule->row);
 }
 
 /* The label of a rule's function on one of a pipeline's attributes; NULL if it does not apply. */
@@ -71,8 +87,7 @@ static struct label *part_label(struct stages *stages, const struct rule *rule,
 	if (part->method)
 		return method_label(stages, part->method);
 	if (rule->kind == RULE_ATTRIBUTE_METHOD && rule->row)
-		return direct_label(stages, rule->is_component ? LABEL_COMPONENT : LABEL_METHOD,
-				    rule->row);
+		return method_label(stages, rule);
 	if (rule->kind == RULE_CALL)
 		snprintf(name, sizeof(name), "component/%s", part->name);
 	else
@@ -101,7 +116,10 @@ static bool is_repeat(const struct thread *thread, const struct label *label, ui
 	return false;
 }
 
-/* Whether a pipeline that has this rule is calling, and not one of its components. */
+/*
+ * Whether a pipeline that has this rule is calling, and not one of its components. For a rule that
+ * makes a component, not one of its methods either.
+ */
 static bool is_in_pipeline_code(struct stages *stages, const struct thread *thread,
 				const struct rule *rule)
 {
@@ -112,7 +130,7 @@ static bool is_in_pipeline_code(struct stages *stages, const struct thread *thre
 
 		if (pipeline && pipeline->preset)
 			return pipeline->preset == rule->preset;
-		if (span->request || span->label->kind == LABEL_COMPONENT)
+		if (span->request || span->label->kind == LABEL_COMPONENT || rule->is_component)
 			return span->request;
 	}
 	return false;
@@ -158,7 +176,7 @@ static void name_request(struct stages *stages, const struct thread *thread,
 	span->py.subject = self->object;
 	span->py.preset = class->preset;
 	stages->first_request_ns = stages->first_request_ns ?: span->begin_ns;
-	stages__note_framework(stages, class->preset);
+	note_pipeline(stages, class->preset);
 	pipelines__called(&stages->pipelines, self, span->begin_ns);
 }
 
@@ -211,7 +229,7 @@ static void name_own_call(struct stages *stages, const struct thread *thread,
 		name_method(stages, thread, call->rule, span);
 }
 
-/* Inside another framework's request, the instance is part of whatever stage uses it. */
+/* Inside another framework's request, all but a model is part of whatever stage uses it. */
 static bool is_for_instance(struct stages *stages, const struct thread *thread,
 			    const struct rule *rule, const struct receiver *self)
 {
@@ -220,15 +238,26 @@ static bool is_for_instance(struct stages *stages, const struct thread *thread,
 	if (rule->kind != RULE_CLASS_METHOD ||
 	    !classes__match(&stages->pipelines.classes, self, rule))
 		return false;
+	if (rule__is_model(rule))
+		return true;
 	request = thread__request(thread);
 	return request ? request->py.preset == rule->preset : !rule->is_token && !rule->next_row;
 }
 
 static void name_class_method(struct stages *stages, const struct thread *thread,
-			      const struct rule *rule, struct span *span)
+			      const struct rule *rule, const struct receiver *self,
+			      struct span *span)
 {
-	struct label *label = stages__label(stages, LABEL_METHOD, rule->row);
+	char own[STATS_NAME_MAX / 2], name[STATS_NAME_MAX];
+	struct label *label;
 
+	if (rule->namer) {
+		if (!argument__name(stages->pipelines.py, rule->namer, self->object, self->type,
+				    own, sizeof(own)))
+			strcpy(own, "?");
+		label_text__complete(rule->row, own, name);
+	}
+	label = stages__label(stages, kind_of(rule), rule->namer ? name : rule->row);
 	if (!is_repeat(thread, label, 0))
 		span->label = label;
 	span->py.rule = rule;
@@ -243,7 +272,7 @@ static void name_other_call(struct stages *stages, const struct thread *thread,
 		if (part && stages__applies(rule, part))
 			name_part(stages, thread, rule, part, span);
 		else if (is_for_instance(stages, thread, rule, &call->self))
-			name_class_method(stages, thread, rule, span);
+			name_class_method(stages, thread, rule, &call->self, span);
 		else if (rule->kind == RULE_PIPELINE_METHOD &&
 			 is_in_pipeline_code(stages, thread, rule))
 			name_method(stages, thread, rule, span);
@@ -344,7 +373,7 @@ bool stages__adopt(struct stages *stages, uint64_t object)
 
 	if (!class)
 		return false;
-	stages__note_framework(stages, class->preset);
+	note_pipeline(stages, class->preset);
 	pipelines__found(&stages->pipelines, &self);
 	return true;
 }

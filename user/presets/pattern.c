@@ -158,6 +158,11 @@ struct label *pattern__label(const struct pattern *pattern, struct stats *stats,
 	return label;
 }
 
+void label_text__complete(const char *label, const char *own, char out[STATS_NAME_MAX])
+{
+	snprintf(out, STATS_NAME_MAX, "%.*s%s", (int)(strstr(label, "{$") - label), label, own);
+}
+
 bool glob__matches(const char *glob, const char *text)
 {
 	return !strcmp(glob, text) || (strpbrk(glob, "*?[") && !fnmatch(glob, text, 0));

@@ -92,6 +92,9 @@ bool pattern__shares_row(const struct pattern *a, const struct pattern *b);
 /* The label, by this name, of a function that matches. NULL if there is no room. */
 struct label *pattern__label(const struct pattern *pattern, struct stats *stats, const char *name);
 
+/* Writes a label that ends in {$...}, with `own` in the place of that. */
+void label_text__complete(const char *label, const char *own, char out[STATS_NAME_MAX]);
+
 /* Whether `text` is `glob`, letter for letter or as a shell pattern. */
 bool glob__matches(const char *glob, const char *text);
 /* Whether any glob of the list matches. The list ends in NULL, or is NULL. */

@@ -147,16 +147,19 @@ static const struct argument *add_argument(const struct parser *parser, const ch
 }
 
 /* A label such as node/{$obj} or session/{$self.path} is completed at each call. */
-static int parse_label(const struct parser *parser, struct pattern *pattern)
+static int parse_label(const struct parser *parser, const char *label, bool is_allowed,
+		       const struct argument **namer)
 {
-	const char *open = pattern->label ? strstr(pattern->label, "{$") : NULL;
+	const char *open = label ? strstr(label, "{$") : NULL;
 
 	if (!open)
 		return 0;
-	if (pattern->kind != PATTERN_PY || pattern->role == PATTERN_WHOLE || !text__ends(open, "}"))
-		return refuse(parser, "expected {$ARGUMENT} only at the end of a py stage's label");
-	pattern->namer = add_argument(parser, open + 2, strlen(open) - 3, true);
-	return pattern->namer ? 0 : -1;
+	if (!is_allowed || !text__ends(open, "}"))
+		return refuse(
+			parser,
+			"expected {$ARGUMENT} only at the end of a py stage's label, or {$self} at the end of a class's");
+	*namer = add_argument(parser, open + 2, strlen(open) - 3, true);
+	return *namer ? 0 : -1;
 }
 
 static int add_pattern(struct parser *parser, enum pattern_role role, enum pattern_kind kind,
@@ -180,7 +183,10 @@ static int add_pattern(struct parser *parser, enum pattern_role role, enum patte
 		return error__no_memory(parser->error);
 	}
 	parser->pattern = pattern;
-	return check_label(parser, pattern) ?: parse_label(parser, pattern);
+	if (check_label(parser, pattern))
+		return -1;
+	return parse_label(parser, pattern->label, kind == PATTERN_PY && role != PATTERN_WHOLE,
+			   &pattern->namer);
 }
 
 static int add_rule(struct parser *parser, struct rule rule)
@@ -191,7 +197,10 @@ static int add_rule(struct parser *parser, struct rule rule)
 		return error__no_memory(parser->error);
 	*added = rule;
 	added->preset = parser->preset;
-	return 0;
+	return parse_label(parser, rule.row,
+			   rule.kind == RULE_CLASS_METHOD && rule.row &&
+				   (strstr(rule.row, "{$self.") || strstr(rule.row, "{$self}")),
+			   &added->namer);
 }
 
 /* `text` is OBJECT.METHOD[=LABEL]. */
@@ -209,10 +218,13 @@ static int parse_rule(struct parser *parser, enum pattern_role role, bool is_ind
 	const bool on_component = !strcmp(object, "component");
 	const bool fits[] = {
 		[PATTERN_METHOD] = !on_component,
-		[PATTERN_COMPONENT] = on_component ? !label : label && !on_pipeline,
+		[PATTERN_COMPONENT] = on_component == !label,
 		[PATTERN_WHOLE] = on_pipeline,
 	};
-	struct rule rule = { .function = function, .row = label, .is_indirect = is_indirect };
+	struct rule rule = { .function = function,
+			     .row = label,
+			     .is_component = role == PATTERN_COMPONENT,
+			     .is_indirect = is_indirect };
 
 	if (!is_valid || !fits[role])
 		return refuse(parser, "expected %s after %s call", examples[role], roles[role]);
@@ -228,7 +240,6 @@ static int parse_rule(struct parser *parser, enum pattern_role role, bool is_ind
 	} else {
 		rule.kind = RULE_ATTRIBUTE_METHOD;
 		rule.attribute = object;
-		rule.is_component = role == PATTERN_COMPONENT;
 	}
 	parser->preset->has_direct_methods |=
 		rule.kind == RULE_PIPELINE_METHOD || rule.kind == RULE_ATTRIBUTE_METHOD;
@@ -236,7 +247,8 @@ static int parse_rule(struct parser *parser, enum pattern_role role, bool is_ind
 }
 
 /* `text` is [PACKAGE.]CLASS.METHOD[=LABEL]. */
-static int parse_class_rule(struct parser *parser, char *text, bool is_token)
+static int parse_class_rule(struct parser *parser, enum pattern_role role, char *text,
+			    bool is_token)
 {
 	char *label = text, *class = strsep(&label, "="), *function = strrchr(class, '.');
 
@@ -251,6 +263,7 @@ static int parse_class_rule(struct parser *parser, char *text, bool is_token)
 					       .kind = RULE_CLASS_METHOD,
 					       .attribute = class,
 					       .row = label ?: function,
+					       .is_component = role == PATTERN_COMPONENT,
 					       .is_token = is_token,
 					       .is_named = strcmp(function, PRESET_CALL) != 0 });
 }
@@ -260,7 +273,7 @@ static int parse_token(struct parser *parser, char *rest)
 	parser->pattern = NULL;
 	if (strcasecmp(take_word(&rest), "class") != 0)
 		return refuse(parser, "expected class after token");
-	return parse_class_rule(parser, rest, true);
+	return parse_class_rule(parser, PATTERN_METHOD, rest, true);
 }
 
 static int parse_size(struct parser *parser, char *rest)
@@ -294,8 +307,8 @@ static int parse_stage(struct parser *parser, enum pattern_role role, char *rest
 	parser->pattern = NULL;
 	if (kind >= 0)
 		return add_pattern(parser, role, kind, rest);
-	if (role == PATTERN_METHOD && !strcasecmp(word, "class"))
-		return parse_class_rule(parser, rest, false);
+	if (role != PATTERN_WHOLE && !strcasecmp(word, "class"))
+		return parse_class_rule(parser, role, rest, false);
 	if (!strcasecmp(word, "call") || (role == PATTERN_METHOD && !strcasecmp(word, "indirect")))
 		return parse_rule(parser, role, !strcasecmp(word, "indirect"), rest);
 	return refuse(parser, "expected py, native or call after %s, and then a pattern",
@@ -383,6 +396,16 @@ static const struct rule *first_whole(const struct preset *preset)
 	return NULL;
 }
 
+/* Such a preset needs no pipeline. It applies from the import of its module. */
+static bool has_only_models(const struct preset *preset)
+{
+	array__for_each(rule, &preset->rules) {
+		if (!rule__is_model(rule))
+			return false;
+	}
+	return preset->imports[0];
+}
+
 /* Adds the rules that go without saying, once all lines are read. */
 static int complete_rules(struct parser *parser)
 {
@@ -391,7 +414,7 @@ static int complete_rules(struct parser *parser)
 
 	if (!preset->rules.count && !has_classes)
 		return 0;
-	if (!has_classes || !first_whole(preset))
+	if (has_classes ? !first_whole(preset) : !has_only_models(preset))
 		return error__usage(
 			parser->error,
 			"%s does not say what a pipeline is and what a request calls; add lines such as: pipeline inherits MyPipeline, and: whole call pipeline.run",
@@ -418,7 +441,7 @@ static int complete_patterns(const struct parser *parser)
 {
 	struct preset *preset = parser->preset;
 	const char *file = basename(parser->path), *dot = strrchr(file, '.');
-	bool has_whole = preset->request;
+	bool has_whole = false;
 
 	if (!preset->name)
 		preset->name = strndup(file, dot && dot != file ? (size_t)(dot - file) : SIZE_MAX);
@@ -430,7 +453,7 @@ static int complete_patterns(const struct parser *parser)
 		pattern->preset = preset->name;
 		has_whole |= pattern->role == PATTERN_WHOLE;
 	}
-	if (has_whole || preset->runtimes[0] || preset->is_on_request)
+	if (has_whole || preset->rules.count || preset->runtimes[0] || preset->is_on_request)
 		return 0;
 	return error__usage(
 		parser->error,
@@ -483,6 +506,13 @@ const struct rule *preset__rule(const struct preset *preset, enum rule_kind kind
 			return rule;
 	}
 	return NULL;
+}
+
+const char *preset__class_name(const char *class)
+{
+	const char *dot = strrchr(class, '.');
+
+	return dot ? dot + 1 : class;
 }
 
 void preset__free(struct preset *preset)

@@ -30,9 +30,10 @@ struct rule {
 	const char *attribute;
 	const char *row;      /* NULL if it goes by the attribute's name; all wholes have one */
 	const char *next_row; /* of the time from the end of an instance's call to the next stage */
-	const struct argument *size; /* or NULL */
-	bool is_component;	     /* of a RULE_ATTRIBUTE_METHOD */
-	bool is_token;		     /* its calls end the steps of a generation */
+	const struct argument *size;  /* or NULL */
+	const struct argument *namer; /* which completes `row`; or NULL */
+	bool is_component;	      /* of a method of a pipeline, an attribute or a class */
+	bool is_token;		      /* its calls end the steps of a generation */
 	bool is_named;	  /* a call that is made by this name, and not by calling the object */
 	bool is_indirect; /* pipelines mostly call it through a helper, and not themselves */
 	/* The next rule for a function of this name, among the presets in use; or NULL. */
@@ -61,7 +62,7 @@ struct preset {
 	preset_words not_components;   /* globs */
 	preset_words reconfigurers;
 	ARRAY(struct rule) rules;
-	const struct rule *request; /* the first whole; NULL if it has no rules */
+	const struct rule *request; /* the first whole; NULL if it has no pipelines */
 	const struct rule *token;   /* or NULL */
 	bool has_direct_methods;    /* which a request's own code calls, and so a slot sees */
 	ARRAY(struct argument *) arguments; /* which its rules and patterns point to */
@@ -78,12 +79,20 @@ struct preset *preset__parse(char *text, const char *path, struct execprof_error
 const struct rule *preset__rule(const struct preset *preset, enum rule_kind kind,
 				const char *function);
 void preset__free(struct preset *preset);
+/* The CLASS of [PACKAGE.]CLASS. */
+const char *preset__class_name(const char *class);
 
 /* Whether the rule is for a call of the object itself, which the probes on instances see. */
 static inline bool rule__calls_instance(const struct rule *rule)
 {
 	return rule && (rule->kind == RULE_CALL || rule->kind == RULE_CLASS_METHOD) &&
 	       !rule->is_named;
+}
+
+/* Whether the rule is for a model's class, whose calls count in any framework's requests. */
+static inline bool rule__is_model(const struct rule *rule)
+{
+	return rule->kind == RULE_CLASS_METHOD && rule->is_component;
 }
 
 static inline bool rule__is_whole(const struct rule *rule)

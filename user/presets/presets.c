@@ -194,6 +194,23 @@ const struct rule *presets__rule(const struct presets *presets, const char *func
 	return map__get(&presets->rules, function, strlen(function));
 }
 
+static bool is_defined_in_class(const struct rule *rule, const char *qualname)
+{
+	const char *class = preset__class_name(rule->attribute);
+
+	return text__begins(qualname, class) && qualname[strlen(class)] == '.';
+}
+
+const struct rule *presets__rule_of(const struct presets *presets, const char *qualname)
+{
+	const char *dot = strrchr(qualname, '.');
+	const struct rule *rule = presets__rule(presets, dot ? dot + 1 : qualname);
+
+	while (rule && rule__is_model(rule) && !is_defined_in_class(rule, qualname))
+		rule = rule->namesake;
+	return rule;
+}
+
 const struct preset *presets__find_runtime(const struct presets *presets, const char *name)
 {
 	array__for_each(preset, &presets->list) {

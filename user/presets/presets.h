@@ -29,6 +29,11 @@ static inline bool presets__have_rules(const struct presets *presets)
 
 /* The first rule for a function of this name, or NULL. Its namesakes follow it. */
 const struct rule *presets__rule(const struct presets *presets, const char *function);
+/*
+ * The same for a function's qualified name. A model's method may have as common a name as `run`,
+ * so its rule is only for the function that its own class defines.
+ */
+const struct rule *presets__rule_of(const struct presets *presets, const char *qualname);
 /* The preset that has the line `runtime NAME`, or NULL. */
 const struct preset *presets__find_runtime(const struct presets *presets, const char *name);
 /* Copies the patterns of one kind, but for those of Python that wait for an import. */

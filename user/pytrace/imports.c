@@ -11,19 +11,23 @@ void pytrace__expect(struct pytrace *python, const struct preset *framework)
 {
 	python->preset_wanted = true;
 	stages__note_framework(&python->stages, framework);
-	python->demand.pipelines = python->demand.instances = true;
+	python->demand.pipelines |= framework->request != NULL;
+	python->demand.instances = true;
 }
 
-static void apply_preset(struct pytrace *python, const struct preset *preset)
+static void apply_preset(struct pytrace *python, const struct preset *preset, uint64_t module)
 {
 	struct execprof_error error;
 
-	if (preset->request)
+	if (preset->rules.count) {
 		pytrace__expect(python, preset);
+		stage_functions__take_import(&python->calls.functions, preset, module);
+	}
 	if (!preset->patterns.list.count || !py_engine__can_probe(python->engine) ||
 	    map__get_id(&python->imported, (uintptr_t)preset))
 		return;
 	map__put_id(&python->imported, (uintptr_t)preset, python);
+	python->demand.samples = true;
 	if (patterns__copy(&python->patterns, &preset->patterns, PATTERN_PY, PATTERN_OFFERED,
 			   &error))
 		stats__note(python->stages.stats, "%s", error.message);
@@ -36,7 +40,7 @@ static bool take_module(const char *name, uint64_t module, void *context)
 
 	array__for_each(preset, &python->presets->list) {
 		if (globs__match((*preset)->imports, name))
-			apply_preset(python, *preset);
+			apply_preset(python, *preset, module);
 	}
 	if (presets__have_rules(python->presets) && !strcmp(name, TORCH_MODULE))
 		python->has_torch = python->demand.instances = true;

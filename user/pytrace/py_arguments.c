@@ -72,9 +72,9 @@ struct label *py_arguments__label(struct py_calls *calls, const struct py_code_u
 	char own[STATS_NAME_MAX / 2], name[STATS_NAME_MAX];
 	struct label *label;
 
-	if (!arguments__name(&calls->arguments, use->namer,
-			     is_self ? entry->self.object : argument->object,
-			     is_self ? entry->self.type : argument->type, own, sizeof(own)))
+	if (!argument__name(calls->codes.py, use->namer,
+			    is_self ? entry->self.object : argument->object,
+			    is_self ? entry->self.type : argument->type, own, sizeof(own)))
 		return use->label;
 	snprintf(name, sizeof(name), "%.*s%s", start, use->label->name, own);
 	label = stats__label(&calls->collector->stats, use->label->kind, name);

@@ -227,7 +227,8 @@ struct py_need py_calls__need_of(const struct py_calls *calls, const struct thre
 
 	if (!need.row)
 		return need;
-	if (seen->stage.label->is_direct || seen->stage.py.rule)
+	if (seen->stage.label->is_direct ||
+	    (seen->stage.py.rule && !rule__is_model(seen->stage.py.rule)))
 		need.kind = NEED_METHOD;
 	/* Reading is slow, and a row is mostly one function. */
 	if (need.row->py.seen_code != seen->entry.function.code) {

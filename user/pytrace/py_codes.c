@@ -26,8 +26,7 @@ static struct label *label_as_given(const struct pattern *pattern, struct stats 
 
 	if (!pattern->namer)
 		return pattern__label(pattern, stats, pattern->label);
-	snprintf(name, sizeof(name), "%.*s?", (int)(strstr(pattern->label, "{$") - pattern->label),
-		 pattern->label);
+	label_text__complete(pattern->label, "?", name);
 	return pattern__label(pattern, stats, name);
 }
 
@@ -87,7 +86,6 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 			uint32_t flags, bool wrapper, struct py_code_use *use)
 {
 	const struct pattern *pattern = py_codes__match(codes, name);
-	const char *dot = strrchr(name->qualname, '.');
 
 	*use = (struct py_code_use){
 		.label = pattern ? py_codes__label(codes, pattern, name, code) : NULL,
@@ -98,7 +96,7 @@ bool py_codes__classify(struct py_codes *codes, const struct py_function_name *n
 		.async_generator = flags & PY_CO_ASYNC_GENERATOR ? code : 0,
 	};
 	if (codes->presets) {
-		use->rule = presets__rule(codes->presets, dot ? dot + 1 : name->qualname);
+		use->rule = presets__rule_of(codes->presets, name->qualname);
 		while (use->resumable && use->rule && use->rule->kind != RULE_CALL)
 			use->rule = use->rule->namesake;
 		use->wrapper = wrapper;

@@ -90,7 +90,7 @@ static bool describe(struct sampler *sampler, const struct py_frame *frame,
 			name.qualname, name.module, file,
 			py__int(py, frame->code, py->layout->probe.code_first_line) });
 	last = strrchr(name.qualname, '.') ? strrchr(name.qualname, '.') + 1 : name.qualname;
-	code->rule = sampler->presets ? presets__rule(sampler->presets, last) : NULL;
+	code->rule = sampler->presets ? presets__rule_of(sampler->presets, name.qualname) : NULL;
 	code->is_wait = false;
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
 		code->is_wait |=
