@@ -48,3 +48,17 @@ def test_doctor_and_list(server):
     listed = [line.split() for line in execprof("-p", server.pid, "--list").stdout.splitlines()]
     assert ["method", "scheduler_step", "Painter"] in listed
     assert ["component", "component/denoiser", "Executor"] in listed
+
+
+@pytest.mark.parametrize(
+    ("kind", "denoiser"),
+    [("WanExecutor", "transformer.call_secondary"), ("Flux2KleinExecutor", "denoise_compute")],
+)
+def test_the_denoisers_of_its_own_executors(server, kind, denoiser):
+    server.run("build_real", kind)
+    clocks, report = trace(server, [], "execute_real", kind)
+    assert f"component/{denoiser}" in clocks
+    report.assert_truthful({kind: {name: clock["calls"] for name, clock in clocks.items()}})
+    whole = clocks.pop("E2E execute")["outside"]
+    tax = 1 - sum(clock["outside"] for clock in clocks.values()) / whole
+    assert report["summary"]["framework_tax"] == pytest.approx(tax, abs=0.05)

@@ -7,6 +7,7 @@ constructors are passed over, for those load a model's weights.
 import collections
 import contextlib
 import sys
+import time
 import types
 
 import numpy as np
@@ -16,6 +17,8 @@ from max.engine import InferenceSession
 from max.experimental.nn import Module
 from max.experimental.tensor import Tensor
 from max.graph import DeviceRef, Graph, TensorType
+from max.pipelines.architectures.flux2.flux2_klein_executor import Flux2KleinExecutor
+from max.pipelines.architectures.wan.wan_executor import WanExecutor
 from max.pipelines.diffusion.interface import (
     DiffusionPipeline,
     DiffusionPipelineOutput,
@@ -187,6 +190,77 @@ def generate(kind, times, image=0):
         context = types.SimpleNamespace(image=image, num_inference_steps=STEPS)
         inputs = types.SimpleNamespace(batch={RequestID(): context})
         assert timed("E2E execute", servers[kind].execute, inputs)
+    return clocks
+
+
+class Sleeper:
+    """Stands in for a component of MAX's own executors, under the names that those call."""
+
+    has_moe = True
+
+    def __init__(self, name):
+        self.name = name
+
+    def work(self, method=""):
+        timed(f"component/{self.name}{method}", time.sleep, 0.01)
+        return Buffer.from_dlpack(np.ones([2, 1], np.float32))
+
+    @traced
+    def __call__(self, *arguments, **options):
+        return [self.work()] * 2 if self.name == "image_encoder" else self.work()
+
+    def call_secondary(self, *arguments, **options):
+        return self.work(".call_secondary")
+
+    @traced
+    def call_cfg_batched(self, *arguments, **options):
+        return [self.work(".call_cfg_batched")] * 2
+
+    @traced
+    def encode_i2v_condition(self, *arguments):
+        return self.work(".encode_i2v_condition")
+
+    def encode_with_bias(self, *arguments):
+        return self.work(".encode_with_bias")
+
+    @traced
+    def decode(self, *arguments):
+        return np.from_dlpack(self.work(".decode"))
+
+
+class Inputs(types.SimpleNamespace):
+    def __getattr__(self, name):
+        return Buffer.from_dlpack(np.full([1], STEPS, np.float32))
+
+    def to(self, *arguments, **options):
+        return self
+
+
+def build_real(kind):
+    parts = {
+        "WanExecutor": "text_encoder transformer vae",
+        "Flux2KleinExecutor": "text_encoder image_encoder denoise_compute denoise_predict"
+        " cfg_combiner decoder",
+    }
+    classes = {each.__name__: each for each in (WanExecutor, Flux2KleinExecutor)}
+    executor = servers[kind] = object.__new__(classes[kind])
+    vars(executor).update({name: Sleeper(name) for name in parts[kind].split()})
+    executor._model_device = executor._text_encoder_device = CPU()
+    executor._model_dtype, executor._taylor_cache = DType.float32, None
+    executor._batched_timesteps_cache, executor._guidance_scale_cache = {}, {}
+    graph = types.SimpleNamespace(execute=lambda *buffers: buffers)
+    executor._cfg_combine_graph = executor._guided_schedule_graph = graph
+
+
+def execute_real(kind):
+    """With guidance and without. Half of Wan's steps are its second transformer's."""
+    clocks.clear()
+    steps = Buffer.from_dlpack(np.arange(2 * STEPS, 0, -2, np.float32))
+    for scale in (2.0, 1.0):
+        inputs = Inputs(timesteps=steps, dts=steps, step_coefficients=steps)
+        inputs.num_inference_steps = Buffer.from_dlpack(np.array([STEPS]))
+        inputs.guidance_scale = Buffer.from_dlpack(np.array([scale], np.float32))
+        timed("E2E execute", servers[kind].execute, inputs)
     return clocks
 
 

@@ -1,0 +1,38 @@
+"""The preset on vLLM's engine core, from the PID alone."""
+
+import os
+import sys
+
+import pytest
+
+from harness import WORKLOADS, Target, trace
+
+SETTINGS = {
+    "VLLM_TARGET_DEVICE": "cpu",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
+    "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",  # or importing it runs a compiler
+    "HF_HUB_OFFLINE": "1",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+@pytest.fixture(scope="module")
+def server():
+    env = os.environ | SETTINGS | {"PYTHONPATH": os.environ["VLLM_PATH"]}
+    with Target(sys.executable, WORKLOADS / "vllm_engine.py", env=env) as started:
+        yield started
+
+
+@pytest.mark.parametrize("step", ["step", "step_with_batch_queue"])
+def test_a_step_is_split_and_has_its_tokens_as_its_size(server, engine, step):
+    assert server.run("build", step) == step
+    own, report = trace(server, [], "generate", 10, *[5] * 6, 900)
+    clocks, batches = own["clocks"], len(own["sizes"])
+    assert own["tokens"] == 70 and report["health"]["engine"] == engine
+    each_batch = dict.fromkeys(["schedule", "model", "output", "wait for the model"], batches)
+    truth = {"step": own["steps"], "sample": clocks["sample"]["calls"]} | each_batch
+    report.assert_truthful({"EngineCore": truth})
+    assert report["summary"]["ops_ns"] > sum(clock["inside"] for clock in clocks.values())
+    assert report["summary"]["ops_ns"] == sum(row["total_ns"] for row in report["components"])
+    assert report["slowest"][0]["shape"] == "900"

@@ -1,0 +1,118 @@
+"""vLLM's own EngineCore, Scheduler and executor of one process, over a worker that only sleeps."""
+
+import collections
+import itertools
+import pickle
+import tempfile
+import time
+
+import torch
+import transformers
+from vllm import SamplingParams
+from vllm.config import CacheConfig, ModelConfig, SchedulerConfig, VllmConfig
+from vllm.platforms import current_platform
+from vllm.v1.core.sched.output import SchedulerOutput
+from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
+from vllm.v1.engine.core import EngineCore
+from vllm.v1.executor.uniproc_executor import UniProcExecutor
+from vllm.v1.kv_cache_interface import AttentionSpec
+from vllm.v1.outputs import AsyncModelRunnerOutput, ModelRunnerOutput
+from vllm.v1.request import Request
+
+from serving import Clocks, serve
+
+clocks = Clocks()
+sizes = []
+numbers = itertools.count()
+
+
+def work(name, ms):
+    with clocks.reading(name, "inside"):
+        time.sleep(ms / 1000)
+
+
+class Pending(AsyncModelRunnerOutput):
+    def __init__(self, output):
+        self.output = output
+
+    def get_output(self):
+        work("waiting", 2)
+        return self.output
+
+    def get_kv_connector_output(self):
+        return None
+
+
+class Worker:
+    def __getattr__(self, name):
+        """It has nothing to set up."""
+        return lambda *arguments: None
+
+    def get_kv_cache_layer_configs(self):
+        layer = AttentionSpec(block_size=16, num_kv_heads=1, head_size=8, dtype=torch.float32)
+        return {"layers.0": FullAttentionManager.layer_config(layer)}
+
+    def get_supported_kv_cache_layouts(self):
+        return ["LBHNC"]
+
+    def determine_available_memory(self):
+        return 1 << 20
+
+    def execute_model(self, batch: SchedulerOutput):
+        pickle.dumps(batch)  # as for a worker in another process
+        sizes.append(batch.total_num_scheduled_tokens)
+        work("model", 1 + sizes[-1] / 2)
+        self.ids = list(batch.num_scheduled_tokens)
+        return None if self.ids else ModelRunnerOutput(req_ids=[])
+
+    def sample_tokens(self, grammar):
+        work("sample", 1)
+        return Pending(
+            ModelRunnerOutput(req_ids=self.ids, sampled_token_ids=[[7] for _ in self.ids])
+        )
+
+
+class Executor(UniProcExecutor):
+    def _init_executor(self):
+        self.driver_worker = Worker()
+
+    def compile_or_warm_up_model(self):
+        return []
+
+
+def build(step):
+    global engine
+    with tempfile.TemporaryDirectory() as folder:
+        transformers.LlamaConfig(architectures=["LlamaForCausalLM"]).save_pretrained(folder)
+        model = ModelConfig(folder, skip_tokenizer_init=True, enforce_eager=True)
+    scheduler = SchedulerConfig(
+        max_model_len=2048, is_encoder_decoder=False, async_scheduling=step != "step"
+    )
+    config = VllmConfig(model, CacheConfig(block_size=16), scheduler_config=scheduler)
+    engine = EngineCore(config, Executor, False)
+    return engine.step_fn.__name__
+
+
+def generate(tokens, *prompts):
+    """The prompts one after another, as the engine's own loop takes them."""
+    clocks.clear()
+    sizes.clear()
+    made = collections.Counter()
+    options = SamplingParams(max_tokens=tokens)
+    for length in prompts:
+        number = next(numbers)
+        hasher = engine.request_block_hasher
+        engine.add_request(
+            Request(str(number), [number] * length, options, None, block_hasher=hasher)
+        )
+        while engine.scheduler.has_requests() or engine.batch_queue:
+            made["steps"] += 1
+            outputs, _ = engine.step_fn()
+            for each in (outputs or {}).values():
+                made["tokens"] += sum(len(output.new_token_ids) for output in each.outputs)
+    return {"clocks": clocks, "sizes": sizes, **made}
+
+
+# That would set up the CPU's worker, which the wheel lacks.
+type(current_platform).check_and_update_config = staticmethod(lambda config: None)
+serve(globals())
