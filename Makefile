@@ -206,13 +206,18 @@ test-driver: $(COMMAND)
 		$(PYTHON) -m pytest -k libcuda.so $(PYTEST_FLAGS)
 
 # On the runtimes themselves. `torch` is a second version of PyTorch, and Inductor.
-RUNTIMES ?= executorch halide old-halides llama max torch torch-pythons old-diffusers python3.12
+RUNTIMES ?= executorch halide old-halides llama max torch torch-pythons old-diffusers python3.12 \
+	transformers embeddings vllm max-serve
 TESTS_executorch = tests/runtimes/test_executorch.py
 TESTS_halide = tests/runtimes/test_halide.py
-TESTS_old-diffusers = tests/e2e/test_diffusers.py
+TESTS_old-diffusers = tests/e2e/test_diffusers.py tests/e2e/test_transformers.py
 TESTS_python3.12 = tests/e2e/test_diffusers.py
 TESTS_llama = tests/runtimes/test_llama.py
 TESTS_max = tests/runtimes/test_max.py
+TESTS_max-serve = tests/runtimes/test_max_serve.py
+TESTS_transformers = tests/runtimes/test_language_models.py
+TESTS_embeddings = tests/runtimes/test_embeddings.py
+TESTS_vllm = tests/runtimes/test_vllm.py
 TESTS_torch = tests/runtimes/test_compiled_pipelines.py tests/e2e/test_compiles.py tests/e2e/test_inspect.py
 TESTS_torch-pythons = tests/e2e/test_inspect.py
 
