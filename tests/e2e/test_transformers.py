@@ -51,7 +51,7 @@ def test_times_agree_with_a_streamers_clock(server, engine, tmp_path):
     assert generation["between_tokens"]["total_ns"] == pytest.approx(own["between_ns"], rel=0.02)
     rate = 12e9 / (own["first_ns"] + own["between_ns"])
     assert generation["tokens_per_second"] == pytest.approx(rate, rel=0.02)
-    assert report["summary"]["framework_tax"] < 0.1
+    assert report["summary"]["ops_ns"] == pytest.approx(own["model_ns"], rel=0.02)
     metrics = (tmp_path / "a.prom").read_text()
     for series in [
         r'time_to_first_token_seconds_count\{.*model="LlamaForCausalLM"\} 3',

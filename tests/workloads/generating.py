@@ -1,5 +1,6 @@
 """transformers' generate() on small models of random weights, which count their own calls."""
 
+import collections
 import gc
 import itertools
 import threading
@@ -96,7 +97,11 @@ def generate(name, times, tokens, batch=1, beams=1, step_ms=0):
         hooks.append(model.get_encoder().register_forward_hook(lambda *_: encodings.append(1)))
     shape = (batch, 80, 100) if name == "whisper" else (batch, 7)
     prompt = torch.ones(shape, dtype=torch.float if name == "whisper" else torch.long)
-    own = {"ns": 0, "first_ns": 0, "between_ns": 0}
+    own = collections.Counter()
+    if step_ms:
+        now = time.monotonic_ns
+        hooks.append(model.register_forward_pre_hook(lambda *_: own.subtract(model_ns=now())))
+        hooks.append(model.register_forward_hook(lambda *_: own.update(model_ns=now())))
     for _ in range(times):
         clock, start = Clock() if step_ms else None, time.monotonic_ns()
         model.generate(prompt, max_new_tokens=tokens, num_beams=beams, streamer=clock)
@@ -106,7 +111,7 @@ def generate(name, times, tokens, batch=1, beams=1, step_ms=0):
             own["between_ns"] += sum(b - a for a, b in itertools.pairwise(clock.times[1:]))
     for hook in hooks:
         hook.remove()
-    return own | {"forwards": len(forwards), "encodings": len(encodings)}
+    return dict(own) | {"forwards": len(forwards), "encodings": len(encodings)}
 
 
 def chat(*lengths):
@@ -134,7 +139,8 @@ def through_a_pipeline(times):
 
 def assisted(tokens):
     prompt, model = torch.ones(1, 7, dtype=torch.long), models["llama"]
-    return model.generate(prompt, max_new_tokens=tokens, prompt_lookup_num_tokens=3).shape[1] - 7
+    options = {"max_new_tokens": tokens, "prompt_lookup_num_tokens": 3, "eos_token_id": 63}
+    return model.generate(prompt, **options).shape[1] - 7
 
 
 def interrupted(before, after):

@@ -337,6 +337,10 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	if (use->namer && use->label)
 		own.label = py_arguments__label(calls, use, entry, &argument);
 	classify(calls, thread, use, seen);
+	/* No watchpoint would see the decorator end, so the request is left to the function inside.
+	 */
+	if (entry->underway && use->wrapper && seen->stage.pipeline && seen->call.rule->is_named)
+		seen->stage.label = NULL;
 	calls_pipeline = seen->on_pipeline && seen->call.rule->kind == RULE_CALL;
 	calls->frame_calls += own.label || seen->direct || seen->stage.label;
 	if (use->compiles) {
