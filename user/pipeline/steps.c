@@ -101,7 +101,8 @@ static void count_token(struct stages *stages, struct thread *thread, struct ste
 							 request->cut ? 0 : request->begin_ns };
 		steps->length = steps->prompt.rank == 2 ? steps->prompt.extents[1] : 0;
 	}
-	if (steps->length && length > steps->length) /* assisted decoding accepts several at once */
+	if (steps->length &&
+	    length >= steps->length + is_first) /* assisted decoding accepts several at once */
 		tokens *= length - steps->length;
 	steps->length = length;
 	if (now_ns < stages->collector->start_ns)
@@ -130,6 +131,15 @@ static void mark_unseen_step(struct stages *stages, const struct span *request,
 	}
 }
 
+/* Whether the sequences have grown by one token, as far as is known. */
+static bool has_one_more(const struct steps *steps, const struct size *checked)
+{
+	const uint64_t prompt = steps->prompt.rank == 2 ? steps->prompt.extents[1] : 0;
+	const uint64_t before = steps->length ?: prompt;
+
+	return !before || checked->rank != 2 || checked->extents[1] == before + 1;
+}
+
 void steps__enter_stage(struct stages *stages, struct thread *thread, const struct rule *rule,
 			const struct size *size, uint64_t now_ns)
 {
@@ -140,9 +150,11 @@ void steps__enter_stage(struct stages *stages, struct thread *thread, const stru
 
 	if (steps && rule->next_row)
 		steps->scored_rows = size->extents[0];
-	/* Assisted decoding also checks its guesses, before the model has seen them. */
-	if (!steps || !rule->is_token ||
-	    (!was_scored && thread__find(thread, STEP_KEY(request)) < 0))
+	if (!steps || !rule->is_token)
+		return;
+	/* Assisted decoding also checks its guesses before the model has, and may score them. */
+	if (thread__find(thread, STEP_KEY(request)) < 0 &&
+	    !(was_scored && has_one_more(steps, size)))
 		return;
 	if (!close_implicit(stages, thread, STEP_KEY(request), now_ns) &&
 	    (steps->generation.token_ns || !request->underway))
