@@ -25,7 +25,7 @@ def server(env):
 @pytest.mark.parametrize("model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"])
 def test_tokens_and_their_times_are_the_streamers(server, model):
     server.run("ask", model, 1)
-    own, report = trace(server, [], "ask", model, 5, 40, 10)
+    own, report = trace(server, ["--engine", "watch"], "ask", model, 5, 40, 10)
     (generation,) = report["generation"]
     assert generation["requests"] == report.calls()["tokenize"] == 3
     for key in ("prompt_tokens", "output_tokens"):
@@ -66,6 +66,6 @@ def test_a_command_is_traced_from_its_first_token(env, tmp_path):
 def test_a_static_cache_with_torch_compile(env):
     with Target(sys.executable, WORKLOADS / "generating.py", env=env) as target:
         target.run("compiled", 1, 5)
-        _, report = trace(target, [], "compiled", 100, 5)
+        _, report = trace(target, ["--engine", "watch"], "compiled", 100, 5)
     assert_generated(report, 100, 5)
     assert report["health"]["engine"] == "watch"
