@@ -13,8 +13,11 @@
 /* A frame that is being cleared has let go of its locals. A freed one counts 0, or holds a link. */
 static __always_inline bool is_alive(__u64 object)
 {
-	const __u64 count = word_at(object);
+	const __u64 count = word_at(object + py.layout.object_references);
 
+	if (is_free_threaded())
+		return (__u32)count ||
+		       PY_IS_SHARED(word_at(object + py.layout.object_shared_references));
 	return (__u32)count && !(__u16)(count >> 32);
 }
 

@@ -166,6 +166,7 @@ VERIFIED_ONCE int introduce(struct code *code, const struct event *head, const s
 static __always_inline bool complete_code(struct code *code, const struct code *known,
 					  const struct event *head, const struct call *call)
 {
+	struct code *kept;
 	__u64 key;
 
 	if (known)
@@ -177,7 +178,12 @@ static __always_inline bool complete_code(struct code *code, const struct code *
 	if (!introduce(code, head, call))
 		return false;
 	key = key_of(call->code);
-	bpf_map_update_elem(&codes, &key, code, BPF_ANY);
+	/* Another thread may be reading the entry, so it is never replaced. */
+	kept = bpf_map_lookup_elem(&codes, &key);
+	if (!kept)
+		bpf_map_update_elem(&codes, &key, code, BPF_NOEXIST);
+	else if (kept->serial == code->serial)
+		kept->callee |= code->callee;
 	return true;
 }
 

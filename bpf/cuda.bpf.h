@@ -129,12 +129,12 @@ static __always_inline __u64 word_if_present(__u64 address)
 VERIFIED_ONCE __u64 read_place(struct py_place *place, __u64 frame)
 {
 	const __u64 code = reference_at(frame + py.layout.frame_code);
-	const __u64 instruction = word_at(frame + py.layout.frame_instruction);
 
 	if (!place)
 		return 0;
 	place->code = code;
-	place->position = has_data_stack() ? position_of(instruction, code) : (__s32)instruction;
+	place->position = has_data_stack() ? position_in(frame, code)
+					   : (__s32)int_at(frame + py.layout.frame_instruction);
 	place->stamp = PY_CODE_STAMP(word_at(code + py.layout.code_name),
 				     word_at(code + py.layout.code_file),
 				     int_at(code + py.layout.code_first_line));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "thread_state.bpf.h"
 #include "unnamed.bpf.h"
 
 #define CHUNKS_MAX 64
@@ -16,18 +17,18 @@ struct {
 	__type(value, __u64);
 } greenlets SEC(".maps") __weak;
 
-/* Precedes an event of a thread that holds the GIL: says so if it is of another greenlet. */
+/* Precedes an event of a thread that runs Python: says so if it is of another greenlet. */
 VERIFIED_ONCE int follow_greenlet(const struct event *head)
 {
 	struct greenlet_event event;
 	const __u64 *latest;
 	__u64 chunk;
 
-	if (!head || !has_data_stack() || !py.gil_holder)
+	if (!head || !has_data_stack())
 		return 0;
 	event = (struct greenlet_event){ *head };
 	event.head.type = EVENT_PY_GREENLET;
-	chunk = word_at(word_at(py.gil_holder) + py.layout.thread_stack_top - sizeof(chunk));
+	chunk = word_at(running_state(head->tid) + py.layout.thread_stack_top - sizeof(chunk));
 	for (int i = 0; chunk && i < CHUNKS_MAX; i++) {
 		event.greenlet = chunk;
 		chunk = word_at(chunk); /* the one before it */

@@ -25,7 +25,7 @@ static __always_inline bool begin_instance(union room *room, struct pt_regs *ctx
 {
 	struct instance_event *event = &room->event;
 	union cookie cookie;
-	__u64 thread_state;
+	__u64 thread_state = 0;
 
 	__builtin_memset(room, 0, sizeof(*room));
 	if (!take_hit(ctx, &cookie, WORK_INSTANCE) || !begin_event(&event->head, type))
@@ -36,8 +36,9 @@ static __always_inline bool begin_instance(union room *room, struct pt_regs *ctx
 	event->sp = stack_pointer(ctx) + cookie.instance.depth;
 	event->flags = condition_flags(ctx);
 	event->condition = (int)cookie.instance.condition;
-	if (py.gil_holder && (type != EVENT_INSTANCE_RETURN || py.has_older_requests)) {
-		thread_state = word_at(py.gil_holder);
+	if (type != EVENT_INSTANCE_RETURN || py.has_older_requests)
+		thread_state = running_state(event->head.tid);
+	if (thread_state) {
 		event->caller = current_frame(thread_state);
 		if (has_data_stack())
 			event->stack_top = word_at(thread_state + py.layout.thread_stack_top);

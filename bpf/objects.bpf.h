@@ -17,6 +17,9 @@
 #define identify identify_waiting
 #define wrapped_by wrapped_by_waiting
 #define follow_greenlet follow_greenlet_waiting
+#define running_state running_state_waiting
+#define is_state_of is_state_of_waiting
+#define position_in position_in_waiting
 #define send_arguments send_arguments_waiting
 #define send_argument send_argument_waiting
 #define find_keyword find_keyword_waiting
@@ -62,14 +65,23 @@ static __always_inline bool has_data_stack(void)
 	return py.layout.thread_stack_top;
 }
 
+static __always_inline bool is_free_threaded(void)
+{
+	return py.layout.code_copies;
+}
+
+static __always_inline __u8 state_of_str(__u64 str)
+{
+	return PY_STR_STATE(&py.layout, word_at(str + py.layout.str_state));
+}
+
 /* Copies a whole ASCII str, or leaves `text` empty. */
 static __always_inline void copy_str(char *text, __u32 size, __u64 str)
 {
 	const __u8 plain = PY_STR_COMPACT | PY_STR_ASCII;
 	long length = 0;
-	__u8 state;
 
-	if (READ(state, str + py.layout.str_state) && (state & plain) == plain)
+	if ((state_of_str(str) & plain) == plain)
 		length = bpf_probe_read_user_str(text, size,
 						 (const void *)(str + py.layout.str_ascii_data));
 	if (length <= 0 || length == size)
@@ -79,10 +91,10 @@ static __always_inline void copy_str(char *text, __u32 size, __u64 str)
 /* Copies a whole str as its characters lie, with a NUL. Returns how wide they are, or 0. */
 static __always_inline __u8 copy_any_str(char *text, __u32 size, __u64 str)
 {
+	const __u8 state = state_of_str(str);
 	__u64 bytes;
-	__u8 state;
 
-	if (!READ(state, str + py.layout.str_state) || !(state & PY_STR_COMPACT))
+	if (!(state & PY_STR_COMPACT))
 		return 0;
 	bytes = (word_at(str + py.layout.str_length) + 1) * PY_STR_WIDTH(state);
 	barrier_var(bytes);
@@ -186,9 +198,15 @@ VERIFIED_ONCE __u64 wrapped_by(__u64 function)
 	return 0;
 }
 
-static __always_inline __s32 position_of(__u64 instruction, __u64 code)
+/* The index of the instruction that a frame of this code is at. From 3.11. */
+VERIFIED_ONCE __s32 position_in(__u64 frame, __u64 code)
 {
-	return (__s64)(instruction - code - py.layout.code_bytecode) >> 1;
+	__u64 first = code + py.layout.code_bytecode;
+
+	if (is_free_threaded()) /* the array begins with its length */
+		first = word_at(word_at(code + py.layout.code_copies) +
+				(1 + (__u64)int_at(frame + py.layout.frame_copy)) * sizeof(first));
+	return (__s64)(word_at(frame + py.layout.frame_instruction) - first) >> 1;
 }
 
 static __always_inline __u64 current_frame(__u64 thread_state)

@@ -183,8 +183,9 @@ struct py_shared {
 		__u16 first, next, id;
 	} threads;
 
-	__u64 gil_holder; /* where the running thread's state is named; 0 if unknown */
+	__u64 gil_holder; /* where the state of the GIL's holder is named; 0 if unknown */
 	__u64 collecting; /* where it says that it is collecting garbage; 0 if unknown */
+	__u64 stopper;	  /* without a GIL, where the thread that has stopped all others is named */
 	__u64 code_type;
 	__u64 function_type;
 	__u64 epoch;		 /* a change of it has all code objects introduced again */

@@ -12,6 +12,7 @@
 #define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
 #define PY_LOCAL_CELL 0x40
 #define PY_KEYS_GENERAL 0
+#define PY_STR_STATE(layout, bits) ((__u8)((bits) >> (layout)->str_state_shift))
 #define PY_STR_COMPACT 0x20
 #define PY_STR_ASCII 0x40
 #define PY_STR_WIDTH(state) ((state) >> 2 & 7) /* of a character */
@@ -25,6 +26,9 @@
 
 /* From 3.14, the low bits of a frame's references are flags. */
 #define PY_UNTAG(reference) ((reference) & ~7ULL)
+
+/* Whether a free-threaded build's count of other threads' references, less its flags, is not 0. */
+#define PY_IS_SHARED(references) ((references) >> 2 != 0)
 
 /* Tells a code object from a later one at its address: a hash of its name, file and line. */
 #define PY_CODE_STAMP(name, file, line) ((__u32)((name) + 31 * (file) + (line)))
@@ -78,6 +82,14 @@ struct py_probe_layout {
 	__u16 frame_function, frame_namespace, frame_owner, frameobject_frame, generator_frame;
 	__u16 thread_stack_top; /* the word before it is the chunk that it lies in */
 	__u16 thread_cframe;	/* up to 3.12, thread_frame is in what this points to */
+
+	/*
+	 * Free-threaded builds. An object counts its own thread's references, and apart from them
+	 * all others. A code object has an array of copies of its bytecode, one for each thread.
+	 */
+	__u16 object_references, object_shared_references;
+	__u16 code_copies, frame_copy;
+	__u16 str_state_shift; /* in bits */
 
 	/* Arguments of the instruction that a generator rests at. */
 	__u8 close_mask, close_value; /* from 3.12, close() does not run it when these match */

@@ -78,7 +78,7 @@ static __always_inline void report_step(__u64 frame, __u8 steps)
 	name_call(&event, 0);
 	follow_greenlet(&event.head);
 	event.head.type = step;
-	event.position = position_of(address, call.code);
+	event.position = position_in(frame, call.code);
 	call.function = reference_at(frame + py.layout.frame_function);
 	send_step(&event, code ? code : find_code(call.code), &call);
 	return;

@@ -43,7 +43,7 @@ VERIFIED_ONCE int identify(struct py_event *event, __u64 object, __u64 function,
 		lose_event(&event->head);
 		return 0;
 	}
-	event->position = position_of(word_at(event->frame + py.layout.frame_instruction), object);
+	event->position = position_in(event->frame, object);
 	if (describe_call(event, &code, &call, spent) || spent)
 		event->code = code.serial;
 	return 0;

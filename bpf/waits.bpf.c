@@ -8,7 +8,8 @@
  * cgroup leaves while it can still run, like one that is preempted.
  *
  * The other samples a thread's processor time, and looks whether it holds the GIL while the
- * interpreter says that it is collecting garbage.
+ * interpreter says that it is collecting garbage. Without a GIL, it looks whether the thread is
+ * the one that has stopped all others.
  *
  * The sums wait in a map, and go out just before the thread's next event. Its calls cannot have
  * changed since the one before, so user space knows which of them waited. Both programs may run
@@ -77,9 +78,10 @@ int thread_switched(struct bpf_perf_event_data *ctx)
 
 /* Up to 3.10 the interpreter knows a thread by its pthread_t, and then by its id in its namespace.
  */
-static __always_inline bool holds_gil(void)
+static __always_inline bool is_collector(void)
 {
-	const __u64 holder = word_at(word_at(py.gil_holder) + py.threads.id);
+	const __u64 state = word_at(is_free_threaded() ? py.stopper : py.gil_holder);
+	const __u64 holder = word_at(state + py.threads.id);
 	struct bpf_pidns_info ids;
 
 	if (!has_data_stack())
@@ -91,7 +93,7 @@ SEC("perf_event")
 int thread_sampled(struct bpf_perf_event_data *ctx)
 {
 	struct thread_waits *waits =
-		control.enabled && is_collecting() && holds_gil() ? own_waits() : NULL;
+		control.enabled && is_collecting() && is_collector() ? own_waits() : NULL;
 	const __u64 now_ns = bpf_ktime_get_ns();
 
 	if (!waits)

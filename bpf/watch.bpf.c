@@ -193,8 +193,7 @@ int watch_slot(struct bpf_perf_event_data *ctx)
 	event.call.frame = frame;
 	event.ip = instruction_pointer(&ctx->regs);
 	event.caller_code = caller.code;
-	event.caller_position =
-		position_of(word_at(caller.frame + py.layout.frame_instruction), caller.code);
+	event.caller_position = position_in(caller.frame, caller.code);
 	code = reference_at(frame + py.layout.frame_code);
 	function = function_of(frame, code);
 	event.unreadable =

@@ -16,6 +16,7 @@ from saved_reports import save
 from stand_in import PYTHON, UNET, StandIn, generation, script, stage
 
 SUPPORTED = range(10, 16)
+FREE_THREADED = [14]
 # From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
 OTHERS = os.environ.get("TEST_PYTHONS", "").split()
 # From make test-runtimes: other interpreters that have PyTorch, and a backend that takes longer.
@@ -38,7 +39,11 @@ class Python(NamedTuple):
 
     @property
     def traceable(self):
-        return self.minor in SUPPORTED and not self.free_threaded
+        return self.minor in (FREE_THREADED if self.free_threaded else SUPPORTED)
+
+    @property
+    def watchable(self):
+        return self.traceable and self.minor >= 11 and not self.free_threaded
 
 
 def describe(path):
@@ -60,7 +65,7 @@ def find_pythons():
 def pytest_configure(config):
     if os.geteuid():
         raise pytest.UsageError("the tests load BPF programs: run them as root, as make test does")
-    if not describe(sys.executable).traceable or sys.version_info < (3, 11):
+    if not describe(sys.executable).watchable:
         raise pytest.UsageError("the tests need Python 3.11 to 3.15: give make a VENV of one")
     config.pythons = find_pythons()
     found = {python.minor for python in config.pythons} | {sys.version_info.minor}
@@ -75,7 +80,8 @@ def pytest_report_header(config):
 # A test that asks for one of these runs on each interpreter that is of the kind.
 KINDS = {
     "python": lambda python: python.traceable,
-    "watchable_python": lambda python: python.traceable and python.minor >= 11,
+    "watchable_python": lambda python: python.watchable,
+    "free_threaded_python": lambda python: python.traceable and python.free_threaded,
     "jit_python": lambda python: python.traceable and python.has_jit,
     "refused_python": lambda python: not python.traceable,
 }
@@ -94,7 +100,7 @@ def pytest_collection_modifyitems(items):
         python = item.callspec.params[kinds.pop()]
         if not isinstance(python, Python):  # there is none of the kind
             return False
-        return python.minor >= 11 or item.callspec.params.get("engine") != "watch"
+        return python.watchable or item.callspec.params.get("engine") != "watch"
 
     def place(item):
         name = item.path.stem.removeprefix("test_")

@@ -9,9 +9,10 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Target, compile_workload, execprof, trace
+from harness import ROOT, WORKLOADS, Target, Tracer, compile_workload, execprof, repeated, trace
 
 NOTHING = ["--py", "__main__:nothing"]
+PARALLEL = WORKLOADS / "parallel.py"
 
 
 def assert_refused(python, *phrases):
@@ -40,14 +41,13 @@ def test_an_old_or_free_threaded_build(refused_python):
 def test_the_layout_table_is_that_of_the_interpreters_headers(python, tmp_path):
     def settled(table):
         """From 3.13, these are taken from the interpreter at the attach."""
-        movable = r".*(interpreter_|gil_holder).*\n" if python.minor >= 13 else "^$"
+        movable = r".*(interpreter_|gil_holder|_distance).*\n" if python.minor >= 13 else "^$"
         return re.sub(movable, "", table)
 
     make = ["make", "-sC", ROOT, "layout", f"PYTHON={python}", f"BUILD={tmp_path}"]
     table = subprocess.check_output(make, text=True, env={"PATH": os.environ["PATH"]})
-    assert settled(table) == settled(
-        (ROOT / f"user/cpython/layouts/3.{python.minor}.inc").read_text()
-    )
+    name = f"3.{python.minor}{'t' * python.free_threaded}.inc"
+    assert settled(table) == settled((ROOT / "user/cpython/layouts" / name).read_text())
 
 
 def test_the_version_is_reported(python, target):
@@ -60,6 +60,59 @@ def test_rows_are_marked_once_the_jit_runs(jit_python):
             _, report = trace(target, NOTHING, "call_nothing", 20_000)
         assert report.row("nothing")["coverage"] == coverage
         assert any("PYTHON_JIT=0" in note for note in report["notes"]) == (switch == "1")
+
+
+@pytest.mark.parametrize("gil", [0, 1])
+def test_functions_in_four_threads_without_the_gil(free_threaded_python, gil):
+    names = ["plain", "catches", "raises", "yields"]
+    arguments = repeated("--py", *(f"__main__:{name}" for name in names), "made:new")
+    with (
+        Target(free_threaded_python, "-X", f"gil={gil}", PARALLEL) as target,
+        Tracer(target.pid, *arguments) as tracer,
+    ):
+        assert target.run("call_all", 500) == gil
+        target.run("call_new_functions", 1000)
+        report = tracer.report()
+    report.assert_exact()
+    assert report.calls() == dict.fromkeys(names, 2000) | {"raises": 4000, "new": 4000}
+    assert report["health"]["incomplete_calls"] == 0
+
+
+@pytest.mark.parametrize("options", [[], ["-X", "dev"], ["-X", "tlbc=0"]], ids=" ".join)
+def test_modules_and_pipelines_without_the_gil(free_threaded_python, options):
+    with Target(free_threaded_python, *options, PARALLEL) as target:
+        target.run("build_in_a_thread")
+        target.run("build_pipeline")
+        with Tracer(target.pid, "--preset", "diffusers") as tracer:
+            target.run("in_threads", 4, 50)
+            target.run("call_pipelines", 10, 20)
+            report = tracer.report()
+        truth = target.run("truth")
+        _, idle = trace(target, ["--preset", "diffusers"], "infer", 1)
+    report.assert_exact()
+    assert report.module_calls() == {path: row["calls"] for path, row in truth.items()}
+    calls = {"E2E execute": 40, "component/first": 800, "component/second": 800}
+    assert report.stages("Looping") == calls
+    # Only the search of the heap can have found a pipeline that is not called.
+    assert idle.row("component/second", pipeline="Looping")["calls"] == 0
+
+
+@pytest.mark.usefixtures("priority")
+def test_samples_of_four_threads_without_the_gil(free_threaded_python):
+    with Target(free_threaded_python, PARALLEL) as target:
+        ns, report = trace(target, ["--engine", "sample"], "compute", 1000)
+    hottest = report["functions"][0]
+    assert hottest["name"] == "computes"
+    assert abs(hottest["self_ns"] - ns) < 2 * hottest["error_ns"]
+
+
+def test_garbage_collection_without_the_gil(free_threaded_python):
+    with Target(free_threaded_python, PARALLEL) as target:
+        target.run("keep_objects", 1_000_000)
+        ns, report = trace(target, ["--py", "__main__:collect"], "collect")
+    row = report.row("collect")
+    assert 0.7 * ns < row["gc_ns"] <= row["total_ns"]
+    assert row["gil_ns"] == 0
 
 
 @pytest.mark.parametrize("linkage", ["shared", "static"])

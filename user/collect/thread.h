@@ -89,6 +89,8 @@ struct thread {
 
 	uint64_t switched_ns; /* when the top of the stack last changed */
 	uint64_t cost_ns; /* what probes have cost it so far; the source keeps this up to date */
+	/* For the source: the Python call whose start was the thread's latest step, or zeros. */
+	uint64_t entered_frame, entered_code;
 	struct thread_counts {
 		uint64_t calls;
 		uint64_t traced_ns; /* its part of totals.traced_ns */

@@ -60,7 +60,8 @@ bool py_code__has_self(const struct py_runtime *py, uint64_t code)
 
 bool py_code__counts_calls(const struct py_runtime *py, uint64_t code)
 {
-	return !(py_code__flags(py, code) & PY_CO_RESUMABLE) &&
+	return !py_layout__is_free_threaded(py->layout) &&
+	       !(py_code__flags(py, code) & PY_CO_RESUMABLE) &&
 	       py__int(py, code, 0) < IMMORTAL_REFERENCES;
 }
 

@@ -6,6 +6,7 @@
 #include "cpython/heap.h"
 
 #include "base/clock.h"
+#include "cpython/mimalloc.h"
 
 #define LISTS (PY_GENERATIONS + 1)
 #define ATTEMPTS 3
@@ -83,6 +84,11 @@ bool py_heap__for_each(const struct py_runtime *py,
 
 	if (!interpreter)
 		return true;
+	if (py_layout__is_free_threaded(py->layout)) {
+		const uint64_t sys = py__field(py, interpreter, py->layout->interpreter_sysdict);
+
+		return !sys || py_mimalloc__for_each(py, sys, walk.deadline_ns, visit, context);
+	}
 	for (uint64_t generation = 0; generation < PY_GENERATIONS; generation++)
 		walk.heads[generation] = interpreter + py->layout->interpreter_generations +
 					 generation * py->layout->generation_size;

@@ -227,13 +227,15 @@ static int examine(struct py_interpreter *interpreter, const struct binary *bina
 			", or name C functions with --native",
 			interpreter->version_number ? interpreter->version : "3.9 or older",
 			binary->path);
-	*layout = *table;
 	binary__read(binary, interpreter->statics.runtime, runtime, sizeof(runtime));
-	if (layout->free_threaded && runtime[layout->free_threaded / sizeof(runtime[0])] == 1)
+	if (table->free_threaded && runtime[table->free_threaded / sizeof(runtime[0])] == 1)
+		table = py_layout__find_free_threaded(table->probe.minor);
+	if (!table)
 		return error__set(
 			why,
-			"free-threaded Python %s (%s) is not supported; run the program on a build with the GIL, or name C functions with --native",
+			"free-threaded Python %s (%s) is not supported; run the program on 3.14t or on a build with the GIL, or name C functions with --native",
 			interpreter->version, binary->path);
+	*layout = *table;
 	if (!interpreter->statics.runtime || !interpreter->statics.function_type ||
 	    !interpreter->traceback_here || !py_layout__fit(layout, runtime, sizeof(runtime)) ||
 	    !check_code_type(interpreter, binary) || !find_tables(interpreter, binary))

@@ -27,6 +27,21 @@ static const struct py_layout layouts[] = {
 	},
 };
 
+static const struct py_layout free_threaded_layouts[] = {
+	{
+#include "cpython/layouts/3.14t.inc"
+	},
+};
+
+const struct py_layout *py_layout__find_free_threaded(int minor)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(free_threaded_layouts); i++) {
+		if (free_threaded_layouts[i].probe.minor == minor)
+			return &free_threaded_layouts[i];
+	}
+	return NULL;
+}
+
 const struct py_layout *py_layout__find(int major, int minor)
 {
 	for (size_t i = 0; major == 3 && i < ARRAY_SIZE(layouts); i++) {
@@ -54,5 +69,9 @@ bool py_layout__fit(struct py_layout *layout, const __u64 *runtime, unsigned int
 			return false;
 		*members[i] = value;
 	}
+	if (layout->stopper_stated_at && layout->stopper_stated_at < size)
+		layout->interpreter_stopper =
+			runtime[layout->stopper_stated_at / sizeof(*runtime)] -
+			layout->stopper_distance;
 	return true;
 }

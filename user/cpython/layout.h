@@ -106,6 +106,14 @@ struct py_layout {
 	 */
 	__u16 managed_dict, managed_values, values_capacity, values_valid, values_items;
 
+	/* Free-threaded builds. See mimalloc.c. */
+	__u16 object_gc_bits, segment_cookie, segment_slice_count, segment_slices, slice_size;
+	/*
+	 * Where the interpreter names the thread that has stopped all others. That is not stated,
+	 * so it moves with a later member that is.
+	 */
+	__u16 interpreter_stopper, stopper_stated_at, stopper_distance;
+
 	__u16 free_threaded;		     /* where _PyRuntime says so */
 	__u16 stated_at[PY_STATED_MAX];	     /* in _PyRuntime: PY_MOVABLE, then PY_FIXED */
 	__u16 stated_addends[PY_STATED_MAX]; /* from what is stated to the member */
@@ -116,8 +124,14 @@ struct py_layout {
 
 /* NULL for a version that has no table. */
 const struct py_layout *py_layout__find(int major, int minor);
+const struct py_layout *py_layout__find_free_threaded(int minor);
 /* Fits a copy of a table to the start of a _PyRuntime, `size` bytes. False if they disagree. */
 bool py_layout__fit(struct py_layout *layout, const __u64 *runtime, unsigned int size);
+
+static inline bool py_layout__is_free_threaded(const struct py_layout *layout)
+{
+	return layout->probe.code_copies;
+}
 
 /* Before 3.11, frames are objects on the heap, and a call of a C function runs each. */
 static inline bool py_layout__has_data_stack(const struct py_layout *layout)

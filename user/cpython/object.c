@@ -34,7 +34,13 @@ uint64_t py__type_of(const struct py_runtime *py, uint64_t object)
 
 bool py__is_alive(const struct py_runtime *py, uint64_t object, uint64_t type)
 {
-	return py__int(py, object, 0) && py__type_of(py, object) == type;
+	const struct py_probe_layout *layout = &py->layout->probe;
+
+	if (py__type_of(py, object) != type)
+		return false;
+	return py__int(py, object, layout->object_references) ||
+	       (py_layout__is_free_threaded(py->layout) &&
+		PY_IS_SHARED(py__field(py, object, layout->object_shared_references)));
 }
 
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag)
@@ -75,10 +81,12 @@ static enum extent read_str(const struct py_runtime *py, uint64_t str, size_t le
 	const struct py_layout *layout = py->layout;
 	uint8_t head[64] = { 0 }, state;
 	uint64_t length;
+	uint16_t bits;
 
 	if (!process__read(py->process, str, head, layout->probe.str_ascii_data))
 		return UNREADABLE;
-	state = head[layout->probe.str_state];
+	memcpy(&bits, head + layout->probe.str_state, sizeof(bits));
+	state = PY_STR_STATE(&layout->probe, bits);
 	memcpy(&length, head + layout->probe.str_length, sizeof(length));
 	if (!(state & PY_STR_COMPACT) || length > length_max)
 		return UNREADABLE;

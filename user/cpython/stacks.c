@@ -259,7 +259,7 @@ uint64_t py_stacks__gil_holder(const struct py_runtime *py)
 	const uint64_t holder = py__field(py, home, py->layout->gil_holder);
 	uint64_t thread = first_thread(py);
 
-	for (int count = 0; thread && thread != holder && count < THREADS_MAX; count++)
+	for (int count = 0; holder && thread && thread != holder && count < THREADS_MAX; count++)
 		thread = py__field(py, thread, py->layout->thread_next);
 	return holder && thread == holder ? home + py->layout->gil_holder : 0;
 }

@@ -70,7 +70,8 @@ static char *to_utf8(const char *raw, size_t length, size_t width)
 char *py_str__copy(const struct py_runtime *py, uint64_t str)
 {
 	const struct py_layout *layout = py->layout;
-	const uint8_t state = py__field(py, str, layout->probe.str_state);
+	const uint8_t state =
+		PY_STR_STATE(&layout->probe, py__field(py, str, layout->probe.str_state));
 	const uint64_t length = py__field(py, str, layout->probe.str_length);
 	const int data =
 		state & PY_STR_ASCII ? layout->probe.str_ascii_data : layout->probe.str_wide_data;

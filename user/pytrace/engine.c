@@ -603,6 +603,12 @@ static bool has_older_request(const struct collector *collector)
 	return false;
 }
 
+static bool knows_running_thread(const struct py_engine *engine)
+{
+	return shared(engine)->gil_holder ||
+	       py_layout__is_free_threaded(engine->calls->codes.py->layout);
+}
+
 /* Returns whether it wants to be called again at once. */
 static bool tend_calls(struct py_engine *engine)
 {
@@ -626,7 +632,7 @@ static bool tend_calls(struct py_engine *engine)
 	py_calls__refresh(calls);
 	shared(engine)->has_older_requests = has_older_request(calls->collector);
 	update_excess(engine, elapsed_ns);
-	if (is_handover_due(engine) && !lacks_definitions(engine) && shared(engine)->gil_holder)
+	if (is_handover_due(engine) && !lacks_definitions(engine) && knows_running_thread(engine))
 		begin_handover(engine);
 	if (engine->phase != WATCH_OFF)
 		check_watchpoints(engine, elapsed_ns);

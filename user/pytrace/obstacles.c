@@ -15,7 +15,9 @@ size_t obstacles__code_registers(const struct py_calls *calls)
 
 bool obstacles__allow_watchpoints(const struct py_calls *calls)
 {
-	return py_layout__has_data_stack(calls->codes.py->layout) &&
+	const struct py_layout *layout = calls->codes.py->layout;
+
+	return py_layout__has_data_stack(layout) && !py_layout__is_free_threaded(layout) &&
 	       tracer__costs(calls->tracer)->hit_ns[HIT_WATCHED];
 }
 
@@ -69,6 +71,8 @@ const char *obstacles__find(const struct py_calls *calls, const struct py_probes
 		return NULL;
 	if (!py_layout__has_data_stack(calls->codes.py->layout))
 		return "watchpoints need Python 3.11 or later";
+	if (py_layout__is_free_threaded(calls->codes.py->layout))
+		return "watchpoints need a Python with the GIL";
 	if (!obstacles__allow_watchpoints(calls))
 		return "hardware watchpoints do not work here";
 	if (has_pipelines(calls) && calls->collector->greenlets.count)

@@ -480,11 +480,11 @@ static void enter(struct py_calls *calls, struct thread *thread, struct py_code_
 	};
 
 	/*
-	 * The interpreter runs RESUME again after it has quickened or instrumented the code, and
-	 * during a hand-over both engines report.
+	 * The interpreter runs RESUME again after it has quickened or instrumented the code, or
+	 * made the thread a copy of it. And during a hand-over both engines report.
 	 */
-	if (calls->previous.head.type == EVENT_PY_ENTER && calls->previous.frame == event->frame &&
-	    calls->previous.code == event->code && depth >= 0)
+	if (thread->entered_frame == event->frame && thread->entered_code == event->code_address &&
+	    depth >= 0)
 		return;
 	if (depth >= 0 && thread->stack.items[depth].py.awaits_entry) {
 		thread->stack.items[depth].py.awaits_entry = false;
@@ -548,7 +548,8 @@ static void take_step(struct py_calls *calls, const struct py_event *event)
 	else if (step == EVENT_PY_RETURN || step == EVENT_PY_CLOSE ||
 		 (step == EVENT_PY_RAISE && !py_handlers__cover(&use->handlers, event->position)))
 		collector__exit(calls->collector, thread, event->frame, event->head.time_ns);
-	calls->previous = *event;
+	thread->entered_frame = step == EVENT_PY_ENTER ? event->frame : 0;
+	thread->entered_code = event->code_address;
 }
 
 /* The rows that a preset gives, as opposed to a pattern. */

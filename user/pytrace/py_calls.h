@@ -57,7 +57,6 @@ struct py_calls {
 	struct py_need latest; /* what the latest call would need, if it was a method's */
 
 	bool has_lost_stages;
-	struct py_event previous;
 };
 
 /* `stages` may be NULL. `calls` must not move, and takes events once it has a tracer. */

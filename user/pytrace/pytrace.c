@@ -204,6 +204,7 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
 		shared->has_greenlets = python->has_greenlets;
 		shared->gil_holder = shared->gil_holder ?: py_stacks__gil_holder(&python->runtime);
 		shared->collecting = interpreter ? interpreter + layout->interpreter_collecting : 0;
+		shared->stopper = interpreter + layout->interpreter_stopper;
 		shared->threads.first = layout->interpreter_threads;
 		shared->threads.next = layout->thread_next;
 		shared->threads.id = layout->thread_id;

@@ -1,6 +1,6 @@
 /*
  * Prints the py_layout of the CPython whose headers it was compiled against: the table of the
- * version before, and then what has changed.
+ * version before, and then what has changed. A free-threaded build's follows that of its version.
  */
 #define Py_BUILD_CORE
 #define NEED_OPCODE_TABLES
@@ -29,6 +29,13 @@
 #endif
 #if MINOR >= 14
 #include <internal/pycore_interpframe.h>
+#endif
+
+#ifdef Py_GIL_DISABLED
+#include "cpython/mimalloc.h"
+#define FREE_THREADED 1
+#else
+#define FREE_THREADED 0
 #endif
 
 #include "cpython/layout.c" /* NOLINT(bugprone-suspicious-include): for the earlier tables */
@@ -113,7 +120,7 @@ static void print_runtime(void)
 	AT(runtime_finalizing, _PyRuntimeState, _finalizing);
 	AT(interpreter_sysdict, PyInterpreterState, sysdict);
 	/* The first releases of 3.14 call the three lists young and old[], in the same place. */
-#if MINOR == 14
+#if MINOR == 14 || FREE_THREADED
 	SET(interpreter_generations, offsetof(PyInterpreterState, gc.permanent_generation) -
 					     PY_GENERATIONS * sizeof(struct gc_generation));
 #else
@@ -411,23 +418,69 @@ static void print_version(void)
 
 #endif
 
+#if FREE_THREADED
+
+#define SAME_PLACE(ours, theirs)                                                                   \
+	SAME(offsetof(struct mimalloc_page, ours), offsetof(mi_page_t, theirs))
+SAME_PLACE(slice_count, slice_count);
+SAME_PLACE(slice_offset, slice_offset);
+SAME_PLACE(type_offset, debug_offset);
+SAME_PLACE(capacity, capacity);
+SAME_PLACE(free, free);
+SAME_PLACE(used, used);
+SAME_PLACE(block_size, xblock_size);
+SAME(MIMALLOC_SEGMENT_BYTES, MI_SEGMENT_SIZE);
+SAME(MIMALLOC_SLICE_BYTES, MI_SEGMENT_SLICE_SIZE);
+SAME(MIMALLOC_TAG_GC, _Py_MIMALLOC_HEAP_GC);
+SAME(MIMALLOC_TAG_GC + 1, _Py_MIMALLOC_HEAP_GC_PRE);
+SAME(MIMALLOC_TRACKED, _PyGC_BITS_TRACKED);
+SAME(PY_IS_SHARED(_Py_REF_SHARED_FLAG_MASK), false);
+SAME(PY_IS_SHARED(1 << _Py_REF_SHARED_SHIFT), true);
+SAME(offsetof(_PyCodeArray, entries), sizeof(void *));
+
+static void print_free_threaded(void)
+{
+	AT(probe.object_references, PyObject, ob_ref_local);
+	AT(probe.object_shared_references, PyObject, ob_ref_shared);
+	AT(probe.code_copies, PyCodeObject, co_tlbc);
+	AT(probe.frame_copy, _PyInterpreterFrame, tlbc_index);
+	SET(probe.str_state_shift, 6); /* `interned` has a byte, in place of two bits */
+	AT(object_gc_bits, PyObject, ob_gc_bits);
+	AT(segment_cookie, mi_segment_t, cookie);
+	AT(segment_slice_count, mi_segment_t, slice_entries);
+	AT(segment_slices, mi_segment_t, slices);
+	SET(slice_size, sizeof(mi_slice_t));
+	AT(interpreter_stopper, PyInterpreterState, stoptheworld.requester);
+	AT(stopper_stated_at, _PyRuntimeState, debug_offsets.interpreter_state.tlbc_generation);
+	SET(stopper_distance, offsetof(PyInterpreterState, tlbc_indices.tlbc_generation) -
+				      layout.interpreter_stopper);
+}
+
+#endif
+
 int main(void)
 {
 	const PyASCIIObject str = { .state = { .compact = 1, .ascii = 1 } };
+	const int before = FREE_THREADED ? MINOR : MINOR - 1;
+	unsigned short state;
 
-	if (*(const unsigned char *)&str.state != (PY_STR_COMPACT | PY_STR_ASCII)) {
-		fputs("the state bits of str have moved\n", stderr);
-		return 1;
-	}
-	printf("/* CPython 3.%d, from generate.c. */\n", MINOR);
-	if (py_layout__find(3, MINOR - 1)) {
-		previous = *py_layout__find(3, MINOR - 1);
-		printf("#include \"3.%d.inc\"\n", MINOR - 1);
+	printf("/* CPython 3.%d%s, from generate.c. */\n", MINOR, FREE_THREADED ? "t" : "");
+	if (py_layout__find(3, before)) {
+		previous = *py_layout__find(3, before);
+		printf("#include \"3.%d.inc\"\n", before);
 	}
 	SET(probe.minor, MINOR);
 	print_objects();
 	print_runtime();
 	print_version();
+#if FREE_THREADED
+	print_free_threaded();
+#endif
+	memcpy(&state, &str.state, sizeof(state));
+	if (PY_STR_STATE(&layout.probe, state) != (PY_STR_COMPACT | PY_STR_ASCII)) {
+		fputs("the state bits of str have moved\n", stderr);
+		return 1;
+	}
 	if (!memcmp(&previous, &layout, sizeof(layout))) /* NOLINT(*-memory-comparison,cert-*) */
 		return 0;
 	fputs("a member of the version before is neither set nor dropped\n", stderr);
