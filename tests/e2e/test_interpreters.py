@@ -26,6 +26,13 @@ def assert_refused(python, *phrases):
     assert any("is not supported" in note for note in report["notes"])
 
 
+def assert_sampled(target):
+    ns, report = trace(target, ["--engine", "sample"], "compute", 1000)
+    hottest = report["functions"][0]
+    assert hottest["name"] == "computes"
+    assert abs(hottest["self_ns"] - ns) < 2 * hottest["error_ns"]
+
+
 def test_a_version_from_the_future(tmp_path):
     path = shutil.copy("/usr/bin/python3", tmp_path / "python3")
     version = subprocess.check_output([path, "-c", "import sys; print(sys.hexversion)"])
@@ -60,6 +67,37 @@ def test_rows_are_marked_once_the_jit_runs(jit_python):
             _, report = trace(target, NOTHING, "call_nothing", 20_000)
         assert report.row("nothing")["coverage"] == coverage
         assert any("PYTHON_JIT=0" in note for note in report["notes"]) == (switch == "1")
+
+
+def test_the_jit_leaves_calls_of_instances_exact(jit_python, engine):
+    with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:
+        target.run("build_pipeline")
+        target.run("call_pipeline", 20_000)  # so that its loops are compiled
+        _, report = trace(target, ["--preset", "diffusers"], "call_pipeline", 5000)
+    truth = {"E2E execute": 1, "component/first": 5000}
+    report.assert_truthful({"Looping": truth})
+    by_name = report.row("component/second", pipeline="Looping")
+    assert by_name["coverage"] != "exact" and 0 < by_name["calls"] < 5000
+
+
+def test_the_jit_leaves_modules_exact_unless_they_are_called_by_name(jit_python):
+    with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:
+        target.run("build")
+        target.run("call_net_by_name", 5000)
+        target.run("truth")
+        _, report = trace(target, [], "infer", 200)
+        truth = target.run("truth")
+        _, by_name = trace(target, [], "call_net_by_name", 200)
+    report.assert_exact()
+    assert report.module_calls() == {path: row["calls"] for path, row in truth.items()}
+    assert by_name.module("Net")["coverage"] != "exact"
+    assert by_name.module("Net.blocks.0.conv")["calls"] == 200
+
+
+@pytest.mark.usefixtures("priority")
+def test_the_jit_hides_nothing_from_the_sampler(jit_python):
+    with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:
+        assert_sampled(target)
 
 
 @pytest.mark.parametrize("gil", [0, 1])
@@ -100,10 +138,7 @@ def test_modules_and_pipelines_without_the_gil(free_threaded_python, options):
 @pytest.mark.usefixtures("priority")
 def test_samples_of_four_threads_without_the_gil(free_threaded_python):
     with Target(free_threaded_python, PARALLEL) as target:
-        ns, report = trace(target, ["--engine", "sample"], "compute", 1000)
-    hottest = report["functions"][0]
-    assert hottest["name"] == "computes"
-    assert abs(hottest["self_ns"] - ns) < 2 * hottest["error_ns"]
+        assert_sampled(target)
 
 
 def test_garbage_collection_without_the_gil(free_threaded_python):

@@ -127,10 +127,10 @@ def call_pipelines(requests, times):
     together(lambda: [call_pipeline(times) for _ in range(requests)])
 
 
-def call_block_by_name(times):
-    block = nets.nets["Net"].blocks[0]
+def call_net_by_name(times):
+    net = nets.nets["Net"]
     for _ in range(times):
-        block.forward()
+        net.forward()
 
 
 if __name__ == "__main__":

@@ -23,4 +23,6 @@ struct py_row {
 	uint64_t seen_code;  /* the code object that a call was last seen in */
 	uint64_t stage_code; /* the one that seen_code wraps */
 	bool located;	     /* the row's file and line have been looked for */
+	/* How the starts of its calls were seen: as calls of an instance, or as frames. */
+	bool by_instance, by_frame;
 };

@@ -17,7 +17,7 @@ static void check_interpreter(const struct doctor *doctor, const struct tracee *
 	else if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
 		doctor__say(
 			doctor, VERDICT_WARNING, "interpreter",
-			"CPython %s has its JIT compiler on, which hides calls; start it with PYTHON_JIT=0",
+			"CPython %s has its JIT compiler on, which hides calls of functions and methods; start it with PYTHON_JIT=0",
 			python->interpreter.version);
 	else
 		doctor__say(doctor, VERDICT_OK, "interpreter", "CPython %s in %s",

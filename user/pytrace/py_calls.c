@@ -167,11 +167,23 @@ static void locate(const struct py_calls *calls, struct row *row, uint64_t code)
 	}
 }
 
+static struct row *enter_span(struct py_calls *calls, struct thread *thread,
+			      const struct span *span)
+{
+	struct row *row = collector__enter(calls->collector, thread, span);
+
+	if (row && IS_INSTANCE_KEY(span->key))
+		row->py.by_instance = true;
+	else if (row && !span->underway)
+		row->py.by_frame = true;
+	return row;
+}
+
 /* `code` is where its row is defined; 0 has that worked out, as for a stage. */
 static struct row *open_span(struct py_calls *calls, struct thread *thread, const struct span *span,
 			     const struct py_call *seen, uint64_t code)
 {
-	struct row *row = collector__enter(calls->collector, thread, span);
+	struct row *row = enter_span(calls, thread, span);
 
 	if (row && !row->py.located)
 		locate(calls, row, code ?: stage_code(calls, seen));
@@ -291,7 +303,7 @@ bool py_calls__open_module(struct py_calls *calls, struct thread *thread, struct
 
 	if (component.label) {
 		steps__begin(calls->stages, thread, entry.begin_ns, entry.underway);
-		row = collector__enter(calls->collector, thread, &component);
+		row = enter_span(calls, thread, &component);
 		if (row && !row->py.located)
 			locate(calls, row, node->class->forward);
 		if (row && by_name)

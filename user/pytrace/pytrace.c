@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cpython/heap.h"
+#include "pytrace/jit.h"
 
 int pytrace__init(struct pytrace *python, const struct execprof_options *options,
 		  const struct presets *presets, struct process *process,
@@ -235,10 +236,10 @@ void pytrace__report(struct pytrace *python, struct execprof_overview *facts)
 	py_engine__report(python->engine, facts);
 	if (!python->calls.tracer || !tracer__py(python->calls.tracer)->jit_ran)
 		return;
-	stats__mark_interpreted(stats, COVERAGE_PARTIAL);
+	py_jit__mark_rows(&python->calls);
 	stats__note(
 		stats,
-		"Python's JIT compiler is on, and calls within compiled code are not seen; start the program with PYTHON_JIT=0");
+		"Python's JIT compiler is on, and compiled code hides the functions and methods that it calls by name; start the program with PYTHON_JIT=0");
 }
 
 /* Whether the process has what the pattern is part of: its module, or its preset's request. */
