@@ -26,7 +26,8 @@ def preset(tmp_path_factory):
 
 @pytest.fixture
 def server(python):
-    with Target(python, SCRIPT) as started:
+    """A free-threaded build has its GIL on, as it does once an old extension is imported."""
+    with Target(python, *["-X", "gil=1"] * python.free_threaded, SCRIPT) as started:
         yield started
 
 
