@@ -80,8 +80,11 @@ static int add(struct presets *presets, struct preset *preset, struct execprof_e
 static int add_built_in(struct presets *presets, const struct built_in *built_in, bool is_chosen,
 			struct execprof_error *error)
 {
-	struct preset *preset = preset__parse(strdup(built_in->text), built_in->name, error);
+	char file[NAME_MAX];
+	struct preset *preset;
 
+	snprintf(file, sizeof(file), "%s.preset", built_in->name);
+	preset = preset__parse(strdup(built_in->text), file, error);
 	if (preset && preset->is_on_request && !is_chosen) {
 		preset__free(preset);
 		return 0;
