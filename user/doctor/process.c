@@ -48,10 +48,10 @@ static bool check_frameworks(const struct doctor *doctor, const struct tracee *t
 {
 	const struct pytrace *python = &tracee->python;
 
-	if (python->pipelines_found)
+	if (python->survey.pipelines)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s, with %zu pipeline%s",
-			    python->stages.framework->name, python->pipelines_found,
-			    python->pipelines_found > 1 ? "s" : "");
+			    python->stages.framework->name, python->survey.pipelines,
+			    python->survey.pipelines > 1 ? "s" : "");
 	else if (native__framework(tracee->native))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "%s",
 			    native__framework(tracee->native));
@@ -63,7 +63,7 @@ static bool check_frameworks(const struct doctor *doctor, const struct tracee *t
 		doctor__say(doctor, VERDICT_OK, "frameworks", "torch.compile, with no pipeline");
 	else if (python->has_torch)
 		doctor__say(doctor, VERDICT_OK, "frameworks", "PyTorch, with %zu module%s",
-			    python->modules_found, python->modules_found == 1 ? "" : "s");
+			    python->survey.modules, python->survey.modules == 1 ? "" : "s");
 	else if (pytrace__is_sampled(python))
 		doctor__say(doctor, VERDICT_OK, "frameworks", "none; its functions are sampled");
 	else if (native__has_probes(tracee->native))

@@ -266,13 +266,18 @@ static bool lacks_definitions(const struct py_engine *engine)
 	       !engine->has_definitions && is_handover_due(engine);
 }
 
-void py_engine__offer_search(struct py_engine *engine, bool (*search)(void *context), void *context)
+bool py_engine__begin_search(struct py_engine *engine)
 {
 	if (!lacks_definitions(engine))
-		return;
+		return false;
 	await_definitions(engine);
-	engine->has_definitions = search(context);
-	if (!engine->has_definitions)
+	return true;
+}
+
+void py_engine__end_search(struct py_engine *engine, bool found_all)
+{
+	engine->has_definitions = found_all;
+	if (!found_all)
 		engine->obstacle = "the heap is too large to find all definitions of the functions";
 }
 

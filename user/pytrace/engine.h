@@ -35,11 +35,11 @@ bool py_engine__add_compiler(struct py_engine *engine, uint64_t code);
 /* There are more patterns. Every call that begins after this has returned is counted. */
 void py_engine__add_patterns(struct py_engine *engine);
 /*
- * If it could be cheaper given all definitions of the patterns' functions, calls `search`, which
- * adds those to the needs, and returns whether it found them all.
+ * Whether it could be cheaper given all definitions of the patterns' functions. If so, the caller
+ * searches for those, which adds them to the needs, and then says how that went.
  */
-void py_engine__offer_search(struct py_engine *engine, bool (*search)(void *context),
-			     void *context);
+bool py_engine__begin_search(struct py_engine *engine);
+void py_engine__end_search(struct py_engine *engine, bool found_all);
 
 /* Marks rows, and adds to the facts. */
 void py_engine__report(struct py_engine *engine, struct execprof_overview *facts);

@@ -1,9 +1,7 @@
-/* Searches the target's heap for what exists already: the user's functions, pipelines, modules. */
-#include "pytrace/pytrace.h"
+#include "pytrace/survey.h"
 
 #include <string.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "cpython/functions.h"
 #include "cpython/heap.h"
@@ -13,10 +11,10 @@
 
 static bool is_in_scope(const char *module, void *context)
 {
-	struct pytrace *python = context;
+	const struct py_codes *codes = &((struct survey *)context)->calls->codes;
 	bool any = false;
 
-	array__for_each(pattern, &python->patterns.list) {
+	array__for_each(pattern, &codes->patterns->list) {
 		if (pattern__names_module(pattern, module))
 			any = pattern->scope_seen = true;
 	}
@@ -26,15 +24,16 @@ static bool is_in_scope(const char *module, void *context)
 /* A function that was named has a row from the start, and one that a glob matches once it runs. */
 static void declare_function(const struct py_function_name *name, uint64_t code, void *context)
 {
-	struct pytrace *python = context;
-	const struct pattern *pattern = py_codes__match(&python->calls.codes, name);
+	struct survey *survey = context;
+	struct py_codes *codes = &survey->calls->codes;
+	const struct pattern *pattern = py_codes__match(codes, name);
 
 	if (pattern && !pattern__is_glob(pattern) && !pattern->namer)
-		label__row(py_codes__label(&python->calls.codes, pattern, name, code), NULL);
-	else if (pattern && python->declared++ < DECLARED_MAX)
-		py_codes__label(&python->calls.codes, pattern, name, code);
+		label__row(py_codes__label(codes, pattern, name, code), NULL);
+	else if (pattern && survey->declared++ < DECLARED_MAX)
+		py_codes__label(codes, pattern, name, code);
 	else if (pattern)
-		python->undeclared++;
+		survey->undeclared++;
 }
 
 /* Native code has no frames. Says how to name it instead, if that is what the pattern leads to. */
@@ -62,7 +61,8 @@ static void explain_if_compiled(const struct py_runtime *py, struct pattern *pat
 }
 
 /* The user may know a function by another name than its definition's: inherited, or re-exported. */
-static void resolve_alias(struct pytrace *python, struct pattern *pattern)
+static void resolve_alias(struct survey *survey, const struct py_runtime *py,
+			  struct pattern *pattern)
 {
 	struct py_function_name name;
 	char *scope, *qualname;
@@ -70,11 +70,11 @@ static void resolve_alias(struct pytrace *python, struct pattern *pattern)
 
 	/* Until the script runs, __main__ is there and says nothing. */
 	if (strcmp(pattern->scope, "__main__") != 0 &&
-	    py_dict__get(&python->runtime, py_heap__modules(&python->runtime), pattern->scope))
+	    py_dict__get(py, py_heap__modules(py), pattern->scope))
 		pattern->scope_seen = true;
-	code = py_functions__resolve(&python->runtime, pattern->scope, pattern->name, &name);
+	code = py_functions__resolve(py, pattern->scope, pattern->name, &name);
 	if (!code) {
-		explain_if_compiled(&python->runtime, pattern);
+		explain_if_compiled(py, pattern);
 		return;
 	}
 	scope = strdup(name.module);
@@ -85,7 +85,7 @@ static void resolve_alias(struct pytrace *python, struct pattern *pattern)
 		return;
 	}
 	if (strcmp(qualname, pattern->name) != 0)
-		stats__note(python->stages.stats,
+		stats__note(survey->stages->stats,
 			    "%s is defined as %s:%s; all calls of that are counted",
 			    pattern->option, scope, qualname);
 	free(pattern->scope);
@@ -95,34 +95,29 @@ static void resolve_alias(struct pytrace *python, struct pattern *pattern)
 		pattern->label = pattern->name;
 	pattern->scope = scope;
 	pattern->name = qualname;
-	declare_function(&name, code, python);
+	declare_function(&name, code, survey);
 }
 
-/* Returns whether it got through the heap. */
-static bool find_functions(void *context)
+bool survey__find_functions(struct survey *survey)
 {
-	struct pytrace *python = context;
-	const struct py_function_search search = { is_in_scope, declare_function, python };
+	const struct py_function_search search = { is_in_scope, declare_function, survey };
 
-	return py_functions__search(&python->runtime, &search);
+	return py_functions__search(survey->calls->codes.py, &search);
 }
 
-static void survey_functions(struct pytrace *python)
+void survey__resolve_patterns(struct survey *survey)
 {
-	/* On 3.10 only this search finds out the qualified names of the functions that are sampled.
-	 */
-	if (!python->patterns.list.count &&
-	    (python->runtime.layout->probe.code_qualname || !python->demand.samples))
-		return;
-	if (!find_functions(python))
+	const struct py_codes *codes = &survey->calls->codes;
+
+	if (!survey__find_functions(survey))
 		stats__note(
-			python->stages.stats,
+			survey->stages->stats,
 			"the heap is too large to search for functions; those that were missed count from their next call");
-	array__for_each(pattern, &python->patterns.list) {
-		process__begin_caching(python->runtime.process);
+	array__for_each(pattern, &codes->patterns->list) {
+		process__begin_caching(codes->py->process);
 		if (!pattern->matched && pattern->need != PATTERN_OFFERED)
-			resolve_alias(python, pattern);
-		process__end_caching(python->runtime.process);
+			resolve_alias(survey, codes->py, pattern);
+		process__end_caching(codes->py->process);
 	}
 }
 
@@ -132,110 +127,60 @@ enum instance_kind {
 	INSTANCE_MODULE,
 };
 
-struct survey {
-	struct pytrace *python;
+struct instance_search {
+	const struct py_runtime *py;
+	struct classes *classes;
+	struct module_tree *tree;
+	bool with_modules;
 	struct map kinds;     /* by type: the answer for most objects, without another read */
-	struct map pipelines; /* a set */
+	struct map pipelines; /* their addresses, each as its own value */
 };
 
-static enum instance_kind kind_of(struct survey *survey, uint64_t object, uint64_t type)
+static enum instance_kind kind_of(struct instance_search *search, uint64_t object, uint64_t type)
 {
-	struct pytrace *python = survey->python;
-	uintptr_t kind = (uintptr_t)map__get_id(&survey->kinds, type);
+	uintptr_t kind = (uintptr_t)map__get_id(&search->kinds, type);
 	struct receiver self;
 
 	if (kind)
 		return kind;
-	self = receiver__read(&python->runtime, object);
+	self = receiver__read(search->py, object);
 	kind = INSTANCE_OTHER;
-	if (classes__find(&python->stages.pipelines.classes, &self))
+	if (classes__find(search->classes, &self))
 		kind = INSTANCE_PIPELINE;
-	else if (python->has_torch && module_tree__class(&python->calls.modules.tree, &self))
+	else if (search->with_modules && module_tree__class(search->tree, &self))
 		kind = INSTANCE_MODULE;
-	map__put_id(&survey->kinds, type, (void *)kind);
+	map__put_id(&search->kinds, type, (void *)kind);
 	return kind;
 }
 
-static void survey_object(uint64_t object, uint64_t type, void *context)
+static void visit_object(uint64_t object, uint64_t type, void *context)
 {
-	struct survey *survey = context;
-	struct pytrace *python = survey->python;
-	const enum instance_kind kind = kind_of(survey, object, type);
+	struct instance_search *search = context;
+	const enum instance_kind kind = kind_of(search, object, type);
 
 	if (kind != INSTANCE_OTHER) { /* a model that generates is both */
-		const struct receiver self = receiver__read(&python->runtime, object);
+		const struct receiver self = receiver__read(search->py, object);
 
-		module_tree__add(&python->calls.modules.tree, &self);
+		module_tree__add(search->tree, &self);
 	}
-	if (kind == INSTANCE_PIPELINE && map__count(&survey->pipelines) < PIPELINES_MAX &&
-	    !map__get_id(&survey->pipelines, object)) {
-		map__put_id(&survey->pipelines, object, (void *)object);
-	}
+	if (kind == INSTANCE_PIPELINE && map__count(&search->pipelines) < PIPELINES_MAX &&
+	    !map__get_id(&search->pipelines, object))
+		map__put_id(&search->pipelines, object, (void *)object);
 }
 
-static bool adopt_pipeline(void *object, void *context)
+void survey__find_instances(struct survey *survey, bool with_modules)
 {
-	struct pytrace *python = context;
+	struct py_calls *calls = survey->calls;
+	struct instance_search search = { calls->codes.py, &survey->stages->pipelines.classes,
+					  &calls->modules.tree, with_modules };
 
-	python->pipelines_found += stages__adopt(&python->stages, (uintptr_t)object);
-	return false;
-}
-
-static void survey_instances(struct pytrace *python)
-{
-	struct module_tree *tree = &python->calls.modules.tree;
-	struct survey survey = { python };
-
-	py_heap__for_each(&python->runtime, survey_object, &survey);
-	map__clear(&survey.kinds, NULL);
-	python->pipelines_found = 0;
-	map__filter(&survey.pipelines, adopt_pipeline, python);
-	py_calls__refresh(&python->calls);
-	module_tree__refresh(tree, 0);
-	python->modules_found = map__count(&tree->nodes);
-	if (python->pipelines_found)
-		pytrace__expect(python, python->stages.framework);
-}
-
-void pytrace__survey(struct pytrace *python)
-{
-	if (!python->runtime.address)
-		return;
-	pytrace__look(python);
-	survey_functions(python);
-	if (py_engine__can_probe(python->engine) && (python->demand.instances || python->searches))
-		survey_instances(python);
-}
-
-uint64_t pytrace__tend(struct pytrace *python)
-{
-	if (python->attached)
-		gil_holders__tend(&python->gil_holders);
-	py_engine__offer_search(python->engine, find_functions, python);
-	return py_engine__tend(python->engine);
-}
-
-int pytrace__time_function(struct pytrace *python, const char *module, const char *qualname,
-			   struct execprof_error *error)
-{
-	char text[2 * PY_NAME_MAX];
-	struct label *label;
-
-	if (!python->engine || !py_engine__can_probe(python->engine))
-		return error__set(error, "--engine sample places no probe; start again without it");
-	if (!module[0] || !strcmp(qualname, "<module>"))
-		return error__set(error, "%s is no function of a module; select another", qualname);
-	snprintf(text, sizeof(text), "%s:%s", module, qualname);
-	array__for_each(pattern, &python->patterns.list) {
-		if (!strcmp(pattern->scope, module) && !strcmp(pattern->name, qualname))
-			return 0;
-	}
-	if (patterns__offer(&python->patterns, PATTERN_PY, text, error))
-		return -1;
-	/* Its calls until now were not counted. */
-	label = stats__label(python->stages.stats, LABEL_METHOD, qualname);
-	label__mark(label, COVERAGE_LATE);
-	label__row(label, NULL);
-	py_engine__add_patterns(python->engine);
-	return 0;
+	py_heap__for_each(search.py, visit_object, &search);
+	survey->pipelines = 0;
+	map__for_each(void, object, &search.pipelines)
+		survey->pipelines += stages__adopt(survey->stages, (uintptr_t)object);
+	map__clear(&search.kinds, NULL);
+	map__clear(&search.pipelines, NULL);
+	py_calls__refresh(calls);
+	module_tree__refresh(search.tree, 0);
+	survey->modules = map__count(&search.tree->nodes);
 }

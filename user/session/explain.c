@@ -123,8 +123,8 @@ static struct findings findings_of(struct sessions sessions)
 
 		all.work |= has_work(tracee);
 		all.interpreter |= python->finding != PY_ABSENT;
-		all.pipelines |= python->pipelines_found != 0;
-		all.modules |= python->modules_found != 0;
+		all.pipelines |= python->survey.pipelines != 0;
+		all.modules |= python->survey.modules != 0;
 		all.has_counted |=
 			tracee->collector.profile.all.samples || tracee->collector.threads_seen;
 		all.samples |= pytrace__is_sampled(python);

@@ -59,14 +59,14 @@ void execprof__list(struct execprof *session, FILE *out)
 	if (tracee->shared->several)
 		fprintf(out, "%-9s  %-36d  %s\n", "process", tracee->process.pid, command);
 	list_labels(&tracee->collector.stats, out);
-	if (python->undeclared)
+	if (python->survey.undeclared)
 		fprintf(out, "%-9s  and more that the patterns match\n", "method");
 	if (python->has_torch && python->demand.instances)
 		fprintf(out, "%-9s  each nn.Module that runs; there are %zu\n", "module",
-			python->modules_found);
+			python->survey.modules);
 	if (pytrace__is_sampled(python))
 		fprintf(out, "%-9s  each Python function, by sampling\n", "function");
-	if (python->preset_wanted && !python->pipelines_found)
+	if (python->preset_wanted && !python->survey.pipelines)
 		fprintf(out, "%-9s  the stages of any %s pipeline, once one is built\n", "preset",
 			python->stages.framework->name);
 	if (python->compiler.dynamo.in_use)

@@ -116,7 +116,7 @@ int session__discover(struct execprof *session, const char *program, struct exec
 
 	if (tracee__discover(tracee, program, error))
 		return -1;
-	if (tracee->python.pipelines_found)
+	if (tracee->python.survey.pipelines)
 		shared->framework = tracee->python.stages.framework;
 	if (!shared->driver && cuda__libraries(tracee->native)->driver)
 		shared->driver = binary__get(cuda__libraries(tracee->native)->driver);
@@ -130,7 +130,7 @@ bool session__is_front_end(const struct execprof *session)
 {
 	const struct tracee *tracee = &session->tracee;
 
-	return !tracee->python.pipelines_found && !tracee->python.modules_found &&
+	return !tracee->python.survey.pipelines && !tracee->python.survey.modules &&
 	       !native__framework(tracee->native) && candidates__are_below(&tracee->process);
 }
 
