@@ -200,7 +200,7 @@ static void open_session(struct fake_program *program)
 	python->interpreter.layout = *python->runtime.layout;
 	python->probes.groups[PY_PROBES_BIND].count = 1;
 	python->has_torch = python->demand.instances = python->presets->has_python;
-	python->modules_found = 1;
+	python->survey.modules = 1;
 	python->runtime.qualnames = &python->qualnames;
 	python->probes.binary = python->module.binary = open_interpreter(&program->code);
 	python->probes.watch_misses_raises = python->runtime.layout->probe.minor == 11;

@@ -3,8 +3,123 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cpython/functions.h"
 #include "cpython/heap.h"
 #include "pytrace/jit.h"
+#include "runtimes/torch/module.h"
+
+/* --- What the process imports, and that it compiles --- */
+
+void pytrace__expect(struct pytrace *python, const struct preset *framework)
+{
+	python->preset_wanted = true;
+	stages__note_framework(&python->stages, framework);
+	python->demand.pipelines |= framework->request != NULL;
+	python->demand.instances = true;
+}
+
+static void apply_preset(struct pytrace *python, const struct preset *preset, uint64_t module)
+{
+	struct execprof_error error;
+
+	if (preset->rules.count) {
+		pytrace__expect(python, preset);
+		stage_functions__take_import(&python->calls.functions, preset, module);
+	}
+	if (!preset->patterns.list.count || !py_engine__can_probe(python->engine) ||
+	    map__get_id(&python->imported, (uintptr_t)preset))
+		return;
+	map__put_id(&python->imported, (uintptr_t)preset, python);
+	python->demand.samples = true;
+	if (patterns__copy(&python->patterns, &preset->patterns, PATTERN_PY, PATTERN_OFFERED,
+			   &error))
+		stats__note(python->stages.stats, "%s", error.message);
+	py_engine__add_patterns(python->engine);
+}
+
+static bool take_module(const char *name, uint64_t module, void *context)
+{
+	struct pytrace *python = context;
+
+	array__for_each(preset, &python->presets->list) {
+		if (globs__match((*preset)->imports, name))
+			apply_preset(python, *preset, module);
+	}
+	if (presets__have_rules(python->presets) && !strcmp(name, TORCH_MODULE))
+		python->has_torch = python->demand.instances = true;
+	python->has_greenlets |= !strcmp(name, "greenlet");
+	if (python->presets->has_python && !strcmp(name, DYNAMO_MODULE))
+		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
+	return true;
+}
+
+/* BPF must know where a function has its arguments before its first call. */
+static void find_preset_functions(struct pytrace *python)
+{
+	const struct py_runtime *py = &python->runtime;
+	struct py_function_name name;
+
+	array__for_each(pattern, &python->patterns.list) {
+		uint64_t code;
+
+		if (!pattern->preset || pattern->matched || pattern__is_glob(pattern) ||
+		    !py_dict__get(py, python->modules, pattern->scope))
+			continue;
+		pattern->scope_seen |= pattern__is_built_in(pattern);
+		code = py_functions__resolve(py, pattern->scope, pattern->name, &name);
+		if (code && py_codes__match(&python->calls.codes, &name) == pattern)
+			py_codes__label(&python->calls.codes, pattern, &name, code);
+	}
+}
+
+static void look_at_imports(struct pytrace *python)
+{
+	const struct py_runtime *py = &python->runtime;
+	uint64_t count;
+
+	if (!python->presets->list.count && !python->patterns.list.count)
+		return;
+	python->modules = python->modules ?: py_heap__modules(py);
+	count = py__field(py, python->modules, py->layout->dict_used);
+	if (count == python->modules_counted)
+		return;
+	process__begin_caching(py->process);
+	if (py_dict__for_each(py, python->modules, take_module, python))
+		python->modules_counted = count;
+	else
+		python->modules = 0;
+	find_preset_functions(python);
+	process__end_caching(py->process);
+	if (python->attached)
+		pytrace__describe(python, python->calls.tracer);
+}
+
+void pytrace__watch_for_compiler(struct pytrace *python)
+{
+	struct dynamo *dynamo = &python->compiler.dynamo;
+
+	if (dynamo__poll(dynamo, &python->runtime) &&
+	    py_engine__add_compiler(python->engine, dynamo->compiler))
+		compiler__mark_late(&python->compiler);
+}
+
+/* Notices the frameworks that the process has imported since the last look, and compiles. */
+static void look(struct pytrace *python)
+{
+	if (!python->runtime.address)
+		return;
+	look_at_imports(python);
+	pytrace__watch_for_compiler(python);
+}
+
+static void forget_imports(struct pytrace *python)
+{
+	python->compiler.dynamo = (struct dynamo){ 0 };
+	python->modules = python->modules_counted = 0;
+	python->has_greenlets = false;
+}
+
+/* --- The interpreter --- */
 
 int pytrace__init(struct pytrace *python, const struct execprof_options *options,
 		  const struct presets *presets, struct process *process,
@@ -21,6 +136,7 @@ int pytrace__init(struct pytrace *python, const struct execprof_options *options
 	python->stages.pipelines.py = &python->runtime;
 	python->stages.pipelines.classes =
 		(struct classes){ &python->runtime, python->presets, &collector->stats };
+	python->survey = (struct survey){ &python->calls, &python->stages };
 	python->searches = has_rules && !(options->py && *options->py) &&
 			   !(options->native && *options->native);
 	compiler__init(&python->compiler, collector, &python->runtime);
@@ -58,7 +174,7 @@ static void adopt(struct pytrace *python, const struct module *module)
 	const bool readable = python->finding == PY_FOUND && module->start;
 
 	if (module->start != python->module.start)
-		pytrace__forget_imports(python);
+		forget_imports(python);
 	python->module = *module;
 	binary__get(module->binary);
 	binary__put(previous);
@@ -167,7 +283,7 @@ bool pytrace__needs_probes(struct pytrace *python)
 {
 	if (python->finding != PY_FOUND)
 		return false;
-	pytrace__look(python);
+	look(python);
 	return !python->attached && py_engine__can_probe(python->engine) &&
 	       (pytrace__is_wanted(python) || python->demand.instances);
 }
@@ -186,7 +302,7 @@ int pytrace__attach(struct pytrace *python, struct tracer *tracer, struct execpr
 	/* The probe for the JIT misses a loop that is entered as it is compiled, and never left. */
 	if (python->probes.groups[PY_PROBES_JIT].count && jit && jit != '0')
 		tracer__py(tracer)->jit_ran = true;
-	python->demand.all_calls = pytrace__is_wanted(python) || python->modules_found;
+	python->demand.all_calls = pytrace__is_wanted(python) || python->survey.modules;
 	pytrace__describe(python, tracer);
 	return py_engine__attach(python->engine, &python->probes, error);
 }
@@ -214,14 +330,63 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
 			 runtime ? runtime + layout->runtime_interpreter : 0, __ATOMIC_RELEASE);
 }
 
+void pytrace__survey(struct pytrace *python)
+{
+	if (!python->runtime.address)
+		return;
+	look(python);
+	/* On 3.10 only this search finds the qualified names of the functions that are sampled. */
+	if (python->patterns.list.count ||
+	    (python->demand.samples && !python->runtime.layout->probe.code_qualname))
+		survey__resolve_patterns(&python->survey);
+	if (!py_engine__can_probe(python->engine) ||
+	    !(python->demand.instances || python->searches))
+		return;
+	survey__find_instances(&python->survey, python->has_torch);
+	if (python->survey.pipelines)
+		pytrace__expect(python, python->stages.framework);
+}
+
+uint64_t pytrace__tend(struct pytrace *python)
+{
+	if (py_engine__begin_search(python->engine))
+		py_engine__end_search(python->engine, survey__find_functions(&python->survey));
+	return py_engine__tend(python->engine);
+}
+
+int pytrace__time_function(struct pytrace *python, const char *module, const char *qualname,
+			   struct execprof_error *error)
+{
+	char text[2 * PY_NAME_MAX];
+	struct label *label;
+
+	if (!python->engine || !py_engine__can_probe(python->engine))
+		return error__set(error, "--engine sample places no probe; start again without it");
+	if (!module[0] || !strcmp(qualname, "<module>"))
+		return error__set(error, "%s is no function of a module; select another", qualname);
+	snprintf(text, sizeof(text), "%s:%s", module, qualname);
+	array__for_each(pattern, &python->patterns.list) {
+		if (!strcmp(pattern->scope, module) && !strcmp(pattern->name, qualname))
+			return 0;
+	}
+	if (patterns__offer(&python->patterns, PATTERN_PY, text, error))
+		return -1;
+	/* Its calls until now were not counted. */
+	label = stats__label(python->stages.stats, LABEL_METHOD, qualname);
+	label__mark(label, COVERAGE_LATE);
+	label__row(label, NULL);
+	py_engine__add_patterns(python->engine);
+	return 0;
+}
+
 void pytrace__mark_late(struct pytrace *python)
 {
 	python->calls.codes.late = true;
 	pytrace__survey(python);
 	python->calls.codes.late = false;
-	if (python->pipelines_found)
+	if (python->survey.pipelines)
 		stages__mark_late(&python->stages);
-	python->calls.modules.tree.late |= python->modules_found != 0;
+	python->calls.modules.tree.late |= python->survey.modules != 0;
 	if (python->compiler.dynamo.in_use)
 		compiler__mark_late(&python->compiler);
 }
@@ -277,7 +442,7 @@ void pytrace__restart(struct pytrace *python)
 	py_calls__clear(&python->calls);
 	map__clear(&python->qualnames, free);
 	pipelines__clear(&python->stages.pipelines);
-	pytrace__forget_imports(python);
+	forget_imports(python);
 }
 
 static void forget_process(struct pytrace *python)

@@ -4,6 +4,7 @@
 #include "presets/presets.h"
 #include "pytrace/engine.h"
 #include "pytrace/gil.h"
+#include "pytrace/survey.h"
 #include "target/modules.h"
 
 struct pytrace {
@@ -14,9 +15,7 @@ struct pytrace {
 	bool searches;	     /* for pipelines of no framework, there being nothing else to trace */
 	bool has_torch;
 	bool has_greenlets;
-	size_t pipelines_found;
-	size_t modules_found;
-	size_t declared, undeclared; /* the functions that globs match and that have yet to run */
+	struct survey survey;
 
 	/* The interpreter, if the finding is PY_FOUND. */
 	enum py_finding finding;
@@ -64,8 +63,6 @@ void pytrace__restart(struct pytrace *python);
 void pytrace__retire(struct pytrace *python, uint64_t duration_ns);
 void pytrace__free(struct pytrace *python);
 
-/* --- survey.c --- */
-
 /* Finds the functions, pipelines and modules that exist now, and gives stages empty rows. */
 void pytrace__survey(struct pytrace *python);
 /* Call it after each batch of events. Returns when it next wants to be called, at the latest. */
@@ -73,13 +70,7 @@ uint64_t pytrace__tend(struct pytrace *python);
 /* Adds a pattern for one function. Its calls count from the return of this, once it has probes. */
 int pytrace__time_function(struct pytrace *python, const char *module, const char *qualname,
 			   struct execprof_error *error);
-
-/* --- imports.c --- */
-
 /* The process has this framework, or what it was forked from had. */
 void pytrace__expect(struct pytrace *python, const struct preset *framework);
 /* Notices that torch.compile has come into use. It is quick enough to follow each wake-up. */
 void pytrace__watch_for_compiler(struct pytrace *python);
-/* That, and the frameworks that it has imported since the last look. */
-void pytrace__look(struct pytrace *python);
-void pytrace__forget_imports(struct pytrace *python);
