@@ -67,7 +67,8 @@ static int by_kernel_time(const void *first, const void *second)
 {
 	const struct snapshot_kernel *a = first, *b = second;
 
-	return COMPARE(b->estimate_ns, a->estimate_ns) ?: by_kernel(a, b);
+	return COMPARE(b->pending ? 0 : b->estimate_ns, a->pending ? 0 : a->estimate_ns)
+		       ?: by_kernel(a, b);
 }
 
 /* For any record that begins with a row_name. */
