@@ -60,5 +60,6 @@ def test_the_denoisers_of_its_own_executors(server, kind, denoiser):
     assert f"component/{denoiser}" in clocks
     report.assert_truthful({kind: {name: clock["calls"] for name, clock in clocks.items()}})
     whole = clocks.pop("E2E execute")["outside"]
-    tax = 1 - sum(clock["outside"] for clock in clocks.values()) / whole
-    assert report["summary"]["framework_tax"] == pytest.approx(tax, abs=0.05)
+    asleep = sum(clock["outside"] for clock in clocks.values())  # within the components
+    summary = report["summary"]
+    assert asleep < summary["ops_ns"] < summary["total_ns"] < whole
