@@ -24,8 +24,8 @@ TINY_MODEL = """if True:
     transformers.LlamaForCausalLM(config).save_pretrained(sys.argv[1])"""
 
 
-def complete(port, model, words, tokens):
-    body = {"model": model, "prompt": " a" * words, "max_tokens": tokens, "ignore_eos": True}
+def complete(port, model, prompt, tokens):
+    body = {"model": model, "prompt": prompt, "max_tokens": tokens, "ignore_eos": True}
     request = urllib.request.Request(
         f"http://127.0.0.1:{port}/v1/completions",
         json.dumps(body).encode(),
@@ -58,8 +58,8 @@ def server(tmp_path_factory):
                     if not client.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.5)
-            complete(port, model, 1, 2)
-            yield process.pid, lambda *sizes: complete(port, model, *sizes)
+            complete(port, model, "warm", 2)
+            yield process.pid, lambda prompt: complete(port, model, prompt, 8)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -67,7 +67,8 @@ def server(tmp_path_factory):
 def test_the_workers_batches_are_the_tokens_that_the_client_gets(server, engine):
     pid, ask = server
     with Tracer(pid) as tracer:
-        usages = [ask(words, 8) for words in (3, 3, 3, 200)]
+        # Each test has prompts of its own, or the server would have their starts cached.
+        usages = [ask(engine + " a" * words) for words in (3, 3, 3, 200)]
         report = tracer.report()
     tokens = sum(usage["completion_tokens"] for usage in usages)
     rows = ["batch", "model", "prepare inputs", "launch", "sample"]
