@@ -99,8 +99,10 @@ void map__filter(struct map *map, bool (*keep)(void *value, void *context), void
 
 void map__clear(struct map *map, void (*destroy)(void *value))
 {
-	while (map->entries) {
-		void *value = drop(map, map->entries);
+	struct map_entry *entry, *next;
+
+	HASH_ITER(hh, map->entries, entry, next) {
+		void *value = drop(map, entry);
 
 		if (destroy)
 			destroy(value);

@@ -13,6 +13,7 @@ void py_needs__add(struct py_needs *needs, struct py_need need)
 		    known->pipeline != need.pipeline)
 			continue;
 		known->is_current = true;
+		known->label = known->label ?: need.label;
 		if (need.kind > known->kind) {
 			known->kind = need.kind;
 			known->since_ns = need.since_ns;

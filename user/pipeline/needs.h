@@ -30,6 +30,7 @@ struct py_need {
 	uint64_t pipeline;
 	uint64_t owner_type; /* of the object whose function it is */
 
+	struct label *label;	/* of a function that a pattern names; else NULL */
 	bool is_current;	/* the latest reading of the pipeline has it */
 	bool is_watchable;	/* its calls change its code's reference count */
 	enum coverage coverage; /* of the row, as far as this need goes */

@@ -80,10 +80,11 @@ static void lose_pushed(struct hits *hits, struct watched_thread *own)
 		    !unprobed__at(hits->unprobed, pushed->time_ns))
 			continue;
 		need->coverage = MAX(need->coverage, COVERAGE_LATE);
+		label__mark(need->label, COVERAGE_LATE);
 		if (need->row || need->kind < NEED_STAGE)
 			continue;
 		map__for_each(struct label, label, &hits->calls->collector->stats.labels) {
-			if (label->interpreted && (label->origins.count || label->compiles))
+			if (label->compiles)
 				label__mark(label, COVERAGE_LATE);
 		}
 	}
@@ -312,8 +313,11 @@ void hits__handle(struct hits *hits, struct thread *thread, const struct event *
 	if (!own)
 		return;
 	own->heard_ns = head->time_ns;
-	if (head->after_gap)
+	if (head->after_gap) {
+		/* BPF has counted only the calls whose beginnings it lost. */
+		hits->calls->collector->stats.lost_calls += own->pushed.frame != 0;
 		give_up(hits, own);
+	}
 	if (head->type >= EVENT_WATCH_PUSH)
 		take_hit(hits, own, thread, head, size);
 	else

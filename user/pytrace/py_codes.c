@@ -78,7 +78,7 @@ struct label *py_codes__label(struct py_codes *codes, const struct pattern *patt
 	if (codes->late)
 		label__mark(label, COVERAGE_LATE);
 	if (!pattern__is_glob(pattern))
-		py_needs__add(codes->needs, (struct py_need){ code, NEED_NAMED });
+		py_needs__add(codes->needs, (struct py_need){ code, NEED_NAMED, .label = label });
 	return label;
 }
 
