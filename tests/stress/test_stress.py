@@ -49,15 +49,6 @@ def crowd(tmp_path):
         yield target
 
 
-@pytest.fixture
-def show(capsys):
-    def write(text):
-        with capsys.disabled():
-            print(f"\n    {text}", end=" ")
-
-    return write
-
-
 def resident_mib(pid, key="VmRSS"):
     return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 

@@ -4,6 +4,7 @@
 
 #include "collect/snapshot.h"
 #include "report/report.h"
+#include "report/hot_functions.h"
 #include "report/series.h"
 
 #define MS 1000000ULL
@@ -261,7 +262,7 @@ static void the_worse_mark_is_the_collectors(void **state)
 static void the_metrics_have_few_series_and_keep_them(void **state)
 {
 	struct execprof_snapshot *snapshot;
-	struct map chosen = { 0 };
+	struct hot_functions chosen = { 0 };
 	struct series series;
 	char name[32];
 
@@ -273,7 +274,7 @@ static void the_metrics_have_few_series_and_keep_them(void **state)
 			sample(*state, name, 30ULL << 10 * round);
 		}
 		snapshot = look(*state, (struct period){ 0 });
-		series__keep_hot_functions(&chosen, snapshot);
+		hot_functions__keep(&chosen, snapshot);
 		assert_int_equal(snapshot->functions.count, round < 2 ? 45 * (round + 1) : 100);
 		assert_string_equal(snapshot->functions.items[snapshot->functions.count - 1].name,
 				    "f0_9");
@@ -284,7 +285,7 @@ static void the_metrics_have_few_series_and_keep_them(void **state)
 		series__free(&series);
 		execprof_snapshot__free(snapshot);
 	}
-	map__clear(&chosen, NULL);
+	hot_functions__clear(&chosen);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

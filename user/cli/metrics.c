@@ -6,14 +6,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "report/series.h"
+#include "report/hot_functions.h"
 
 #define READABLE_BY_ALL 0644	 /* node_exporter runs as a user of its own */
 #define KEPT_NS (300 * NS_PER_S) /* how long an ended process keeps its series */
 
 struct written {
 	uint64_t resets, total_ns, ops_ns;
-	struct map functions; /* that have series */
+	struct hot_functions functions;
 };
 
 int metrics__open(struct metrics *metrics, const char *path, struct execprof_error *error)
@@ -59,6 +59,8 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 		const struct execprof_snapshot *part = parts->items[i];
 		struct execprof_snapshot *copy;
 
+		if (!part)
+			hot_functions__clear(&metrics->written.items[i].functions);
 		if (!part || map__get_id(&pids, part->overview.pid))
 			continue;
 		copy = array__add(&shown);
@@ -66,7 +68,7 @@ static bool write_parts(struct metrics *metrics, const struct parts *parts, bool
 		if (copy) {
 			*copy = *part;
 			keep_rising(&metrics->written.items[i], copy);
-			series__keep_hot_functions(&metrics->written.items[i].functions, copy);
+			hot_functions__keep(&metrics->written.items[i].functions, copy);
 		}
 	}
 	ok = ok && !report__metrics(shown.items, shown.count, tracing, file);
@@ -95,7 +97,7 @@ int metrics__write(struct metrics *metrics, struct process_group *group, bool tr
 void metrics__close(struct metrics *metrics)
 {
 	array__for_each(written, &metrics->written)
-		map__clear(&written->functions, NULL);
+		hot_functions__clear(&written->functions);
 	array__free(&metrics->written);
 	output_file__close(&metrics->file);
 }

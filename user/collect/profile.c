@@ -3,6 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Evicting leaves room for the functions of a few deep stacks that are all new. */
+#define CROWDED (PROFILE_FUNCTIONS_MAX * 3 / 4)
+#define KEPT (PROFILE_FUNCTIONS_MAX / 4) /* of the latest functions, and as many of the longest */
+#define NEW_MIN 1024			 /* between evictions, which may find all pinned */
+/* An evicted function's address is used again, so a period knows it by serial, with this bit. */
+#define PERIOD_ID_BIT (1ULL << 62)
+
 struct profile_function *profile__function(struct profile *profile, struct stats *stats,
 					   const struct profile_function *like)
 {
@@ -17,7 +24,7 @@ struct profile_function *profile__function(struct profile *profile, struct stats
 	if (map__count(&profile->functions) < PROFILE_FUNCTIONS_MAX)
 		function = map__add(&profile->functions, key, size, sizeof(*function) + size);
 	if (!function) {
-		stats__note(stats, "sampled functions beyond the first %d have no row",
+		stats__note(stats, "sampled functions beyond %d at a time have no row",
 			    PROFILE_FUNCTIONS_MAX);
 		return NULL;
 	}
@@ -26,6 +33,7 @@ struct profile_function *profile__function(struct profile *profile, struct stats
 	function->module = function->name + strlen(function->name) + 1;
 	function->file = function->module + strlen(function->module) + 1;
 	function->line = like->line;
+	function->serial = ++profile->serial;
 	return function;
 }
 
@@ -62,6 +70,77 @@ void profile__add_between(struct profile *profile, struct profile_function *cons
 	}
 }
 
+bool profile__is_crowded(const struct profile *profile)
+{
+	return map__count(&profile->functions) >= CROWDED &&
+	       profile->serial - profile->evicted_serial >= NEW_MIN;
+}
+
+static int latest_first(const void *first, const void *second)
+{
+	const struct profile_function *const *a = first, *const *b = second;
+
+	return COMPARE((*b)->stack, (*a)->stack);
+}
+
+/* Self time counts twice, so that a function outlasts those that merely call it. */
+static int longest_first(const void *first, const void *second)
+{
+	const struct profile_function *const *a = first, *const *b = second;
+
+	return COMPARE((*b)->counts.total_ns + (*b)->counts.self_ns,
+		       (*a)->counts.total_ns + (*a)->counts.self_ns);
+}
+
+static void hold_first(struct profile *profile, int (*order)(const void *, const void *))
+{
+	ARRAY(struct profile_function *) all = { 0 };
+
+	map__for_each(struct profile_function, function, &profile->functions) {
+		struct profile_function **slot = array__add(&all);
+
+		if (slot)
+			*slot = function;
+		else
+			function->is_held = true;
+	}
+	array__sort(&all, order);
+	for (size_t i = 0; i < all.count && i < KEPT; i++)
+		all.items[i]->is_held = true;
+	array__free(&all);
+}
+
+static bool is_kept(const struct profile_function *function)
+{
+	return function->is_pinned || function->is_held;
+}
+
+static bool keep_or_free(void *value, void *stats)
+{
+	struct profile_function *function = value;
+
+	if (is_kept(function)) {
+		function->is_held = false;
+		return true;
+	}
+	if (function->counts.samples)
+		stats__note(
+			stats,
+			"there were over %d sampled functions, so brief ones that had not run lately were forgotten; any that ran again counted from zero",
+			CROWDED);
+	free(function);
+	return false;
+}
+
+void profile__evict(struct profile *profile, struct stats *stats)
+{
+	hold_first(profile, latest_first);
+	hold_first(profile, longest_first);
+	stack_tree__prune(&profile->tree, is_kept);
+	map__filter(&profile->functions, keep_or_free, stats);
+	profile->evicted_serial = profile->serial;
+}
+
 void profile__reset(struct profile *profile)
 {
 	map__for_each(struct profile_function, function, &profile->functions)
@@ -76,7 +155,7 @@ static void copy_function(const struct profile_function *function, struct builde
 	struct profile_counts part = function->counts;
 	struct execprof_function *copy;
 
-	period__clip(&builder->period, (uintptr_t)function, &part, sizeof(part));
+	period__clip(&builder->period, function->serial | PERIOD_ID_BIT, &part, sizeof(part));
 	copy = part.samples ? snapshot__add(snapshot, &snapshot->functions) : NULL;
 	if (copy)
 		*copy = (struct execprof_function){

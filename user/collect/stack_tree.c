@@ -16,6 +16,7 @@ struct stack_node {
 		const struct profile_function *function;
 	} key;
 	uint64_t serial;
+	bool is_pruned;
 	struct stack_times {
 		uint64_t total_ns;
 		uint64_t self_ns;
@@ -52,6 +53,18 @@ void stack_tree__add(struct stack_tree *tree, struct profile_function *const *st
 		}
 		node->times.total_ns += ns;
 		node->times.self_ns += depth ? 0 : ns;
+	}
+}
+
+void stack_tree__prune(struct stack_tree *tree,
+		       bool (*is_kept)(const struct profile_function *function))
+{
+	map__for_each(struct stack_node, node, &tree->nodes)
+		node->is_pruned = !is_kept(node->key.function) ||
+				  (node->key.parent && node->key.parent->is_pruned);
+	map__for_each(struct stack_node, node, &tree->nodes) {
+		if (node->is_pruned)
+			free(map__take(&tree->nodes, &node->key, sizeof(node->key)));
 	}
 }
 

@@ -22,6 +22,9 @@ struct stack_tree {
  */
 void stack_tree__add(struct stack_tree *tree, struct profile_function *const *stack, size_t depth,
 		     uint64_t ns);
+/* Evicts the nodes of the functions that are not kept, and all below those. */
+void stack_tree__prune(struct stack_tree *tree,
+		       bool (*is_kept)(const struct profile_function *function));
 /* Copies the nodes that have a noticeable share of the snapshot's sampled time. */
 void stack_tree__copy(const struct stack_tree *tree, struct builder *builder);
 void stack_tree__clear(struct stack_tree *tree);

@@ -212,8 +212,10 @@ static void count(const struct round *round, uint32_t tid, bool is_waiting)
 	streak->held_samples++;
 	streak->held_ns += round->ns;
 	streak->held_between_ns += round->is_between_requests ? round->ns : 0;
-	if (is_traced && streak->functions.count)
+	if (is_traced && streak->functions.count && streak->functions.items[0]) {
+		streak->functions.items[0]->is_pinned = true; /* a slow request may name it */
 		evidence__add_function(thread, streak->functions.items[0], round->ns);
+	}
 	if (is_traced || is_computing(round, streak)) {
 		streak->active_ns = round->now_ns;
 		count_held(sampler, streak);
@@ -271,6 +273,18 @@ static void forget_ended_threads(struct sampler *sampler, uint64_t now_ns)
 	}
 }
 
+static void evict_functions(struct sampler *sampler)
+{
+	map__for_each(const struct streak, streak, &sampler->threads) {
+		array__for_each(function, &streak->functions) {
+			if (*function)
+				(*function)->is_held = true;
+		}
+	}
+	map__clear(&sampler->codes, free);
+	profile__evict(&sampler->collector->profile, &sampler->collector->stats);
+}
+
 static bool is_between_requests(const struct collector *collector)
 {
 	map__for_each(const struct thread, thread, &collector->threads) {
@@ -293,6 +307,8 @@ void sampler__tend(struct sampler *sampler,
 	sampler->interval_ns = MAX(sampler->interval_ns, INTERVAL_NS_MIN);
 	round.ns = MIN(since(MAX(sampler->latest_ns, sampler->collector->start_ns), round.now_ns),
 		       LATENESS_MAX * sampler->interval_ns);
+	if (profile__is_crowded(&sampler->collector->profile))
+		evict_functions(sampler);
 	if (map__count(&sampler->codes) >= CODES_MAX)
 		map__clear(&sampler->codes, free);
 	if (!py_stacks__sample(sampler->py, take_stack, &round))

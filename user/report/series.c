@@ -6,8 +6,6 @@
 #include "base/text.h"
 
 #define MODULE_DEPTH_MAX 3 /* names in a path; indexes do not count */
-#define FUNCTION_SHARE_MIN 0.01
-#define FUNCTION_SAMPLES_MIN 20 /* of self time, so that its share is no accident */
 
 static int depth_of(const char *path)
 {
@@ -81,29 +79,4 @@ void series__free(struct series *series)
 	execprof_snapshot__free(series->stages);
 	execprof_snapshot__free(series->groups);
 	array__free(&series->modules);
-}
-
-static bool is_hot(const struct execprof_function *function, const struct execprof_overview *all)
-{
-	const double share = ratio(function->self_ns, all->sampled_ns);
-
-	return share >= FUNCTION_SHARE_MIN && share * (double)all->samples >= FUNCTION_SAMPLES_MIN;
-}
-
-void series__keep_hot_functions(struct map *chosen, struct execprof_snapshot *snapshot)
-{
-	size_t kept = 0;
-
-	array__for_each(function, &snapshot->functions) {
-		char key[3 * SNAPSHOT_TEXT_MAX + 16];
-
-		snprintf(key, sizeof(key), "%s\n%s\n%s\n%u", function->name, function->module ?: "",
-			 function->file ?: "", function->line);
-		if (map__count(chosen) < SERIES_FUNCTIONS_MAX &&
-		    is_hot(function, &snapshot->overview))
-			map__add_text(chosen, key);
-		if (map__has_text(chosen, key))
-			snapshot->functions.items[kept++] = *function;
-	}
-	snapshot->functions.count = kept;
 }

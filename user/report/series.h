@@ -1,5 +1,5 @@
 /*
- * Chooses the rows and functions that get Prometheus series. Each series costs the server memory,
+ * Chooses the rows that get Prometheus series. Each series costs the server memory,
  * and one that comes and goes breaks rate(). So the choice is small, and stable between writes.
  */
 #pragma once
@@ -8,7 +8,6 @@
 
 #define SERIES_STAGES_MAX 200 /* in each table */
 #define SERIES_MODULES_MAX 100
-#define SERIES_FUNCTIONS_MAX 100
 
 /* The rows of one process that have series. */
 struct series {
@@ -20,9 +19,3 @@ struct series {
 /* False when out of memory. The series must be freed either way. */
 bool series__choose(struct series *series, const struct execprof_snapshot *snapshot);
 void series__free(struct series *series);
-
-/*
- * Removes the functions that have never been hot from the snapshot. `chosen` remembers the hot ones
- * between calls, so that a function keeps its series.
- */
-void series__keep_hot_functions(struct map *chosen, struct execprof_snapshot *snapshot);
