@@ -91,7 +91,7 @@ $(1)/obj/%.o: %.c
 	$$(Q)mkdir -p $$(@D)
 	$$(Q)$$(CC) $$(USER_FLAGS) $$(PIC) $$(CFLAGS) $(2) -MMD -MP -c $$< -o $$@
 
-$(1)/obj/user/attach/tracer.o $(1)/obj/user/attach/proc_events.o: $$(SKELETONS)
+$(patsubst %,$(1)/obj/user/attach/%.o,tracer map_budget proc_events): $$(SKELETONS)
 
 $(1)/obj/user/presets/presets.o: $$(BUILD)/built_in_presets.inc
 

@@ -170,7 +170,7 @@ static __always_inline bool trace_caller(struct cuda_event *event, __u32 tid,
 		frame = read_place(&event->frames[i], frame);
 		hash = hash * 31 + event->frames[i].stamp + event->frames[i].position;
 	}
-	return !bpf_map_update_elem(&callers, &hash, &yes, BPF_NOEXIST);
+	return !bpf_map_update_elem(&callers, OWN_KEY(hash), &yes, BPF_NOEXIST);
 }
 
 /* A kernel's first launch says where it comes from. */
@@ -186,7 +186,7 @@ static __noinline void send_first_launch(const struct event *head, const struct 
 		return;
 	event->launch = *launch;
 	trace_returns(event, ctx);
-	bpf_map_update_elem(&callers, &handle, &yes, BPF_ANY);
+	bpf_map_update_elem(&callers, OWN_KEY(handle), &yes, BPF_ANY);
 	bpf_ringbuf_submit(event, wakeup_flags(head, false));
 }
 
@@ -214,7 +214,7 @@ static __always_inline void send_launch(const struct event *head, const struct p
 		return;
 	}
 	handle = register_argument(ctx, signature->sources[CUDA_FUNCTION].word);
-	if (!bpf_map_lookup_elem(&callers, &handle)) {
+	if (!bpf_map_lookup_elem(&callers, OWN_KEY(handle))) {
 		send_first_launch(head, ctx, cookie, &launch, handle);
 		return;
 	}

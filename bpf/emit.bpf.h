@@ -8,9 +8,13 @@ const volatile bool may_sleep __weak; /* whether uprobe programs may wait for a 
 const volatile __u32 ring_bytes __weak;
 struct control control __weak;
 struct losses lost __weak;
-__u8 lost_subjects[LOSS_SLOTS] __weak;
+extern __u8 lost_subjects[LOSS_SLOTS];
 /* Not in a map: while a look-up from user space is preempted, its CPU runs no perf programs. */
-struct hit_counts hit_buckets[HIT_BUCKETS] __weak;
+extern struct hit_counts hit_buckets[HIT_BUCKETS];
+
+/* The key for a thread's id or an address, in a map that other processes' tracers may share. */
+const volatile __u64 key_mark __weak;
+#define OWN_KEY(id) (&(__u64){ (id) ^ key_mark })
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -21,7 +25,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, __u8);
 } gaps SEC(".maps") __weak;
 
@@ -94,7 +98,7 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 {
 	const __u8 source = event->type >= EVENT_NATIVE ? SOURCE_NATIVE : SOURCE_PYTHON;
 	const __u32 tid = event->tid;
-	const __u8 *earlier = bpf_map_lookup_elem(&gaps, &tid);
+	const __u8 *earlier = bpf_map_lookup_elem(&gaps, OWN_KEY(tid));
 	const __u8 sources = source | event->after_gap | (earlier ? *earlier : 0);
 
 	barrier_var(subject); /* or the compiler drops a bound that verifiers need */
@@ -104,7 +108,7 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 		lost_subjects[subject % LOSS_SLOTS] = true;
 	__sync_fetch_and_add(&lost.events, 1);
 	__sync_fetch_and_add(&lost.calls, calls);
-	bpf_map_update_elem(&gaps, &tid, &sources, BPF_ANY);
+	bpf_map_update_elem(&gaps, OWN_KEY(tid), &sources, BPF_ANY);
 }
 
 static __always_inline void lose_event_of(const struct event *event, __u32 subject)
@@ -134,11 +138,11 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 /* The sources of what the thread has lost since its last record. */
 static __always_inline __u8 close_gap(__u32 tid)
 {
-	const __u8 *sources = lost.events ? bpf_map_lookup_elem(&gaps, &tid) : NULL;
+	const __u8 *sources = lost.events ? bpf_map_lookup_elem(&gaps, OWN_KEY(tid)) : NULL;
 	const __u8 copy = sources ? *sources : 0;
 
 	if (sources)
-		bpf_map_delete_elem(&gaps, &tid);
+		bpf_map_delete_elem(&gaps, OWN_KEY(tid));
 	return copy;
 }
 

@@ -72,7 +72,7 @@ int py_evaluate(struct pt_regs *ctx)
 		call.function = find_function(ctx, &call);
 	caller = call.place ?: event.head.tid;
 	if (send_step(&event, code, &call))
-		bpf_map_update_elem(&running, &caller, &call.frame, BPF_ANY);
+		bpf_map_update_elem(&running, OWN_KEY(caller), &call.frame, BPF_ANY);
 	return 0;
 }
 
@@ -89,17 +89,17 @@ int py_evaluated(struct pt_regs *ctx)
 	if (!take_hit(ctx, &cookie, WORK_HANDLER))
 		return 0;
 	caller = call.place = current_frame(site_argument(ctx, &cookie));
-	if (caller && !bpf_map_lookup_elem(&running, &caller))
+	if (caller && !bpf_map_lookup_elem(&running, OWN_KEY(caller)))
 		return 0;
 	__builtin_memset(&event, 0, sizeof(event));
 	if (!begin_event(&event.head, EVENT_PY_RETURN))
 		return 0;
 	caller = caller ?: event.head.tid;
-	frame = bpf_map_lookup_elem(&running, &caller);
+	frame = bpf_map_lookup_elem(&running, OWN_KEY(caller));
 	if (!frame)
 		return 0;
 	call.frame = *frame;
-	bpf_map_delete_elem(&running, &caller);
+	bpf_map_delete_elem(&running, OWN_KEY(caller));
 	/* User space adds the frames that it finds running, and one may have ended meanwhile. */
 	if (word_at(call.frame + py.layout.frame_previous) != call.place)
 		return 0;

@@ -12,7 +12,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, __u64);
 } methods SEC(".maps");
 
@@ -163,12 +163,12 @@ static __always_inline void begin_xnnpack_operator(const struct event *head,
 /* An update costs several times what a look-up does. */
 static __always_inline void note_method(__u32 tid, __u64 method)
 {
-	__u64 *noted = bpf_map_lookup_elem(&methods, &tid);
+	__u64 *noted = bpf_map_lookup_elem(&methods, OWN_KEY(tid));
 
 	if (noted)
 		*noted = method;
 	else
-		bpf_map_update_elem(&methods, &tid, &method, BPF_ANY);
+		bpf_map_update_elem(&methods, OWN_KEY(tid), &method, BPF_ANY);
 }
 
 SEC("uprobe")
@@ -199,7 +199,7 @@ int executorch_site(struct pt_regs *ctx)
 		break;
 	case READ_OPERATOR:
 	case READ_KEPT_OPERATOR:
-		method = bpf_map_lookup_elem(&methods, &head.tid);
+		method = bpf_map_lookup_elem(&methods, OWN_KEY(head.tid));
 		if (method)
 			begin_operator(&head, ctx, &cookie, *method);
 		break;

@@ -13,7 +13,7 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1024);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, __u64);
 } greenlets SEC(".maps") __weak;
 
@@ -33,12 +33,12 @@ VERIFIED_ONCE int follow_greenlet(const struct event *head)
 		event.greenlet = chunk;
 		chunk = word_at(chunk); /* the one before it */
 	}
-	latest = bpf_map_lookup_elem(&greenlets, &event.head.tid);
+	latest = bpf_map_lookup_elem(&greenlets, OWN_KEY(event.head.tid));
 	if (!event.greenlet || (latest && *latest == event.greenlet))
 		return 0;
 	if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
 		lose_event(&event.head);
 	else
-		bpf_map_update_elem(&greenlets, &event.head.tid, &event.greenlet, BPF_ANY);
+		bpf_map_update_elem(&greenlets, OWN_KEY(event.head.tid), &event.greenlet, BPF_ANY);
 	return 0;
 }

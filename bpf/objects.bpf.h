@@ -28,7 +28,7 @@
 #define CAN_SLEEP false
 #endif
 
-struct py_shared py __weak;
+extern struct py_shared py;
 
 /*
  * Even a page that the target has just touched can be away: the kernel unmaps pages to compact,

@@ -7,6 +7,7 @@
 #include "py_layout.h"
 
 #define RING_BYTES (8 << 20)
+#define KEY_MARK_SHIFT 48 /* a tracer's number lies above the address in a key of a shared map */
 
 /* --- Set by user space --- */
 

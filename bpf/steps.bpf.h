@@ -15,7 +15,7 @@ struct {
 
 static __always_inline bool is_callees_place(__u64 place)
 {
-	return py.wants_callees && bpf_map_lookup_elem(&places, &place);
+	return py.wants_callees && bpf_map_lookup_elem(&places, OWN_KEY(place));
 }
 
 static __always_inline bool is_muted(const struct code *code, const struct call *call)
@@ -31,10 +31,10 @@ static __always_inline void note_callees_place(const struct code *code, __u64 fr
 	if (!py.wants_callees || !code->may_be_request)
 		return;
 	if (step == EVENT_PY_RETURN)
-		bpf_map_delete_elem(&places, &place);
+		bpf_map_delete_elem(&places, OWN_KEY(place));
 	else if (step == EVENT_PY_ENTER &&
 		 (code->verdict == PY_UNANSWERED || code->verdict == PY_REPORT_AT_ONCE))
-		bpf_map_update_elem(&places, &place, &yes, BPF_ANY);
+		bpf_map_update_elem(&places, OWN_KEY(place), &yes, BPF_ANY);
 }
 
 /* `event` has its head and its position. Returns whether the call is one to report. */

@@ -17,7 +17,7 @@ struct unnamed_call {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, struct unnamed_call);
 } unnamed SEC(".maps") __weak;
 
@@ -57,7 +57,7 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 {
 	const __u32 tid = event->head.tid;
 	const struct unnamed_call *call =
-		py.is_watching ? bpf_map_lookup_elem(&unnamed, &tid) : NULL;
+		py.is_watching ? bpf_map_lookup_elem(&unnamed, OWN_KEY(tid)) : NULL;
 	const __u8 type = event->head.type;
 	__u64 code;
 
@@ -65,7 +65,7 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 		return;
 	event->head.type = EVENT_WATCH_NAME;
 	event->frame = call->frame;
-	bpf_map_delete_elem(&unnamed, &tid);
+	bpf_map_delete_elem(&unnamed, OWN_KEY(tid));
 	code = reference_at(event->frame + py.layout.frame_code);
 	identify(event, code, function_of(event->frame, code), true, false);
 	send_event_of(&event->head, sizeof(*event), false, LOSS_OF_RETURN);

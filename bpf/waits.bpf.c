@@ -24,10 +24,10 @@ static __always_inline struct thread_waits *own_waits(void)
 {
 	static const struct thread_waits none;
 	const __u32 id = bpf_get_current_task_btf()->pid;
-	struct thread_waits *waits = bpf_map_lookup_elem(&thread_waits, &id);
+	struct thread_waits *waits = bpf_map_lookup_elem(&thread_waits, OWN_KEY(id));
 
-	if (!waits && !bpf_map_update_elem(&thread_waits, &id, &none, BPF_NOEXIST))
-		waits = bpf_map_lookup_elem(&thread_waits, &id);
+	if (!waits && !bpf_map_update_elem(&thread_waits, OWN_KEY(id), &none, BPF_NOEXIST))
+		waits = bpf_map_lookup_elem(&thread_waits, OWN_KEY(id));
 	if (waits && !waits->is_counted) {
 		waits->is_counted = true;
 		__sync_fetch_and_add(&own_hit_counts()->waiters, 1);

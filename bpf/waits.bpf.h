@@ -22,7 +22,7 @@ struct thread_waits {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, struct thread_waits);
 } thread_waits SEC(".maps") __weak;
 
@@ -74,7 +74,7 @@ static __always_inline void settle_waits(struct thread_waits *waits)
 __weak __noinline int send_waits(const struct event *head)
 {
 	const __u32 id = bpf_get_current_task_btf()->pid;
-	struct thread_waits *waits = bpf_map_lookup_elem(&thread_waits, &id);
+	struct thread_waits *waits = bpf_map_lookup_elem(&thread_waits, OWN_KEY(id));
 	struct waits_event *event;
 
 	if (!head || !waits || !waits->is_counted)

@@ -6,6 +6,7 @@ import sys
 import time
 from statistics import median
 
+import kernel_objects
 from harness import WORKLOADS, Target, Tracer
 from test_stress import USUAL_SECONDS, resident_mib
 
@@ -52,3 +53,20 @@ def test_a_day_of_sampling(tmp_path, show):
     # It has not stayed flat by turning new functions away.
     assert median(lags) < 10
     assert f"model_{made['models'] - 2}" in {row["module"] for row in report["functions"]}
+
+
+def test_64_busy_workers(show):
+    """Each sends more events, in one burst, than the smallest ring holds."""
+    workers, requests, calls = 64, 4, 1500
+    with Target(PYTHON, WORKLOADS / "toil.py") as toil:
+        toil.run("hire", workers, requests)
+        with Tracer(toil.pid, "--follow", "--native", "libz:crc32_z") as tracer:
+            size = 0
+            while size < (size := kernel_objects.memory_mib(tracer.pid)):
+                time.sleep(2)  # tracers for further workers are still being loaded
+            assert toil.run("dismiss") == workers
+            report = tracer.report()
+    show(f"{size:.0f} MiB of kernel memory; {report.calls()}, marked: {report.marked()}")
+    report.assert_exact()
+    assert list(report.calls_by_process("crc32_z").values()) == [requests * calls] * workers
+    assert size < 256

@@ -147,6 +147,20 @@ def crowd_of_children(count):
         child.start()
 
 
+def hire(count, requests):
+    """Children that serve so many requests each, all at once, at dismiss()."""
+    global barrier, children
+
+    def work():
+        barrier.wait()
+        os._exit(any(pipeline(300) != RIGHT[300] for _ in range(requests)))
+
+    barrier = multiprocessing.Barrier(count + 1)
+    children = [multiprocessing.Process(target=work) for _ in range(count)]
+    for child in children:
+        child.start()
+
+
 def dismiss():
     barrier.wait()
     for child in children:

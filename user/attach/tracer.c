@@ -13,11 +13,12 @@
 #include "base/mutex.h"
 #include "execprof.skel.h"
 
-#define LEAN_PARTS 8
 #define DUMP_BYTES ((size_t)DUMP_PAGES * DUMP_PAGE_BYTES)
 
 struct tracer {
 	struct execprof_bpf *bpf;
+	struct map_budget *budget;
+	int tier; /* in the budget; negative until it has one */
 	struct bpf_program *programs[TRACER_PROGRAMS];
 	struct links links[TRACER_BATCHES];
 	struct links leaving; /* the remover's, while it runs */
@@ -31,18 +32,7 @@ struct tracer {
 
 static struct costs costs; /* of this host; see learn_costs() */
 
-static void size_maps(struct execprof_bpf *bpf, enum tracer_size size)
-{
-	struct bpf_map *const large[] = { bpf->maps.ring, bpf->maps.codes, bpf->maps.running };
-
-	for (size_t i = 0; size == TRACER_LEAN && i < ARRAY_SIZE(large); i++)
-		bpf_map__set_max_entries(large[i], bpf_map__max_entries(large[i]) / LEAN_PARTS);
-	if (size == TRACER_WITH_DUMP)
-		bpf_map__set_max_entries(bpf->maps.dump_pages, DUMP_PAGES);
-	bpf->rodata->ring_bytes = bpf_map__max_entries(bpf->maps.ring);
-}
-
-static int load_programs(struct tracer *tracer, enum tracer_size size, struct execprof_error *error)
+static int load_programs(struct tracer *tracer, struct execprof_error *error)
 {
 	struct execprof_bpf *bpf;
 
@@ -69,7 +59,9 @@ static int load_programs(struct tracer *tracer, enum tracer_size size, struct ex
 	tracer->programs[TRACER_WATCH_SLOT] = bpf->progs.watch_slot;
 	tracer->programs[TRACER_THREAD_SWITCHED] = bpf->progs.thread_switched;
 	tracer->programs[TRACER_THREAD_SAMPLED] = bpf->progs.thread_sampled;
-	size_maps(bpf, size);
+	tracer->tier = map_budget__take(tracer->budget, bpf);
+	if (tracer->tier < 0)
+		return kernel__explain_load_failure(-tracer->tier, error);
 	bpf->rodata->may_sleep = kernel__uprobes_may_sleep();
 	for (int i = 0; i < TRACER_WATCH_CODE; i++) {
 		links__prepare(tracer->programs[i]);
@@ -149,7 +141,7 @@ static int learn_costs(struct tracer *tracer, struct execprof_error *error)
 	return status;
 }
 
-struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
+struct tracer *tracer__load(struct map_budget *budget, struct execprof_error *error)
 {
 	struct tracer *tracer = calloc(1, sizeof(*tracer));
 
@@ -157,10 +149,12 @@ struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error)
 		error__no_memory(error);
 		return NULL;
 	}
-	if (!load_programs(tracer, size, error) &&
+	tracer->budget = budget;
+	tracer->tier = -1;
+	if (!load_programs(tracer, error) &&
 	    (tracer->ring = ring__open(bpf_map__fd(tracer->bpf->maps.ring),
 				       tracer->bpf->rodata->ring_bytes, error)) &&
-	    (size != TRACER_WITH_DUMP || !map_dump(tracer, error)) && !learn_costs(tracer, error))
+	    (!budget->has_dump || !map_dump(tracer, error)) && !learn_costs(tracer, error))
 		return tracer;
 	tracer__free(tracer);
 	return NULL;
@@ -301,6 +295,8 @@ void tracer__free(struct tracer *tracer)
 		munmap(tracer->dump_pages, DUMP_BYTES);
 	ring__close(tracer->ring);
 	execprof_bpf__destroy(tracer->bpf);
+	if (tracer->tier >= 0)
+		map_budget__give_back(tracer->budget, tracer->tier);
 	free(tracer);
 }
 
@@ -333,11 +329,18 @@ bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
 	return tracer->bpf->bss->lost_subjects[subject];
 }
 
+/* As OWN_KEY in the programs. */
+static uint64_t own_key(const struct tracer *tracer, uint64_t id)
+{
+	return id ^ tracer->bpf->rodata->key_mark;
+}
+
 unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid)
 {
+	const uint64_t key = own_key(tracer, tid);
 	__u8 sources = 0;
 
-	bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &tid, &sources);
+	bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.gaps), &key, &sources);
 	return sources;
 }
 
@@ -387,10 +390,14 @@ void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verd
 
 void tracer__expect_callees(struct tracer *tracer, uint64_t place)
 {
-	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.places), &place, &(__u8){ 1 }, BPF_ANY);
+	const uint64_t key = own_key(tracer, place);
+
+	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.places), &key, &(__u8){ 1 }, BPF_ANY);
 }
 
 void tracer__expect_return(struct tracer *tracer, uint64_t caller, uint64_t frame)
 {
-	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.running), &caller, &frame, BPF_NOEXIST);
+	const uint64_t key = own_key(tracer, caller);
+
+	bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.running), &key, &frame, BPF_NOEXIST);
 }

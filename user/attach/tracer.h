@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/cost.h"
+#include "attach/map_budget.h"
 #include "attach/ring.h"
 #include "target/process.h"
 
@@ -32,15 +33,8 @@ enum tracer_program {
 
 struct tracer;
 
-enum tracer_size {
-	TRACER_USUAL,
-	/* An eighth of the room for events and code objects, in a quarter of the memory. */
-	TRACER_LEAN,
-	TRACER_WITH_DUMP, /* and DUMP_PAGES more */
-};
-
 /* Takes some 100 ms. The first load in a process also measures what probes cost. */
-struct tracer *tracer__load(enum tracer_size size, struct execprof_error *error);
+struct tracer *tracer__load(struct map_budget *budget, struct execprof_error *error);
 /* Call once. With `await_exec`, what the process does before its next exec is ignored. */
 int tracer__aim(struct tracer *tracer, struct process *process, bool await_exec,
 		ring_event_fn *on_event, void *context, struct execprof_error *error);
@@ -76,7 +70,7 @@ const struct costs *tracer__costs(const struct tracer *tracer);
 /* Memory that the programs read and write as they run. */
 struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer);
 struct dump *tracer__dump(const struct tracer *tracer);
-/* NULL unless the tracer was loaded with TRACER_WITH_DUMP. */
+/* NULL unless the tracer's budget has a dump. */
 const char *tracer__dump_pages(const struct tracer *tracer);
 struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);

@@ -13,15 +13,16 @@ struct tracer_pool {
 	sem_t taken;
 	struct tracer *ready[TRACER_POOL_MAX];
 	_Atomic size_t count;
-	_Atomic enum tracer_size size; /* of the tracers loaded from now on */
+	struct map_budget budget;
 	pthread_t loader;
 	bool loading;
 	_Atomic bool closing;
 };
 
-void tracer_pool__init(struct tracer_pool *pool);
+void tracer_pool__init(struct tracer_pool *pool, bool has_several, bool has_dump);
 /* Returns a tracer that is ready, or else loads one. Any thread may call this. */
 struct tracer *tracer_pool__take(struct tracer_pool *pool, struct execprof_error *error);
 /* Fills the pool, and starts a thread that replaces each tracer that is taken. */
 int tracer_pool__keep_ready(struct tracer_pool *pool, struct execprof_error *error);
+/* Free the tracers that were taken first. */
 void tracer_pool__free(struct tracer_pool *pool);

@@ -81,9 +81,12 @@ static void check_following(const struct doctor *doctor)
 static void check_probes(const struct doctor *doctor, const char *release)
 {
 	struct execprof_error error;
-	struct tracer *tracer = tracer__load(TRACER_USUAL, &error);
+	struct map_budget budget;
+	struct tracer *tracer;
 	const struct costs *costs;
 
+	map_budget__init(&budget, false, false);
+	tracer = tracer__load(&budget, &error);
 	if (!tracer) {
 		doctor__say(doctor, VERDICT_FAILURE, "kernel", "Linux %s: %s", release,
 			    error.message);

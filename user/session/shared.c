@@ -20,8 +20,7 @@ struct shared_context *shared__new(const struct group_plan *plan, struct execpro
 	shared->several = plan->follow || plan->count > 1;
 	pthread_mutex_init(&shared->lock, NULL);
 	pthread_mutex_init(&shared->cache.lock, NULL);
-	tracer_pool__init(&shared->pool);
-	shared->pool.size = plan->dump_limit ? TRACER_WITH_DUMP : TRACER_USUAL;
+	tracer_pool__init(&shared->pool, shared->several, plan->dump_limit);
 	shared->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (shared->wakeup_fd < 0)
 		error__no_descriptor(error);
@@ -29,14 +28,6 @@ struct shared_context *shared__new(const struct group_plan *plan, struct execpro
 		return shared;
 	shared__free(shared);
 	return NULL;
-}
-
-static void size_pool(struct shared_context *shared)
-{
-	if (shared->several)
-		shared->pool.size = shared->admitted - shared->retired > SHARED_ROOMY_MAX
-					    ? TRACER_LEAN
-					    : TRACER_USUAL;
 }
 
 int shared__admit(struct shared_context *shared, struct execprof *session,
@@ -49,7 +40,6 @@ int shared__admit(struct shared_context *shared, struct execprof *session,
 	       shared->admitted - shared->retired < SHARED_AT_ONCE_MAX;
 	if (room)
 		shared->roster[shared->admitted++] = session;
-	size_pool(shared);
 	pthread_mutex_unlock(&shared->lock);
 	if (room)
 		return 0;
@@ -63,7 +53,6 @@ void shared__retire(struct shared_context *shared, bool admitted)
 {
 	pthread_mutex_lock(&shared->lock);
 	shared->retired += admitted;
-	size_pool(shared);
 	pthread_mutex_unlock(&shared->lock);
 	eventfd_write(shared->wakeup_fd, 1);
 }

@@ -9,7 +9,6 @@
 #include "runtimes/executorch/tensors.h"
 #include "target/file_cache.h"
 
-#define SHARED_ROOMY_MAX 32 /* at once; the tracers of more are lean */
 #define SHARED_AT_ONCE_MAX 512
 #define SHARED_IN_ALL_MAX 4096
 
