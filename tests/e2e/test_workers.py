@@ -142,6 +142,17 @@ def test_intervals_metrics_and_the_timeline(services, metrics, tmp_path):
     assert {pid: begun.count(pid) for pid in made} == made
 
 
+def test_intervals_do_not_repeat_a_process_that_has_ended(services, any_target):
+    first = services[0]
+    with Tracer(listed([first, any_target]), *EXACTLY, "--interval", 0.05) as tracer:
+        first.run("generate", 4, 10)
+        first.finish()
+        lines = tracer.printed().count("\n")
+        wait_until(lambda: tracer.printed().count("\n") > lines + 10)
+        *intervals, _ = (Report(json.loads(line)) for line in tracer.text().splitlines())
+    assert sum(part.calls("Painter").get("component/unet", 0) for part in intervals) == 12
+
+
 def test_each_process_has_its_own_warm_up(services):
     with Tracer(listed(services), *EXACTLY, "--skip", 2) as tracer:
         services[0].run("generate", 5)

@@ -202,6 +202,21 @@ static void span_parts(struct execprof_snapshot *sum, const struct execprof_snap
 	}
 }
 
+/* Stands in when no process has rows. What this one did before it ended is no part of the period.
+ */
+static struct execprof_snapshot *snapshot_of_nothing(struct execprof *session,
+						     const struct marker *from)
+{
+	struct baseline end = { 0 };
+	struct execprof_snapshot *snapshot;
+
+	if (from && session__status(session).end_ns < from->time_ns)
+		execprof_snapshot__free(session__snapshot(session, (struct period){ .to = &end }));
+	snapshot = session__snapshot(session, (struct period){ end.time_ns ? &end : NULL });
+	baseline__free(&end);
+	return snapshot;
+}
+
 static struct execprof_snapshot *merge(struct process_group *group, const struct parts *parts,
 				       const struct marker *from)
 {
@@ -216,8 +231,7 @@ static struct execprof_snapshot *merge(struct process_group *group, const struct
 		if (has_rows(*part))
 			shown[count++] = *part;
 	}
-	sum = count ? snapshot__merge(shown, NULL, count)
-		    : session__snapshot(first, (struct period){ 0 });
+	sum = count ? snapshot__merge(shown, NULL, count) : snapshot_of_nothing(first, from);
 	if (sum && count)
 		span_parts(sum, shown, count);
 	if (sum && group->shared->plan.count == 1)
