@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -306,16 +307,28 @@ struct sessions members__roots(const struct members *members)
 	return (struct sessions){ members->roots.items, members->roots.count };
 }
 
+/* Sessions run at the highest priority, and many would starve the thread that starts the rest. */
+static int start_roots(struct members *members, struct execprof_error *error)
+{
+	const int priority = getpriority(PRIO_PROCESS, gettid());
+	int status = 0;
+
+	if (members->roots.count > 1)
+		setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+	for (size_t i = 0; !status && i < members->roots.count; i++)
+		status = execprof__start(members->roots.items[i], error);
+	setpriority(PRIO_PROCESS, gettid(), priority);
+	return status;
+}
+
 int members__start(struct members *members, struct execprof_error *error)
 {
 	struct shared_context *shared = members->shared;
 
 	if (shared->plan.follow && tracer_pool__keep_ready(&shared->pool, error))
 		return -1;
-	array__for_each(session, &members->roots) {
-		if (execprof__start(*session, error))
-			return -1;
-	}
+	if (start_roots(members, error))
+		return -1;
 	members->started = true;
 	if (!shared->several)
 		return 0;
