@@ -191,9 +191,9 @@ static __noinline void send_first_launch(const struct event *head, const struct 
 }
 
 /* One read of memory gets all the arguments that are not in registers. */
-static __always_inline void send_launch(const struct event *head, const struct pt_regs *ctx,
-					const union cookie *cookie,
-					const struct cuda_signature *signature)
+static __noinline void send_launch(const struct event *head, const struct pt_regs *ctx,
+				   const union cookie *cookie,
+				   const struct cuda_signature *signature)
 {
 	const struct cuda_source *stream = &signature->sources[CUDA_STREAM];
 	struct cuda_launch launch = { 0 };
