@@ -6,6 +6,7 @@
 
 const volatile bool may_sleep __weak; /* whether uprobe programs may wait for a page */
 const volatile __u32 ring_bytes __weak;
+const volatile __u64 key_mark __weak;
 struct control control __weak;
 struct losses lost __weak;
 extern __u8 lost_subjects[LOSS_SLOTS];
@@ -13,8 +14,12 @@ extern __u8 lost_subjects[LOSS_SLOTS];
 extern struct hit_counts hit_buckets[HIT_BUCKETS];
 
 /* The key for a thread's id or an address, in a map that other processes' tracers may share. */
-const volatile __u64 key_mark __weak;
-#define OWN_KEY(id) (&(__u64){ (id) ^ key_mark })
+static __always_inline __u64 own_key(__u64 id)
+{
+	return id ^ key_mark;
+}
+
+#define OWN_KEY(id) (&(__u64){ own_key(id) })
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -93,13 +98,31 @@ static __always_inline bool begin_event(struct event *event, __u8 type)
 	return true;
 }
 
+/* This and take_gap() are not inlined, since their callers have no stack to spare. */
+__weak __noinline int widen_gap(__u32 tid, __u32 more)
+{
+	const __u64 key = own_key(tid);
+	const __u8 *earlier = bpf_map_lookup_elem(&gaps, &key);
+	const __u8 sources = more | (earlier ? *earlier : 0);
+
+	return bpf_map_update_elem(&gaps, &key, &sources, BPF_ANY);
+}
+
+__weak __noinline int take_gap(__u32 tid)
+{
+	const __u64 key = own_key(tid);
+	const __u8 *sources = bpf_map_lookup_elem(&gaps, &key);
+	const __u8 copy = sources ? *sources : 0;
+
+	if (sources)
+		bpf_map_delete_elem(&gaps, &key);
+	return copy;
+}
+
 /* `calls` is how many began with the lost event. */
 static __always_inline void lose_calls(const struct event *event, __u32 calls, __u32 subject)
 {
 	const __u8 source = event->type >= EVENT_NATIVE ? SOURCE_NATIVE : SOURCE_PYTHON;
-	const __u32 tid = event->tid;
-	const __u8 *earlier = bpf_map_lookup_elem(&gaps, OWN_KEY(tid));
-	const __u8 sources = source | event->after_gap | (earlier ? *earlier : 0);
 
 	barrier_var(subject); /* or the compiler drops a bound that verifiers need */
 	if (subject == LOSS_UNKNOWN)
@@ -108,7 +131,7 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 		lost_subjects[subject % LOSS_SLOTS] = true;
 	__sync_fetch_and_add(&lost.events, 1);
 	__sync_fetch_and_add(&lost.calls, calls);
-	bpf_map_update_elem(&gaps, OWN_KEY(tid), &sources, BPF_ANY);
+	widen_gap(event->tid, source | event->after_gap);
 }
 
 static __always_inline void lose_event_of(const struct event *event, __u32 subject)
@@ -138,12 +161,7 @@ static __always_inline __u64 wakeup_flags(const struct event *event, bool at_onc
 /* The sources of what the thread has lost since its last record. */
 static __always_inline __u8 close_gap(__u32 tid)
 {
-	const __u8 *sources = lost.events ? bpf_map_lookup_elem(&gaps, OWN_KEY(tid)) : NULL;
-	const __u8 copy = sources ? *sources : 0;
-
-	if (sources)
-		bpf_map_delete_elem(&gaps, OWN_KEY(tid));
-	return copy;
+	return lost.events ? take_gap(tid) : 0;
 }
 
 static __always_inline void send_event_of(struct event *event, __u32 size, bool at_once,

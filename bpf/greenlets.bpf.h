@@ -22,7 +22,7 @@ VERIFIED_ONCE int follow_greenlet(const struct event *head)
 {
 	struct greenlet_event event;
 	const __u64 *latest;
-	__u64 chunk;
+	__u64 chunk, key;
 
 	if (!head || !has_data_stack())
 		return 0;
@@ -33,12 +33,13 @@ VERIFIED_ONCE int follow_greenlet(const struct event *head)
 		event.greenlet = chunk;
 		chunk = word_at(chunk); /* the one before it */
 	}
-	latest = bpf_map_lookup_elem(&greenlets, OWN_KEY(event.head.tid));
+	key = own_key(event.head.tid);
+	latest = bpf_map_lookup_elem(&greenlets, &key);
 	if (!event.greenlet || (latest && *latest == event.greenlet))
 		return 0;
 	if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
 		lose_event(&event.head);
 	else
-		bpf_map_update_elem(&greenlets, OWN_KEY(event.head.tid), &event.greenlet, BPF_ANY);
+		bpf_map_update_elem(&greenlets, &key, &event.greenlet, BPF_ANY);
 	return 0;
 }

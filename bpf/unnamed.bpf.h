@@ -55,9 +55,9 @@ VERIFIED_ONCE int identify(struct py_event *event, __u64 object, __u64 function,
  */
 static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 {
-	const __u32 tid = event->head.tid;
+	const __u64 key = own_key(event->head.tid);
 	const struct unnamed_call *call =
-		py.is_watching ? bpf_map_lookup_elem(&unnamed, OWN_KEY(tid)) : NULL;
+		py.is_watching ? bpf_map_lookup_elem(&unnamed, &key) : NULL;
 	const __u8 type = event->head.type;
 	__u64 code;
 
@@ -65,7 +65,7 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 		return;
 	event->head.type = EVENT_WATCH_NAME;
 	event->frame = call->frame;
-	bpf_map_delete_elem(&unnamed, OWN_KEY(tid));
+	bpf_map_delete_elem(&unnamed, &key);
 	code = reference_at(event->frame + py.layout.frame_code);
 	identify(event, code, function_of(event->frame, code), true, false);
 	send_event_of(&event->head, sizeof(*event), false, LOSS_OF_RETURN);

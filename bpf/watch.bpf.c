@@ -62,22 +62,22 @@ static __always_inline void leave_note(const struct watch_event *event, __u64 fu
 {
 	const struct unnamed_call call = { event->call.frame, event->thread_state, function,
 					   caller->current };
-	const __u32 tid = event->call.head.tid;
+	const __u64 key = own_key(event->call.head.tid);
 
-	bpf_map_update_elem(&unnamed, OWN_KEY(tid), &call, BPF_ANY);
+	bpf_map_update_elem(&unnamed, &key, &call, BPF_ANY);
 }
 
 /* The function that the note on this frame has, if there is one. */
 static __always_inline __u64 take_note(const struct py_event *event)
 {
-	const __u32 tid = event->head.tid;
-	const struct unnamed_call *call = bpf_map_lookup_elem(&unnamed, OWN_KEY(tid));
+	const __u64 key = own_key(event->head.tid);
+	const struct unnamed_call *call = bpf_map_lookup_elem(&unnamed, &key);
 	__u64 function;
 
 	if (!call || call->frame != event->frame)
 		return 0;
 	function = call->function;
-	bpf_map_delete_elem(&unnamed, OWN_KEY(tid));
+	bpf_map_delete_elem(&unnamed, &key);
 	return function;
 }
 
