@@ -80,7 +80,7 @@ static uint64_t value_of(const struct cuda_entry *entry, const struct cuda_event
 	if (!entry->sources[value].word)
 		return otherwise;
 	if (!gpu_verb__launches(entry->verb))
-		return event->values[value];
+		return value < ARRAY_SIZE(event->values) ? event->values[value] : otherwise;
 	memcpy(&word, launch_bytes(event, entry->sources[value]), sizeof(word));
 	return word;
 }
