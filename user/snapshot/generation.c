@@ -67,6 +67,7 @@ void generation__finish(struct execprof_snapshot *snapshot)
 		finish_waits(&each->between_tokens);
 		busy_ns =
 			(double)each->first_token.total_ns + (double)each->between_tokens.total_ns;
+		each->output_tokens = each->lacks_output_tokens ? 0 : each->output_tokens;
 		each->requests = each->first_token.calls;
 		each->tokens_per_second = -1;
 		if (busy_ns && !each->lacks_output_tokens)
