@@ -31,7 +31,7 @@ from harness import (
 )
 
 NOTHING = ["--py", "__main__:nothing"]
-BUILT_IN_PRESETS = [path.stem for path in sorted((ROOT / "presets").glob("*.preset"))]
+BUILT_IN_PRESETS = sorted(path.stem for path in (ROOT / "presets").glob("*.preset"))
 ROW_KEYS = [
     "name",
     "pipeline",

@@ -69,7 +69,8 @@ def test_it_has_every_call_of_every_thread(service, tmp_path, engine):
         # One whose beginning or end a watchpoint has missed says so, and is in no statistic.
         own = [s for s in slices if (s.path[-1], s.args) == (name, {"pipeline": "Painter"})]
         assert len(own) == calls
-        assert sum(piece.end_ns - piece.begin_ns for piece in own) == report.row(name)["total_ns"]
+        counted_ns = report.row(name)["total_ns"] - report.row(name)["sampled_ns"]
+        assert sum(piece.end_ns - piece.begin_ns for piece in own) == counted_ns
     requests = collections.Counter(s.tid for s in slices if s.path == ("E2E execute",))
     assert requests == {service.pid: 3, worker: 2}
     nested = ("E2E execute", "encode_prompt", "component/text_encoder")

@@ -62,9 +62,10 @@ def test_times_agree_with_a_streamers_clock(server, engine, tmp_path):
         assert re.search(rf"^execprof_gen_ai_\w+_{series}$", metrics, re.M), series
 
 
+@pytest.mark.usefixtures("priority")
 def test_a_chat_server_with_a_thread_for_each_request(server, engine, tmp_path):
     model = server.run("load", "llama")
-    lengths = [3] * 15 + [1500]
+    lengths = [3] * 15 + [8000]
     with Tracer(server.pid) as tracer:
         decodes = server.run("chat", *lengths)
         (saved := tmp_path / "run.json").write_text(tracer.text())
@@ -73,8 +74,9 @@ def test_a_chat_server_with_a_thread_for_each_request(server, engine, tmp_path):
     assert report.calls() == {"chat template": 16, "tokenize": 16}
     assert report.calls(model)["detokenize"] == decodes
     assert counts(report) == [(model, 16, sum(lengths), 16 * 5)]
-    assert report["slowest"][0]["explanation"] == "a prompt of 1500 tokens, against the usual 3"
-    assert re.search(rf"\n{model} +16 +1545 +80 ", execprof("report", saved).stdout)
+    (long,) = (each for each in report["slowest"] if each["size"] == 8000)
+    assert long["explanation"] == "a prompt of 8000 tokens, against the usual 3"
+    assert re.search(rf"\n{model} +16 +8045 +80 ", execprof("report", saved).stdout)
     assert "w2" not in saved.read_text()
 
 

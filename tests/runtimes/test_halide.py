@@ -241,8 +241,9 @@ def test_symbols_in_a_debug_file_and_none_at_all(build, tmp_path):
     report = trace_command(tmp_path, [], stripped, input="serial 2")
     assert report.calls() == {"serial": 2} and heap_of(report, "serial")["peak_bytes"]
     os.remove(f"{stripped}.debug")
-    (note,) = trace_command(tmp_path, ["--preset", "halide"], stripped, input="serial 2")["notes"]
-    assert "none of Halide's symbols were found; host is stripped" in note
+    result = execprof("--preset", "halide", "--", stripped, input="serial 2")
+    assert result.returncode == 1
+    assert "none of Halide's symbols were found; host is stripped" in result.stderr
 
 
 @on_wheels

@@ -101,6 +101,13 @@ static void give_up(struct hits *hits, struct watched_thread *own)
 	own->left = 0;
 }
 
+/* The thread has lost events. BPF has counted only the calls whose beginnings it lost. */
+static void take_gap(struct hits *hits, struct watched_thread *own)
+{
+	hits->calls->collector->stats.lost_calls += own->pushed.frame != 0;
+	give_up(hits, own);
+}
+
 /*
  * On 3.11 a watchpoint misses the end of a call that raises. The frames from `frame` on are gone,
  * or with 0 all that are on top; so those of their calls are over.
@@ -313,11 +320,8 @@ void hits__handle(struct hits *hits, struct thread *thread, const struct event *
 	if (!own)
 		return;
 	own->heard_ns = head->time_ns;
-	if (head->after_gap) {
-		/* BPF has counted only the calls whose beginnings it lost. */
-		hits->calls->collector->stats.lost_calls += own->pushed.frame != 0;
-		give_up(hits, own);
-	}
+	if (head->after_gap)
+		take_gap(hits, own);
 	if (head->type >= EVENT_WATCH_PUSH)
 		take_hit(hits, own, thread, head, size);
 	else
@@ -422,6 +426,8 @@ static bool has_yet_to_start(struct hits *hits, const struct watched_thread *own
 void hits__forget(struct hits *hits)
 {
 	map__for_each(struct watched_thread, own, &hits->threads) {
+		if (own->pushed.frame && tracer__gap(hits->calls->tracer, own->tid))
+			take_gap(hits, own);
 		if (own->pushed.frame && own->pushed.code && has_yet_to_start(hits, own))
 			continue;
 		hits__name_pushed(hits, own->tid);
