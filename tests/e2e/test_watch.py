@@ -218,11 +218,15 @@ def test_a_component_that_begins_to_be_called_from_elsewhere(staged, request_):
     check(staged, report)
 
 
-@pytest.mark.parametrize("when", ["between", "within"])
-def test_a_plain_wrapper_is_put_on_a_method(staged, when):
+@pytest.mark.parametrize(
+    "command",
+    [("with_step_wrapped", "between"), ("with_step_wrapped", "within"), ("with_a_slow_wrapper",)],
+    ids="-".join,
+)
+def test_a_plain_wrapper_is_put_on_a_method(staged, command):
     with watching(staged) as tracer:
         staged.run("requests", 1)
-        staged.run("with_step_wrapped", when)
+        staged.run(*command)
         staged.run("requests", 2)
         report = tracer.report()
     check(staged, report)

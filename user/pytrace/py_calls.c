@@ -402,7 +402,8 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 	*entry = (struct py_entry){
 		.frame = frame->address,
 		.place = py_layout__has_data_stack(py->layout) ? frame->address : frame->previous,
-		.function = { frame->function, frame->code },
+		.function = { frame->function, frame->code,
+			      py_functions__innermost(py, frame->function) },
 		.begin_ns = clock__now(),
 		.underway = true,
 		.found = true,
@@ -411,7 +412,6 @@ bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
 		return true;
 	entry->callees_place = frame->address + py_code__frame_size(py, frame->code);
 	entry->self = receiver__read(py, py_frame__self(py, frame));
-	entry->function.innermost = py_functions__innermost(py, frame->function);
 	if (!wrapper || !py_str__read(py, alias, entry->alias, sizeof(entry->alias)))
 		entry->alias[0] = '\0';
 	return true;
