@@ -366,8 +366,8 @@ def with_step_wrapped(when):
 def with_a_slow_wrapper():
     """The wrapper's first call lasts long enough to be found on the stack."""
     inner, seconds = text.scheduler.step, [0.5]
-    text.scheduler.step = lambda: inner(seconds.pop() if seconds else 0)
-    text(lead=0.1)
+    wrapper = {"step": lambda: inner(seconds.pop() if seconds else 0)}
+    text(callback=lambda _: vars(text.scheduler).update(wrapper), lead=0.1)
 
 
 def with_a_step_in_a_callback():
