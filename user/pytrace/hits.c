@@ -337,6 +337,24 @@ bool hits__is_quiet(struct hits *hits, uint32_t tid, uint64_t read_ns)
 	return !own || own->heard_ns < read_ns;
 }
 
+bool hits__has_frame(const struct hits *hits, uint32_t tid, uint64_t address, uint64_t code,
+		     bool if_unreadable)
+{
+	struct py_stack stack = { .whole = false };
+	const struct py_frame *frame;
+	bool found;
+
+	py_stack__read(&stack, hits->calls->codes.py, tid);
+	frame = py_stack__find(&stack, address);
+	found = stack.whole ? frame && frame->code == code : if_unreadable;
+	array__free(&stack.frames);
+	return found;
+}
+
+/*
+ * A frame is unlinked and its arguments are freed before any watchpoint tells of its end. So what
+ * was read of it holds only if it is still on the stack afterwards.
+ */
 static void name_from_stack(struct hits *hits, struct watched_thread *own)
 {
 	const uint64_t read_ns = clock__now();
@@ -350,6 +368,7 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 	frame = py_stack__find(&stack, own->pushed.frame);
 	if (frame && (!own->pushed.code || own->pushed.code == frame->code) &&
 	    py_calls__read_frame(hits->calls, frame, &found) &&
+	    hits__has_frame(hits, own->tid, frame->address, frame->code, !stack.whole) &&
 	    hits__is_quiet(hits, own->tid, read_ns) && own->pushed.frame == frame->address &&
 	    (thread = collector__thread(hits->calls->collector, own->tid))) {
 		const ptrdiff_t depth = thread__find(thread, frame->address);

@@ -47,6 +47,9 @@ bool hits__may_have_seen(const struct hits *hits, uint32_t tid, uint64_t frame);
  * none since then was the thread's. No event handler may call it.
  */
 bool hits__is_quiet(struct hits *hits, uint32_t tid, uint64_t read_ns);
+/* Reads the thread's stack afresh, and tells whether it has this frame. */
+bool hits__has_frame(const struct hits *hits, uint32_t tid, uint64_t address, uint64_t code,
+		     bool if_unreadable);
 /* The watchpoints are gone. Marks the rows of the calls that they never named. */
 void hits__forget(struct hits *hits);
 void hits__free(struct hits *hits);

@@ -2,21 +2,6 @@
 
 #include "base/clock.h"
 
-/* A sample may be torn, so before a row is marked for it, the stack is read with care. */
-static bool has_frame(const struct hits *hits, uint32_t tid, uint64_t address, uint64_t code,
-		      bool if_unreadable)
-{
-	struct py_stack stack = { .whole = false };
-	const struct py_frame *frame;
-	bool found;
-
-	py_stack__read(&stack, hits->calls->codes.py, tid);
-	frame = py_stack__find(&stack, address);
-	found = stack.whole ? frame && frame->code == code : if_unreadable;
-	array__free(&stack.frames);
-	return found;
-}
-
 /* A request that was called by name, and was under way at the attach, ends without any event. */
 static void drop_if_ended(struct hits *hits, const struct sample *sample)
 {
@@ -27,7 +12,7 @@ static void drop_if_ended(struct hits *hits, const struct sample *sample)
 	uint64_t key;
 
 	if (!request || !request->py.caller || py_stack__find(sample->stack, request->key) ||
-	    has_frame(hits, tid, request->key, request->py.code, true))
+	    hits__has_frame(hits, tid, request->key, request->py.code, true))
 		return;
 	key = request->key;
 	tracer__drain(hits->calls->tracer, clock__now());
@@ -61,8 +46,9 @@ static void take_if_missed(struct hits *hits, const struct sample *sample,
 	need = py_calls__need_of(calls, thread, &seen);
 	if (!need.row || registers__find(hits->registers, need.code))
 		return;
+	/* A sample may be torn, so before a row is marked for it, the stack is read with care. */
 	if (need.row->coverage == COVERAGE_EXACT && !py_needs__find(&calls->needs, need.code)) {
-		if (!has_frame(hits, frame->tid, frame->address, frame->code, false) ||
+		if (!hits__has_frame(hits, frame->tid, frame->address, frame->code, false) ||
 		    !hits__is_quiet(hits, frame->tid, sample->read_ns))
 			return;
 		need.row->coverage = COVERAGE_LATE;
