@@ -5,23 +5,9 @@
 
 #include "collect/snapshot.h"
 #include "report/hot_functions.h"
+#include "collector_fixture.h"
 
 #define SAMPLE_NS 5000000ULL
-
-static struct collector collector;
-
-static int set_up(void **state)
-{
-	collector = (struct collector){ 0 };
-	collector__begin(&collector, 1);
-	return 0;
-}
-
-static int tear_down(void **state)
-{
-	collector__free(&collector);
-	return 0;
-}
 
 /* A function is known here by its line. */
 static struct profile_function *function_at(uint32_t line)

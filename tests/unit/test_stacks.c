@@ -4,25 +4,11 @@
 #include <stdio.h>
 
 #include "collect/snapshot.h"
+#include "collector_fixture.h"
 
 #define SAMPLE_NS 5000000ULL
 #define DEPTH 12
 #define FUNCTIONS 50
-
-static struct collector collector;
-
-static int set_up(void **state)
-{
-	collector = (struct collector){ 0 };
-	collector__begin(&collector, 1);
-	return 0;
-}
-
-static int tear_down(void **state)
-{
-	collector__free(&collector);
-	return 0;
-}
 
 static struct profile_function *function(const char *name)
 {
