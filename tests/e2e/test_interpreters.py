@@ -94,6 +94,18 @@ def test_the_jit_leaves_modules_exact_unless_they_are_called_by_name(jit_python)
     assert by_name.module("Net.blocks.0.conv")["calls"] == 200
 
 
+def test_the_jit_does_not_hide_that_a_module_without_children_is_called_by_name(jit_python):
+    with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:
+        target.run("build")
+        target.run("call_head_by_name", 20_000)
+        with Tracer(target.pid) as tracer:
+            target.run("infer", 1)
+            target.run("call_head_by_name", 500_000)
+            report = tracer.report()
+    marked = {row["name"] for row in report["modules"] if row["coverage"] != "exact"}
+    assert marked == {"Net.head"}
+
+
 @pytest.mark.usefixtures("priority")
 def test_the_jit_hides_nothing_from_the_sampler(jit_python):
     with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:

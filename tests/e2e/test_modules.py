@@ -137,6 +137,17 @@ def test_one_that_starts_to_be_called_by_name_is_marked(nets):
     )
 
 
+@pytest.mark.parametrize("way", ["forward", "__call__"])
+def test_so_is_one_without_children(nets, way):
+    with Tracer(nets.pid) as tracer:
+        nets.run("infer", 1)
+        make_costly(nets)
+        nets.run("head_by_name", 50, way)
+        report = tracer.report()
+    marked = {row["name"]: row["calls"] for row in report["modules"] if row["coverage"] != "exact"}
+    assert set(marked) == {"Net.head"} and marked["Net.head"] < 51
+
+
 def test_a_model_that_generates(nets):
     nets.run("build", "Talker")
     with Tracer(nets.pid) as tracer:

@@ -111,6 +111,12 @@ def by_name(times, way):
         time.sleep(0.02)
 
 
+def head_by_name(times, way):
+    """It has no child whose call could give it away."""
+    for _ in range(times):
+        getattr(nets["Net"].head, way)(lambda: time.sleep(0.02))
+
+
 def generate(tokens):
     nets["Talker"].generate(tokens)
 

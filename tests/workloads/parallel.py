@@ -133,5 +133,11 @@ def call_net_by_name(times):
         net.forward()
 
 
+def call_head_by_name(times):
+    head = nets.nets["Net"].head
+    for _ in range(times):
+        head.forward()
+
+
 if __name__ == "__main__":
     serve(vars(nets) | globals())

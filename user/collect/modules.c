@@ -54,6 +54,7 @@ struct row *modules__enter(struct collector *collector, struct thread *thread,
 		.underway = entry->underway,
 		.has_span = has_span,
 	};
+	row->open_modules++;
 	if (!has_span)
 		observers__notify(collector->observers, enter_module, thread);
 	if (!has_span && !entry->underway && entry->begin_ns >= collector->origin_ns)
@@ -106,9 +107,18 @@ static void count(struct collector *collector, struct thread *thread,
 	waits__add(&counts->waits, &call->waits, -1);
 }
 
-static void drop_top(struct collector *collector, struct thread *thread)
+static const struct module_call *pop(struct thread *thread, uint64_t now_ns)
 {
 	const struct module_call *call = &thread->modules.items[--thread->modules.count];
+
+	call->row->open_modules--;
+	call->row->left_ns = MAX(call->row->left_ns, now_ns);
+	return call;
+}
+
+static void drop_top(struct collector *collector, struct thread *thread)
+{
+	const struct module_call *call = pop(thread, clock__now());
 
 	call_log__end_module(collector->log, thread, call, call->begin_ns);
 	if (!call->has_span)
@@ -132,7 +142,7 @@ void modules__exit(struct collector *collector, struct thread *thread, uint64_t 
 		return;
 	while (thread->modules.count > depth)
 		drop_top(collector, thread);
-	call = &thread->modules.items[--thread->modules.count];
+	call = pop(thread, now_ns);
 	ns = since(MAX(call->begin_ns, collector->start_ns), now_ns);
 	call_log__end_module(collector->log, thread, call, now_ns);
 	if (thread->modules.count)
@@ -151,4 +161,13 @@ void modules__abandon(struct collector *collector, struct thread *thread, size_t
 {
 	while (thread->modules.count && modules__top(thread)->depth >= depth)
 		drop_top(collector, thread);
+}
+
+bool modules__have_run_since(const struct label *label, uint64_t ns)
+{
+	for (const struct row *row = label->rows; row; row = row->next) {
+		if (row->open_modules || row->left_ns >= ns)
+			return true;
+	}
+	return false;
 }

@@ -28,6 +28,8 @@ void modules__exit(struct collector *collector, struct thread *thread, uint64_t 
 		   uint64_t now_ns);
 /* The calls that began with so many spans open, or more, ended at some time unknown. */
 void modules__abandon(struct collector *collector, struct thread *thread, size_t depth);
+/* Whether any thread has had a call of this module open at that time or later. */
+bool modules__have_run_since(const struct label *label, uint64_t ns);
 
 /* The innermost open call of a module, or NULL. */
 static inline struct module_call *modules__top(const struct thread *thread)

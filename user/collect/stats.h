@@ -80,6 +80,8 @@ struct row {
 	const struct label *pipeline; /* NULL outside any pipeline call */
 	enum coverage coverage;	      /* where it is worse than its label's */
 	struct node *latest_node;
+	uint32_t open_modules; /* of a module: its calls that are open */
+	uint64_t left_ns;      /* and when the latest one ended */
 
 	struct py_row py;
 	char *file; /* NULL if unknown */

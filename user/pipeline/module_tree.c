@@ -58,7 +58,7 @@ struct module_class *module_tree__class(struct module_tree *tree, const struct r
 	return class && class->is_module ? class : NULL;
 }
 
-static struct module_node *node_at(const struct module_tree *tree, uint64_t address)
+struct module_node *module_tree__at(const struct module_tree *tree, uint64_t address)
 {
 	return map__get_id(&tree->nodes, address);
 }
@@ -80,7 +80,7 @@ static void forget_given_name(struct module_tree *tree, struct module_node *node
 /* Finds or adds the receiver's node. A new node is stale. NULL for no module, or no room. */
 static struct module_node *node_for(struct module_tree *tree, const struct receiver *self)
 {
-	struct module_node *node = node_at(tree, self->object);
+	struct module_node *node = module_tree__at(tree, self->object);
 	struct module_class *class;
 
 	if (node && node->type == self->type && node->class->is_module)
@@ -101,7 +101,7 @@ static struct module_node *node_for(struct module_tree *tree, const struct recei
 	node->label = NULL;
 	forget_given_name(tree, node);
 	make_stale(tree, node);
-	make_stale(tree, node_at(tree, node->parent));
+	make_stale(tree, module_tree__at(tree, node->parent));
 	return node;
 }
 
@@ -178,7 +178,7 @@ static void count_holders(struct module_tree *tree, uint64_t event_ns)
 	}
 	map__for_each(struct module_node, node, &tree->nodes) {
 		array__for_each(child, &node->children) {
-			struct module_node *held = node_at(tree, child->address);
+			struct module_node *held = module_tree__at(tree, child->address);
 
 			if (held && !node->dead_ns)
 				held->holders++;
@@ -194,7 +194,7 @@ static void mark_if_dead(struct module_tree *tree, struct module_node *node, int
 		return;
 	node->dead_ns = clock__now();
 	array__for_each(child, &node->children) {
-		struct module_node *held = node_at(tree, child->address);
+		struct module_node *held = module_tree__at(tree, child->address);
 
 		if (held && held->holders && !--held->holders)
 			mark_if_dead(tree, held, depth + 1);
@@ -206,7 +206,7 @@ static void link_children(struct module_tree *tree, struct module_node *node, in
 {
 	node->pass = tree->pass;
 	array__for_each(child, &node->children) {
-		struct module_node *held = node_at(tree, child->address);
+		struct module_node *held = module_tree__at(tree, child->address);
 
 		if (!held || held->pass == tree->pass || held->is_component || !child->name ||
 		    depth == DEPTH_MAX)
@@ -253,9 +253,9 @@ void module_tree__refresh(struct module_tree *tree, uint64_t event_ns)
 	process__begin_caching(tree->py->process);
 	/* Reading adds to the list. Each stays stale meanwhile, and so is read once. */
 	for (size_t i = 0; i < tree->stale.count; i++)
-		read_node(tree, node_at(tree, tree->stale.items[i]));
+		read_node(tree, module_tree__at(tree, tree->stale.items[i]));
 	array__for_each(address, &tree->stale)
-		node_at(tree, *address)->is_stale = false;
+		module_tree__at(tree, *address)->is_stale = false;
 	array__free(&tree->stale);
 	if (tree->has_changed || map__count(&tree->nodes) == MODULE_TREE_MAX) {
 		count_holders(tree, event_ns);
@@ -275,17 +275,17 @@ void module_tree__add(struct module_tree *tree, const struct receiver *self)
 void module_tree__rewire(struct module_tree *tree, const struct receiver *self, uint64_t child)
 {
 	make_stale(tree, node_for(tree, self));
-	make_stale(tree, node_at(tree, child));
+	make_stale(tree, module_tree__at(tree, child));
 }
 
 /* A container sets no attribute as it is built, so what holds the module is in doubt too. */
 void module_tree__suspect(struct module_tree *tree, uint64_t address)
 {
-	struct module_node *node = node_at(tree, address);
+	struct module_node *node = module_tree__at(tree, address);
 
 	if (node && !node->is_component)
 		forget_given_name(tree, node);
-	for (; node && !node->is_stale; node = node_at(tree, node->parent)) {
+	for (; node && !node->is_stale; node = module_tree__at(tree, node->parent)) {
 		make_stale(tree, node);
 		if (!node->is_stale)
 			break;
@@ -311,8 +311,8 @@ static void make_all_stale(struct module_tree *tree, struct module_node *top)
 	size_t next = tree->stale.count;
 
 	for (make_stale(tree, top); next < tree->stale.count; next++) {
-		array__for_each(child, &node_at(tree, tree->stale.items[next])->children)
-			make_stale(tree, node_at(tree, child->address));
+		array__for_each(child, &module_tree__at(tree, tree->stale.items[next])->children)
+			make_stale(tree, module_tree__at(tree, child->address));
 	}
 }
 
@@ -332,21 +332,15 @@ struct module_node *module_tree__find(struct module_tree *tree, const struct rec
 	}
 	if (tree->stale.count || tree->has_changed) {
 		module_tree__refresh(tree, event_ns);
-		node = node_at(tree, self->object);
+		node = module_tree__at(tree, self->object);
 	}
 	/* add_module() gives no sign of a new child, so look for it where it is first called. */
 	if (node && !node->label && !node->parent && !node->given && !node->dead_ns && caller) {
-		make_all_stale(tree, node_at(tree, caller));
+		make_all_stale(tree, module_tree__at(tree, caller));
 		module_tree__refresh(tree, event_ns);
-		node = node_at(tree, self->object);
+		node = module_tree__at(tree, self->object);
 	}
 	return node;
-}
-
-struct module_node *module_tree__parent(const struct module_tree *tree,
-					const struct module_node *node)
-{
-	return node_at(tree, node->parent);
 }
 
 bool module_node__is_original(const struct module_node *node)
@@ -357,7 +351,7 @@ bool module_node__is_original(const struct module_node *node)
 static const char *class_name(const struct module_tree *tree, const struct module_node *node)
 {
 	const struct module_node *child =
-		node->children.count ? node_at(tree, node->children.items->address) : NULL;
+		node->children.count ? module_tree__at(tree, node->children.items->address) : NULL;
 
 	return (child && module_node__is_original(child) ? child : node)->class->name;
 }
@@ -369,7 +363,7 @@ static bool claim(struct module_tree *tree, const struct label *label,
 	uint64_t *address =
 		map__get_id(&tree->roots, (uintptr_t)label)
 			?: map__add_id(&tree->roots, (uintptr_t)label, sizeof(*address));
-	const struct module_node *holder = address ? node_at(tree, *address) : NULL;
+	const struct module_node *holder = address ? module_tree__at(tree, *address) : NULL;
 
 	if (holder && holder != root && holder->label == label && !holder->parent &&
 	    !holder->given && py__is_alive(tree->py, holder->address, holder->type))
@@ -406,7 +400,7 @@ static bool spell_path(struct module_tree *tree, struct module_node *node,
 	const struct module_node *chain[DEPTH_MAX], *parent;
 	size_t depth = 0;
 
-	while (!node->given && depth < DEPTH_MAX && (parent = node_at(tree, node->parent))) {
+	while (!node->given && depth < DEPTH_MAX && (parent = module_tree__at(tree, node->parent))) {
 		chain[depth++] = node;
 		node = (struct module_node *)parent;
 	}

@@ -80,8 +80,8 @@ void module_tree__refresh(struct module_tree *tree, uint64_t event_ns);
  */
 struct module_node *module_tree__find(struct module_tree *tree, const struct receiver *self,
 				      uint64_t caller, uint64_t event_ns);
-struct module_node *module_tree__parent(const struct module_tree *tree,
-					const struct module_node *node);
+/* The node as it was last read, or NULL. */
+struct module_node *module_tree__at(const struct module_tree *tree, uint64_t address);
 /* Whether the node is the module inside what torch.compile returned. The two share a label. */
 bool module_node__is_original(const struct module_node *node);
 /* The label that has the node's path, or NULL if there is no room. */

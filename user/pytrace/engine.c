@@ -25,6 +25,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "cpython/heap.h"
+#include "pytrace/by_name.h"
 #include "pytrace/missed.h"
 #include "pytrace/obstacles.h"
 #include "pytrace/py_arguments.h"
@@ -651,7 +652,10 @@ static void compare(const struct sample *sample, void *context)
 {
 	struct py_engine *engine = context;
 
-	if (engine->calls->instances_ns && engine->phase == WATCH_ALONE)
+	if (!engine->calls->instances_ns)
+		return;
+	by_name__check_sample(engine->calls, sample);
+	if (engine->phase == WATCH_ALONE)
 		missed__check_sample(&engine->hits, sample);
 }
 

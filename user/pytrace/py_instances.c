@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "pipeline/steps.h"
+#include "pytrace/by_name.h"
 #include "pytrace/py_arguments.h"
 #include "runtimes/torch/module.h"
 
@@ -32,54 +33,6 @@ static void end_older_request(struct py_calls *calls, struct thread *thread,
 			return;
 		}
 	}
-}
-
-static void need_stage(struct py_calls *calls, const struct thread *thread,
-		       struct module_node *node, uint64_t since_ns)
-{
-	struct stage_call call = { calls->call_rule,
-				   receiver__read(calls->codes.py, node->address) };
-	const struct span *around = thread__top(thread);
-	const struct span *request = thread__request(thread);
-	const struct label *path = module_tree__label(&calls->modules.tree, node);
-	struct span stage = { .begin_ns = since_ns };
-
-	if (stages__name(calls->stages, thread, &call, &stage))
-		return;
-	if (!stage.label && request && path && !thread->modules.count)
-		stage.label = stages__module(calls->stages, request, node->address, path->name);
-	if (stage.label)
-		py_needs__add(
-			&calls->needs,
-			(struct py_need){ node->class->forward, NEED_STAGE,
-					  label__row(stage.label, around ? around->pipeline : NULL),
-					  since_ns });
-}
-
-/*
- * The caller's code may show that a module or a pipeline is running, having been called by name.
- * Returns whether a module is.
- */
-static bool look_at_caller(struct py_calls *calls, const struct thread *thread,
-			   const struct module_node *node, const struct instance_event *event)
-{
-	const uint64_t time_ns = event->head.time_ns;
-	struct module_node *unseen =
-		node ? py_modules__find_unseen(&calls->modules, thread, node, event->caller_code)
-		     : NULL;
-
-	if (unseen) {
-		py_modules__need(&calls->modules, thread, unseen, time_ns);
-		need_stage(calls, thread, unseen, time_ns);
-	}
-	if (thread->modules.count || thread__request(thread))
-		return unseen;
-	map__for_each(const struct request_function, request, &calls->functions.requests) {
-		if (request->code == event->caller_code)
-			py_needs__add(&calls->needs, (struct py_need){ request->code, NEED_STAGE,
-								       request->row, time_ns });
-	}
-	return unseen;
 }
 
 static struct label *block_label(struct py_calls *calls, const struct span *request,
@@ -138,7 +91,7 @@ static void take_call(struct py_calls *calls, struct thread *thread,
 		py_calls__read_stale(calls);
 	node = py_modules__find(&calls->modules, thread, &self, time_ns);
 	if (py_calls__has_seen_all(calls, time_ns))
-		entry.has_unseen_caller = look_at_caller(calls, thread, node, event);
+		entry.has_unseen_caller = by_name__check_caller(calls, thread, node, event);
 	if (!node || !node->parent || node->is_component) {
 		open_stage(calls, thread, event);
 		/* That may have read a pipeline, which names its modules. */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define ANCESTORS_MAX 128
-
 /* Dynamo runs modules on fake tensors, to see what they do. */
 static bool is_compiling(const struct thread *thread)
 {
@@ -22,38 +20,6 @@ struct module_node *py_modules__find(struct py_modules *modules, const struct th
 	if (is_compiling(thread))
 		return NULL;
 	return module_tree__find(&modules->tree, self, caller ? caller->subject : 0, time_ns);
-}
-
-static bool is_open(struct py_modules *modules, const struct thread *thread,
-		    struct module_node *node)
-{
-	const struct label *label = module_tree__label(&modules->tree, node);
-
-	array__for_each(call, &thread->modules) {
-		if (call->subject == node->address || call->row->label == label)
-			return true;
-	}
-	return false;
-}
-
-struct module_node *py_modules__find_unseen(struct py_modules *modules, const struct thread *thread,
-					    const struct module_node *node, uint64_t caller_code)
-{
-	const struct module_call *caller = modules__top(thread);
-	struct module_node *above;
-
-	if (!caller_code ||
-	    (caller && (caller->subject == node->parent || caller->forward == caller_code)))
-		return NULL;
-	above = module_tree__parent(&modules->tree, node);
-	for (int i = 0; above && above->class->forward != caller_code && i < ANCESTORS_MAX; i++) {
-		if (caller && caller->subject == above->address)
-			return NULL;
-		above = module_tree__parent(&modules->tree, above);
-	}
-	if (!above || above->class->forward != caller_code || above->class->is_generated)
-		return NULL;
-	return is_open(modules, thread, above) ? NULL : above;
 }
 
 static void locate(struct row *row, const struct module_class *class)

@@ -1,11 +1,4 @@
-/*
- * Turns calls of torch.nn.Module instances into calls of their rows.
- *
- * `module(x)` is a call of an instance, and always seen. `module.forward(x)` and
- * `module.__call__(x)` are calls of plain functions, which show only where those are probed or
- * watched. But their children's calls show, with that `forward` as the caller. So a module that is
- * called by name is found out at its first such call, and is watched from then on.
- */
+/* Turns calls of torch.nn.Module instances into calls of their rows. */
 #pragma once
 
 #include "collect/modules.h"
@@ -21,12 +14,6 @@ struct py_modules {
 /* The module that the thread calls at that time; NULL for anything else, and during a compile. */
 struct module_node *py_modules__find(struct py_modules *modules, const struct thread *thread,
 				     const struct receiver *self, uint64_t time_ns);
-/*
- * A module above this one that is running `caller_code` as its `forward`, though no call of it is
- * open; or NULL.
- */
-struct module_node *py_modules__find_unseen(struct py_modules *modules, const struct thread *thread,
-					    const struct module_node *node, uint64_t caller_code);
 /*
  * Opens the call, unless it is part of the one that is open; `by_name` says that it is a
  * function's. The entry needs no label or subject. Returns whether it did.
