@@ -97,11 +97,8 @@ def test_the_jit_leaves_modules_exact_unless_they_are_called_by_name(jit_python)
 def test_the_jit_does_not_hide_that_a_module_without_children_is_called_by_name(jit_python):
     with Target(jit_python, PARALLEL, env={"PYTHON_JIT": "1"}) as target:
         target.run("build")
-        target.run("call_head_by_name", 20_000)
-        with Tracer(target.pid) as tracer:
-            target.run("infer", 1)
-            target.run("call_head_by_name", 500_000)
-            report = tracer.report()
+        target.run("keep_calling_head_by_name")
+        _, report = trace(target, [], "sleep", 1)
     marked = {row["name"] for row in report["modules"] if row["coverage"] != "exact"}
     assert marked == {"Net.head"}
 

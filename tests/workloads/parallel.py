@@ -106,10 +106,10 @@ def keep_objects(count):
 
 class Looping(pipeline_shapes.DiffusionPipeline):
     def __call__(self, times):
+        for _ in range(times):  # first, before the hits on the slot have switched it off
+            self.second.forward(1)
         for _ in range(times):
             self.first(1)
-        for _ in range(times):
-            self.second.forward(1)
 
 
 pipelines = []
@@ -133,11 +133,15 @@ def call_net_by_name(times):
         net.forward()
 
 
-def call_head_by_name(times):
-    head = nets.nets["Net"].head
-    for _ in range(times):
-        head.forward()
+def keep_calling_head_by_name():
+    def loop(head):
+        while True:
+            head.forward()
+            nets.books.clear()
+
+    threading.Thread(target=loop, args=[nets.nets["Net"].head], daemon=True).start()
+    time.sleep(0.2)
 
 
 if __name__ == "__main__":
-    serve(vars(nets) | globals())
+    serve(vars(nets) | globals() | {"sleep": time.sleep})

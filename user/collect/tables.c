@@ -139,7 +139,7 @@ static bool is_shown(const struct tables *tables, const struct row *row)
 	const struct pipeline_times *times;
 
 	if (row->label->kind == LABEL_MODULE)
-		return is_used(tables, row);
+		return is_used(tables, row) || row->coverage != COVERAGE_EXACT;
 	times = times_of(tables, row);
 	if (row->label->kind == LABEL_CALLEE)
 		return times && 100 * MAX(time_seen(tables, row), rank_of(tables, row)) >
