@@ -400,7 +400,8 @@ static bool spell_path(struct module_tree *tree, struct module_node *node,
 	const struct module_node *chain[DEPTH_MAX], *parent;
 	size_t depth = 0;
 
-	while (!node->given && depth < DEPTH_MAX && (parent = module_tree__at(tree, node->parent))) {
+	while (!node->given && depth < DEPTH_MAX &&
+	       (parent = module_tree__at(tree, node->parent))) {
 		chain[depth++] = node;
 		node = (struct module_node *)parent;
 	}

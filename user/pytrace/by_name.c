@@ -129,6 +129,7 @@ void by_name__check_sample(struct py_calls *calls, const struct sample *sample)
 	self = receiver__read(py, self.object);
 	thread = collector__thread(calls->collector, frame->tid);
 	node = module_tree__find(tree, &self, 0, sample->read_ns);
-	if (thread && node && module_tree__label(tree, node) && is_unexplained(node, frame, sample->read_ns))
+	if (thread && node && module_tree__label(tree, node) &&
+	    is_unexplained(node, frame, sample->read_ns))
 		take_unseen(calls, thread, node, sample->read_ns);
 }

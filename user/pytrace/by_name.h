@@ -11,7 +11,8 @@
 #include "pytrace/py_calls.h"
 #include "pytrace/sampler.h"
 
-/* `node` is the module that the event calls, or NULL. Returns whether its caller is such a module. */
+/* `node` is the module that the event calls, or NULL. Returns whether its caller is such a module.
+ */
 bool by_name__check_caller(struct py_calls *calls, const struct thread *thread,
 			   const struct module_node *node, const struct instance_event *event);
 /* For the modules that call no child. It may handle events, so no event handler may call it. */

@@ -2,7 +2,7 @@
  * The ways to see Python run, as one. The session does not know which of them are on.
  *
  *	instances	probes on slot_tp_call: every call of a module, a pipeline or a block
- *	functions	probes on all calls, or watchpoints on a few; see engine.c
+ *	functions	probes on all calls, or watchpoints on a few; see handover.h
  *	samples		the stacks, read from outside; see sampler.h
  *
  * The calls that they see go to pytrace/py_calls.h, and the samples to the collector's profile.
@@ -21,7 +21,7 @@ bool py_engine__can_probe(const struct py_engine *engine);
 /* Once the calls have their tracer. Again after an exec of another interpreter. */
 int py_engine__attach(struct py_engine *engine, const struct py_probes *probes,
 		      struct execprof_error *error);
-/* Opens spans for the calls that are under way; see py_calls__seed(). */
+/* Opens spans for the calls that are under way; see py_found__seed(). */
 void py_engine__seed(struct py_engine *engine);
 
 void py_engine__handle(struct py_engine *engine, const struct event *head, size_t size);

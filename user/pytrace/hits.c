@@ -6,7 +6,9 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "pytrace/py_arguments.h"
+#include "pytrace/py_found.h"
 #include "pytrace/py_instances.h"
+#include "pytrace/py_steps.h"
 
 #define INSTRUCTIONS_MAX 4096
 #define THREADS_KEPT 1024
@@ -218,7 +220,7 @@ static void name(struct hits *hits, struct watched_thread *own, struct thread *t
 	entry.head.time_ns = pushed.time_ns;
 	entry.head.cost_ns = pushed.cost_ns;
 	expect_call(hits, thread, &pushed, entry.function);
-	py_calls__handle(hits->calls, &entry.head, sizeof(entry));
+	py_steps__handle(hits->calls, &entry.head, sizeof(entry));
 	learn_call(hits, thread, &pushed, entry.function);
 }
 
@@ -308,7 +310,7 @@ static void take_step(struct hits *hits, struct watched_thread *own, struct thre
 
 	if (depth >= 0 && head->type != EVENT_PY_ENTER)
 		end_overruns(hits, thread, frame + 1, head);
-	py_calls__handle(hits->calls, head, size);
+	py_steps__handle(hits->calls, head, size);
 	if (held && held->armed_ns < head->time_ns && thread__find(thread, frame) < 0)
 		own->left = frame;
 }
@@ -367,7 +369,7 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 	py_stack__read(&stack, hits->calls->codes.py, own->tid);
 	frame = py_stack__find(&stack, own->pushed.frame);
 	if (frame && (!own->pushed.code || own->pushed.code == frame->code) &&
-	    py_calls__read_frame(hits->calls, frame, &found) &&
+	    py_found__read(hits->calls, frame, &found) &&
 	    hits__has_frame(hits, own->tid, frame->address, frame->code, !stack.whole) &&
 	    hits__is_quiet(hits, own->tid, read_ns) && own->pushed.frame == frame->address &&
 	    (thread = collector__thread(hits->calls->collector, own->tid))) {
@@ -381,7 +383,7 @@ static void name_from_stack(struct hits *hits, struct watched_thread *own)
 		found.entry.begin_ns = pushed.time_ns;
 		found.entry.underway = false;
 		expect_call(hits, thread, &pushed, frame->function);
-		py_calls__open_found(hits->calls, thread, &found);
+		py_found__open(hits->calls, thread, &found);
 		learn_call(hits, thread, &pushed, frame->function);
 		slots__follow(hits->slots, own->tid);
 	}

@@ -1,6 +1,7 @@
 #include "pytrace/missed.h"
 
 #include "base/clock.h"
+#include "pytrace/py_found.h"
 
 /* A request that was called by name, and was under way at the attach, ends without any event. */
 static void drop_if_ended(struct hits *hits, const struct sample *sample)
@@ -34,13 +35,13 @@ static void take_if_missed(struct hits *hits, const struct sample *sample,
 	struct py_need need;
 
 	hits__name_pushed(hits, frame->tid); /* that may be this call, or one around it */
-	if (!py_calls__read_frame(calls, frame, &found) ||
+	if (!py_found__read(calls, frame, &found) ||
 	    !hits__is_quiet(hits, frame->tid, sample->read_ns))
 		return;
 	thread = collector__thread(calls->collector, frame->tid);
 	if (!thread || hits__may_have_seen(hits, frame->tid, frame->address))
 		return;
-	py_calls__classify_found(calls, thread, &found, &seen);
+	py_found__classify(calls, thread, &found, &seen);
 	if (!seen.stage.label)
 		return;
 	need = py_calls__need_of(calls, thread, &seen);

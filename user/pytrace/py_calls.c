@@ -90,9 +90,8 @@ static struct span span_of(const struct py_entry *entry, struct label *label, bo
 	};
 }
 
-/* Given the call's entry, fills in what the presets make of it. */
-static void classify(struct py_calls *calls, const struct thread *thread,
-		     const struct py_code_use *use, struct py_call *seen)
+void py_calls__classify(struct py_calls *calls, const struct thread *thread,
+			const struct py_code_use *use, struct py_call *seen)
 {
 	const struct span *request = thread__request(thread);
 	const struct py_entry *entry = &seen->entry;
@@ -337,9 +336,8 @@ bool py_calls__is_in_instance_stage(const struct thread *thread)
 	return top && IS_INSTANCE_KEY(top->key) && !top->native && !top->request;
 }
 
-/* Returns whether such calls should wake user space, so that it reads the pipeline at once. */
-static bool open_spans(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
-		       struct py_call *seen)
+bool py_calls__open(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
+		    struct py_call *seen)
 {
 	const struct py_entry *entry = &seen->entry;
 	const struct call_argument argument = py_arguments__take(calls, thread, entry->frame);
@@ -348,7 +346,7 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 
 	if (use->namer && use->label)
 		own.label = py_arguments__label(calls, use, entry, &argument);
-	classify(calls, thread, use, seen);
+	py_calls__classify(calls, thread, use, seen);
 	/* No watchpoint would see the decorator end, so the request is left to the function inside.
 	 */
 	if (entry->underway && use->wrapper && seen->stage.pipeline && seen->call.rule->is_named)
@@ -380,236 +378,10 @@ static bool open_spans(struct py_calls *calls, struct thread *thread, const stru
 	       (seen->call.rule->kind == RULE_RECONFIGURE || rule__is_whole(seen->call.rule));
 }
 
-bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
-			  struct py_found *found)
-{
-	const struct py_runtime *py = calls->codes.py;
-	const struct py_probe_layout *layout = &py->layout->probe;
-	const uint64_t alias = py__field(py, frame->function, layout->function_name);
-	const uint32_t flags = py_code__flags(py, frame->code);
-	const bool wrapper = alias && alias != py__field(py, frame->code, layout->code_name);
-	struct py_entry *entry = &found->entry;
-	struct py_function_name name;
-
-	name.module[0] = '\0';
-	if (!(flags & PY_CO_OPTIMIZED) || !py_code__qualname(py, frame->code, &name))
-		return false;
-	if ((calls->codes.patterns->list.count || !strcmp(name.qualname, DYNAMO_COMPILER)) &&
-	    !py_code__module(py, frame->globals, &name))
-		return false;
-	snprintf(found->qualname, sizeof(found->qualname), "%.*s", PY_QUALNAME_MAX - 1,
-		 name.qualname);
-	*entry = (struct py_entry){
-		.frame = frame->address,
-		.place = py_layout__has_data_stack(py->layout) ? frame->address : frame->previous,
-		.function = { frame->function, frame->code,
-			      py_functions__innermost(py, frame->function) },
-		.begin_ns = clock__now(),
-		.underway = true,
-		.found = true,
-	};
-	if (!py_codes__classify(&calls->codes, &name, frame->code, flags, wrapper, &found->use))
-		return true;
-	entry->callees_place = frame->address + py_code__frame_size(py, frame->code);
-	entry->self = receiver__read(py, py_frame__self(py, frame));
-	if (!wrapper || !py_str__read(py, alias, entry->alias, sizeof(entry->alias)))
-		entry->alias[0] = '\0';
-	return true;
-}
-
-void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
-			      const struct py_found *found, struct py_call *seen)
-{
-	seen->entry = found->entry;
-	classify(calls, thread, &found->use, seen);
-}
-
-void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found)
-{
-	struct py_call seen = { .entry = found->entry };
-
-	found->use.callee_name = found->use.resumable ? NULL : found->qualname;
-	open_spans(calls, thread, &found->use, &seen);
-}
-
-static void seed_stack(const struct py_stack *stack, void *context)
-{
-	struct py_calls *calls = context;
-	struct thread *thread = collector__thread(calls->collector, stack->tid);
-	struct py_found found;
-
-	array__for_each(frame, &stack->frames) {
-		if (!thread || !py_calls__read_frame(calls, frame, &found))
-			continue;
-		found.entry.caller = frame > stack->frames.items ? frame[-1].address : 0;
-		py_calls__open_found(calls, thread, &found);
-		if (!py_layout__has_data_stack(calls->codes.py->layout) &&
-		    thread__find(thread, frame->address) >= 0)
-			tracer__expect_return(calls->tracer,
-					      frame->previous ? frame->previous : frame->tid,
-					      frame->address);
-	}
-	if (thread)
-		py_calls__expect_callees(calls, thread);
-}
-
 void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread)
 {
 	array__for_each(span, &thread->stack) {
 		if (span->request)
 			tracer__expect_callees(calls->tracer, span->py.callees_place);
 	}
-}
-
-void py_calls__seed(struct py_calls *calls)
-{
-	tracer__py(calls->tracer)->has_older_requests = true;
-	py_stacks__for_each(calls->codes.py, seed_stack, calls);
-}
-
-static void answer(struct py_calls *calls, struct py_code_use *use, uint32_t serial,
-		   enum py_verdict verdict)
-{
-	if (use->verdict < verdict) {
-		use->verdict = verdict;
-		tracer__set_py_verdict(calls->tracer, serial, verdict);
-	}
-}
-
-static void enter(struct py_calls *calls, struct thread *thread, struct py_code_use *use,
-		  const struct py_event *event)
-{
-	const ptrdiff_t depth = thread__find(thread, event->frame);
-	struct py_call seen = {
-		.entry = {
-			.frame = event->frame,
-			.place = event->place,
-			.callees_place = event->callees_place,
-			.function = { event->function, event->code_address, event->innermost },
-			.begin_ns = event->head.time_ns,
-			.self = { event->self, event->self_type, event->self_type_version },
-		},
-	};
-
-	/*
-	 * The interpreter runs RESUME again after it has quickened or instrumented the code, or
-	 * made the thread a copy of it. And during a hand-over both engines report.
-	 */
-	if (thread->entered_frame == event->frame && thread->entered_code == event->code_address &&
-	    depth >= 0)
-		return;
-	if (depth >= 0 && thread->stack.items[depth].py.awaits_entry) {
-		thread->stack.items[depth].py.awaits_entry = false;
-		return;
-	}
-	/* The frame's memory is being used again, so the call that had it is over. */
-	if (depth >= 0)
-		collector__abandon(calls->collector, thread, depth, event->head.time_ns);
-	if (use->resumable)
-		collector__discard(calls->collector, event->frame);
-	memcpy(seen.entry.alias, event->alias, PY_ALIAS_MAX);
-	answer(calls, use, event->code,
-	       open_spans(calls, thread, use, &seen) ? PY_REPORT_AT_ONCE : PY_REPORT);
-}
-
-/* Any step shows that a generator runs: throw() and close() skip its RESUME. */
-static void wake_generator(struct py_calls *calls, struct thread *thread,
-			   const struct py_code_use *use, const struct py_event *event)
-{
-	const struct span older = {
-		.label = use->label,
-		.key = event->frame,
-		.begin_ns = event->head.time_ns,
-		.underway = true,
-	};
-	bool awaited = use->awaits;
-
-	if (thread__find(thread, event->frame) >= 0)
-		return;
-	if (use->async_generator)
-		awaited = event->head.type == EVENT_PY_RESUME &&
-			  py_code__has_awaited(calls->codes.py, use->async_generator,
-					       event->position);
-	if (!collector__resume(calls->collector, thread, event->frame, awaited,
-			       event->head.time_ns) &&
-	    event->head.type == EVENT_PY_RESUME && use->label)
-		collector__enter(calls->collector, thread, &older);
-}
-
-static void take_step(struct py_calls *calls, const struct py_event *event)
-{
-	struct py_code_use *use = py_codes__find(&calls->codes, event->code);
-	const enum event_type step = event->head.type;
-	struct thread *thread;
-
-	if (!use) { /* sent before the verdict arrived, or after another took its slot */
-		tracer__set_py_verdict(calls->tracer, event->code, PY_MUTE);
-		return;
-	}
-	thread = collector__thread(calls->collector, event->head.tid);
-	if (!thread || (step == EVENT_PY_CLOSE && thread__find(thread, event->frame) >= 0))
-		return;
-	thread->cost_ns = event->head.cost_ns;
-	if (step == EVENT_PY_ENTER)
-		enter(calls, thread, use, event);
-	else if (use->resumable)
-		wake_generator(calls, thread, use, event);
-
-	if (step == EVENT_PY_SUSPEND)
-		collector__suspend(calls->collector, thread, event->frame, event->head.time_ns);
-	else if (step == EVENT_PY_RETURN || step == EVENT_PY_CLOSE ||
-		 (step == EVENT_PY_RAISE && !py_handlers__cover(&use->handlers, event->position)))
-		collector__exit(calls->collector, thread, event->frame, event->head.time_ns);
-	thread->entered_frame = step == EVENT_PY_ENTER ? event->frame : 0;
-	thread->entered_code = event->code_address;
-}
-
-/* The rows that a preset gives, as opposed to a pattern. */
-static bool is_presets(const struct label *label)
-{
-	return label->kind == LABEL_MODULE || (label->interpreted && !label->origins.count);
-}
-
-static bool is_pythons(const struct label *label)
-{
-	return label->kind == LABEL_MODULE || label->interpreted;
-}
-
-static void mark_if_lost(struct py_calls *calls, const struct py_code_use *use)
-{
-	if (!use || !tracer__has_lost(calls->tracer, LOSS_OF_CODE(use->serial)))
-		return;
-	label__mark(use->label, COVERAGE_LOSSY);
-	calls->has_lost_stages |=
-		use->rule || use->wrapper || use->stands_in || use->compiles || use->callee_name;
-}
-
-void py_calls__mark_losses(struct py_calls *calls, bool of_any)
-{
-	map__for_each(struct py_code_use, use, &calls->codes.by_serial)
-		mark_if_lost(calls, use);
-	if (of_any)
-		stats__mark_lossy(&calls->collector->stats, is_pythons);
-	else if (calls->has_lost_stages || tracer__has_lost(calls->tracer, LOSS_OF_INSTANCE))
-		stats__mark_lossy(&calls->collector->stats, is_presets);
-}
-
-void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size)
-{
-	const struct py_code_event *introduction = (const struct py_code_event *)head;
-	struct py_event event = { 0 };
-
-	if (head->type == EVENT_PY_CODE) {
-		if (!py_codes__learn(&calls->codes, introduction))
-			tracer__set_py_verdict(calls->tracer, introduction->serial, PY_MUTE);
-		return;
-	}
-	memcpy(&event, head, MIN(size, sizeof(event)));
-	event.alias[PY_ALIAS_MAX - 1] = '\0';
-	if (head->type != EVENT_PY_CODE_FREED) {
-		take_step(calls, &event);
-		return;
-	}
-	mark_if_lost(calls, py_codes__find(&calls->codes, event.code));
-	py_codes__forget(&calls->codes, event.code);
 }

@@ -1,4 +1,4 @@
-/* Turns the steps of Python frames into spans, where a pattern or a preset wants them. */
+/* Opens spans for Python calls, where a pattern or a preset wants them. */
 #pragma once
 
 #include "attach/tracer.h"
@@ -31,13 +31,6 @@ struct py_call {
 	struct span stage; /* without a label unless the call is a stage, or a request */
 };
 
-/* A frame that was found running. Its entry is under way since it was read. */
-struct py_found {
-	struct py_entry entry;
-	struct py_code_use use;
-	char qualname[PY_QUALNAME_MAX];
-};
-
 struct py_calls {
 	struct collector *collector;
 	struct tracer *tracer;
@@ -66,11 +59,6 @@ void py_calls__init(struct py_calls *calls, struct collector *collector,
 /* Forgets all that was read from the process. */
 void py_calls__clear(struct py_calls *calls);
 
-/*
- * Opens spans for the calls that are under way. Do this once the probes work and before handling
- * their first event: the events then correct whatever changed while the stacks were being read.
- */
-void py_calls__seed(struct py_calls *calls);
 /* Has the probes report the direct callees of requests whose start they did not see. */
 void py_calls__expect_callees(struct py_calls *calls, const struct thread *thread);
 /* Takes in what has been read of pipelines, and reads again those that have changed. */
@@ -82,20 +70,15 @@ void py_calls__reread(struct py_calls *calls, const struct thread *thread);
 /* Whether the call of an instance has opened the innermost span, so that its frame needs none. */
 bool py_calls__is_in_instance_stage(const struct thread *thread);
 
-/* Reads a frame that was found on a stack. False if it is a module's or a class body's. */
-bool py_calls__read_frame(struct py_calls *calls, const struct py_frame *frame,
-			  struct py_found *found);
-/* Works out what the frame's call is to the presets, without opening a span. */
-void py_calls__classify_found(struct py_calls *calls, const struct thread *thread,
-			      const struct py_found *found, struct py_call *seen);
-void py_calls__open_found(struct py_calls *calls, struct thread *thread, struct py_found *found);
+/* Given the call's entry, fills in what the presets make of it. */
+void py_calls__classify(struct py_calls *calls, const struct thread *thread,
+			const struct py_code_use *use, struct py_call *seen);
+/* Returns whether such calls should wake user space, so that it reads the pipeline at once. */
+bool py_calls__open(struct py_calls *calls, struct thread *thread, const struct py_code_use *use,
+		    struct py_call *seen);
 /* The need that makes all calls of this stage visible, if they are made as this one was. */
 struct py_need py_calls__need_of(const struct py_calls *calls, const struct thread *thread,
 				 const struct py_call *seen);
-
-void py_calls__handle(struct py_calls *calls, const struct event *head, size_t size);
-/* Marks the rows whose events have been lost; with `of_any`, all that are Python's. */
-void py_calls__mark_losses(struct py_calls *calls, bool of_any);
 
 /* --- For calls that other events show --- */
 

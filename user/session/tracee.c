@@ -9,6 +9,7 @@
 #include "attach/waits.h"
 #include "arch/arch.h"
 #include "base/error.h"
+#include "pytrace/py_steps.h"
 #include "runtimes/cuda/cuda.h"
 #include "runtimes/cuda/entry_points.h"
 #include "runtimes/executorch/executorch.h"
@@ -355,7 +356,7 @@ static void mark_losses(struct tracee *tracee)
 		return;
 	native_calls__mark_losses(native__calls(tracee->native), tracee->tracer);
 	if (tracee->python.calls.tracer)
-		py_calls__mark_losses(&tracee->python.calls, losses.unknown & SOURCE_PYTHON);
+		py_steps__mark_losses(&tracee->python.calls, losses.unknown & SOURCE_PYTHON);
 }
 
 static void notice_exec(struct tracee *tracee, const struct event *event)
