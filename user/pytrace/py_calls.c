@@ -325,7 +325,9 @@ static void open_module(struct py_calls *calls, struct thread *thread, const str
 	if (!node || !py_calls__open_module(calls, thread, node, call, true))
 		return;
 	calls->frame_calls++;
-	if (!entry->underway && py_calls__has_seen_all(calls, entry->begin_ns))
+	/* A call of the instance would have been found first, by the frame of its __call__. */
+	if (entry->underway ? entry->function.code == node->class->forward
+			    : py_calls__has_seen_all(calls, entry->begin_ns))
 		py_modules__need(&calls->modules, thread, node, 0);
 }
 
