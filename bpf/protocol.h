@@ -187,6 +187,7 @@ struct py_shared {
 	__u64 gil_holder; /* where the state of the GIL's holder is named; 0 if unknown */
 	__u64 collecting; /* where it says that it is collecting garbage; 0 if unknown */
 	__u64 stopper;	  /* without a GIL, where the thread that has stopped all others is named */
+	__u64 copying_ns; /* the CPU time in instructions that copy or fill a block, by samples */
 	__u64 code_type;
 	__u64 function_type;
 	__u64 epoch;		 /* a change of it has all code objects introduced again */
@@ -286,7 +287,7 @@ struct event {
 	__u8 after_gap; /* the sources that this thread lost events of since its previous one */
 };
 
-#define GC_SAMPLE_NS 2500000 /* of a thread's processor time */
+#define CPU_SAMPLE_NS 2500000 /* of a thread's processor time */
 
 enum wait_kind {
 	WAIT_RUNQUEUE,

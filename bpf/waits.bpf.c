@@ -9,7 +9,8 @@
  *
  * The other samples a thread's processor time, and looks whether it holds the GIL while the
  * interpreter says that it is collecting garbage. Without a GIL, it looks whether the thread is
- * the one that has stopped all others.
+ * the one that has stopped all others. It also adds up the time in block copies, which an armed
+ * watchpoint slows.
  *
  * The sums wait in a map, and go out just before the thread's next event. Its calls cannot have
  * changed since the one before, so user space knows which of them waited. Both programs may run
@@ -92,15 +93,21 @@ static __always_inline bool is_collector(void)
 SEC("perf_event")
 int thread_sampled(struct bpf_perf_event_data *ctx)
 {
-	struct thread_waits *waits =
-		control.enabled && is_collecting() && is_collector() ? own_waits() : NULL;
+	const bool collects = is_collecting() && is_collector();
+	const bool copies = is_copying(&ctx->regs);
+	struct thread_waits *waits = control.enabled && (collects || copies) ? own_waits() : NULL;
 	const __u64 now_ns = bpf_ktime_get_ns();
+	__u64 ns;
 
 	if (!waits)
 		return 0;
-	waits->ns[WAIT_GC] += now_ns - waits->sampled_ns < GC_SAMPLE_NS ? now_ns - waits->sampled_ns
-									: GC_SAMPLE_NS;
+	ns = now_ns - waits->sampled_ns < CPU_SAMPLE_NS ? now_ns - waits->sampled_ns
+							: CPU_SAMPLE_NS;
 	waits->sampled_ns = now_ns;
+	if (collects)
+		waits->ns[WAIT_GC] += ns;
+	if (copies)
+		__sync_fetch_and_add(&py.copying_ns, ns);
 	return 0;
 }
 

@@ -7,7 +7,7 @@ struct thread_waits {
 	__u64 ns[WAIT_KINDS];
 	struct gil_holder holder;
 	__s64 holder_lead_ns; /* by which that one has held the GIL longer than the others */
-	__u64 sampled_ns;     /* when it was last looked at for a garbage collection */
+	__u64 sampled_ns;     /* when a sample last found it collecting garbage, or copying */
 	bool is_counted;      /* among its bucket's waiters */
 
 	/* Its latest switch away from a processor, if that is not in `ns` yet. */

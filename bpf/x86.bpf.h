@@ -3,6 +3,7 @@
 
 #include "vmlinux.h"
 #include <bpf/bpf_helpers.h>
+#include <stdbool.h>
 
 #define REGISTER_ARGUMENTS 6
 /* For an array's initialiser: the registers that a function keeps for its caller. */
@@ -64,6 +65,21 @@ static __always_inline __u64 futex_of(const struct pt_regs *regs)
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* Whether the thread was interrupted in a `rep movs` or a `rep stos`. */
+static __always_inline bool is_copying(const struct pt_regs *regs)
+{
+	const __u8 rep = 0xf3, rex_w = 0x48, movs = 0xa4, stos = 0xaa;
+	const __u64 ip = regs->ip;
+	__u8 code[3], opcode;
+
+	if ((__s64)ip < 0)
+		bpf_probe_read_kernel(code, sizeof(code), (const void *)ip);
+	else
+		bpf_probe_read_user(code, sizeof(code), (const void *)ip);
+	opcode = (code[1] == rex_w ? code[2] : code[1]) & ~1;
+	return code[0] == rep && (opcode == movs || opcode == stos);
 }
 
 #define ADDRESS_GETTER_BYTES 16

@@ -1,13 +1,13 @@
 #include "attach/cost.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
 #include "attach/kernel.h"
 #include "attach/watchpoints.h"
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "target/maps.h"
 
 #define ROUNDS 9
@@ -15,9 +15,6 @@
 #define PAGE_BYTES 4096
 #define WORK_BYTES (1 << 20)
 #define WORK_TOUCHES 256
-
-/* Nothing tells how much a process copies. The example pipeline behaves as if it were this. */
-#define CPU_NS_A_COPY 100000
 
 struct own_code {
 	struct process process;
@@ -125,34 +122,21 @@ static void sample_copy(void)
 	sample_block_copy(pages[0], pages[1], PAGE_BYTES);
 }
 
-static void sample_fault(void)
-{
-	madvise(pages[0], PAGE_BYTES, MADV_DONTNEED);
-	*(volatile char *)pages[0] = 1;
-}
-
 static void measure_watchpoints(struct costs *costs, int program, const struct process *self)
 {
-	const uint64_t fault_ns = median_call_ns(sample_fault),
-		       copy_ns = median_call_ns(sample_copy);
+	const uint64_t copy_ns = median_call_ns(sample_copy);
 	const int watchpoint =
 		watchpoint__open(program, self, gettid(), (uintptr_t)&watched_word, INT32_MAX);
+	uint64_t armed_ns;
 
 	if (watchpoint < 0)
 		return;
-	costs->armed_fault_ns = since(fault_ns, median_call_ns(sample_fault));
-	costs->armed_copy_ns = since(copy_ns, median_call_ns(sample_copy));
+	armed_ns = median_call_ns(sample_copy);
+	costs->armed_share = ratio(since(copy_ns, armed_ns), armed_ns);
 	costs->hit_ns[HIT_WATCHED] = median_call_ns(sample_watched);
 	/* Some hypervisors drop hits. */
 	if (watchpoint__close(watchpoint) != ROUNDS * CALLS_A_ROUND)
 		costs->hit_ns[HIT_WATCHED] = 0;
-}
-
-uint64_t costs__armed_ns(const struct costs *costs, const struct process_usage *before,
-			 const struct process_usage *after)
-{
-	return (after->page_faults - before->page_faults) * costs->armed_fault_ns +
-	       (after->cpu_ns - before->cpu_ns) / CPU_NS_A_COPY * costs->armed_copy_ns;
 }
 
 uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind)

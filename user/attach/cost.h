@@ -11,9 +11,8 @@ struct costs {
 	uint32_t hit_ns[HIT_KINDS]; /* HIT_WATCHED is 0 where watchpoints do not work */
 	uint32_t event_ns;	    /* what a program adds that sends an event */
 	uint32_t muted_ns;	    /* and one that finds a Python call of no interest */
-	/* What a watchpoint adds by merely being armed: processors then copy and clear slowly. */
-	uint32_t armed_fault_ns;
-	uint32_t armed_copy_ns; /* to the copy of a page */
+	/* Of the time in a block copy, the part that is due to a watchpoint being armed. */
+	double armed_share;
 };
 
 /* The programs to time, which start out switched off by `control`. */
@@ -33,6 +32,3 @@ int costs__measure(struct costs *costs, const struct cost_trial *trial);
 uint64_t costs__of_hit(const struct costs *costs, enum hit_kind kind);
 /* What a hit for a module's call costs beyond the trap. */
 uint32_t costs__of_instance_work(const struct costs *costs);
-/* What armed watchpoints cost a process between two readings. */
-uint64_t costs__armed_ns(const struct costs *costs, const struct process_usage *before,
-			 const struct process_usage *after);

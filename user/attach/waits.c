@@ -48,7 +48,7 @@ int waits__open(struct perf_events *events, const struct process *process, int o
 
 	status = status ?: spread(events, process, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, on_switch);
 	status = status
-			 ?: spread(events, process, PERF_COUNT_SW_TASK_CLOCK, GC_SAMPLE_NS,
+			 ?: spread(events, process, PERF_COUNT_SW_TASK_CLOCK, CPU_SAMPLE_NS,
 				   on_sample);
 	if (status)
 		waits__close(events);

@@ -66,14 +66,14 @@ static void detach(struct handover *handover, enum py_batch batch)
 /* An armed watchpoint slows the processor's copying. Call this before one is armed or closed. */
 static void charge(struct handover *handover)
 {
-	struct process_usage usage;
+	struct tracer *tracer = handover->calls->tracer;
+	const uint64_t copying_ns =
+		__atomic_load_n(&tracer__py(tracer)->copying_ns, __ATOMIC_RELAXED);
 
-	if (!process__usage(handover->calls->codes.py->process, &usage))
-		return;
 	if (handover->slots.armed || registers__count(&handover->registers))
-		handover->armed_ns += costs__armed_ns(tracer__costs(handover->calls->tracer),
-						      &handover->usage, &usage);
-	handover->usage = usage;
+		handover->armed_ns += (uint64_t)(tracer__costs(tracer)->armed_share *
+						 (double)since(handover->copying_ns, copying_ns));
+	handover->copying_ns = copying_ns;
 }
 
 /* --- The cost model: when a hand-over pays --- */

@@ -57,7 +57,7 @@ struct handover {
 	uint64_t excess_ns;
 	uint64_t interpreter_ns, frame_calls;
 
-	struct process_usage usage; /* when armed_ns was last brought up to date */
+	uint64_t copying_ns; /* when armed_ns was last brought up to date */
 	uint64_t armed_ns;
 	uint64_t skipped_hits;
 };
