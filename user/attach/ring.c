@@ -16,6 +16,7 @@
 
 #define PAUSE_US 100
 #define PAUSES_MAX 5000
+#define KEPT_BYTES_MAX (1 << 20)
 #define HEAD_START_US 1000 /* of a drain over the spooler, after a wake-up */
 #define WORDS(bytes) howmany(bytes, sizeof(uint64_t))
 
@@ -136,6 +137,17 @@ uint64_t ring__dropped(const struct ring *ring)
 	return ring->dropped;
 }
 
+/* A new backlog would take page faults to grow again. */
+static void give_back(struct ring *ring, struct backlog handled)
+{
+	pthread_mutex_lock(&ring->lock);
+	if (!ring->backlog.words && handled.capacity <= WORDS(KEPT_BYTES_MAX))
+		ring->backlog = (struct backlog){ handled.words, 0, handled.capacity };
+	else
+		free(handled.words);
+	pthread_mutex_unlock(&ring->lock);
+}
+
 void ring__drain(struct ring *ring, uint64_t until_ns, bool waits)
 {
 	struct pollfd unread = { ring->fd, POLLIN };
@@ -155,8 +167,8 @@ void ring__drain(struct ring *ring, uint64_t until_ns, bool waits)
 	for (size_t at = 0; ring->on_event && at < taken.count; at += 1 + WORDS(taken.words[at]))
 		ring->on_event((const struct event *)&taken.words[at + 1], taken.words[at],
 			       ring->context);
-	free(taken.words);
 	ring->in_hand = 0;
+	give_back(ring, taken);
 }
 
 void ring__close(struct ring *ring)
