@@ -2,8 +2,8 @@
  * How a runtime takes part in collecting, without the collector knowing it.
  *
  * An observer is told of each span as it begins and ends, and of each snapshot as it is built. It
- * keeps its own statistics. What it must remember of one span or one thread goes in an extra: a
- * block of memory that hangs from the span or thread, and that only its owner can find.
+ * keeps its own statistics. What it must remember of one span, thread or row goes in an extra: a
+ * block of memory that hangs from that, and that only its owner can find.
  */
 #pragma once
 

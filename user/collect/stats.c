@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "collect/observer.h"
 
 #define LABEL_ORIGINS_MAX 64
 
@@ -211,6 +212,7 @@ static void reset_label(const struct label *label)
 		row->first_ns = row->requests = row->compile_ns = 0;
 		histogram__free(&row->stalled);
 		histogram__free(&row->durations);
+		extras__free(&row->extras);
 		array__free(&row->stage_times);
 		free(row->history);
 		row->history = NULL;

@@ -80,6 +80,7 @@ struct row {
 	const struct label *pipeline; /* NULL outside any pipeline call */
 	enum coverage coverage;	      /* where it is worse than its label's */
 	struct node *latest_node;
+	struct extra *extras;  /* see observer.h; a reset frees them */
 	uint32_t open_modules; /* of a module: its calls that are open */
 	uint64_t left_ns;      /* and when the latest one ended */
 

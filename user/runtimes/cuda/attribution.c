@@ -95,11 +95,10 @@ static void leave(void *context, struct thread *thread, uint64_t now_ns)
 }
 
 /* NULL when out of memory. */
-static struct settled *settled_for(struct attribution *attribution, const struct row *row)
+static struct settled *settled_for(struct attribution *attribution, struct row *row)
 {
-	struct settled *settled = map__get_id(&attribution->settled, (uintptr_t)row);
+	struct settled *settled = extras__get(&row->extras, attribution, sizeof(*settled));
 
-	settled = settled ?: map__add_id(&attribution->settled, (uintptr_t)row, sizeof(*settled));
 	attribution->gpu.out_of_memory |= !settled;
 	return settled;
 }
@@ -139,8 +138,8 @@ static void settle(void *context, const struct thread *thread, struct span *span
 /* The thread's extra that has one for each depth of its modules. NULL when out of memory. */
 static struct cuda_span *modules_of(struct attribution *attribution, struct thread *thread)
 {
-	struct cuda_span *own = extras__get(&thread->extras, &attribution->settled,
-					    MODULES_DEPTH_MAX * sizeof(*own));
+	struct cuda_span *own =
+		extras__get(&thread->extras, &attribution->gpu, MODULES_DEPTH_MAX * sizeof(*own));
 
 	attribution->gpu.out_of_memory |= !own;
 	return own;
@@ -209,8 +208,6 @@ static void reset(void *context)
 
 	gpu__reset(&attribution->gpu);
 	map__clear(&attribution->sites, free);
-	map__for_each(struct settled, settled, &attribution->settled)
-		*settled = (struct settled){ 0 };
 }
 
 static const struct settled *settled_of(const struct attribution *attribution,
@@ -218,7 +215,7 @@ static const struct settled *settled_of(const struct attribution *attribution,
 {
 	static const struct settled no_calls;
 
-	return map__get_id(&attribution->settled, (uintptr_t)row) ?: &no_calls;
+	return extras__find(row->extras, attribution) ?: &no_calls;
 }
 
 static void begin_snapshot(void *context)
@@ -309,8 +306,14 @@ bool attribution__has_call_from(const struct attribution *attribution, uint64_t 
 
 void attribution__doubt(struct attribution *attribution, uint64_t since_ns)
 {
-	map__for_each(struct settled, settled, &attribution->settled)
-		settled__doubt(settled, since_ns);
+	map__for_each(struct label, label, &attribution->collector->stats.labels) {
+		label__for_each_row(row, label) {
+			struct settled *settled = extras__find(row->extras, attribution);
+
+			if (settled)
+				settled__doubt(settled, since_ns);
+		}
+	}
 }
 
 void attribution__free(struct attribution *attribution)
@@ -318,6 +321,5 @@ void attribution__free(struct attribution *attribution)
 	gpu__free(&attribution->gpu);
 	kernel_names__free(&attribution->kernel_names);
 	callers__free(&attribution->callers);
-	map__clear(&attribution->settled, free);
 	map__clear(&attribution->sites, free);
 }

@@ -17,8 +17,7 @@ struct attribution {
 	struct gpu gpu;
 	struct callers callers;
 	struct kernel_names kernel_names;
-	struct map settled; /* of struct settled, by row */
-	struct map sites;   /* see sites.h */
+	struct map sites; /* see sites.h */
 };
 
 struct cuda_thread {

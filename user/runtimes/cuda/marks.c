@@ -157,7 +157,15 @@ void marks__give_up(struct marks *marks)
 	}
 }
 
+/* The rows may be gone. An entry is freed with its exit, or by its span. */
 void marks__free(struct marks *marks)
 {
-	marks__bound(marks, UINT64_MAX, FINISH_UNBOUNDED);
+	for (struct mark *mark = TAILQ_FIRST(&marks->list), *next; mark; mark = next) {
+		next = TAILQ_NEXT(mark, link);
+		unlist(marks, mark);
+		if (mark->row) {
+			marks__drop(marks, mark->entry);
+			free(mark);
+		}
+	}
 }
