@@ -207,11 +207,12 @@ test-driver: $(COMMAND)
 
 # On the runtimes themselves. `torch` is a second version of PyTorch, and Inductor.
 RUNTIMES ?= executorch halide old-halides llama max torch torch-pythons old-diffusers python3.12 \
-	transformers embeddings vllm max-serve
+	python3.14t transformers embeddings vllm max-serve
 TESTS_executorch = tests/runtimes/test_executorch.py
 TESTS_halide = tests/runtimes/test_halide.py
 TESTS_old-diffusers = tests/e2e/test_diffusers.py tests/e2e/test_transformers.py
 TESTS_python3.12 = tests/e2e/test_diffusers.py
+TESTS_python3.14t = tests/e2e/test_diffusers.py
 TESTS_llama = tests/runtimes/test_llama.py
 TESTS_max = tests/runtimes/test_max.py
 TESTS_max-serve = tests/runtimes/test_max_serve.py

@@ -17,8 +17,10 @@ SERVERS = SERVERS or [sys.executable]
 @pytest.fixture(scope="module", params=SERVERS, ids=lambda server: re.sub(r"/\S*bpf/", "", server))
 def server(request):
     python, _, path = request.param.partition(",")
-    env = os.environ | {"PYTHONPATH": path}
+    has_gil = "3.14t" not in python
+    env = os.environ | {"PYTHONPATH": path, "PYTHON_GIL": str(int(has_gil))}
     with Target(python, WORKLOADS / "pipelines.py", env=env) as started:
+        started.has_watchpoints = has_gil
         yield started
 
 
@@ -70,7 +72,7 @@ def test_the_example_is_exact_from_start_to_end(server, engine):
     _, report = trace(server, [], "many_requests")
     assert_counts(report, truth)
     report.assert_exact()
-    assert report["health"]["engine"] == engine
+    assert report["health"]["engine"] == (engine if server.has_watchpoints else "uprobe")
 
 
 @pytest.mark.parametrize("scenario", ["stable_diffusion", "two_controlnets", "flux"])
@@ -95,7 +97,7 @@ def test_what_users_do_to_a_pipeline_while_it_is_watched(server):
     report.assert_truthful({SD: in_requests, None: by_hand})
     encoder = report.row("component/text_encoder", pipeline=SD)
     assert encoder["total_ns"] >= clocks["hook"]["inside"] >= 2 * 50e6
-    assert report["health"]["engine"] == "watch"
+    assert report["health"]["engine"] == ("watch" if server.has_watchpoints else "uprobe")
 
 
 @pytest.mark.usefixtures("priority")
@@ -232,11 +234,11 @@ def test_named_functions_beside_the_preset(server):
 def test_an_idle_pipeline_shows_its_stages_and_says_so(server):
     server.run("forget")
     with Tracer(server.pid) as tracer:
-        assert "no diffusers pipeline has been built" in tracer.report()["notes"][0]
+        assert "no diffusers pipeline has been built" in tracer.report()["notes"][-1]
     server.run("stable_diffusion")
     with Tracer(server.pid) as tracer:
         report = tracer.report()
-    assert "idle" in report["notes"][0]
+    assert "idle" in report["notes"][-1]
     assert report.row("component/unet", pipeline=SD)["calls"] == 0
     listed = [line.split() for line in execprof("-p", server.pid, "--list").stdout.splitlines()]
     assert ["component", "component/unet", SD] in listed
