@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "objects.bpf.h"
+#include "attributes.bpf.h"
 
 #define KEYWORDS_MAX 16
 #define ARRAY_RANK_MAX 64
@@ -47,7 +47,7 @@ static __always_inline struct argument_event *begin_argument(const struct event 
 	event->head.type = EVENT_PY_ARGUMENT;
 	event->head.after_gap = 0;
 	event->key = key;
-	event->code = event->self_type = event->is_attribute = 0;
+	event->code = event->self_type = event->id = event->item = event->items = 0;
 	event->object = object;
 	event->type = type;
 	for (int i = 0; i < ARGUMENT_BODY_WORDS; i++)
@@ -66,41 +66,66 @@ static __always_inline __u64 local_of(__u64 frame, const struct frame_slot *slot
 	return slot->is_cell ? word_at(local + py.layout.cell_value) : local;
 }
 
-/*
- * On 3.11 and 3.12 the path leads through the object's pointer to its values. Once something has
- * asked for its __dict__, as pickle does, that dict has the values instead. 3.11 then keeps it in
- * the next word, and 3.12 in the same one, where it tells the two apart by the lowest bit.
- */
-static __always_inline __u64 attribute_of(__u64 object, const __s16 *path)
+/* Where the place's attributes from `first` on lead from the object, or 0. */
+VERIFIED_ONCE __u64 follow_attributes(__u64 object, __u32 index, __u32 first)
 {
-	const __u64 dict_values = py.layout.dict_keys + sizeof(object);
-	__u64 at = word_at(object + path[0]);
+	struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
 
-	if (py.layout.minor == 11 && !at)
-		at = word_at(word_at(object + path[0] + sizeof(object)) + dict_values);
-	else if (py.layout.minor == 12 && !(at & 1))
-		at = word_at(at + dict_values) - 1;
-	for (int i = 1; i < PY_PATH_MAX && i < PY_PATH_LENGTH(py.layout.minor); i++)
-		at = word_at(at + path[i]);
-	return at;
+	for (__u32 i = 0; object && i < ATTRIBUTE_DEPTH; i++) {
+		struct attribute_name *name =
+			&place->attributes[(first + i) % (2 * ATTRIBUTE_DEPTH)];
+
+		if (name->length)
+			object = attribute_of(object, name);
+	}
+	return object;
 }
 
-VERIFIED_ONCE int send_argument(const struct py_event *call, __u32 index, __u64 object)
+static __always_inline void send_size(const struct py_event *call, __u32 index, __u64 object,
+				      __u64 id, __u32 item, __u32 items)
 {
-	const struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
-	const bool has_attribute =
-		place->holder_type && word_at(object + py.layout.object_type) == place->holder_type;
-	struct argument_event *event;
+	struct argument_event *event =
+		call ? begin_argument(&call->head, call->frame, object) : NULL;
 
-	if (has_attribute)
-		object = attribute_of(object, place->path);
-	event = call ? begin_argument(&call->head, call->frame, object) : NULL;
 	if (!event)
-		return 0;
-	event->code = place->code;
-	event->is_attribute = has_attribute;
+		return;
+	event->code = py.arguments[index % ARGUMENT_PLACES].code;
+	event->id = id;
+	event->item = item;
+	event->items = items;
 	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline bool has_id(__u32 index)
+{
+	return py.arguments[index % ARGUMENT_PLACES].attributes[ATTRIBUTE_DEPTH].length;
+}
+
+VERIFIED_ONCE int send_item(const struct py_event *call, __u32 index, __u64 object, __u32 item,
+			    __u32 items)
+{
+	const __u64 id =
+		has_id(index) ? hash_of(follow_attributes(object, index, ATTRIBUTE_DEPTH)) : 0;
+
+	send_size(call, index, follow_attributes(object, index, 0), id, item, items);
 	return 0;
+}
+
+/* Where there are ids, a list stands for its items. An empty one is sent itself, to say so. */
+static __always_inline void send_argument(const struct py_event *call, __u32 index, __u64 object)
+{
+	const __u64 flags = word_at(word_at(object + py.layout.object_type) + py.layout.type_flags);
+	const __u32 items = word_at(object + py.layout.object_size);
+
+	if (!has_id(index) || !(flags & PY_TYPE_LIST)) {
+		send_item(call, index, object, 0, 1);
+		return;
+	}
+	if (!items)
+		send_size(call, index, object, 0, 0, 0);
+	object = word_at(object + py.layout.list_items);
+	for (__u32 i = 0; i < ARGUMENT_ITEMS_MAX && i < items; i++)
+		send_item(call, index, word_at(object + i * sizeof(object)), i, items);
 }
 
 VERIFIED_ONCE int has_name(__u64 str, __u32 index)
@@ -145,6 +170,8 @@ VERIFIED_ONCE int send_arguments(const struct py_event *call)
 	if (!call || index >= ARGUMENT_PLACES)
 		return 0;
 	send_argument(call, index, local_of(call->frame, &place->parameter));
-	send_argument(call, index, find_keyword(local_of(call->frame, &place->keywords), index));
+	if (!has_id(index))
+		send_item(call, index, find_keyword(local_of(call->frame, &place->keywords), index),
+			  0, 1);
 	return 0;
 }

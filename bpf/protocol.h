@@ -155,14 +155,30 @@ struct frame_slot {
 	bool exists;
 };
 
+#define ATTRIBUTE_DEPTH 2
+#define ARGUMENT_ITEMS_MAX 1024
+
+/* A text's hash starts as its length, and takes in its bytes a word at a time. */
+static inline __u64 hash_word(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+struct attribute_name {
+	__u64 hash;
+	__u32 length; /* 0 if there is none */
+	__u32 index;  /* among the keys, where BPF last found it */
+};
+
 /* Where the calls of one function have the argument that a preset names. */
 struct argument_place {
 	__u64 code;
 	struct frame_slot parameter;
 	struct frame_slot keywords; /* the dict of **kwargs, which may have it by one of `names` */
 	struct name_prefix names[AWAITED_NAMES];
-	__u64 holder_type; /* an argument of this type stands for the attribute at `path` */
-	__s16 path[PY_PATH_MAX];
+	/* The attributes that lead from the argument to its size, and then those to its id. */
+	struct attribute_name attributes[2 * ATTRIBUTE_DEPTH];
 };
 
 /* Whether the calls of a type's instances send their first argument. */
@@ -404,7 +420,9 @@ struct argument_event {
 	__u64 self_type; /* of an instance's call */
 	__u64 object;
 	__u64 type;
-	__u64 is_attribute;		 /* the object is the one that the place's path leads to */
+	/* Where the place has an id: its hash, and which of the argument's items this is. */
+	__u64 id;
+	__u32 item, items;
 	__u64 body[ARGUMENT_BODY_WORDS]; /* what follows its type; a length comes first */
 	__u64 shape[TENSOR_WORDS]; /* an ndarray's extents, or the part of a TensorImpl with its own
 				    */

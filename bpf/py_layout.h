@@ -10,6 +10,15 @@
 #define PY_CO_ASYNC_GENERATOR 0x200
 #define PY_CO_AWAITS 0x280    /* a coroutine or an asynchronous generator */
 #define PY_CO_RESUMABLE 0x2a0 /* a generator, a coroutine or an asynchronous generator */
+#define PY_TYPE_INLINE_VALUES (1UL << 2)
+#define PY_TYPE_MANAGED_DICT (1UL << 4)
+#define PY_TYPE_INT (1UL << 24)
+#define PY_TYPE_LIST (1UL << 25)
+#define PY_TYPE_TUPLE (1UL << 26)
+#define PY_TYPE_BYTES (1UL << 27)
+#define PY_TYPE_STR (1UL << 28)
+#define PY_TYPE_DICT (1UL << 29)
+#define PY_TYPE_TYPE (1UL << 31)
 #define PY_LOCAL_CELL 0x40
 #define PY_KEYS_GENERAL 0
 #define PY_STR_STATE(layout, bits) ((__u8)((bits) >> (layout)->str_state_shift))
@@ -19,10 +28,6 @@
 #define PY_FRAME_OF_THREAD 0 /* the owner of a frame that lies on its thread's data stack */
 #define PY_FRAME_SUSPENDED (-1)
 #define PY_CELLS_MAX 64 /* of 3.10, as far as we look for the first argument among them */
-
-/* How many pointers lead from an instance to an attribute that goes with its type's keys. */
-#define PY_PATH_MAX 3
-#define PY_PATH_LENGTH(minor) ((minor) == 10 ? 3 : (minor) <= 12 ? 2 : 1)
 
 /* From 3.14, the low bits of a frame's references are flags. */
 #define PY_UNTAG(reference) ((reference) & ~7ULL)
@@ -64,7 +69,9 @@ struct py_probe_layout {
 	__u16 object_type, object_size, type_version, type_call;
 	__u16 bytes_data, tuple_items, cell_value, str_state, str_length, str_ascii_data,
 		str_wide_data;
-	__u16 dict_keys, keys_indices;
+	__u16 type_flags, type_basicsize, type_dict, type_dictoffset, type_shared_keys;
+	__u16 descriptor_member, member_offset, list_items;
+	__u16 dict_keys, dict_values, keys_indices, keys_entries_used;
 	__u16 function_code, function_globals, function_name, function_qualname, function_closure;
 	__u16 code_flags, code_argcount, code_kwonlyargcount, code_name, code_file, code_first_line;
 	__u16 code_names;
@@ -82,6 +89,14 @@ struct py_probe_layout {
 	__u16 frame_function, frame_namespace, frame_owner, frameobject_frame, generator_frame;
 	__u16 thread_stack_top; /* the word before it is the chunk that it lies in */
 	__u16 thread_cframe;	/* up to 3.12, thread_frame is in what this points to */
+
+	/*
+	 * An instance's attributes are in a dict, or in a bare array of values that goes with its
+	 * type's keys. The two pointers lie managed_dict and managed_values bytes before the
+	 * object. Where they share a word, it holds the address of the values less 1. From 3.13 the
+	 * values follow the object instead, and have a head.
+	 */
+	__u16 managed_dict, managed_values, values_capacity, values_valid, values_items;
 
 	/*
 	 * Free-threaded builds. An object counts its own thread's references, and apart from them

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import WORKLOADS, Target, trace
+from harness import WORKLOADS, Target, Tracer, trace
 
 ENGINE = """\
 pipeline   inherits Engine
@@ -32,6 +32,23 @@ whole     py __main__:handle
 size      text
 component py __main__:visit = node/{$node}
 """
+
+FRONT_END = """\
+name   chat
+when import front_end
+prompt py front_end:FrontEnd.add
+size   request.tokens
+id     request.request_id.value
+output py front_end:FrontEnd.emit = emit
+size   outputs.tokens
+id     outputs.request_id.value
+"""
+
+
+@pytest.fixture
+def front_end(python):
+    with Target(python, WORKLOADS / "front_end.py") as started:
+        yield started
 
 
 @pytest.fixture
@@ -106,3 +123,51 @@ def test_a_version_that_lacks_a_function_gets_a_note(any_python, presets, text, 
         _, report = trace(server, presets(text), "step", "step", 0, 200)
     assert any(note in each for each in report["notes"]), report["notes"]
     assert report["functions"][0]["name"] == "work"
+
+
+@pytest.mark.parametrize("kind", ["Plain", "Slotted", "Pickled", "Wide"])
+def test_the_tokens_of_prompts_that_share_steps(front_end, engine, presets, kind):
+    with Tracer(front_end.pid, *presets(FRONT_END)) as tracer:
+        front_end.run("add", kind, 5, 900)
+        front_end.run("steps", kind, 10, 1, 0)
+        front_end.run("spin", 300)
+        front_end.run("add", kind, 7)
+        front_end.run("step", kind)
+        front_end.run("steps", kind, 20, 1, 3, 1)
+        report = tracer.report()
+    made, (generation,) = front_end.run("truth"), report["generation"]
+    report.assert_truthful({None: {"FrontEnd.add": 3, "emit": 31}})
+    counts = {name: made[name] for name in ("requests", "prompt_tokens", "output_tokens")}
+    assert generation == generation | counts | {"pipeline": "chat"}
+    for wait in ("first_token", "between_tokens"):
+        assert generation[wait]["calls"] == made[wait]
+        assert generation[wait]["total_ns"] == pytest.approx(made[f"{wait}_ns"], rel=0.02, abs=2e7)
+    assert "SECRET" not in str(report)
+
+
+def test_a_prompt_from_before_the_attach_has_only_its_output_counted(front_end, presets):
+    front_end.run("add", "Plain", 5)
+    _, report = trace(front_end, presets(FRONT_END), "steps", "Plain", 4, 1)
+    (generation,) = report["generation"]
+    assert generation == generation | {"requests": 0, "prompt_tokens": 0, "output_tokens": 4}
+    assert generation["between_tokens"]["calls"] == 3
+
+
+@pytest.mark.parametrize(("prompts", "tokens"), [(1024, 1024), (1025, None)])
+def test_a_step_with_too_many_prompts_gives_no_count(front_end, presets, prompts, tokens):
+    _, report = trace(front_end, presets(FRONT_END), "crowd", prompts)
+    assert report["generation"][0]["output_tokens"] == tokens
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "unknown"),
+    [("request.tokens", "request.ids", "prompt"), ("outputs.tokens", "outputs.ids", "output")],
+)
+def test_nor_does_an_attribute_that_is_missing(front_end, presets, name, other, unknown):
+    _, report = trace(front_end, presets(FRONT_END.replace(name, other)), "crowd", 3)
+    assert report["generation"][0][f"{unknown}_tokens"] is None
+
+
+def test_a_front_end_that_lacks_a_function_gets_a_note(front_end, presets):
+    _, report = trace(front_end, presets(FRONT_END.replace(".emit", ".send")), "crowd", 3)
+    assert any("has no front_end:FrontEnd.send" in note for note in report["notes"])

@@ -168,7 +168,7 @@ static uint64_t new_keys(struct builder *builder, const struct entry *entries)
 	keys = allocate(builder, probe->keys_indices + index_bytes + count * words * 8);
 	set_field(builder, keys, probe->keys_size, index_bytes);
 	set_int(builder, keys, probe->keys_log2_index_bytes, 4 | (PY_KEYS_GENERAL + 1) << 8);
-	set(builder, keys + builder->layout->keys_entries_used, count);
+	set(builder, keys + builder->layout->probe.keys_entries_used, count);
 	for (size_t i = 0; i < count; i++) {
 		const uint64_t end = keys + probe->keys_indices + index_bytes + (i + 1) * words * 8;
 
@@ -181,7 +181,7 @@ static uint64_t new_keys(struct builder *builder, const struct entry *entries)
 static uint64_t fill_dict(struct builder *builder, uint64_t dict, const struct entry *entries)
 {
 	set(builder, dict + builder->probe->dict_keys, new_keys(builder, entries));
-	set(builder, dict + builder->layout->dict_values, 0);
+	set(builder, dict + builder->layout->probe.dict_values, 0);
 	set(builder, dict + builder->layout->dict_used, 1);
 	return dict;
 }
@@ -202,8 +202,8 @@ static uint64_t new_type(struct builder *builder, const char *name, uint64_t fla
 
 	set_bytes(builder, text, name, strlen(name));
 	set(builder, type + layout->type_name, text);
-	set(builder, type + layout->type_flags, flags);
-	set(builder, type + layout->type_basicsize, INSTANCE_BYTES);
+	set(builder, type + layout->probe.type_flags, flags);
+	set(builder, type + layout->probe.type_basicsize, INSTANCE_BYTES);
 	if (builder->tuple)
 		set(builder, type + layout->type_mro,
 		    new_tuple(builder, (uint64_t[]){ type, base }, base ? 2 : 1));
@@ -214,7 +214,7 @@ static uint64_t new_with_dict(struct builder *builder, uint64_t type, const stru
 {
 	const uint64_t object = new_object(builder, type, INSTANCE_BYTES);
 
-	set(builder, type + builder->layout->type_dictoffset, 16);
+	set(builder, type + builder->layout->probe.type_dictoffset, 16);
 	set(builder, object + 16, new_dict(builder, entries));
 	return track(builder, object);
 }
@@ -226,20 +226,20 @@ static uint64_t new_instance(struct builder *builder, uint64_t type, const struc
 	uint64_t object, values;
 	uint32_t count = 0;
 
-	if (!layout->managed_dict)
+	if (!layout->probe.managed_dict)
 		return new_with_dict(builder, type, entries);
 	object = new_object(builder, type, INSTANCE_BYTES + (1 + ENTRIES_MAX) * 8);
 	values = object + INSTANCE_BYTES;
-	set(builder, type + layout->type_flags, PY_TYPE_MANAGED_DICT | PY_TYPE_INLINE_VALUES);
-	set(builder, type + layout->type_shared_keys, new_keys(builder, entries));
+	set(builder, type + layout->probe.type_flags, PY_TYPE_MANAGED_DICT | PY_TYPE_INLINE_VALUES);
+	set(builder, type + layout->probe.type_shared_keys, new_keys(builder, entries));
 	for (; entries[count].key; count++)
-		set(builder, values + layout->values_items + count * 8, entries[count].value);
-	set(builder, object - layout->managed_dict, 0);
-	if (layout->values_items)
-		set(builder, values, count | 1ULL << 8 * layout->values_valid);
+		set(builder, values + layout->probe.values_items + count * 8, entries[count].value);
+	set(builder, object - layout->probe.managed_dict, 0);
+	if (layout->probe.values_items)
+		set(builder, values, count | 1ULL << 8 * layout->probe.values_valid);
 	else
-		set(builder, object - layout->managed_values,
-		    values - (layout->managed_values == layout->managed_dict));
+		set(builder, object - layout->probe.managed_values,
+		    values - (layout->probe.managed_values == layout->probe.managed_dict));
 	return track(builder, object);
 }
 
@@ -345,7 +345,8 @@ static void define_functions(struct builder *builder)
 		set_field(builder, function, probe->function_qualname,
 			  new_str(builder, fake_definitions[named].qualname));
 	}
-	set(builder, python->py.function_type + builder->layout->type_dictoffset, FUNCTION_DICT);
+	set(builder, python->py.function_type + builder->layout->probe.type_dictoffset,
+	    FUNCTION_DICT);
 	set(builder, python->functions[FUNCTION_WRAPPER] + FUNCTION_DICT,
 	    new_dict(builder, (struct entry[]){ { "__wrapped__", python->functions[FUNCTION_CALL] },
 						{ 0 } }));
@@ -368,7 +369,8 @@ static void define_class(struct builder *builder, enum fake_class class, uint64_
 			entries[count++] = (struct entry){ plain_name(i), function };
 	}
 	python->types[class] = new_type(builder, class_names[class], 0, base);
-	set(builder, python->types[class] + builder->layout->type_dict, new_dict(builder, entries));
+	set(builder, python->types[class] + builder->layout->probe.type_dict,
+	    new_dict(builder, entries));
 }
 
 static void make_pipeline(struct builder *builder)

@@ -121,7 +121,7 @@ static void add_statics(struct fake_elf *elf, const struct py_layout *layout)
 	elf->data[AT_VERSION] = 3 << 24 | layout->probe.minor << 16;
 	elf->data[AT_METHODS] = fake_elf__address(elf, elf->constants);
 	elf->data[AT_METHODS + 1] = code;
-	type[layout->type_basicsize / 8] = layout->code_size;
+	type[layout->probe.type_basicsize / 8] = layout->code_size;
 	type[layout->type_methods / 8] = fake_elf__address(elf, elf->data + AT_METHODS);
 	elf->relocations[0] =
 		(Elf64_Rela){ fake_elf__address(elf, type + layout->type_dealloc / 8),

@@ -37,8 +37,8 @@ static int set_up(void **state)
 		set(frames[i], probe->frame_code, code);
 		set(frames[i], probe->frame_globals, globals);
 	}
-	set(tuple_type, layout->type_flags, (void *)PY_TYPE_TUPLE);
-	set(dict_type, layout->type_flags, (void *)PY_TYPE_DICT);
+	set(tuple_type, layout->probe.type_flags, (void *)PY_TYPE_TUPLE);
+	set(dict_type, layout->probe.type_flags, (void *)PY_TYPE_DICT);
 	set(globals, probe->object_type, dict_type);
 	set(name, probe->str_state, (void *)(PY_STR_COMPACT | PY_STR_ASCII));
 	set(constants, probe->object_type, tuple_type);

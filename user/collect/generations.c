@@ -47,6 +47,12 @@ void generations__add_step(struct generations *generations, struct generation *g
 	generation->token_ns = now_ns;
 }
 
+void generations__lose_count(struct generations *generations, const struct label *pipeline)
+{
+	generations__add_prompt(generations, pipeline, 0);
+	generations__add_step(generations, &(struct generation){ pipeline }, 0, 0);
+}
+
 void generations__reset(struct generations *generations)
 {
 	map__for_each(struct generated, generated, &generations->by_pipeline) {

@@ -21,6 +21,8 @@ void generations__add_prompt(struct generations *generations, const struct label
 /* One step has ended, and made so many tokens. 0 says that their number is not known. */
 void generations__add_step(struct generations *generations, struct generation *generation,
 			   uint64_t tokens, uint64_t now_ns);
+/* Calls have been missed, so neither count of tokens is known any more. */
+void generations__lose_count(struct generations *generations, const struct label *pipeline);
 void generations__reset(struct generations *generations);
 void generations__copy(const struct generations *generations, struct builder *builder);
 void generations__free(struct generations *generations);

@@ -154,7 +154,7 @@ static bool check_code_type(struct py_interpreter *interpreter, const struct bin
 	const uint64_t type = interpreter->statics.code_type;
 
 	interpreter->code_dealloc = pointer_at(binary, type + layout->type_dealloc);
-	return pointer_at(binary, type + layout->type_basicsize) == layout->code_size &&
+	return pointer_at(binary, type + layout->probe.type_basicsize) == layout->code_size &&
 	       binary__is_code(binary, interpreter->code_dealloc);
 }
 

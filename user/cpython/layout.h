@@ -11,15 +11,6 @@
 #define PY_GENERATIONS 3
 #define PY_FRAME_OF_C_STACK 3 /* this owner and those above it mark where C entered Python */
 #define PY_INT_DIGIT_BITS 30
-#define PY_TYPE_INLINE_VALUES (1UL << 2)
-#define PY_TYPE_MANAGED_DICT (1UL << 4)
-#define PY_TYPE_INT (1UL << 24)
-#define PY_TYPE_LIST (1UL << 25)
-#define PY_TYPE_TUPLE (1UL << 26)
-#define PY_TYPE_BYTES (1UL << 27)
-#define PY_TYPE_STR (1UL << 28)
-#define PY_TYPE_DICT (1UL << 29)
-#define PY_TYPE_TYPE (1UL << 31)
 
 /* What an instruction's argument is, as far as cpython/bytecode.c cares. */
 enum py_operand {
@@ -68,10 +59,10 @@ enum py_operand {
 	X(probe.code_bytecode, code_object.co_code_adaptive)                                       \
 	X(probe.object_size, pyobject.size)                                                        \
 	X(type_name, type_object.tp_name)                                                          \
-	X(type_flags, type_object.tp_flags)                                                        \
+	X(probe.type_flags, type_object.tp_flags)                                                  \
 	X(probe.tuple_items, tuple_object.ob_item)                                                 \
 	X(probe.dict_keys, dict_object.ma_keys)                                                    \
-	X(dict_values, dict_object.ma_values)                                                      \
+	X(probe.dict_values, dict_object.ma_values)                                                \
 	X(probe.bytes_data, bytes_object.ob_sval)                                                  \
 	X(probe.str_state, unicode_object.state)                                                   \
 	X(probe.str_ascii_data, unicode_object.asciiobject_size)
@@ -93,18 +84,10 @@ struct py_layout {
 	__u16 code_extra;
 	__u16 code_parameters; /* the names of the locals, of which the parameters come first */
 	__u16 code_variables, code_nfreevars; /* the free ones come last; on 3.10, they are all */
-	__u16 method_self, descriptor_member, member_offset, list_items;
+	__u16 method_self;
 	__u16 int_digits, int_tag_bits; /* from 3.12, so many bits below the size have the sign */
-	__u16 type_name, type_basicsize, type_dealloc, type_flags, type_methods, type_dict;
-	__u16 type_dictoffset, type_setattro, type_mro, type_shared_keys;
-	__u16 dict_used, dict_values, keys_entries_used;
-	/*
-	 * An instance's attributes are in a dict, or in a bare array of values that goes with its
-	 * type's keys. The two pointers lie managed_dict and managed_values bytes before the
-	 * object. Where they share a word, it holds the address of the values less 1. From 3.13 the
-	 * values follow the object instead, and have a head.
-	 */
-	__u16 managed_dict, managed_values, values_capacity, values_valid, values_items;
+	__u16 type_name, type_dealloc, type_methods, type_setattro, type_mro;
+	__u16 dict_used;
 
 	/* Free-threaded builds. See mimalloc.c. */
 	__u16 object_gc_bits, segment_cookie, segment_slice_count, segment_slices, slice_size;

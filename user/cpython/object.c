@@ -45,7 +45,7 @@ bool py__is_alive(const struct py_runtime *py, uint64_t object, uint64_t type)
 
 bool py__is(const struct py_runtime *py, uint64_t object, uint64_t type_flag)
 {
-	return py__field(py, py__type_of(py, object), py->layout->type_flags) & type_flag;
+	return py__field(py, py__type_of(py, object), py->layout->probe.type_flags) & type_flag;
 }
 
 enum extent {
@@ -164,18 +164,18 @@ static uint64_t find_entries(const struct py_runtime *py, uint64_t keys, size_t 
 static bool for_each_pair(const struct py_runtime *py, uint64_t keys, uint64_t values,
 			  py_pair_fn *visit, void *context)
 {
-	uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
+	uint64_t count = py__field(py, keys, py->layout->probe.keys_entries_used);
 	uint64_t entries[BATCH * 3], own_values[BATCH];
 	size_t words;
 	const uint64_t first_entry = find_entries(py, keys, &words);
 
 	if (count > DICT_ENTRIES_MAX || !first_entry)
 		return false;
-	if (values && py->layout->values_items) {
-		const uint8_t capacity = py__field(py, values, py->layout->values_capacity);
+	if (values && py->layout->probe.values_items) {
+		const uint8_t capacity = py__field(py, values, py->layout->probe.values_capacity);
 
 		count = MIN(count, capacity);
-		values += py->layout->values_items;
+		values += py->layout->probe.values_items;
 	}
 	for (uint64_t done = 0; done < count; done += BATCH) {
 		const size_t batch = MIN(BATCH, count - done), word = sizeof(uint64_t);
@@ -202,7 +202,7 @@ bool py_dict__for_each_pair(const struct py_runtime *py, uint64_t dict, py_pair_
 {
 	return (py__is(py, dict, PY_TYPE_DICT) || py__has_type(py, dict, "frozendict")) &&
 	       for_each_pair(py, py__field(py, dict, py->layout->probe.dict_keys),
-			     py__field(py, dict, py->layout->dict_values), visit, context);
+			     py__field(py, dict, py->layout->probe.dict_values), visit, context);
 }
 
 struct naming {
@@ -233,14 +233,14 @@ static uint64_t bare_values(const struct py_runtime *py, uint64_t object, uint64
 	const struct py_layout *layout = py->layout;
 	uint64_t values;
 
-	if (layout->values_items) {
-		values = object + py__field(py, type, layout->type_basicsize);
-		if (!(py__field(py, type, layout->type_flags) & PY_TYPE_INLINE_VALUES))
+	if (layout->probe.values_items) {
+		values = object + py__field(py, type, layout->probe.type_basicsize);
+		if (!(py__field(py, type, layout->probe.type_flags) & PY_TYPE_INLINE_VALUES))
 			return 0;
-		return (uint8_t)py__field(py, values, layout->values_valid) ? values : 0;
+		return (uint8_t)py__field(py, values, layout->probe.values_valid) ? values : 0;
 	}
-	values = py__field(py, object, -layout->managed_values);
-	if (layout->managed_values == layout->managed_dict)
+	values = py__field(py, object, -layout->probe.managed_values);
+	if (layout->probe.managed_values == layout->probe.managed_dict)
 		return values & 1 ? values + 1 : 0;
 	return values;
 }
@@ -252,18 +252,20 @@ bool py_object__for_each(const struct py_runtime *py, uint64_t object, py_entry_
 	const uint64_t type = py__type_of(py, object);
 	uint64_t values, dict_offset;
 
-	if (!layout->managed_dict ||
-	    !(py__field(py, type, layout->type_flags) & PY_TYPE_MANAGED_DICT)) {
-		dict_offset = py__field(py, type, layout->type_dictoffset);
+	if (!layout->probe.managed_dict ||
+	    !(py__field(py, type, layout->probe.type_flags) & PY_TYPE_MANAGED_DICT)) {
+		dict_offset = py__field(py, type, layout->probe.type_dictoffset);
 		return dict_offset && dict_offset <= UINT16_MAX &&
 		       py_dict__for_each(py, py__field(py, object, (int)dict_offset), visit,
 					 context);
 	}
 	values = bare_values(py, object, type);
 	if (values)
-		return for_each_pair(py, py__field(py, type, layout->type_shared_keys), values,
-				     visit_if_named, &(struct naming){ py, visit, context });
-	return py_dict__for_each(py, py__field(py, object, -layout->managed_dict), visit, context);
+		return for_each_pair(py, py__field(py, type, layout->probe.type_shared_keys),
+				     values, visit_if_named,
+				     &(struct naming){ py, visit, context });
+	return py_dict__for_each(py, py__field(py, object, -layout->probe.managed_dict), visit,
+				 context);
 }
 
 struct lookup {
@@ -324,48 +326,6 @@ size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types,
 	return py_tuple__read(py, py__field(py, type, py->layout->type_mro), 0, types, max);
 }
 
-/* The place of a name among the keys that the type's instances share, or -1. */
-static int shared_index(const struct py_runtime *py, uint64_t type, const char *name)
-{
-	const uint64_t keys = py__field(py, type, py->layout->type_shared_keys);
-	const uint64_t count = py__field(py, keys, py->layout->keys_entries_used);
-	size_t words;
-	const uint64_t entries = find_entries(py, keys, &words);
-	char key[PY_NAME_MAX];
-
-	for (int i = 0; entries && i < (int)MIN(count, BATCH); i++) {
-		const int offset = (int)(((i + 1) * words - 2) * sizeof(uint64_t));
-
-		if (py_str__read(py, py__field(py, entries, offset), key, sizeof(key)) &&
-		    !strcmp(key, name))
-			return i;
-	}
-	return -1;
-}
-
-bool py_type__locate_attribute(const struct py_runtime *py, uint64_t type, const char *name,
-			       __s16 path[PY_PATH_MAX])
-{
-	const struct py_layout *layout = py->layout;
-	const int index = shared_index(py, type, name), value = index * (int)sizeof(uint64_t);
-	int offsets[PY_PATH_MAX] = { 0 };
-
-	if (!layout->managed_dict) {
-		offsets[0] = (int)py__field(py, type, layout->type_dictoffset);
-		offsets[1] = layout->dict_values;
-		offsets[2] = value;
-	} else if (layout->values_items) {
-		offsets[0] = (int)py__field(py, type, layout->type_basicsize) +
-			     layout->values_items + value;
-	} else {
-		offsets[0] = -layout->managed_values;
-		offsets[1] = value + (layout->managed_values == layout->managed_dict);
-	}
-	for (int i = 0; i < PY_PATH_MAX; i++)
-		path[i] = (__s16)offsets[i];
-	return index >= 0;
-}
-
 bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base)
 {
 	uint64_t mro[PY_MRO_MAX];
@@ -386,6 +346,6 @@ uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const c
 	const size_t count = py_type__mro(py, type, mro, ARRAY_SIZE(mro));
 
 	for (size_t i = 0; !value && i < count; i++)
-		value = py_dict__get(py, py__field(py, mro[i], py->layout->type_dict), name);
+		value = py_dict__get(py, py__field(py, mro[i], py->layout->probe.type_dict), name);
 	return value;
 }

@@ -74,11 +74,5 @@ uint64_t py_object__lookup(const struct py_runtime *py, uint64_t object, const c
 bool py_type__name(const struct py_runtime *py, uint64_t type, char *out, size_t size);
 /* Whether the type or one of its bases has this short name. */
 bool py_type__inherits(const struct py_runtime *py, uint64_t type, const char *base);
-/*
- * Where the type's instances keep an attribute, until they are given a dict of their own: add each
- * of the offsets in turn, and take the word there. PY_PATH_LENGTH says how many there are.
- */
-bool py_type__locate_attribute(const struct py_runtime *py, uint64_t type, const char *name,
-			       __s16 path[PY_PATH_MAX]);
 /* Copies the type's method resolution order, itself first, and returns how many. */
 size_t py_type__mro(const struct py_runtime *py, uint64_t type, uint64_t *types, size_t max);

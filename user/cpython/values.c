@@ -119,7 +119,8 @@ struct py_objects py_sequence__items(const struct py_runtime *py, uint64_t seque
 	if (!objects.items)
 		whole = false;
 	else if (py__is(py, sequence, PY_TYPE_LIST))
-		whole = process__read(py->process, py__field(py, sequence, py->layout->list_items),
+		whole = process__read(py->process,
+				      py__field(py, sequence, py->layout->probe.list_items),
 				      objects.items, count * WORD);
 	else if (py__has_type(py, sequence, "collections.deque"))
 		whole = read_deque(py, sequence, &objects);
@@ -135,8 +136,8 @@ uint64_t py_object__value(const struct py_runtime *py, uint64_t object, const ch
 	uint64_t value = py_object__lookup(py, object, name), offset;
 
 	if (py__has_type(py, value, "member_descriptor")) {
-		offset = py__field(py, py__field(py, value, py->layout->descriptor_member),
-				   py->layout->member_offset);
+		offset = py__field(py, py__field(py, value, py->layout->probe.descriptor_member),
+				   py->layout->probe.member_offset);
 		value = offset < SLOT_OFFSET_MAX ? py__field(py, object, (int)offset) : 0;
 	}
 	return py__has_type(py, value, "NoneType") ? 0 : value;

@@ -42,8 +42,24 @@ static struct frame_slot slot_of(const struct py_runtime *py, uint64_t code, int
 	return (struct frame_slot){ cell < 0 ? parameter : cell, cell >= 0, .exists = true };
 }
 
+/* As BPF's hash_of() takes it, from the end. */
+static struct attribute_name attribute_named(const char *name)
+{
+	const size_t length = name ? strlen(name) : 0;
+	uint64_t hash = length;
+
+	for (size_t words = howmany(length, sizeof(hash)); words--;) {
+		const size_t offset = words * sizeof(hash);
+		uint64_t word = 0;
+
+		memcpy(&word, name + offset, MIN(length - offset, sizeof(word)));
+		hash = hash_word(hash, word);
+	}
+	return (struct attribute_name){ hash, length };
+}
+
 static struct argument_place locate(const struct py_runtime *py, uint64_t code,
-				    const struct argument *spec)
+				    const struct argument *spec, const struct argument *id)
 {
 	const struct py_probe_layout *layout = &py->layout->probe;
 	const uint32_t flags = py_code__flags(py, code);
@@ -64,20 +80,25 @@ static struct argument_place locate(const struct py_runtime *py, uint64_t code,
 		place.keywords = slot_of(py, code, (int)named + !!(flags & PY_CO_VARARGS));
 	for (size_t i = 0; i < AWAITED_NAMES; i++)
 		place.names[i] = name_prefix__of(i < ARGUMENT_NAMES ? spec->names[i] : NULL);
+	for (size_t i = 0; !spec->is_name && i < ATTRIBUTE_DEPTH; i++) {
+		place.attributes[i] = attribute_named(spec->attributes[i]);
+		place.attributes[ATTRIBUTE_DEPTH + i] =
+			attribute_named(id ? id->attributes[i] : NULL);
+	}
 	return place;
 }
 
 /* BPF goes by the code's address, so that is written last. */
 static void publish(struct arguments *arguments, size_t index)
 {
-	struct argument_place place = arguments->wanted[index].place;
+	struct argument_place place = arguments->wanted[index];
 
 	if (!arguments->shared)
 		return;
 	place.code = 0;
 	arguments->shared->arguments[index] = place;
-	__atomic_store_n(&arguments->shared->arguments[index].code,
-			 arguments->wanted[index].place.code, __ATOMIC_RELEASE);
+	__atomic_store_n(&arguments->shared->arguments[index].code, arguments->wanted[index].code,
+			 __ATOMIC_RELEASE);
 }
 
 void arguments__attach(struct arguments *arguments, struct py_shared *shared)
@@ -87,22 +108,23 @@ void arguments__attach(struct arguments *arguments, struct py_shared *shared)
 		publish(arguments, i);
 }
 
-static struct wanted_argument *find(struct arguments *arguments, uint64_t code)
+static struct argument_place *find(struct arguments *arguments, uint64_t code)
 {
 	for (size_t i = 0; i < ARGUMENT_PLACES; i++) {
-		if (arguments->wanted[i].place.code == code)
+		if (arguments->wanted[i].code == code)
 			return &arguments->wanted[i];
 	}
 	return NULL;
 }
 
-void arguments__want(struct arguments *arguments, uint64_t code, const struct argument *spec)
+void arguments__want_items(struct arguments *arguments, uint64_t code, const struct argument *spec,
+			   const struct argument *id)
 {
-	struct wanted_argument *wanted;
+	struct argument_place *wanted;
 
 	if (!spec || !code || find(arguments, code) || !(wanted = find(arguments, 0)))
 		return;
-	*wanted = (struct wanted_argument){ spec, locate(arguments->py, code, spec) };
+	*wanted = locate(arguments->py, code, spec, id);
 	publish(arguments, wanted - arguments->wanted);
 }
 
@@ -119,7 +141,7 @@ void arguments__answer(struct arguments *arguments, uint64_t type, bool is_wante
 
 static enum size_kind find_kind(const struct py_runtime *py, uint64_t type)
 {
-	const uint64_t flags = py__field(py, type, py->layout->type_flags);
+	const uint64_t flags = py__field(py, type, py->layout->probe.type_flags);
 
 	if (flags & PY_TYPE_INT)
 		return SIZE_INTEGER;
@@ -172,30 +194,11 @@ static struct size size_of(struct arguments *arguments, const struct argument_ev
 	}
 }
 
-/* Where an attribute lies depends on the argument's class, which only a call can show. */
-static void learn_attribute(struct arguments *arguments, struct wanted_argument *wanted,
-			    uint64_t type)
-{
-	struct argument_place *place = &wanted->place;
-
-	if (place->holder_type == type ||
-	    !py_type__locate_attribute(arguments->py, type, wanted->spec->attribute, place->path))
-		return;
-	place->holder_type = type;
-	publish(arguments, wanted - arguments->wanted);
-}
-
 struct call_argument arguments__read(struct arguments *arguments,
 				     const struct argument_event *event)
 {
-	struct wanted_argument *wanted = event->code ? find(arguments, event->code) : NULL;
-	struct call_argument argument = { event->key, event->object, event->type };
-
-	if (!wanted || !wanted->spec->attribute || event->is_attribute)
-		argument.size = size_of(arguments, event);
-	else if (!wanted->spec->is_name)
-		learn_attribute(arguments, wanted, event->type);
-	return argument;
+	return (struct call_argument){ event->key, event->object, event->type,
+				       size_of(arguments, event) };
 }
 
 /*
@@ -220,9 +223,10 @@ bool argument__name(const struct py_runtime *py, const struct argument *spec, ui
 {
 	char path[PATH_MAX];
 
-	if (!spec->attribute)
+	if (!spec->attributes[0])
 		return py_type__name(py, type, out, size);
-	object = py__is_alive(py, object, type) ? py_object__get(py, object, spec->attribute) : 0;
+	object = py__is_alive(py, object, type) ? py_object__get(py, object, spec->attributes[0])
+						: 0;
 	if (!py__is(py, object, PY_TYPE_STR) || !py_str__read(py, object, path, sizeof(path)))
 		return false;
 	shorten_path(path, out, size);

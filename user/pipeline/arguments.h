@@ -17,10 +17,7 @@
 struct arguments {
 	const struct py_runtime *py;
 	struct py_shared *shared; /* NULL until there are probes */
-	struct wanted_argument {
-		const struct argument *spec;
-		struct argument_place place;
-	} wanted[ARGUMENT_PLACES];
+	struct argument_place wanted[ARGUMENT_PLACES];
 	struct map kinds; /* how to size the instances of each type */
 };
 
@@ -33,8 +30,17 @@ struct call_argument {
 };
 
 void arguments__attach(struct arguments *arguments, struct py_shared *shared);
-/* Asks for an argument of the calls of this code. `spec` may be NULL. */
-void arguments__want(struct arguments *arguments, uint64_t code, const struct argument *spec);
+/* Asks for the size and the id of an argument of this code's calls, or of each of its items. */
+void arguments__want_items(struct arguments *arguments, uint64_t code, const struct argument *spec,
+			   const struct argument *id);
+
+/* Asks only for the argument. `spec` may be NULL. */
+static inline void arguments__want(struct arguments *arguments, uint64_t code,
+				   const struct argument *spec)
+{
+	arguments__want_items(arguments, code, spec, NULL);
+}
+
 /* Says whether the calls of this type's instances should go on sending their first argument. */
 void arguments__answer(struct arguments *arguments, uint64_t type, bool is_wanted);
 struct call_argument arguments__read(struct arguments *arguments,

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "collect/stats.h"
 #include "presets/suggest.h"
+#include "protocol.h"
 
 enum pattern_kind {
 	PATTERN_PY,
@@ -29,8 +30,9 @@ enum pattern_need {
 /* An argument of a function, of which only the size or a name is ever shown. */
 struct argument {
 	const char *names[ARGUMENT_NAMES + 1]; /* any of these; the list ends in NULL */
-	const char *attribute; /* to take in the place of the argument itself; or NULL */
-	bool is_name;	       /* it names a row; else its size is wanted */
+	const char
+		*attributes[ATTRIBUTE_DEPTH]; /* that lead from it to what is meant; then NULLs */
+	bool is_name;			      /* it names a row; else its size is wanted */
 	char text[];
 };
 

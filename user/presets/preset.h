@@ -21,6 +21,8 @@ enum rule_kind {
 	RULE_ATTRIBUTE_METHOD, /* NAME.function, for the attributes that `attribute` matches */
 	RULE_CLASS_METHOD,     /* for any instance of the class that `attribute` names */
 	RULE_RECONFIGURE,      /* no row: the pipeline is being built, or given a new component */
+	RULE_PROMPT,	       /* a server takes in a prompt; see pipeline/replies.h */
+	RULE_OUTPUT,	       /* it passes on the tokens that have come for its prompts */
 };
 
 struct rule {
@@ -28,9 +30,11 @@ struct rule {
 	const char *function;
 	enum rule_kind kind;
 	const char *attribute;
+	const char *module, *qualname; /* of a prompt or an output */
 	const char *row;      /* NULL if it goes by the attribute's name; all wholes have one */
 	const char *next_row; /* of the time from the end of an instance's call to the next stage */
 	const struct argument *size;  /* or NULL */
+	const struct argument *id;    /* of a prompt or an output */
 	const struct argument *namer; /* which completes `row`; or NULL */
 	bool is_component;	      /* of a method of a pipeline, an attribute or a class */
 	bool is_token;		      /* its calls end the steps of a generation */
@@ -93,6 +97,11 @@ static inline bool rule__calls_instance(const struct rule *rule)
 static inline bool rule__is_model(const struct rule *rule)
 {
 	return rule->kind == RULE_CLASS_METHOD && rule->is_component;
+}
+
+static inline bool rule__is_of_replies(const struct rule *rule)
+{
+	return rule && (rule->kind == RULE_PROMPT || rule->kind == RULE_OUTPUT);
 }
 
 static inline bool rule__is_whole(const struct rule *rule)

@@ -39,7 +39,7 @@ static uint64_t stamp_of(const struct py_runtime *py, uint64_t dict)
 {
 	const uint64_t keys = py__field(py, dict, py->layout->probe.dict_keys);
 
-	return py__field(py, keys, py->layout->keys_entries_used) << 32 |
+	return py__field(py, keys, py->layout->probe.keys_entries_used) << 32 |
 	       py__field(py, dict, py->layout->dict_used);
 }
 

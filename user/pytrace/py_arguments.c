@@ -35,6 +35,8 @@ void py_arguments__handle(struct py_calls *calls, struct thread *thread,
 	const ptrdiff_t depth = event->code ? thread__find(thread, event->key) : -1;
 	struct call_argument argument;
 
+	if (replies__take_item(&calls->replies, thread, event))
+		return;
 	if (event->self_type) {
 		const bool wanted = is_wanted(calls, event->self_type);
 

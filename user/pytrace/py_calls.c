@@ -33,12 +33,15 @@ void py_calls__init(struct py_calls *calls, struct collector *collector,
 		.functions = { stages, &calls->needs, &calls->modules.tree, &calls->arguments },
 		.modules = { collector, &calls->needs, { py, &collector->stats } },
 	};
+	if (stages)
+		replies__init(&calls->replies, stages, &calls->needs, &calls->arguments);
 }
 
 void py_calls__clear(struct py_calls *calls)
 {
 	py_codes__clear(&calls->codes);
 	py_needs__clear(&calls->needs);
+	replies__clear(&calls->replies);
 	arguments__clear(&calls->arguments);
 	stage_functions__clear(&calls->functions);
 	module_tree__clear(&calls->modules.tree);
@@ -103,7 +106,13 @@ void py_calls__classify(struct py_calls *calls, const struct thread *thread,
 	stage_functions__identify(&calls->functions, thread, &entry->function, call);
 	seen->direct = request && request->py.callees_place == entry->place;
 	seen->stage = span_of(entry, NULL, use->awaits);
-	seen->on_pipeline = call->rule && stages__name(calls->stages, thread, call, &seen->stage);
+	seen->stage.py.rule = replies__rule_of(&calls->replies, entry->function.code);
+	if (seen->stage.py.rule) {
+		call->rule = seen->stage.py.rule;
+		seen->stage.label = stages__label(calls->stages, LABEL_METHOD, call->rule->row);
+	}
+	seen->on_pipeline = call->rule && !seen->stage.label &&
+			    stages__name(calls->stages, thread, call, &seen->stage);
 }
 
 static struct label *callee_label(const struct py_calls *calls, const struct thread *thread,

@@ -6,6 +6,7 @@
 #include "runtimes/torch/compiler.h"
 #include "pytrace/py_codes.h"
 #include "pytrace/py_modules.h"
+#include "pipeline/replies.h"
 #include "pipeline/stage_functions.h"
 
 /* The start of a call, or a call that is under way. See py_event. */
@@ -42,6 +43,7 @@ struct py_calls {
 	struct arguments arguments;
 	struct stage_functions functions;
 	struct py_modules modules;
+	struct replies replies;
 	uint64_t instances_ns; /* from when all calls of instances have been seen; or 0 */
 
 	/* For the engine to read. */

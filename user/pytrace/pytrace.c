@@ -25,6 +25,8 @@ static void apply_preset(struct pytrace *python, const struct preset *preset, ui
 	if (preset->rules.count) {
 		pytrace__expect(python, preset);
 		stage_functions__take_import(&python->calls.functions, preset, module);
+		replies__take_import(&python->calls.replies, preset, module,
+				     map__count(&python->calls.functions.requests));
 	}
 	if (!preset->patterns.list.count || !py_engine__can_probe(python->engine) ||
 	    map__get_id(&python->imported, (uintptr_t)preset))
@@ -471,6 +473,7 @@ void pytrace__retire(struct pytrace *python, uint64_t duration_ns)
 void pytrace__free(struct pytrace *python)
 {
 	forget_process(python);
+	replies__free(&python->calls.replies);
 	stages__free(&python->stages);
 	patterns__free(&python->patterns);
 	map__clear(&python->imported, NULL);

@@ -6,7 +6,7 @@
 .probe.code_argcount = 52,
 .probe.code_kwonlyargcount = 60,
 .probe.code_first_line = 68,
-.type_shared_keys = 880,
+.probe.type_shared_keys = 880,
 .code_extra = 184,
 .interpreter_sysdict = 352,
 .interpreter_generations = 136,
@@ -32,7 +32,7 @@
 .probe.close_value = 1,
 .probe.thread_frame = 0,
 .probe.frame_code = 0,
-.managed_values = 24,
+.probe.managed_values = 24,
 .probe.opcode_roles = {
 	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
 	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,

@@ -16,10 +16,10 @@
 .probe.thread_frame = 72,
 .probe.close_mask = 4,
 .probe.close_value = 4,
-.values_valid = 3,
-.values_items = 8,
+.probe.values_valid = 3,
+.probe.values_items = 8,
 .probe.thread_cframe = 0,
-.managed_values = 0,
+.probe.managed_values = 0,
 .free_threaded = 16,
 .stated_addends = {
 	0, 0, 24, 200, 104, 0, 8, 0, 0, 8, 0,

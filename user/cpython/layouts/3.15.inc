@@ -1,7 +1,7 @@
 /* CPython 3.15, from generate.c. */
 #include "3.14.inc"
 .probe.minor = 15,
-.type_shared_keys = 888,
+.probe.type_shared_keys = 888,
 .runtime_interpreter = 944,
 .runtime_finalizing = 912,
 .interpreter_sysdict = 7576,

@@ -80,7 +80,7 @@ static void print_objects(void)
 	SET(probe.str_wide_data, sizeof(PyCompactUnicodeObject));
 	AT(probe.dict_keys, PyDictObject, ma_keys);
 	AT(dict_used, PyDictObject, ma_used);
-	AT(dict_values, PyDictObject, ma_values);
+	AT(probe.dict_values, PyDictObject, ma_values);
 	AT(probe.function_code, PyFunctionObject, func_code);
 	AT(probe.function_globals, PyFunctionObject, func_globals);
 	AT(probe.function_name, PyFunctionObject, func_name);
@@ -97,18 +97,18 @@ static void print_objects(void)
 	AT(probe.type_call, PyTypeObject, tp_call);
 	AT(type_setattro, PyTypeObject, tp_setattro);
 	AT(type_name, PyTypeObject, tp_name);
-	AT(type_basicsize, PyTypeObject, tp_basicsize);
+	AT(probe.type_basicsize, PyTypeObject, tp_basicsize);
 	AT(type_dealloc, PyTypeObject, tp_dealloc);
-	AT(type_flags, PyTypeObject, tp_flags);
+	AT(probe.type_flags, PyTypeObject, tp_flags);
 	AT(type_methods, PyTypeObject, tp_methods);
-	AT(type_dict, PyTypeObject, tp_dict);
-	AT(type_dictoffset, PyTypeObject, tp_dictoffset);
+	AT(probe.type_dict, PyTypeObject, tp_dict);
+	AT(probe.type_dictoffset, PyTypeObject, tp_dictoffset);
 	AT(type_mro, PyTypeObject, tp_mro);
-	AT(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
-	AT(list_items, PyListObject, ob_item);
+	AT(probe.type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+	AT(probe.list_items, PyListObject, ob_item);
 	AT(method_self, PyMethodObject, im_self);
-	AT(descriptor_member, PyMemberDescrObject, d_member);
-	AT(member_offset, PyMemberDef, offset);
+	AT(probe.descriptor_member, PyMemberDescrObject, d_member);
+	AT(probe.member_offset, PyMemberDef, offset);
 	AT(probe.function_qualname, PyFunctionObject, func_qualname);
 	AT(probe.function_closure, PyFunctionObject, func_closure);
 	AT(code_extra, PyCodeObject, co_extra);
@@ -153,7 +153,7 @@ static void print_version(void)
 	AT(probe.thread_frame, PyThreadState, frame);
 	AT(probe.keys_size, struct keys, size);
 	AT(probe.keys_indices, struct keys, indices);
-	AT(keys_entries_used, struct keys, entries_used);
+	AT(probe.keys_entries_used, struct keys, entries_used);
 	SET(code_size, sizeof(PyCodeObject));
 	AT(probe.code_nlocals, PyCodeObject, co_nlocals);
 	AT(probe.code_cells, PyCodeObject, co_cellvars);
@@ -227,7 +227,7 @@ static void print_from_3_11(void)
 	AT(probe.keys_log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
 	AT(probe.keys_kind, PyDictKeysObject, dk_kind);
 	AT(probe.keys_indices, PyDictKeysObject, dk_indices);
-	AT(keys_entries_used, PyDictKeysObject, dk_nentries);
+	AT(probe.keys_entries_used, PyDictKeysObject, dk_nentries);
 	/* What only 3.10 has. */
 	SET(probe.keys_size, 0);
 	SET(probe.code_nlocals, 0);
@@ -261,8 +261,8 @@ static void print_later_changes(void)
 	AT(probe.thread_frame, _PyCFrame, current_frame);
 	AT(probe.frame_code, _PyInterpreterFrame, f_code);
 	AT(probe.frame_instruction, _PyInterpreterFrame, prev_instr);
-	SET(managed_dict, 3 * sizeof(PyObject *));
-	SET(managed_values, (MINOR == 11 ? 4 : 3) * sizeof(PyObject *));
+	SET(probe.managed_dict, 3 * sizeof(PyObject *));
+	SET(probe.managed_values, (MINOR == 11 ? 4 : 3) * sizeof(PyObject *));
 #else
 	AT(probe.thread_frame, PyThreadState, current_frame);
 	AT(probe.frame_code, _PyInterpreterFrame, f_executable);
@@ -270,12 +270,12 @@ static void print_later_changes(void)
 	SET(probe.close_mask, RESUME_OPARG_DEPTH1_MASK);
 	SET(probe.close_value, RESUME_OPARG_DEPTH1_MASK);
 	SAME(PY_TYPE_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
-	SET(managed_dict, -MANAGED_DICT_OFFSET);
-	AT(values_capacity, PyDictValues, capacity);
-	AT(values_valid, PyDictValues, valid);
-	AT(values_items, PyDictValues, values);
+	SET(probe.managed_dict, -MANAGED_DICT_OFFSET);
+	AT(probe.values_capacity, PyDictValues, capacity);
+	AT(probe.values_valid, PyDictValues, valid);
+	AT(probe.values_items, PyDictValues, values);
 	SET(probe.thread_cframe, 0);
-	SET(managed_values, 0);
+	SET(probe.managed_values, 0);
 #endif
 #if MINOR >= 15
 	SET(probe.resume_before_generator, RESUME_AT_GEN_EXPR_START);
