@@ -76,3 +76,7 @@ def test_the_workers_batches_are_the_tokens_that_the_client_gets(server, engine)
     assert set(report.calls_by_process("batch")) <= set(children_of(pid))
     sizes = {"1", None, *(str(usage["prompt_tokens"]) for usage in usages)}
     assert {None} != {request["shape"] for request in report["slowest"]} <= sizes
+    (generation,) = report["generation"]
+    prompts = sum(usage["prompt_tokens"] for usage in usages)
+    assert generation == generation | {"requests": 4, "prompt_tokens": prompts}
+    assert generation["output_tokens"] == tokens

@@ -116,7 +116,11 @@ def generate(times):
 
 def become_worker(library, kind):
     """The parent stays as a front end. The child maps a framework's library, and has the model."""
+    from little_torch import nn
+
+    activation = nn.Module()  # importing transformers makes some
     become_child()
+    del activation
     ctypes.CDLL(library)
     build(kind)
     return os.getpid()

@@ -1,9 +1,13 @@
-"""vLLM's own EngineCore, Scheduler and executor of one process, over a worker that only sleeps."""
+"""vLLM's own front end, EngineCore, Scheduler and executor, over a worker that only sleeps.
 
+The argument is a folder for the model's configuration.
+"""
+
+import asyncio
 import collections
 import itertools
 import pickle
-import tempfile
+import sys
 import time
 
 import torch
@@ -11,8 +15,10 @@ import transformers
 from vllm import SamplingParams
 from vllm.config import CacheConfig, ModelConfig, SchedulerConfig, VllmConfig
 from vllm.platforms import current_platform
+from vllm.sampling_params import RequestOutputKind
 from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
+from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.core import EngineCore
 from vllm.v1.executor.uniproc_executor import UniProcExecutor
 from vllm.v1.kv_cache_interface import AttentionSpec
@@ -24,6 +30,7 @@ from serving import Clocks, serve
 clocks = Clocks()
 sizes = []
 numbers = itertools.count()
+loop = asyncio.new_event_loop()
 
 
 def work(name, ms):
@@ -51,6 +58,9 @@ class Worker:
     def get_kv_cache_layer_configs(self):
         layer = AttentionSpec(block_size=16, num_kv_heads=1, head_size=8, dtype=torch.float32)
         return {"layers.0": FullAttentionManager.layer_config(layer)}
+
+    def get_supported_tasks(self):
+        return ("generate",)
 
     def get_supported_kv_cache_layouts(self):
         return ["LBHNC"]
@@ -80,16 +90,18 @@ class Executor(UniProcExecutor):
         return []
 
 
-def build(step):
-    global engine
-    with tempfile.TemporaryDirectory() as folder:
-        transformers.LlamaConfig(architectures=["LlamaForCausalLM"]).save_pretrained(folder)
-        model = ModelConfig(folder, skip_tokenizer_init=True, enforce_eager=True)
+def configure(step):
+    transformers.LlamaConfig(architectures=["LlamaForCausalLM"]).save_pretrained(sys.argv[1])
+    model = ModelConfig(sys.argv[1], skip_tokenizer_init=True, enforce_eager=True)
     scheduler = SchedulerConfig(
         max_model_len=2048, is_encoder_decoder=False, async_scheduling=step != "step"
     )
-    config = VllmConfig(model, CacheConfig(block_size=16), scheduler_config=scheduler)
-    engine = EngineCore(config, Executor, False)
+    return VllmConfig(model, CacheConfig(block_size=16), scheduler_config=scheduler)
+
+
+def build(step):
+    global engine
+    engine = EngineCore(configure(step), Executor, False)
     return engine.step_fn.__name__
 
 
@@ -111,6 +123,40 @@ def generate(tokens, *prompts):
             for each in (outputs or {}).values():
                 made["tokens"] += sum(len(output.new_token_ids) for output in each.outputs)
     return {"clocks": clocks, "sizes": sizes, **made}
+
+
+def start_server():
+    """The API server's front end, which starts its engine core in a child."""
+    global server
+
+    async def start():
+        return AsyncLLM(configure("step_with_batch_queue"), Executor, False)
+
+    server = loop.run_until_complete(start())
+
+
+async def stream(made, tokens, length):
+    number, latest_ns, wait = next(numbers), time.monotonic_ns(), "first_token"
+    options = SamplingParams(max_tokens=tokens, output_kind=RequestOutputKind.DELTA)
+    made.update(requests=1, prompt_tokens=length)
+    async for output in server.generate(
+        {"prompt_token_ids": [number] * length}, options, f"{number}"
+    ):
+        now_ns = time.monotonic_ns()
+        made.update({wait: now_ns - latest_ns, "output_tokens": len(output.outputs[0].token_ids)})
+        latest_ns, wait = now_ns, "between_tokens"
+
+
+def stream_together(tokens, *prompts):
+    """Returns what the clients count, and the sums of their waits."""
+    made = collections.Counter()
+    tasks = [loop.create_task(stream(made, tokens, length)) for length in prompts]
+    loop.run_until_complete(asyncio.gather(*tasks))
+    return made
+
+
+def stop_server():
+    server.shutdown()
 
 
 # That would set up the CPU's worker, which the wheel lacks.

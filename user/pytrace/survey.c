@@ -183,4 +183,6 @@ void survey__find_instances(struct survey *survey, bool with_modules)
 	py_calls__refresh(calls);
 	module_tree__refresh(search.tree, 0);
 	survey->modules = map__count(&search.tree->nodes);
+	map__for_each(const struct module_node, node, &search.tree->nodes)
+		survey->has_model |= node->parent != 0;
 }

@@ -10,6 +10,7 @@ struct survey {
 
 	/* What the searches have found. */
 	size_t pipelines, modules;
+	bool has_model; /* some module holds another, which those that an import makes do not */
 	size_t declared, undeclared; /* the functions that globs match and that have yet to run */
 };
 

@@ -130,7 +130,7 @@ bool session__is_front_end(const struct execprof *session)
 {
 	const struct tracee *tracee = &session->tracee;
 
-	return !tracee->python.survey.pipelines && !tracee->python.survey.modules &&
+	return !tracee->python.survey.pipelines && !tracee->python.survey.has_model &&
 	       !native__framework(tracee->native) && candidates__are_below(&tracee->process);
 }
 
