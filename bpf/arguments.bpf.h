@@ -81,33 +81,24 @@ VERIFIED_ONCE __u64 follow_attributes(__u64 object, __u32 index, __u32 first)
 	return object;
 }
 
-static __always_inline void send_size(const struct py_event *call, __u32 index, __u64 object,
-				      __u64 id, __u32 item, __u32 items)
-{
-	struct argument_event *event =
-		call ? begin_argument(&call->head, call->frame, object) : NULL;
-
-	if (!event)
-		return;
-	event->code = py.arguments[index % ARGUMENT_PLACES].code;
-	event->id = id;
-	event->item = item;
-	event->items = items;
-	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
-}
-
 static __always_inline bool has_id(__u32 index)
 {
 	return py.arguments[index % ARGUMENT_PLACES].attributes[ATTRIBUTE_DEPTH].length;
 }
 
-VERIFIED_ONCE int send_item(const struct py_event *call, __u32 index, __u64 object, __u32 item,
+VERIFIED_ONCE int send_size(const struct py_event *call, __u64 object, __u64 id, __u32 item,
 			    __u32 items)
 {
-	const __u64 id =
-		has_id(index) ? hash_of(follow_attributes(object, index, ATTRIBUTE_DEPTH)) : 0;
+	struct argument_event *event =
+		call ? begin_argument(&call->head, call->frame, object) : NULL;
 
-	send_size(call, index, follow_attributes(object, index, 0), id, item, items);
+	if (!event)
+		return 0;
+	event->code = call->code_address;
+	event->id = id;
+	event->item = item;
+	event->items = items;
+	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
 	return 0;
 }
 
@@ -115,17 +106,21 @@ VERIFIED_ONCE int send_item(const struct py_event *call, __u32 index, __u64 obje
 static __always_inline void send_argument(const struct py_event *call, __u32 index, __u64 object)
 {
 	const __u64 flags = word_at(word_at(object + py.layout.object_type) + py.layout.type_flags);
-	const __u32 items = word_at(object + py.layout.object_size);
+	const bool is_list = has_id(index) && flags & PY_TYPE_LIST;
+	const __u32 count = is_list ? word_at(object + py.layout.object_size) : 1;
 
-	if (!has_id(index) || !(flags & PY_TYPE_LIST)) {
-		send_item(call, index, object, 0, 1);
-		return;
+	if (!count)
+		send_size(call, object, 0, 0, 0);
+	if (is_list)
+		object = word_at(object + py.layout.list_items);
+	for (__u32 i = 0; i < ARGUMENT_ITEMS_MAX && i < count; i++) {
+		const __u64 item = is_list ? word_at(object + i * sizeof(object)) : object;
+		const __u64 id = has_id(index)
+					 ? hash_of(follow_attributes(item, index, ATTRIBUTE_DEPTH))
+					 : 0;
+
+		send_size(call, follow_attributes(item, index, 0), id, i, count);
 	}
-	if (!items)
-		send_size(call, index, object, 0, 0, 0);
-	object = word_at(object + py.layout.list_items);
-	for (__u32 i = 0; i < ARGUMENT_ITEMS_MAX && i < items; i++)
-		send_item(call, index, word_at(object + i * sizeof(object)), i, items);
 }
 
 VERIFIED_ONCE int has_name(__u64 str, __u32 index)
@@ -170,8 +165,17 @@ VERIFIED_ONCE int send_arguments(const struct py_event *call)
 	if (!call || index >= ARGUMENT_PLACES)
 		return 0;
 	send_argument(call, index, local_of(call->frame, &place->parameter));
-	if (!has_id(index))
-		send_item(call, index, find_keyword(local_of(call->frame, &place->keywords), index),
-			  0, 1);
+	if (!has_id(index)) {
+		const __u64 keyword = find_keyword(local_of(call->frame, &place->keywords), index);
+
+		send_size(call, follow_attributes(keyword, index, 0), 0, 0, 1);
+	}
 	return 0;
+}
+
+/* For a call that has been described. Older kernels leave too little stack to do it in there. */
+static __always_inline void send_any_arguments(const struct py_event *call)
+{
+	if (py.arguments[0].code && call->code)
+		send_arguments(call);
 }

@@ -7,20 +7,25 @@
 #define HASHED_WORDS 32
 #define INSTANCE_BYTES_MAX 4096
 
-/* Of a long str, only the end counts. 0 for anything else. */
+/* Of a long str, only the end counts. 0 for anything else. It has no stack left for word_at(). */
 VERIFIED_ONCE __u64 hash_of(__u64 str)
 {
-	const __u8 state = state_of_str(str);
-	const __u64 flags = word_at(word_at(str + py.layout.object_type) + py.layout.type_flags);
-	__u64 left = word_at(str + py.layout.str_length) * PY_STR_WIDTH(state), hash = left, word;
+	__u64 word, left, hash;
+	__u8 state;
 
-	if (!(flags & PY_TYPE_STR) || !(state & PY_STR_COMPACT))
+	if (!READ(word, str + py.layout.object_type) || !READ(word, word + py.layout.type_flags) ||
+	    !(word & PY_TYPE_STR) || !READ(word, str + py.layout.str_state))
 		return 0;
+	state = PY_STR_STATE(&py.layout, word);
+	if (!(state & PY_STR_COMPACT) || !READ(word, str + py.layout.str_length))
+		return 0;
+	hash = left = word * PY_STR_WIDTH(state);
 	str += state & PY_STR_ASCII ? py.layout.str_ascii_data : py.layout.str_wide_data;
 	for (int i = 0; i < HASHED_WORDS && left; i++) {
 		const __u64 offset = (left - 1) & ~7ULL;
 
-		word = word_at(str + offset);
+		if (!READ(word, str + offset))
+			return 0;
 		hash = hash_word(hash, word & ~0ULL >> (8 * (offset + 8 - left) & 63));
 		left = offset;
 	}

@@ -231,7 +231,5 @@ static __always_inline bool describe_call(struct py_event *event, const struct c
 	if (code->wrapper && call->function)
 		copy_str(event->alias, sizeof(event->alias),
 			 word_at(call->function + py.layout.function_name));
-	if (py.arguments[0].code)
-		send_arguments(event);
 	return read_self(event, code, spent);
 }

@@ -21,7 +21,7 @@
 #define is_state_of is_state_of_waiting
 #define position_in position_in_waiting
 #define send_arguments send_arguments_waiting
-#define send_item send_item_waiting
+#define send_size send_size_waiting
 #define follow_attributes follow_attributes_waiting
 #define value_in value_in_waiting
 #define hash_of hash_of_waiting

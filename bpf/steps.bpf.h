@@ -55,6 +55,7 @@ static __always_inline bool send_step(struct py_event *event, const struct code 
 	if (step == EVENT_PY_ENTER) {
 		if (!describe_call(event, &code, call, false))
 			goto lost;
+		send_any_arguments(event);
 		size = code.wrapper ? sizeof(*event) : offsetof(struct py_event, alias);
 	}
 	send_event_of(&event->head, size,

@@ -68,6 +68,7 @@ static __always_inline void name_call(struct py_event *event, __u64 unlinked)
 	bpf_map_delete_elem(&unnamed, &key);
 	code = reference_at(event->frame + py.layout.frame_code);
 	identify(event, code, function_of(event->frame, code), true, false);
+	send_any_arguments(event);
 	send_event_of(&event->head, sizeof(*event), false, LOSS_OF_RETURN);
 	__builtin_memset(&event->frame, 0, sizeof(*event) - sizeof(event->head));
 	event->head.type = type;

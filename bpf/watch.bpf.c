@@ -163,6 +163,7 @@ int watch_code(struct bpf_perf_event_data *ctx)
 	} else {
 		event.call.head.type = EVENT_WATCH_POP;
 		identify(&event.call, code, function ?: take_note(&event.call), false, true);
+		send_any_arguments(&event.call);
 	}
 	send_event_of(&event.call.head, sizeof(event), change > 0 && watched->wakes,
 		      subject_of(code));
@@ -199,8 +200,10 @@ int watch_slot(struct bpf_perf_event_data *ctx)
 	event.unreadable =
 		!word_at(code + py.layout.object_type) ||
 		!word_at(reference_at(frame + py.layout.frame_function) + py.layout.object_type);
-	if (function)
+	if (function) {
 		identify(&event.call, code, function, true, true);
+		send_any_arguments(&event.call);
+	}
 	leave_note(&event, function, &caller);
 	send_event(&event.call.head, sizeof(event), false);
 	return 1;

@@ -215,9 +215,9 @@ class Report(dict):
         assert not any(counts.values()) and all(ns > 0 for ns in times.values()), (counts, times)
 
     def assert_exact(self):
-        assert {row["coverage"] for row in self.rows + self["modules"]} == {"exact"}, json.dumps(
-            [self.marked(), self["notes"][-1:]]
-        )
+        rows = self.rows + self["modules"]
+        marked = {row["name"]: row["coverage"] for row in rows if row["coverage"] != "exact"}
+        assert rows and not marked, json.dumps([marked, self["notes"][-1:]])
         assert self["health"]["lost_events"] == 0
 
 

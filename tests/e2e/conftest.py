@@ -20,8 +20,8 @@ FREE_THREADED = [14]
 # From make test-pythons. Then only the tests that depend on the interpreter run, and on these.
 OTHERS = os.environ.get("TEST_PYTHONS", "").split()
 # From make test-runtimes: other interpreters that have PyTorch, and a backend that takes longer.
-TORCH_PYTHONS = [sys.executable, *os.environ.get("TORCH_PYTHONS", "").split()]
-TORCH_PYTHONS += filter(None, os.environ.get("DYNAMO_PYTHONS", "").split(":"))
+DIFFUSERS_PYTHONS = [sys.executable, *os.environ.get("TORCH_PYTHONS", "").split()]
+TORCH_PYTHONS = [*DIFFUSERS_PYTHONS, *filter(None, os.environ.get("DYNAMO_PYTHONS", "").split(":"))]
 BACKENDS = ["eager", "inductor"] if "TORCH_PYTHONS" in os.environ else ["eager"]
 # The files that take longest start first, so that no worker is left running one alone at the end.
 LONGEST = ["diffusers", "view", "workers", "installing", "native", "python", "watch", "modules"]
@@ -151,7 +151,11 @@ def any_target(any_python):
         yield started
 
 
-@pytest.fixture(scope="module", params=TORCH_PYTHONS, ids=lambda path: Path(path).parts[-3])
+def environment_of(python):
+    return Path(python).parts[-3]
+
+
+@pytest.fixture(scope="module", params=TORCH_PYTHONS, ids=environment_of)
 def torch_python(request):
     return request.param
 

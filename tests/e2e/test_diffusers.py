@@ -12,9 +12,14 @@ SD = "StableDiffusionPipeline"
 # From make test-runtimes: other interpreters, each perhaps with a path to another diffusers.
 SERVERS = [value for name, value in os.environ.items() if name.startswith("PIPELINES_ON_")]
 SERVERS = SERVERS or [sys.executable]
+NEW_SERVERS = [server for server in SERVERS if "0.35" not in server] or [sys.executable]
 
 
-@pytest.fixture(scope="module", params=SERVERS, ids=lambda server: re.sub(r"/\S*bpf/", "", server))
+def short_name(server):
+    return re.sub(r"/\S*bpf/", "", server)
+
+
+@pytest.fixture(scope="module", params=SERVERS, ids=short_name)
 def server(request):
     python, _, path = request.param.partition(",")
     has_gil = "3.14t" not in python
@@ -197,8 +202,9 @@ def test_a_modular_pipeline(server):
     assert report.calls("ModularPipeline")["block/Denoise"] == 1
 
 
+@pytest.mark.parametrize("server", NEW_SERVERS, indirect=True, ids=short_name)
 def test_flux_as_a_modular_pipeline(server):
-    """Its blocks call more methods than there are watchpoints."""
+    """Its blocks call more methods than there are watchpoints. diffusers 0.35 cannot build it."""
     server.run("forget")
     server.run("modular_flux", 1)
     made, report = trace(server, [], "modular_flux", 20)

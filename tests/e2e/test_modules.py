@@ -123,6 +123,16 @@ def test_a_root_that_is_called_by_name(nets, way):
     assert report["summary"]["requests"] == 6
 
 
+def test_more_classes_are_called_by_name_than_there_are_registers(nets):
+    nets.run("vary_blocks")
+    with Tracer(nets.pid) as tracer:
+        nets.run("many_by_name", 1)
+        nets.run("spin", 1500)
+        nets.run("many_by_name", 5)
+        report = tracer.report()
+    check(nets, report)
+
+
 def test_one_that_starts_to_be_called_by_name_is_marked(nets):
     with Tracer(nets.pid) as tracer:
         nets.run("infer", 1)

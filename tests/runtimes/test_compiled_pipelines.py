@@ -2,14 +2,15 @@
 
 import pytest
 
+from e2e.conftest import DIFFUSERS_PYTHONS, environment_of
 from harness import WORKLOADS, Target, Tracer
 
 SD = "StableDiffusionPipeline"
 
 
-@pytest.fixture(scope="module")
-def server(torch_python):
-    with Target(torch_python, WORKLOADS / "compiled_pipelines.py") as started:
+@pytest.fixture(scope="module", params=DIFFUSERS_PYTHONS, ids=environment_of)
+def server(request):
+    with Target(request.param, WORKLOADS / "compiled_pipelines.py") as started:
         yield started
 
 

@@ -117,6 +117,20 @@ def head_by_name(times, way):
         getattr(nets["Net"].head, way)(lambda: time.sleep(0.02))
 
 
+def many_by_name(times):
+    """Of more classes than there are watchpoints."""
+    for _ in range(times):
+        for module in nets["Net"].blocks:
+            module.forward()
+
+
+def vary_blocks():
+    """Gives each block a class and a `forward` of its own."""
+    for block in nets["Net"].blocks:
+        exec("class Own(Block):\n def forward(self): Block.forward(self)", globals(), names := {})
+        object.__setattr__(block, "__class__", names["Own"])
+
+
 def generate(tokens):
     nets["Talker"].generate(tokens)
 

@@ -459,7 +459,7 @@ class Denoise(diffusers.modular_pipelines.ModularPipelineBlocks):
 
 def modular():
     pipeline = Denoise().init_pipeline()
-    pipeline.update_components(denoiser=diffusers.models.attention.FeedForward(64))
+    pipeline.register_components(denoiser=diffusers.models.attention.FeedForward(64))
     pipelines[modular] = pipeline
     pipeline()
 
@@ -467,7 +467,7 @@ def modular():
 def build_modular_flux():
     pipeline = diffusers.modular_pipelines.flux.FluxAutoBlocks().init_pipeline()
     parts = build_flux().components
-    pipeline.update_components(**{name: part for name, part in parts.items() if part is not None})
+    pipeline.register_components(**{name: part for name, part in parts.items() if part is not None})
     return pipeline
 
 

@@ -16,7 +16,7 @@ enum py_need_kind {
 	NEED_EXPECTED, /* the preset says that pipelines seldom call it themselves */
 	NEED_METHOD,   /* it has been called from elsewhere */
 	/* The next two must be met: if registers are too few, all calls are probed. */
-	NEED_STAGE, /* a component, a request, or the compiler */
+	NEED_STAGE, /* a module, a component, a request, or the compiler */
 	NEED_NAMED, /* by the user */
 };
 

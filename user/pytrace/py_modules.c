@@ -62,6 +62,5 @@ void py_modules__need(struct py_modules *modules, const struct thread *thread,
 
 	locate(row, node->class);
 	py_needs__add(modules->needs,
-		      (struct py_need){ node->class->forward,
-					node->parent ? NEED_METHOD : NEED_STAGE, row, since_ns });
+		      (struct py_need){ node->class->forward, NEED_STAGE, row, since_ns });
 }

@@ -61,6 +61,21 @@ static int assign(struct registers *registers, uint64_t code, bool wakes)
 	return 0;
 }
 
+/* Whether a register is held by a function that only might matter, and would not get it again. */
+static bool has_spare(const struct registers *registers)
+{
+	for (size_t i = 0; i < WATCH_REGISTERS; i++) {
+		bool is_spare = registers->items[i].code;
+
+		array__for_each(need, &registers->calls->needs.list)
+			is_spare &=
+				need->code != registers->items[i].code || need->kind == NEED_SPARE;
+		if (is_spare)
+			return true;
+	}
+	return false;
+}
+
 /* Returns 0, also for a need that can do without, or a negative errno. */
 static int allocate_one(struct registers *registers, const struct py_need *need)
 {
@@ -72,9 +87,12 @@ static int allocate_one(struct registers *registers, const struct py_need *need)
 	if (registers__find(registers, need->code) || !py__is_alive(py, need->code, py->code_type))
 		return 0;
 	if (!need->is_watchable || map__get_id(&registers->too_busy, need->code) ||
-	    !obstacles__allow_watchpoints(calls) ||
-	    registers__count(registers) >= obstacles__code_registers(calls))
+	    !obstacles__allow_watchpoints(calls))
 		return need->kind >= NEED_STAGE ? -E2BIG : 0;
+	if (registers__count(registers) >= obstacles__code_registers(calls))
+		return need->kind >= NEED_STAGE || (need->kind > NEED_SPARE && has_spare(registers))
+			       ? -E2BIG
+			       : 0;
 	if (!tracer__py(calls->tracer)->gil_holder)
 		return -EAGAIN;
 	return assign(registers, need->code, is_request);
@@ -102,7 +120,6 @@ void registers__mark_needs(const struct registers *registers)
 {
 	array__for_each(need, &registers->calls->needs.list) {
 		const struct watch_register *held = registers__find(registers, need->code);
-		const bool is_module = need->row && need->row->label->kind == LABEL_MODULE;
 		uint64_t covered_ns = held ? held->covered_ns : UINT64_MAX;
 
 		if (!unprobed__now(registers->unprobed))
@@ -110,8 +127,7 @@ void registers__mark_needs(const struct registers *registers)
 		if (covered_ns == UINT64_MAX && need->kind >= NEED_STAGE)
 			continue; /* the probes are on their way */
 		if (covered_ns == UINT64_MAX && need->kind != NEED_SPARE)
-			need->coverage = MAX(need->coverage,
-					     is_module ? COVERAGE_PARTIAL : COVERAGE_SAMPLED);
+			need->coverage = MAX(need->coverage, COVERAGE_SAMPLED);
 		else if (need->since_ns && need->since_ns < covered_ns && need->kind != NEED_SPARE)
 			need->coverage = MAX(need->coverage, COVERAGE_LATE);
 		need->since_ns = 0;
