@@ -106,7 +106,11 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("token class Stop.check", ":1: expected CLASS.__call__[=LABEL] after class"),
         ("whole native f\nsize n", ":2: expected size once, after the line of a stage in Python"),
         ("whole py a:b\nsize a b c d e", ":2: expected up to 4 names of an argument"),
-        ("whole py a:b\nsize a.b.c", ":2: expected up to 4 names of an argument"),
+        ("whole py a:b\nsize a.b.c.d", ":2: expected up to 4 names of an argument"),
+        ("prompt native f", ":1: expected py MODULE:QUALNAME[=LABEL] after prompt or output"),
+        ("whole py a:b\nsize a\nid a.b", ":3: expected id once, after the size of a prompt"),
+        ("output py a:b\nsize c.d\nid e.f", ":3: expected an attribute of the size's argument"),
+        ("when import a\noutput py a:b\nsize c.d", "own.preset: b needs a size and an id"),
         ("whole py a:b\nthen rest", ":2: expected then LABEL, after a line for CLASS.__call__"),
         ("whole py a:b = {$x}", ":1: expected {$ARGUMENT} only at the end of a py stage's label"),
         ("method class A.b = {$x}", ":1: expected {$ARGUMENT} only at the end of a py stage's"),
@@ -130,7 +134,7 @@ def test_the_way_that_it_is_saved_does_not_matter(service, tmp_path):
         ("#" * 300_000, "File too large"),
         ("\x1b[2J py", "and not \\x1b[2J"),
     ],
-    ids=range(32),
+    ids=range(36),
 )
 def test_errors_name_the_line(tmp_path, text, message):
     assert_fails(execprof(*preset(tmp_path, text), "--", "true"), message, status=2)
