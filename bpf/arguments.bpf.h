@@ -7,6 +7,7 @@
 #include "attributes.bpf.h"
 
 #define KEYWORDS_MAX 16
+#define BLOCK_ITEMS 32
 #define ARRAY_RANK_MAX 64
 #define TENSOR_SKIPPED_BYTES 40 /* of a TensorImpl, before where any version has the shape */
 
@@ -67,18 +68,12 @@ static __always_inline __u64 local_of(__u64 frame, const struct frame_slot *slot
 }
 
 /* Where the place's attributes from `first` on lead from the object, or 0. */
-VERIFIED_ONCE __u64 follow_attributes(__u64 object, __u32 index, __u32 first)
+static __always_inline __u64 follow_attributes(__u64 object, __u32 index, int first)
 {
-	struct argument_place *place = &py.arguments[index % ARGUMENT_PLACES];
+	struct attribute_name *names = py.arguments[index % ARGUMENT_PLACES].attributes + first;
 
-	for (__u32 i = 0; object && i < ATTRIBUTE_DEPTH; i++) {
-		struct attribute_name *name =
-			&place->attributes[(first + i) % (2 * ATTRIBUTE_DEPTH)];
-
-		if (name->length)
-			object = attribute_of(object, name);
-	}
-	return object;
+	_Static_assert(ATTRIBUTE_DEPTH == 2, "a loop would take more stack");
+	return attribute_of(attribute_of(object, &names[0]), &names[1]);
 }
 
 static __always_inline bool has_id(__u32 index)
@@ -102,24 +97,47 @@ VERIFIED_ONCE int send_size(const struct py_event *call, __u64 object, __u64 id,
 	return 0;
 }
 
+/* Returns whether the list has that item. */
+VERIFIED_ONCE int send_item(const struct py_event *call, __u32 index, __u64 list, __u32 number)
+{
+	const __u32 count = word_at(list + py.layout.object_size);
+	__u64 item, id;
+
+	if (number >= count)
+		return false;
+	item = word_at(word_at(list + py.layout.list_items) + number * sizeof(item));
+	id = hash_of(follow_attributes(item, index, ATTRIBUTE_DEPTH));
+	send_size(call, follow_attributes(item, index, 0), id, number, count);
+	return true;
+}
+
+/* Older verifiers take minutes over one long loop. */
+VERIFIED_ONCE int send_block(const struct py_event *call, __u32 index, __u64 list, __u32 first)
+{
+	for (__u32 i = 0; i < BLOCK_ITEMS; i++) {
+		if (!send_item(call, index, list, first + i))
+			return false;
+	}
+	return true;
+}
+
 /* Where there are ids, a list stands for its items. An empty one is sent itself, to say so. */
 static __always_inline void send_argument(const struct py_event *call, __u32 index, __u64 object)
 {
 	const __u64 flags = word_at(word_at(object + py.layout.object_type) + py.layout.type_flags);
-	const bool is_list = has_id(index) && flags & PY_TYPE_LIST;
-	const __u32 count = is_list ? word_at(object + py.layout.object_size) : 1;
 
-	if (!count)
+	if (!has_id(index) || !(flags & PY_TYPE_LIST)) {
+		const __u64 id =
+			has_id(index) ? hash_of(follow_attributes(object, index, ATTRIBUTE_DEPTH))
+				      : 0;
+
+		send_size(call, follow_attributes(object, index, 0), id, 0, 1);
+	} else if (!word_at(object + py.layout.object_size)) {
 		send_size(call, object, 0, 0, 0);
-	if (is_list)
-		object = word_at(object + py.layout.list_items);
-	for (__u32 i = 0; i < ARGUMENT_ITEMS_MAX && i < count; i++) {
-		const __u64 item = is_list ? word_at(object + i * sizeof(object)) : object;
-		const __u64 id = has_id(index)
-					 ? hash_of(follow_attributes(item, index, ATTRIBUTE_DEPTH))
-					 : 0;
-
-		send_size(call, follow_attributes(item, index, 0), id, i, count);
+	} else {
+		for (__u32 i = 0; i < ARGUMENT_ITEMS_MAX && send_block(call, index, object, i);
+		     i += BLOCK_ITEMS)
+			continue;
 	}
 }
 

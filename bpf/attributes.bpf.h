@@ -3,8 +3,8 @@
 
 #include "objects.bpf.h"
 
-#define KEYS_MAX 128
-#define HASHED_WORDS 32
+#define KEYS_MAX 64
+#define HASHED_WORDS 16
 #define INSTANCE_BYTES_MAX 4096
 
 /* Of a long str, only the end counts. 0 for anything else. It has no stack left for word_at(). */
@@ -32,35 +32,22 @@ VERIFIED_ONCE __u64 hash_of(__u64 str)
 	return hash;
 }
 
-/* The entries have the values, unless there is an array of `values`. */
-VERIFIED_ONCE __u64 value_in(__u64 keys, __u64 values, struct attribute_name *name)
+/* Where the name's key is among the entries, or 0. Notes its index in `name` for the next time. */
+VERIFIED_ONCE __u64 find_key(__u64 keys, struct attribute_name *name)
 {
-	const __u64 count = word_at(keys + py.layout.keys_entries_used);
+	const __u32 count = word_at(keys + py.layout.keys_entries_used);
 	__u64 size;
 	const __u64 first = first_key(keys, &size);
 
 	for (__u32 i = 0; name && i < KEYS_MAX && i < count; i++) {
-		const __u32 index = (name->index + i) % count;
-		const __u64 key = word_at(first + index * size);
+		const __u64 entry = first + (name->index + i) % count * size;
 
-		if (word_at(key + py.layout.str_length) != name->length ||
-		    hash_of(key) != name->hash)
-			continue;
-		name->index = index;
-		if (!values)
-			return word_at(first + index * size + sizeof(key));
-		if (py.layout.values_items &&
-		    index >= (__u8)word_at(values + py.layout.values_capacity))
-			return 0;
-		return word_at(values + py.layout.values_items + index * sizeof(key));
+		if (hash_of(word_at(entry)) == name->hash) {
+			name->index = (entry - first) / size;
+			return entry;
+		}
 	}
 	return 0;
-}
-
-static __always_inline __u64 value_in_dict(__u64 dict, struct attribute_name *name)
-{
-	return value_in(word_at(dict + py.layout.dict_keys), word_at(dict + py.layout.dict_values),
-			name);
 }
 
 /* The array of values that an instance has in place of a dict, or 0. */
@@ -85,30 +72,43 @@ static __always_inline __u64 bare_values(__u64 object, __u64 type, __u64 flags)
  */
 static __always_inline __u64 slot_of(__u64 object, __u64 type, struct attribute_name *name)
 {
-	const __u64 descriptor = value_in_dict(word_at(type + py.layout.type_dict), name);
-	const __u64 member = word_at(descriptor + py.layout.descriptor_member);
-	const __u64 offset = word_at(member + py.layout.member_offset);
+	const __u64 key =
+		find_key(word_at(word_at(type + py.layout.type_dict) + py.layout.dict_keys), name);
+	const __u64 descriptor = word_at(key + sizeof(key));
+	__u64 offset;
 
-	if (word_at(descriptor + py.layout.object_size) != type || !offset ||
-	    offset > INSTANCE_BYTES_MAX)
+	if (word_at(descriptor + py.layout.object_size) != type)
 		return 0;
-	return word_at(object + offset);
+	offset = word_at(word_at(descriptor + py.layout.descriptor_member) +
+			 py.layout.member_offset);
+	return offset && offset <= INSTANCE_BYTES_MAX ? word_at(object + offset) : 0;
 }
 
-/* 0 if it has none of that name. */
-static __always_inline __u64 attribute_of(__u64 object, struct attribute_name *name)
+/* 0 if it has none of that name. Without a name, it is the object itself. */
+VERIFIED_ONCE __u64 attribute_of(__u64 object, struct attribute_name *name)
 {
-	const __u64 type = word_at(object + py.layout.object_type);
-	const __u64 flags = word_at(type + py.layout.type_flags);
-	const __u64 offset = word_at(type + py.layout.type_dictoffset);
-	__u64 values, value = 0;
+	__u64 type, flags, dict, keys, values = 0, key;
 
+	if (!name || !name->length || !object)
+		return object;
+	type = word_at(object + py.layout.object_type);
+	flags = word_at(type + py.layout.type_flags);
 	if (py.layout.managed_dict && flags & PY_TYPE_MANAGED_DICT) {
 		values = bare_values(object, type, flags);
-		value = values ? value_in(word_at(type + py.layout.type_shared_keys), values, name)
-			       : value_in_dict(word_at(object - py.layout.managed_dict), name);
-	} else if (offset && offset <= INSTANCE_BYTES_MAX) {
-		value = value_in_dict(word_at(object + offset), name);
+		dict = word_at(object - py.layout.managed_dict);
+	} else {
+		dict = word_at(type + py.layout.type_dictoffset);
+		dict = dict && dict <= INSTANCE_BYTES_MAX ? word_at(object + dict) : 0;
 	}
-	return value ?: slot_of(object, type, name);
+	keys = word_at(values ? type + py.layout.type_shared_keys : dict + py.layout.dict_keys);
+	values = values ?: word_at(dict + py.layout.dict_values);
+	key = find_key(keys, name);
+	if (!key)
+		return slot_of(object, type, name);
+	if (!values)
+		return word_at(key + sizeof(key));
+	if (py.layout.values_items &&
+	    name->index >= (__u8)word_at(values + py.layout.values_capacity))
+		return 0;
+	return word_at(values + py.layout.values_items + name->index * sizeof(key));
 }

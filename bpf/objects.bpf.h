@@ -22,8 +22,10 @@
 #define position_in position_in_waiting
 #define send_arguments send_arguments_waiting
 #define send_size send_size_waiting
-#define follow_attributes follow_attributes_waiting
-#define value_in value_in_waiting
+#define send_item send_item_waiting
+#define send_block send_block_waiting
+#define attribute_of attribute_of_waiting
+#define find_key find_key_waiting
 #define hash_of hash_of_waiting
 #define find_keyword find_keyword_waiting
 #define has_name has_name_waiting
