@@ -168,6 +168,19 @@ def test_nor_does_an_attribute_that_is_missing(front_end, presets, name, other, 
     assert report["generation"][0][f"{unknown}_tokens"] is None
 
 
+def test_nor_does_a_prompt_that_has_been_forgotten(front_end, presets):
+    _, report = trace(front_end, [*presets(FRONT_END), "--engine", "uprobe"], "backlog", 33_000)
+    (generation,) = report["generation"]
+    assert (generation["prompt_tokens"], generation["output_tokens"]) == (None, 1)
+
+
+def test_nor_do_outputs_that_are_too_many_for_a_watchpoint(watchable_python, presets):
+    with Target(watchable_python, WORKLOADS / "front_end.py") as front_end:
+        _, report = trace(front_end, [*presets(FRONT_END), "--engine", "watch"], "flood", 3000)
+    assert report.row("emit")["coverage"] != "exact"
+    assert report["generation"][0]["output_tokens"] is None
+
+
 def test_a_front_end_that_lacks_a_function_gets_a_note(front_end, presets):
     _, report = trace(front_end, presets(FRONT_END.replace(".emit", ".send")), "crowd", 3)
     assert any("has no front_end:FrontEnd.send" in note for note in report["notes"])

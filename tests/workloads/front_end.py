@@ -40,12 +40,15 @@ class Wide(Plain):
 
 
 class FrontEnd:
+    seconds = 0.005
+
     def add(self, request):
         latest_ns[request.request_id.value] = time.monotonic_ns()
 
     @classmethod
     def emit(cls, outputs):
-        time.sleep(0.005)
+        if cls.seconds:
+            time.sleep(cls.seconds)
 
 
 def add(kind, *prompts):
@@ -76,6 +79,20 @@ def steps(kind, count, *tokens):
 def crowd(count):
     add("Plain", *[2] * count)
     step("Plain", *[1] * count)
+
+
+def flood(ms):
+    """So many steps that a watchpoint on them takes most of the time."""
+    FrontEnd.seconds, outputs = 0, [Plain(0, 1)]
+    end = time.monotonic() + ms / 1000
+    while time.monotonic() < end:
+        FrontEnd.emit(outputs)
+
+
+def backlog(count):
+    """The first prompt gets its token only after all the others have come."""
+    add("Plain", *[2] * count)
+    step("Plain", 1)
 
 
 def spin(ms):

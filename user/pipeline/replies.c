@@ -3,9 +3,8 @@
 #include "cpython/functions.h"
 #include "cpython/heap.h"
 
-#define OPEN_MAX                                                                                   \
-	32768 /* no call says that a reply is over, so the older half is then forgotten            \
-	       */
+/* No call says that a reply is over. So at this many, the older half is forgotten. */
+#define OPEN_MAX 32768
 
 struct reply_function {
 	const struct rule *rule;
@@ -159,8 +158,12 @@ static void take_output(struct replies *replies, const struct label *server, str
 	struct collector *collector = replies->stages->collector;
 	struct reply *reply =
 		map__get_id(&replies->open, item.id) ?: open_reply(replies, item.id, server);
-	struct generation *generation = reply ? &reply->generation : &(struct generation){ server };
+	struct generation *generation = reply ? &reply->generation : NULL;
 
+	if (!reply) {
+		generations__lose_count(&collector->generations, server);
+		return;
+	}
 	if (now_ns < collector->start_ns) {
 		generation->token_ns = now_ns;
 		return;

@@ -1,5 +1,4 @@
-/* What the two halves of the parser share. preset.c reads the lines, and rules.c makes the rules.
- */
+/* The parser has two halves: preset.c reads the lines, and rules.c makes the rules. */
 #pragma once
 
 #include <string.h>
@@ -54,7 +53,7 @@ static inline const char *take_word(char **rest)
 	return word;
 }
 
-/* Each takes the rest of its line, and returns 0, or -1 having set the error. */
+/* Each of these returns 0, or else sets the error. */
 int parser__label(const struct parser *parser, const char *label, bool is_allowed,
 		  const struct argument **namer);
 int parser__rule(struct parser *parser, enum pattern_role role, bool is_indirect, char *text);
