@@ -194,9 +194,9 @@ def test_a_generation_that_is_under_way_is_no_request(model):
                 pass
             report = tracer.report()
     samples = report.row("sample")["calls"]
-    assert (
-        counts(report) == (0, 0, samples) and samples and "prefill" not in report.calls("llama.cpp")
-    )
+    # A draw that the attach cuts in two gives a token, and is no whole call.
+    assert counts(report) in [(0, 0, samples), (0, 0, samples + 1)]
+    assert samples and "prefill" not in report.calls("llama.cpp")
 
 
 def test_operators_on_request(tmp_path, model):
