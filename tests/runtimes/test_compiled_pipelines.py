@@ -1,5 +1,7 @@
 """A real pipeline's rows, however and whenever it is compiled or hooked."""
 
+import time
+
 import pytest
 
 from e2e.conftest import DIFFUSERS_PYTHONS, environment_of
@@ -24,6 +26,7 @@ def test_after_the_attach_and_before_it(server, engine, way):
     with Tracer(server.pid) as tracer:
         before = server.run("generate", 3)
         server.run(way, "eager")
+        time.sleep(0.3)  # a request that follows before the change has been read is marked late
         after = server.run("generate", 2)
         report = tracer.report()
     assert_counts(report, before, after)
