@@ -136,10 +136,10 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 
 static __always_inline void lose_event_of(const struct event *event, __u32 subject)
 {
-	lose_calls(event,
-		   event->type == EVENT_PY_ENTER || event->type == EVENT_WATCH_PUSH ||
-			   event->type == EVENT_INSTANCE_CALL,
-		   subject);
+	const bool begins = event->type == EVENT_PY_ENTER || event->type == EVENT_INSTANCE_CALL ||
+			    (event->type == EVENT_WATCH_PUSH && !control.probes_calls);
+
+	lose_calls(event, begins, subject);
 }
 
 static __always_inline void lose_event(const struct event *event)

@@ -377,6 +377,11 @@ const char *tracer__dump_pages(const struct tracer *tracer)
 	return tracer->dump_pages;
 }
 
+void tracer__set_probes_calls(struct tracer *tracer, bool are_on)
+{
+	tracer->bpf->bss->control.probes_calls = are_on;
+}
+
 struct py_shared *tracer__py(const struct tracer *tracer)
 {
 	return &tracer->bpf->bss->py;

@@ -36,6 +36,7 @@ static int attach(struct handover *handover, unsigned int batches, struct execpr
 {
 	batches &= ~handover->batches;
 	handover->batches |= batches;
+	tracer__set_probes_calls(handover->calls->tracer, handover->batches & BIT(PY_BATCH_CALLS));
 	return py_probes__attach(handover->probes, handover->calls->tracer, batches, error);
 }
 
@@ -61,6 +62,7 @@ static void detach(struct handover *handover, enum py_batch batch)
 	if (handover->batches & BIT(batch))
 		tracer__detach(handover->calls->tracer, batch);
 	handover->batches &= ~BIT(batch);
+	tracer__set_probes_calls(handover->calls->tracer, handover->batches & BIT(PY_BATCH_CALLS));
 }
 
 /* An armed watchpoint slows the processor's copying. Call this before one is armed or closed. */
