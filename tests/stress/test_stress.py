@@ -155,8 +155,15 @@ def test_recursion_beyond_the_limit(crowd):
 def test_a_pipeline_is_deleted_and_rebuilt(toil, engine, show):
     (made, wrong), report = trace(toil, [*PRESET, "--engine", engine], "rebuild", 1000)
     assert (made, wrong) == (1000, 0)
-    report.assert_truthful({"Sketcher": {"E2E execute": made, "component/transformer": made}})
-    show(f"counted {assert_requests(report, made)}")
+    for pipeline in ("Sketcher", "Painter"):
+        assert report.row("E2E execute", pipeline=pipeline)["calls"] == made
+    # One that is gone before it has been read leaves its components without their names.
+    if "late" not in report.marked().values():
+        report.assert_truthful({"Sketcher": {"component/transformer": made}})
+        assert_requests(report, made)
+    else:
+        assert {row["coverage"] for row in report["components"]} == {"late"}
+    show(f"counted {made}, marked: {report.marked()}")
 
 
 def stall_at_random(tracer, seconds):
