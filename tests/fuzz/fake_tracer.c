@@ -91,7 +91,7 @@ struct hit_counts tracer__hit_counts(const struct tracer *tracer)
 
 const struct costs *tracer__costs(const struct tracer *tracer)
 {
-	static const struct costs costs = { { 500, 3000, 700, 8000 }, 100, 50, 10, 10 };
+	static const struct costs costs = { { 500, 3000, 700, 8000 }, 100, 50, 0.5 };
 
 	return &costs;
 }
@@ -102,6 +102,10 @@ struct py_shared *tracer__py(const struct tracer *tracer)
 }
 
 /* Nothing is muted: events that were sent before a verdict arrived have to be borne anyway. */
+void tracer__set_probes_calls(struct tracer *tracer, bool are_on)
+{
+}
+
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict)
 {
 	require(verdict != PY_UNANSWERED);
