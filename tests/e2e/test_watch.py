@@ -194,6 +194,8 @@ def test_frequent_exceptions_pay_nothing_and_every_call_still_counts(staged):
 @pytest.mark.parametrize("spin", ["spin_in_request", "spin_between_requests"])
 def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
     with watching(any_staged) as tracer:
+        any_staged.run("requests", 1)  # the first may have ended before the slot could be armed
+        time.sleep(0.2)
         if stopped:
             tracer.process.send_signal(signal.SIGSTOP)
         any_staged.run(spin, 3_000_000)
