@@ -93,22 +93,11 @@ void sequences__clear(struct sequences *sequences)
 	map__clear(&sequences->new_samplers, free);
 }
 
-/* Makes the counts of prompt tokens, and perhaps of output tokens, unknown. */
-static void lose_counts(struct sequences *sequences, bool of_output)
-{
-	struct generations *generations = &sequences->collector->generations;
-
-	generations__add_prompt(generations, sequences->pipeline, 0);
-	if (of_output)
-		generations__add_step(generations, &(struct generation){ sequences->pipeline }, 0,
-				      0);
-}
-
 void sequences__lose_track(struct sequences *sequences)
 {
 	sequences__clear(sequences);
 	sequences->missed_step = true;
-	lose_counts(sequences, true);
+	generations__lose_count(&sequences->collector->generations, sequences->pipeline);
 }
 
 /* --- Steps --- */
@@ -374,7 +363,8 @@ void sequences__add_sample(struct sequences *sequences, const struct sample *sam
 	sequence = run ? map__get_id(&context->sequences, run->sequence) : NULL;
 	if (!sequence) {
 		if (context->step.begin_ns) /* or else its step was before the attach */
-			lose_counts(sequences, false);
+			generations__add_prompt(&sequences->collector->generations,
+						sequences->pipeline, 0);
 		add_lone_token(sequences, now_ns);
 		return;
 	}
