@@ -32,15 +32,17 @@ VERIFIED_ONCE __u64 hash_of(__u64 str)
 	return hash;
 }
 
-/* Where the name's key is among the entries, or 0. Notes its index in `name` for the next time. */
+/* Where the name's key is among the entries, or 0. `name->index` is a hint that all threads share.
+ */
 VERIFIED_ONCE __u64 find_key(__u64 keys, struct attribute_name *name)
 {
 	const __u32 count = word_at(keys + py.layout.keys_entries_used);
 	__u64 size;
 	const __u64 first = first_key(keys, &size);
+	const __u32 hint = name ? *(volatile typeof(name->index) *)&name->index : 0;
 
 	for (__u32 i = 0; name && i < KEYS_MAX && i < count; i++) {
-		const __u64 entry = first + (name->index + i) % count * size;
+		const __u64 entry = first + (hint + i) % count * size;
 
 		if (hash_of(word_at(entry)) == name->hash) {
 			name->index = (entry - first) / size;
@@ -87,7 +89,7 @@ static __always_inline __u64 slot_of(__u64 object, __u64 type, struct attribute_
 /* 0 if it has none of that name. Without a name, it is the object itself. */
 VERIFIED_ONCE __u64 attribute_of(__u64 object, struct attribute_name *name)
 {
-	__u64 type, flags, dict, keys, values = 0, key;
+	__u64 type, flags, dict, keys, values = 0, key, size, index;
 
 	if (!name || !name->length || !object)
 		return object;
@@ -107,8 +109,9 @@ VERIFIED_ONCE __u64 attribute_of(__u64 object, struct attribute_name *name)
 		return slot_of(object, type, name);
 	if (!values)
 		return word_at(key + sizeof(key));
-	if (py.layout.values_items &&
-	    name->index >= (__u8)word_at(values + py.layout.values_capacity))
+	index = key - first_key(keys, &size);
+	index /= size;
+	if (py.layout.values_items && index >= (__u8)word_at(values + py.layout.values_capacity))
 		return 0;
-	return word_at(values + py.layout.values_items + name->index * sizeof(key));
+	return word_at(values + py.layout.values_items + index * sizeof(key));
 }
