@@ -37,8 +37,12 @@ def any_staged(any_python):
 @contextlib.contextmanager
 def watching(target, *arguments, first=("requests", 1)):
     """A tracer that has handed over to watchpoints, and taken its probes away."""
+    probed = 0
+    if "--py" in arguments:  # the hand-over waits for no request, and may come before our look
+        with Tracer(target.pid, "--engine", "uprobe", *arguments):
+            probed = breakpoints(target.pid)
     with Tracer(target.pid, *WATCH, *arguments) as tracer:
-        probed = breakpoints(target.pid)
+        probed = max(probed, breakpoints(target.pid))
         target.run(*first)
         wait_until(lambda: breakpoints(target.pid) <= probed - 3)
         yield tracer

@@ -349,11 +349,11 @@ def test_a_scope_takes_halides_own_objects(jit):
 def test_threads_in_use_are_halides_own(build):
     with Talkative(build("host-profile"), env={"TERM": "dumb", "HL_NUM_THREADS": "3"}) as host:
         with Scope(host.pid) as scope:
-            host.run("parallel", 300)
+            host.run("tall", 10)  # Halide omits an average of just 1
             host.run("reset", 0)
         (own,) = re.findall(r"average threads used: (\S+)", host.reports())
     assert scope.stats().pipeline("parallel").active_threads == pytest.approx(float(own), abs=1e-3)
-    assert re.search(rf"^parallel +300 .* {float(own):.2f}$", scope.report(), re.M)
+    assert re.search(rf"^parallel +10 .* {float(own):.2f}$", scope.report(), re.M)
 
 
 def test_a_scope_has_an_unprofiled_pipeline_with_its_own_peak(host):

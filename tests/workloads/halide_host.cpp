@@ -1,5 +1,6 @@
 // Runs the pipelines that halide_pipelines.py has compiled, and can count what they allocate.
 // It answers "NAME TIMES".
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <iostream>
@@ -65,7 +66,7 @@ static void count_free(void *user_context, void *block)
 static void run(const std::string &name, int rows)
 {
 	const int size = 400;
-	std::vector<float> pixels(size_t{ size } * size);
+	std::vector<float> pixels(size_t{ size } * std::max(rows, size));
 	int32_t dimensions[][4] = { { 0, size, 1 }, { 0, rows, size } };
 	halide_buffer_t out = { 0, 0, pixels.data(), 0, 2, 32, 1, 2, dimensions };
 
@@ -90,6 +91,9 @@ static void obey(const std::string &word, int times)
 	} else if (word == "small") {
 		while (times--)
 			run("serial", 100);
+	} else if (word == "tall") { /* it lasts many time slices, so even threads on one CPU overlap */
+		while (times--)
+			run("parallel", 60000);
 	} else if (word == "both") {
 		std::thread other(repeat, "serial", times);
 
