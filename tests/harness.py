@@ -39,12 +39,17 @@ def read_line(pipe):
     return line.decode()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE / 4
+def wait_until(condition, seconds=PATIENCE / 4):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.05)
     return result
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def code_of(pid, wanted=lambda path: True):

@@ -21,7 +21,7 @@ import launches
 import llama
 import overhead
 import runtimes
-from figures import cpu_seconds, memory_mib, misses, show
+from figures import memory_mib, misses, show
 from harness import (
     COMMAND,
     PATIENCE,
@@ -30,6 +30,7 @@ from harness import (
     Target,
     Tracer,
     compile_workload,
+    cpu_seconds,
     execprof,
     wait_until,
 )

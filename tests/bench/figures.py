@@ -1,6 +1,5 @@
 """Reading what a process has used, and printing a figure beside its limits."""
 
-import os
 import re
 from pathlib import Path
 
@@ -10,11 +9,6 @@ misses = []  # of the section at hand
 def memory_mib(pid, field):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def show(name, value, unit, at_most=None, at_least=None):

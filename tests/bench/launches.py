@@ -5,8 +5,8 @@ import sys
 import tempfile
 from statistics import median
 
-from figures import cpu_seconds, memory_mib, show
-from harness import Tracer
+from figures import memory_mib, show
+from harness import Tracer, cpu_seconds
 from stand_in import NATIVE, PYTHON, UNET, StandIn, generation, script, stage, truth_of
 
 ROUNDS = 9

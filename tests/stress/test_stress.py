@@ -25,6 +25,7 @@ from harness import (
     code_of,
     compile_many,
     compile_workload,
+    cpu_seconds,
     read_line,
     trace,
     wait_until,
@@ -211,12 +212,22 @@ def test_two_thousand_functions(tmp_path, show):
 
 def test_more_processes_than_the_limit(toil, show):
     with Tracer(toil.pid, "--follow", *EXACTLY, "--interval", 1) as tracer:
+        start = time.monotonic()
         toil.run("crowd_of_children", 520)
-        wait_until(lambda: "no more than 512 processes" in tracer.printed())
-        assert toil.run("dismiss") == 520
+        try:
+            # The kernel verifies the BPF programs anew for each process.
+            wait_until(lambda: "no more than 512 processes" in tracer.printed(), seconds=520)
+            attaching = time.monotonic() - start
+            time.sleep(10)
+            before = cpu_seconds(tracer.pid)
+            time.sleep(10)
+            idle = (cpu_seconds(tracer.pid) - before) / 10
+        finally:
+            assert toil.run("dismiss") == 520
         peak = resident_mib(tracer.pid, "VmHWM")
         assert '"coverage": "exact"' not in tracer.text().splitlines()[-1]
-    show(f"peak {peak:.0f} MiB")
+    show(f"attached in {attaching:.0f} s, then {idle:.0%} of a core; peak {peak:.0f} MiB")
+    assert idle < 1  # at full pace, 150 readers take two processors
 
 
 def test_memory_is_flat_over_ten_times_the_usual_run(toil, tmp_path, show):

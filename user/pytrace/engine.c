@@ -310,7 +310,7 @@ uint64_t py_engine__tend(struct py_engine *engine)
 	if (!engine->demand->samples || !engine->calls->codes.py->address ||
 	    engine->handover.is_stopped)
 		return UINT64_MAX;
-	sampler__tend(&engine->sampler, compare, engine);
+	sampler__tend(&engine->sampler, engine->demand->slowdown, compare, engine);
 	return engine->sampler.due_ns;
 }
 

@@ -149,6 +149,7 @@ int pytrace__init(struct pytrace *python, const struct execprof_options *options
 	if (!python->engine || patterns__parse(&python->patterns, PATTERN_PY, options->py, error) ||
 	    presets__copy_patterns(presets, PATTERN_PY, &python->patterns, error))
 		return -1;
+	python->demand.slowdown = 1;
 	python->demand.samples = has_rules || python->patterns.list.count;
 	array__for_each(preset, &presets->list) {
 		if (!(*preset)->is_chosen || !(*preset)->request)

@@ -294,17 +294,18 @@ static bool is_between_requests(const struct collector *collector)
 	return collector->requests.count && !collector->coroutines.count;
 }
 
-void sampler__tend(struct sampler *sampler,
+void sampler__tend(struct sampler *sampler, unsigned int slowdown,
 		   void (*visit)(const struct sample *sample, void *context), void *context)
 {
 	struct round round = { sampler, clock__now(), .visit = visit, context };
+	const uint64_t least_ns = slowdown * INTERVAL_NS_MIN;
 	uint64_t effort_ns;
 
 	if (round.now_ns < sampler->due_ns)
 		return;
 	effort_ns = clock__effort();
 	round.is_between_requests = is_between_requests(sampler->collector);
-	sampler->interval_ns = MAX(sampler->interval_ns, INTERVAL_NS_MIN);
+	sampler->interval_ns = MAX(sampler->interval_ns, least_ns);
 	round.ns = MIN(since(MAX(sampler->latest_ns, sampler->collector->start_ns), round.now_ns),
 		       LATENESS_MAX * sampler->interval_ns);
 	if (profile__is_crowded(&sampler->collector->profile))
@@ -318,9 +319,10 @@ void sampler__tend(struct sampler *sampler,
 	sampler->latest_ns = round.now_ns;
 
 	/* The interval follows the effort slowly, or dear stacks would stand for more time. */
-	effort_ns = MIN((clock__effort() - effort_ns) * INTERVAL_TO_EFFORT, INTERVAL_NS_MAX);
+	effort_ns =
+		MIN((clock__effort() - effort_ns) * INTERVAL_TO_EFFORT * slowdown, INTERVAL_NS_MAX);
 	effort_ns = MIN(effort_ns, 4 * sampler->interval_ns);
-	sampler->interval_ns = MAX((31 * sampler->interval_ns + effort_ns) / 32, INTERVAL_NS_MIN);
+	sampler->interval_ns = MAX((31 * sampler->interval_ns + effort_ns) / 32, least_ns);
 	/* The interval varies by half either way, so as not to fall in step with the target. */
 	sampler->random = sampler->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	sampler->due_ns = round.now_ns + sampler->interval_ns / 2 +

@@ -37,8 +37,11 @@ struct sampler {
 	uint64_t random;
 };
 
-/* Takes a sample of each thread if one is due, and shows it to `visit` too. */
-void sampler__tend(struct sampler *sampler,
+/*
+ * Takes a sample of each thread if one is due, and shows it to `visit` too. Samples are `slowdown`
+ * times rarer than they could be.
+ */
+void sampler__tend(struct sampler *sampler, unsigned int slowdown,
 		   void (*visit)(const struct sample *sample, void *context), void *context);
 /* Forgets all that was read from the process. */
 void sampler__clear(struct sampler *sampler);

@@ -17,6 +17,7 @@
 #define DORMANT_POLL_NS (100 * NS_PER_MS)
 #define YOUNG_POLL_NS (NS_PER_MS / 2)
 #define AGE_TO_POLL 20
+#define READERS_AT_FULL_PACE 16
 #define LOADING_NS (100 * NS_PER_MS) /* after which a program has what it is linked to */
 
 struct execprof {
@@ -169,14 +170,25 @@ struct execprof *execprof__open(const struct execprof_options *options,
 
 /* --- The reader --- */
 
+/*
+ * How many times longer the pauses between looks and between samples are. Each reader takes up to
+ * 2% of a processor at the highest priority, so hundreds at full pace would starve their targets.
+ */
+static unsigned int slowdown(const struct execprof *session)
+{
+	return howmany(session->shared->readers, READERS_AT_FULL_PACE);
+}
+
 /* A program loads its libraries at its start, so it is looked at more often while it is young. */
 static uint64_t poll_ns(const struct execprof *session, uint64_t ns_max)
 {
-	return MIN(MAX(since(session->born_ns, clock__now()) / AGE_TO_POLL, YOUNG_POLL_NS), ns_max);
+	const uint64_t age_ns = since(session->born_ns, clock__now());
+
+	return MIN(MAX(age_ns / AGE_TO_POLL, YOUNG_POLL_NS), ns_max) * slowdown(session);
 }
 
-/* Sleeps until it is time for another look. False once there is no more to do. */
-static bool rest(struct execprof *session, uint64_t ns_max)
+/* Sleeps until there is news, or for `ns`. False once there is no more to do. */
+static bool rest(struct execprof *session, uint64_t ns)
 {
 	const struct tracee *tracee = &session->tracee;
 	struct pollfd waits[] = {
@@ -185,8 +197,8 @@ static bool rest(struct execprof *session, uint64_t ns_max)
 		{ tracee->tracer ? tracer__wakeup_fd(tracee->tracer) : -1, POLLIN },
 	};
 
-	ppoll(waits, ARRAY_SIZE(waits), &(struct timespec){ 0, (long)poll_ns(session, ns_max) },
-	      NULL);
+	ppoll(waits, ARRAY_SIZE(waits),
+	      &(struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) }, NULL);
 	if (waits[0].revents)
 		eventfd_read(session->wakeup_fd, &(eventfd_t){ 0 });
 	return !session->stopping && !waits[1].revents;
@@ -235,7 +247,7 @@ static void await_work(struct execprof *session)
 
 		trying = trying && !session->stopping && try_to_attach(session, tracee);
 		session__unlock(session);
-	} while (!session->tracee.tracer && rest(session, DORMANT_POLL_NS));
+	} while (!session->tracee.tracer && rest(session, poll_ns(session, DORMANT_POLL_NS)));
 }
 
 /* Returns when the next turn is due, at the latest. */
@@ -246,6 +258,7 @@ static uint64_t take_turn(struct execprof *session, struct tracee *tracee, uint6
 	/* Events may need to know where the interpreter is mapped. */
 	if (tracee->python.attached && !tracee->python.runtime.address)
 		tracee__look(tracee, now_ns);
+	tracee->python.demand.slowdown = slowdown(session);
 	due_ns = tracee__tend(tracee, now_ns);
 	if (now_ns - tracee->looked_ns >= poll_ns(session, POLL_NS))
 		tracee__look(tracee, now_ns);
@@ -264,7 +277,7 @@ static void read_events(struct execprof *session)
 
 		due_ns = session->stopping ? 0 : take_turn(session, tracee, clock__now());
 		session__unlock(session);
-	} while (rest(session, MIN(since(clock__now(), due_ns), POLL_NS)));
+	} while (rest(session, MIN(since(clock__now(), due_ns), poll_ns(session, POLL_NS))));
 }
 
 static void *run(void *context)
@@ -272,10 +285,12 @@ static void *run(void *context)
 	struct execprof *session = context;
 	struct tracer *tracer;
 
+	session->shared->readers++;
 	if (!session->tracee.tracer)
 		await_work(session);
 	if (session->tracee.tracer)
 		read_events(session);
+	session->shared->readers--;
 	if (session->stopping)
 		return NULL;
 	tracer = tracee__retire(session__lock(session));

@@ -44,6 +44,7 @@ struct shared_context {
 
 	struct tracer_pool pool;
 	struct file_cache cache;
+	_Atomic unsigned int readers; /* the sessions' threads that are running */
 
 	/* The rest is for the functions below. */
 	pthread_mutex_t lock;
