@@ -91,7 +91,8 @@ static void obey(const std::string &word, int times)
 	} else if (word == "small") {
 		while (times--)
 			run("serial", 100);
-	} else if (word == "tall") { /* it lasts many time slices, so even threads on one CPU overlap */
+	} else if (word == "tall") {
+		// It lasts many time slices, so even threads that share a CPU overlap.
 		while (times--)
 			run("parallel", 60000);
 	} else if (word == "both") {
