@@ -2,7 +2,6 @@
 
 import os
 import random
-import signal
 import time
 
 import pytest
@@ -138,9 +137,8 @@ def test_work_that_nothing_has_waited_for_has_no_upper_bound(stand_in):
 
 def test_lost_events_leave_no_upper_bound(stand_in):
     with stand_in.native() as target, Tracer(target.pid, *NATIVE) as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        target.run("sync;launch_even 0 100000 0;launch_even 0 1 500000")
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.stopped():
+            target.run("sync;launch_even 0 100000 0;launch_even 0 1 500000")
         time.sleep(0.2)
         books = target.run(script(stage(0, "sync"), stage(1, "launch_even 0 1 20000", "sync")))
         report = tracer.report()

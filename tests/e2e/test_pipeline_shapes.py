@@ -1,8 +1,5 @@
 """The preset's corner cases, on every supported interpreter."""
 
-import os
-import signal
-
 import pytest
 
 from harness import PRESET, WORKLOADS, Target, Tracer, is_callee, trace
@@ -58,10 +55,8 @@ def test_a_request_under_way(shapes):
 
 def test_pipelines_that_die_before_they_can_be_read_are_marked(shapes):
     with Tracer(shapes.pid, *PRESET) as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        os.waitpid(tracer.pid, os.WUNTRACED)
-        shapes.run("call_short_lived", 10)
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.stopped():
+            shapes.run("call_short_lived", 10)
         report = tracer.report()
     assert report.stages("Plain")["E2E execute"] == 10
     assert {row["coverage"] for row in report.rows if not is_callee(row["name"])} == {"late"}

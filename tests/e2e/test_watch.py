@@ -1,8 +1,6 @@
 """The watch engine and the hand-over, against pipelines that keep their own books."""
 
 import contextlib
-import os
-import signal
 import time
 
 import pytest
@@ -110,10 +108,8 @@ def test_a_fresh_thread_for_each_request(staged):
 
 def test_the_rows_that_a_late_slot_can_have_missed_are_marked(staged):
     with watching(staged) as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        os.waitpid(tracer.pid, os.WUNTRACED)
-        assert staged.run("paused_at_depth", 3) == "paused"
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.stopped():
+            assert staged.run("paused_at_depth", 3) == "paused"
         time.sleep(0.5)
         staged.run("go")
         report = tracer.report()
@@ -198,12 +194,10 @@ def test_frequent_exceptions_pay_nothing_and_every_call_still_counts(staged):
 @pytest.mark.parametrize("spin", ["spin_in_request", "spin_between_requests"])
 def test_a_hot_slot_is_switched_off(any_staged, spin, stopped):
     with watching(any_staged) as tracer:
-        any_staged.run("requests", 1)  # the first may have ended before the slot could be armed
-        time.sleep(0.2)
-        if stopped:
-            tracer.process.send_signal(signal.SIGSTOP)
-        any_staged.run(spin, 3_000_000)
-        tracer.process.send_signal(signal.SIGCONT)
+        any_staged.run(*(("requests", 1) if spin == "spin_between_requests" else (spin, 0)))
+        time.sleep(0.2)  # until the slot is where the spinning will be
+        with tracer.stopped() if stopped else contextlib.nullcontext():
+            any_staged.run(spin, 3_000_000)
         if spin == "spin_between_requests":
             time.sleep(0.2)
             any_staged.run("requests", 1)

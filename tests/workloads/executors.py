@@ -91,7 +91,8 @@ class HeldInTheDict:
 
     def execute(self):
         made["E2E execute"] += 1
-        self.components["denoiser"]()
+        for _ in range(12):  # as long as the others take, which leaves time for the hand-over
+            self.components["denoiser"]()
 
 
 class Wrapper:
