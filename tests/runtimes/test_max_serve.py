@@ -1,5 +1,6 @@
 """`max serve` on the CPU, from the PID of its front end alone."""
 
+import functools
 import json
 import os
 import signal
@@ -24,15 +25,19 @@ TINY_MODEL = """if True:
     transformers.LlamaForCausalLM(config).save_pretrained(sys.argv[1])"""
 
 
-def complete(port, model, prompt, tokens):
+def post(port, model, prompt, tokens, stream=False):
     body = {"model": model, "prompt": prompt, "max_tokens": tokens, "ignore_eos": True}
     request = urllib.request.Request(
         f"http://127.0.0.1:{port}/v1/completions",
-        json.dumps(body).encode(),
+        json.dumps(body | {"stream": stream}).encode(),
         {"Content-Type": "application/json"},
     )
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(request, timeout=PATIENCE) as response:
+    return direct.open(request, timeout=PATIENCE)
+
+
+def complete(ask, prompt):
+    with ask(prompt, 8) as response:
         return json.load(response)["usage"]
 
 
@@ -58,8 +63,9 @@ def server(tmp_path_factory):
                     if not client.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.5)
-            complete(port, model, "warm", 2)
-            yield process.pid, lambda prompt: complete(port, model, prompt, 8)
+            ask = functools.partial(post, port, model)
+            complete(ask, "warm")
+            yield process.pid, ask
         finally:
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -68,7 +74,7 @@ def test_the_workers_batches_are_the_tokens_that_the_client_gets(server, engine)
     pid, ask = server
     with Tracer(pid) as tracer:
         # Each test has prompts of its own, or the server would have their starts cached.
-        usages = [ask(engine + " a" * words) for words in (3, 3, 3, 200)]
+        usages = [complete(ask, engine + " a" * words) for words in (3, 3, 3, 200)]
         report = tracer.report()
     tokens = sum(usage["completion_tokens"] for usage in usages)
     rows = ["batch", "model", "prepare inputs", "launch", "sample"]
@@ -80,3 +86,14 @@ def test_the_workers_batches_are_the_tokens_that_the_client_gets(server, engine)
     prompts = sum(usage["prompt_tokens"] for usage in usages)
     assert generation == generation | {"requests": 4, "prompt_tokens": prompts}
     assert generation["output_tokens"] == tokens
+
+
+def test_the_time_between_tokens_is_a_streaming_clients(server, engine):
+    pid, ask = server
+    with Tracer(pid) as tracer:
+        with ask(f"a stream for {engine}", 240, stream=True) as response:
+            arrivals = [time.monotonic_ns() for line in response if line.startswith(b"data: {")]
+        (generation,) = tracer.report()["generation"]
+    between = generation["between_tokens"]
+    assert between["calls"] == 239
+    assert between["total_ns"] == pytest.approx(arrivals[-1] - arrivals[0], rel=0.02)
