@@ -3,19 +3,10 @@
 #include <string.h>
 
 #include "cpython/functions.h"
+#include "pipeline/layers.h"
 #include "runtimes/torch/module.h"
 
-#define STAND_INS_MAX 4096
 #define REQUESTS_MAX 4096
-
-struct stand_in {
-	struct callable callable;
-	const struct rule *rule;
-	struct label *label;
-	struct receiver owner; /* the part, or the pipeline */
-	bool is_own;	       /* the owner's attribute, and not its class's */
-	uint64_t bound_to;     /* of a method of some object; else 0 */
-};
 
 /* One stage of the pipeline that is being read. */
 struct stage {
@@ -26,124 +17,6 @@ struct stage {
 	struct receiver owner;
 	struct row *row;
 };
-
-/* The functions that a call passes through, the outermost first. */
-struct layers {
-	uint64_t items[PY_LAYERS_MAX];
-	size_t count;
-};
-
-static struct layers layers_of(const struct py_runtime *py, uint64_t callable,
-			       const struct rule *rule)
-{
-	struct layers layers;
-
-	layers.count = py_functions__layers_of(py, callable, rule->function, layers.items);
-	return layers;
-}
-
-static uint64_t innermost_code(const struct py_runtime *py, const struct layers *layers)
-{
-	return layers->count ? py_function__code(py, layers->items[layers->count - 1]) : 0;
-}
-
-/*
- * A stage includes its hooks, so the outermost is best. But one that takes only *args is mostly a
- * decorator that much else shares, and its end does not show whose call it was.
- */
-static size_t layer_to_watch(const struct py_runtime *py, const struct layers *layers)
-{
-	size_t i = 0;
-
-	while (i + 1 < layers->count &&
-	       !py_code__has_self(py, py_function__code(py, layers->items[i])))
-		i++;
-	return i;
-}
-
-static uint64_t code_to_watch(const struct py_runtime *py, const struct layers *layers)
-{
-	return layers->count ? py_function__code(py, layers->items[layer_to_watch(py, layers)]) : 0;
-}
-
-struct recheck {
-	const struct stage *stage;
-	const struct stand_in *stand_in;
-	uint64_t value;
-	bool holds;
-};
-
-/*
- * The target runs on while we read. It may have freed the attribute's value and used the memory
- * for another callable, so a new stand-in counts only if a second reading finds it too.
- */
-static void recheck(void *context)
-{
-	struct recheck *check = context;
-	const struct stage *stage = check->stage;
-	const char *name = stage->rule->function;
-	const struct layers layers = layers_of(stage->py, check->value, stage->rule);
-	const uint64_t address = check->stand_in->callable.address;
-
-	check->holds = address == check->value;
-	for (size_t i = 0; i < layers.count; i++)
-		check->holds |= layers.items[i] == address;
-	if (check->stand_in->is_own)
-		check->holds &=
-			py_object__get(stage->py, stage->owner.object, name) == check->value;
-}
-
-static void add_stand_in(const struct stage *stage, uint64_t value, struct stand_in stand_in)
-{
-	struct stage_functions *functions = stage->functions;
-	const struct callable *callable = &stand_in.callable;
-	struct stand_in *kept = map__get_id(&functions->stand_ins, callable->address);
-	struct recheck check = { stage, &stand_in, value, true };
-
-	if (!kept || memcmp(&kept->callable, callable, sizeof(*callable)) != 0)
-		process__without_cache(stage->py->process, recheck, &check);
-	if (!check.holds)
-		return;
-	if (!kept && map__count(&functions->stand_ins) >= STAND_INS_MAX)
-		map__clear(&functions->stand_ins, free);
-	kept = kept ?: map__add_id(&functions->stand_ins, callable->address, sizeof(*kept));
-	if (!kept)
-		return;
-	*kept = stand_in;
-	kept->rule = stage->rule;
-	kept->label = (struct label *)stage->row->label;
-	kept->owner = stage->owner;
-	if (callable->innermost && map__count(&functions->stand_in_codes) < STAND_INS_MAX &&
-	    !map__get_id(&functions->stand_in_codes, callable->code))
-		functions->has_new_code |=
-			map__put_id(&functions->stand_in_codes, callable->code, functions);
-}
-
-static void add_stand_ins(const struct stage *stage, uint64_t value, const struct layers *layers,
-			  bool is_own)
-{
-	const struct py_runtime *py = stage->py;
-	const size_t watched = layer_to_watch(py, layers);
-	struct stand_in stand_in = { { value, py__type_of(py, value) }, .is_own = is_own };
-
-	if (is_own && py__has_type(py, value, "method"))
-		stand_in.bound_to = py__field(py, value, py->layout->method_self);
-	else if (is_own && stand_in.callable.code != py->function_type)
-		add_stand_in(stage, value, stand_in);
-	/* A class's plain method is known by its name. */
-	if (!is_own && layers->count == 1 &&
-	    py_function__is_named(py, layers->items[0], stage->rule->function))
-		return;
-	for (size_t i = 0; i <= watched && i < layers->count; i++) {
-		const uint64_t function = layers->items[i];
-
-		stand_in.callable = (struct callable){ function, py_function__code(py, function),
-						       py_functions__innermost(py, function) };
-		/* What an instance's wrapper leads to is its class's, and so other instances'. */
-		if (!is_own || !i)
-			add_stand_in(stage, value, stand_in);
-	}
-}
 
 /* A new wrapper leaves what it wraps watched, so only a new class can have been missed. */
 static void add_need(const struct stage *stage, uint64_t code, enum py_need_kind kind)
@@ -168,22 +41,28 @@ static void add_need(const struct stage *stage, uint64_t code, enum py_need_kind
 static void take_method(const struct stage *stage, uint64_t own, uint64_t inherited)
 {
 	const struct py_runtime *py = stage->py;
-	const struct layers of_class = layers_of(py, inherited, stage->rule);
-	const struct layers of_own = layers_of(py, own, stage->rule);
+	const struct layers of_class = layers__of(py, inherited, stage->rule);
+	const struct layers of_own = layers__of(py, own, stage->rule);
 
-	arguments__want(stage->functions->arguments, code_to_watch(py, &of_class),
+	arguments__want(stage->functions->arguments, layers__code_to_watch(py, &of_class),
 			stage->rule->size);
-	add_stand_ins(stage, inherited, &of_class, false);
+	stand_ins__add(&stage->functions->stand_ins,
+		       &(struct stage_method){ py, stage->rule, stage->row, stage->owner, inherited,
+					       false },
+		       &of_class);
 	if (own)
-		add_stand_ins(stage, own, &of_own, true);
+		stand_ins__add(&stage->functions->stand_ins,
+			       &(struct stage_method){ py, stage->rule, stage->row, stage->owner,
+						       own, true },
+			       &of_own);
 	if (stage->rule->kind == RULE_COMPONENT_METHOD) {
-		add_need(stage, code_to_watch(py, &of_class), NEED_STAGE);
-		if (innermost_code(py, &of_own) != innermost_code(py, &of_class))
+		add_need(stage, layers__code_to_watch(py, &of_class), NEED_STAGE);
+		if (layers__innermost_code(py, &of_own) != layers__innermost_code(py, &of_class))
 			add_need(stage, py_function__code(py, of_own.count ? of_own.items[0] : 0),
 				 NEED_STAGE);
 	} else if (stage->rule->is_indirect &&
 		   !map__get_id(&stage->functions->direct_rows, (uintptr_t)stage->row)) {
-		add_need(stage, innermost_code(py, &of_class),
+		add_need(stage, layers__innermost_code(py, &of_class),
 			 stage->pipeline->used_ns ? NEED_EXPECTED : NEED_SPARE);
 	}
 }
@@ -202,8 +81,8 @@ static struct layers take_whole(const struct stage *stage, const struct rule *ru
 {
 	const struct py_runtime *py = stage->py;
 	const uint64_t method = py_object__lookup(py, stage->owner.type, rule->function);
-	const struct layers layers = layers_of(py, method, rule);
-	const uint64_t code = innermost_code(py, &layers);
+	const struct layers layers = layers__of(py, method, rule);
+	const uint64_t code = layers__innermost_code(py, &layers);
 
 	arguments__want(stage->functions->arguments, code, rule->size);
 	if (rule->is_named || py_code__flags(py, code) & PY_CO_RESUMABLE)
@@ -219,7 +98,7 @@ static uint64_t take_request(const struct stage *stage)
 	struct map *requests = &stage->functions->requests;
 	const struct receiver *self = &stage->owner;
 	const struct layers layers = take_whole(stage, stage->rule);
-	const uint64_t code = innermost_code(py, &layers);
+	const uint64_t code = layers__innermost_code(py, &layers);
 	struct request_function *request = map__get_id(requests, self->type);
 
 	if (!request && map__count(requests) < REQUESTS_MAX)
@@ -251,10 +130,10 @@ static void add_spare(struct stage_functions *functions, uint64_t type, const st
 
 	if (!rule->is_named)
 		return;
-	layers = layers_of(py, py_object__lookup(py, type, rule->function), rule);
-	arguments__want(functions->arguments, innermost_code(py, &layers), rule->size);
-	py_needs__add(functions->needs, (struct py_need){ innermost_code(py, &layers), NEED_SPARE,
-							  .pipeline = pipeline });
+	layers = layers__of(py, py_object__lookup(py, type, rule->function), rule);
+	arguments__want(functions->arguments, layers__innermost_code(py, &layers), rule->size);
+	py_needs__add(functions->needs, (struct py_need){ layers__innermost_code(py, &layers),
+							  NEED_SPARE, .pipeline = pipeline });
 }
 
 static void expect_class_method(uint64_t type, const struct rule *rule, void *functions)
@@ -271,9 +150,10 @@ static void expect_size(struct stage_functions *functions, const struct rule *wh
 	for (const char *const *base = whole->preset->base_classes; *base; base++) {
 		const uint64_t type = py_object__get(py, module, preset__class_name(*base));
 		const struct layers layers =
-			layers_of(py, py_object__lookup(py, type, whole->function), whole);
+			layers__of(py, py_object__lookup(py, type, whole->function), whole);
 
-		arguments__want(functions->arguments, innermost_code(py, &layers), whole->size);
+		arguments__want(functions->arguments, layers__innermost_code(py, &layers),
+				whole->size);
 	}
 }
 
@@ -462,9 +342,9 @@ void stage_functions__expect(struct stage_functions *functions, uint64_t type)
 
 		if (rule->kind != RULE_COMPONENT_METHOD)
 			continue;
-		layers = layers_of(py, py_object__lookup(py, type, rule->function), rule);
+		layers = layers__of(py, py_object__lookup(py, type, rule->function), rule);
 		py_needs__add(functions->needs,
-			      (struct py_need){ code_to_watch(py, &layers), NEED_SPARE });
+			      (struct py_need){ layers__code_to_watch(py, &layers), NEED_SPARE });
 	}
 }
 
@@ -481,55 +361,6 @@ void stage_functions__note_direct(struct stage_functions *functions, struct row 
 	if (!map__get_id(&functions->direct_rows, (uintptr_t)row) &&
 	    map__put_id(&functions->direct_rows, (uintptr_t)row, row))
 		py_needs__filter(functions->needs, is_not_expected_of, row);
-}
-
-/* The only part of the request's pipeline that is of this type, or NULL. */
-static const struct part *sole_part(const struct stage_functions *functions,
-				    const struct thread *thread, uint64_t type)
-{
-	const struct span *request = thread__request(thread);
-	const struct pipeline *pipeline =
-		request ? pipelines__get(&functions->stages->pipelines, request->py.subject) : NULL;
-	const struct part *found = NULL;
-
-	if (!pipeline)
-		return NULL;
-	array__for_each(part, &pipeline->parts) {
-		if (part->original_type == type && found)
-			return NULL;
-		if (part->original_type == type)
-			found = part;
-	}
-	return found;
-}
-
-bool stage_functions__identify(const struct stage_functions *functions, const struct thread *thread,
-			       const struct callable *callable, struct stage_call *call)
-{
-	const struct stand_in *known = map__get_id(&functions->stand_ins, callable->address);
-	const struct part *part;
-
-	if (!known || memcmp(&known->callable, callable, sizeof(*callable)) != 0 ||
-	    (known->bound_to && known->bound_to != call->self.object))
-		return false;
-	/*
-	 * Nothing tells an instance from a later one of its class at the same address, so one that
-	 * has been replaced is not believed. Only a component's method is seen inside it.
-	 */
-	if (!callable->innermost && py_object__get(functions->needs->py, known->owner.object,
-						   known->rule->function) != callable->address) {
-		if (known->label->is_direct)
-			label__mark(known->label, COVERAGE_LATE);
-		return false;
-	}
-	call->rule = known->rule;
-	if (known->is_own)
-		call->self = known->owner;
-	/* A watchpoint may see a wrapper only after its *args are gone. */
-	else if (!call->self.object && (part = sole_part(functions, thread, known->owner.type)))
-		call->self = (struct receiver){ part->original, part->original_type,
-						known->owner.type_version };
-	return true;
 }
 
 struct request_function *stage_functions__request(const struct stage_functions *functions,
@@ -560,8 +391,7 @@ bool stage_functions__await_blocks(struct stage_functions *functions)
 
 void stage_functions__clear(struct stage_functions *functions)
 {
-	map__clear(&functions->stand_ins, free);
-	map__clear(&functions->stand_in_codes, NULL);
+	stand_ins__clear(&functions->stand_ins);
 	map__clear(&functions->requests, free);
 	map__clear(&functions->direct_rows, NULL);
 }

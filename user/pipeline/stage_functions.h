@@ -1,16 +1,13 @@
 /*
  * The functions that stand behind a pipeline's stages, as each reading of the pipeline finds them.
- *
- * Presets go by names, but a wrapper may have any: diffusers 0.35 calls its decorator's `wrapper`,
- * and a user may put anything in the place of `vae.decode`. So those are known by identity. The
- * same reading says which functions need a watchpoint, and gives an idle pipeline its empty rows.
+ * That says which of them need a watchpoint, and gives an idle pipeline its empty rows.
  */
 #pragma once
 
 #include "pipeline/arguments.h"
 #include "pipeline/module_tree.h"
 #include "pipeline/needs.h"
-#include "pipeline/stages.h"
+#include "pipeline/stand_ins.h"
 
 /* What the requests of one class of pipeline run. */
 struct request_function {
@@ -31,11 +28,9 @@ struct stage_functions {
 	struct module_tree *modules;
 	struct arguments *arguments;
 
-	struct map stand_ins;	   /* by the address of the function or the instance */
-	struct map stand_in_codes; /* a set */
-	bool has_new_code;	   /* which BPF may have muted */
-	struct map requests;	   /* of request_function, by the pipeline's type */
-	struct map direct_rows;	   /* a set of those that a pipeline has called itself */
+	struct stand_ins stand_ins;
+	struct map requests;	/* of request_function, by the pipeline's type */
+	struct map direct_rows; /* a set of those that a pipeline has called itself */
 };
 
 /* Takes in the pipelines that have been read since the last time. */
@@ -48,16 +43,6 @@ void stage_functions__take_import(struct stage_functions *functions, const struc
 /* A pipeline has called this stage itself, whatever the preset expected. */
 void stage_functions__note_direct(struct stage_functions *functions, struct row *row);
 
-/* A function as an event tells it, or an instance with its type in the place of the code. */
-struct callable {
-	uint64_t address;
-	uint64_t code;
-	uint64_t innermost; /* see py_event; 0 for an instance */
-};
-
-/* If the callable stands for a stage, rewrites the call as one of that, and returns true. */
-bool stage_functions__identify(const struct stage_functions *functions, const struct thread *thread,
-			       const struct callable *callable, struct stage_call *call);
 /* NULL until a pipeline of that type has been read. */
 struct request_function *stage_functions__request(const struct stage_functions *functions,
 						  uint64_t type);

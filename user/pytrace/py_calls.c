@@ -27,7 +27,7 @@ void py_calls__init(struct py_calls *calls, struct collector *collector,
 		.stages = stages,
 		.call_rule = presets ? presets__rule(presets, MODULE_CALL) : NULL,
 		.codes = { &collector->stats, py, patterns, presets, &calls->needs,
-			   &calls->functions.stand_in_codes, &calls->arguments },
+			   &calls->functions.stand_ins.codes, &calls->arguments },
 		.needs = { py },
 		.arguments = { py },
 		.functions = { stages, &calls->needs, &calls->modules.tree, &calls->arguments },
@@ -50,9 +50,9 @@ void py_calls__clear(struct py_calls *calls)
 static void take_in_pipelines(struct py_calls *calls)
 {
 	stage_functions__update(&calls->functions);
-	if (calls->functions.has_new_code && calls->tracer)
+	if (calls->functions.stand_ins.has_new_code && calls->tracer)
 		tracer__py(calls->tracer)->epoch++;
-	calls->functions.has_new_code = false;
+	calls->functions.stand_ins.has_new_code = false;
 }
 
 void py_calls__refresh(struct py_calls *calls)
@@ -103,7 +103,8 @@ void py_calls__classify(struct py_calls *calls, const struct thread *thread,
 	*call = (struct stage_call){ use->rule, entry->self, use->resumable };
 	if (use->wrapper && !call->rule)
 		call->rule = presets__rule(calls->codes.presets, entry->alias);
-	stage_functions__identify(&calls->functions, thread, &entry->function, call);
+	stand_ins__identify(&calls->functions.stand_ins, calls->stages, thread, &entry->function,
+			    call);
 	seen->direct = request && request->py.callees_place == entry->place;
 	seen->stage = span_of(entry, NULL, use->awaits);
 	seen->stage.py.rule = replies__rule_of(&calls->replies, entry->function.code);

@@ -63,8 +63,8 @@ static void open_stage(struct py_calls *calls, struct thread *thread,
 
 	if (request && request->py.code == event->caller_code && event->stack_top)
 		py_calls__observe_place(calls, request, event->stack_top);
-	stage_functions__identify(&calls->functions, thread,
-				  &(struct callable){ event->self, event->type }, &seen.call);
+	stand_ins__identify(&calls->functions.stand_ins, calls->stages, thread,
+			    &(struct callable){ event->self, event->type }, &seen.call);
 	if (!stages__name(calls->stages, thread, &seen.call, &seen.stage) && !seen.stage.label)
 		seen.stage.label = block_label(calls, request, &seen.call.self);
 	if (!seen.stage.label)
