@@ -104,6 +104,28 @@ static void a_late_function_gets_the_series_of_one_that_has_stopped(void **state
 	hot_functions__clear(&hot);
 }
 
+/* AddressSanitizer's, which these tests are built with. Not every compiler has its header. */
+size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT(*-reserved-identifier,cert-dcl*) */
+
+static void a_map_stays_its_size_while_entries_come_and_go(void **state)
+{
+	const uint64_t held = 1000;
+	const size_t empty = __sanitizer_get_current_allocated_bytes();
+	struct map map = { NULL };
+	size_t full;
+
+	for (uint64_t id = 0; id < held; id++)
+		assert_true(map__insert(&map, id));
+	full = __sanitizer_get_current_allocated_bytes() - empty;
+	for (uint64_t id = held; id < 500 * held; id++) {
+		assert_non_null(map__take_id(&map, id - held));
+		assert_true(map__insert(&map, id));
+	}
+	/* The buckets may yet double once. */
+	assert_in_range(__sanitizer_get_current_allocated_bytes() - empty, 1, full * 5 / 4);
+	map__clear(&map, NULL);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -111,6 +133,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(brief_functions_make_room_for_new_ones),
 		TEST(a_late_function_gets_the_series_of_one_that_has_stopped),
+		TEST(a_map_stays_its_size_while_entries_come_and_go),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

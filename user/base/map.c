@@ -40,6 +40,16 @@ void *map__get(const struct map *map, const void *key, size_t size)
 	return entry ? entry->value : NULL;
 }
 
+/* A long chain doubles the buckets. While entries come and go, chance would make one after another.
+ */
+static void limit_buckets(struct map *map)
+{
+	UT_hash_table *table = map->entries ? map->entries->hh.tbl : NULL;
+
+	if (table)
+		table->noexpand = table->num_buckets > table->num_items;
+}
+
 bool map__put(struct map *map, const void *key, size_t size, void *value)
 {
 	struct map_entry *entry = malloc(sizeof(*entry) + size);
@@ -48,6 +58,7 @@ bool map__put(struct map *map, const void *key, size_t size, void *value)
 		return false;
 	entry->value = value;
 	memcpy(entry->key, key, size);
+	limit_buckets(map);
 	HASH_ADD_KEYPTR(hh, map->entries, entry->key, size, entry);
 	if (entry->hh.tbl)
 		return true;
