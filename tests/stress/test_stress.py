@@ -54,6 +54,12 @@ def resident_mib(pid, key="VmRSS"):
     return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
+def share_of_a_core(pid, seconds):
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    return (cpu_seconds(pid) - before) / seconds
+
+
 def assert_requests(report, made):
     truth = {"E2E execute": made, "component/text_encoder": made, "component/unet": 4 * made}
     report.assert_truthful({"Painter": truth})
@@ -217,17 +223,16 @@ def test_more_processes_than_the_limit(toil, show):
         try:
             # The kernel verifies the BPF programs anew for each process.
             wait_until(lambda: "no more than 512 processes" in tracer.printed(), seconds=520)
+            # The last may still be at it. At full pace, 150 readers would take two processors.
+            wait_until(lambda: share_of_a_core(tracer.pid, 5) < 1, seconds=120)
             attaching = time.monotonic() - start
-            time.sleep(10)
-            before = cpu_seconds(tracer.pid)
-            time.sleep(10)
-            idle = (cpu_seconds(tracer.pid) - before) / 10
+            idle = share_of_a_core(tracer.pid, 10)
         finally:
             assert toil.run("dismiss") == 520
         peak = resident_mib(tracer.pid, "VmHWM")
         assert '"coverage": "exact"' not in tracer.text().splitlines()[-1]
     show(f"attached in {attaching:.0f} s, then {idle:.0%} of a core; peak {peak:.0f} MiB")
-    assert idle < 1  # at full pace, 150 readers take two processors
+    assert idle < 1
 
 
 def test_memory_is_flat_over_ten_times_the_usual_run(toil, tmp_path, show):
