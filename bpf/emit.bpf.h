@@ -136,8 +136,9 @@ static __always_inline void lose_calls(const struct event *event, __u32 calls, _
 
 static __always_inline void lose_event_of(const struct event *event, __u32 subject)
 {
-	const bool begins = event->type == EVENT_PY_ENTER || event->type == EVENT_INSTANCE_CALL ||
-			    (event->type == EVENT_WATCH_PUSH && !control.probes_calls);
+	const bool begins =
+		event->type == EVENT_INSTANCE_CALL ||
+		event->type == (control.probes_calls ? EVENT_PY_ENTER : EVENT_WATCH_PUSH);
 
 	lose_calls(event, begins, subject);
 }

@@ -36,7 +36,7 @@ struct control {
 	__u32 ignored_tid; /* our reader, if the target is our own process */
 	__u32 spooler_tid; /* the same for the thread of attach/ring.h */
 	bool enabled;
-	bool probes_calls;     /* all of Python's, so that a watchpoint's hit is a second report */
+	bool probes_calls;     /* Python's are counted by probes, and not by watchpoints */
 	bool await_exec;       /* the target is a fork of ours until it calls exec */
 	__s64 clock_offset_ns; /* of the time namespace that user space is in */
 	__u32 hit_ns[HIT_KINDS];

@@ -101,11 +101,11 @@ struct py_shared *tracer__py(const struct tracer *tracer)
 	return &fake_tracer.shared;
 }
 
-/* Nothing is muted: events that were sent before a verdict arrived have to be borne anyway. */
 void tracer__set_probes_calls(struct tracer *tracer, bool are_on)
 {
 }
 
+/* Nothing is muted: events that were sent before a verdict arrived have to be borne anyway. */
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict)
 {
 	require(verdict != PY_UNANSWERED);

@@ -72,7 +72,7 @@ struct cuda_signature *tracer__cuda_signatures(const struct tracer *tracer);
 struct dump *tracer__dump(const struct tracer *tracer);
 /* NULL unless the tracer's budget has a dump. */
 const char *tracer__dump_pages(const struct tracer *tracer);
-/* Says whether the probes on all of Python's calls are on. */
+/* Says whether Python's calls are counted by the probes on all of them. */
 void tracer__set_probes_calls(struct tracer *tracer, bool are_on);
 struct py_shared *tracer__py(const struct tracer *tracer);
 void tracer__set_py_verdict(struct tracer *tracer, uint32_t serial, enum py_verdict verdict);

@@ -40,8 +40,7 @@ void *map__get(const struct map *map, const void *key, size_t size)
 	return entry ? entry->value : NULL;
 }
 
-/* A long chain doubles the buckets. While entries come and go, chance would make one after another.
- */
+/* A long chain doubles the buckets, and while entries come and go, chance keeps making them. */
 static void limit_buckets(struct map *map)
 {
 	UT_hash_table *table = map->entries ? map->entries->hh.tbl : NULL;

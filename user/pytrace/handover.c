@@ -32,11 +32,19 @@ void handover__init(struct handover *handover, struct py_calls *calls,
 					&handover->unprobed };
 }
 
+/* While both report a call, BPF must count the loss of only one of the reports. */
+static void tell_who_counts(const struct handover *handover)
+{
+	tracer__set_probes_calls(handover->calls->tracer,
+				 handover->batches & BIT(PY_BATCH_CALLS) &&
+					 !unprobed__now(&handover->unprobed));
+}
+
 static int attach(struct handover *handover, unsigned int batches, struct execprof_error *error)
 {
 	batches &= ~handover->batches;
 	handover->batches |= batches;
-	tracer__set_probes_calls(handover->calls->tracer, handover->batches & BIT(PY_BATCH_CALLS));
+	tell_who_counts(handover);
 	return py_probes__attach(handover->probes, handover->calls->tracer, batches, error);
 }
 
@@ -62,7 +70,6 @@ static void detach(struct handover *handover, enum py_batch batch)
 	if (handover->batches & BIT(batch))
 		tracer__detach(handover->calls->tracer, batch);
 	handover->batches &= ~BIT(batch);
-	tracer__set_probes_calls(handover->calls->tracer, handover->batches & BIT(PY_BATCH_CALLS));
 }
 
 /* An armed watchpoint slows the processor's copying. Call this before one is armed or closed. */
@@ -203,6 +210,7 @@ static void advance_phase(struct handover *handover, uint64_t now_ns)
 		enter_phase(handover, WATCH_DRAINING);
 		handover->unprobed.from_ns = handover->phase_ns;
 		handover->unprobed.until_ns = UINT64_MAX;
+		tell_who_counts(handover);
 		slots__check(&handover->slots);
 		registers__mark_needs(&handover->registers);
 	} else if (handover->phase == WATCH_DRAINING) {

@@ -103,10 +103,14 @@ static void give_up(struct hits *hits, struct watched_thread *own)
 	own->left = 0;
 }
 
-/* The thread has lost events. BPF has counted only the calls whose beginnings it lost. */
+/*
+ * The thread has lost events. BPF has counted only the calls whose beginnings it lost. A call that
+ * the probes count has been counted as lost there, or with its span.
+ */
 static void take_gap(struct hits *hits, struct watched_thread *own)
 {
-	hits->calls->collector->stats.lost_calls += own->pushed.frame != 0;
+	hits->calls->collector->stats.lost_calls +=
+		own->pushed.frame && unprobed__at(hits->unprobed, own->pushed.time_ns);
 	give_up(hits, own);
 }
 
