@@ -5,6 +5,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
+from harness import PATIENCE
 from harness import COMMAND, wait_until
 
 COLOURS = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"]
@@ -81,9 +82,11 @@ class Terminal:
     def history(self):
         return self.tmux("capture-pane", "-p", "-J", "-S", "-")
 
-    def expect(self, pattern, read=None):
+    def expect(self, pattern, read=None, seconds=PATIENCE / 4):
         try:
-            return wait_until(lambda: re.search(pattern, (read or self.screen)(), re.M | re.S))
+            return wait_until(
+                lambda: re.search(pattern, (read or self.screen)(), re.M | re.S), seconds
+            )
         except AssertionError:
             raise AssertionError(f"{pattern!r} is not on the screen:\n{self.screen()}") from None
 

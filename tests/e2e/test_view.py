@@ -9,7 +9,17 @@ import unicodedata
 
 import pytest
 
-from harness import COMMAND, HOSTILE, HOSTILE_SHOWN, ROOT, Report, call_named, execprof, wait_until
+from harness import (
+    COMMAND,
+    HOSTILE,
+    HOSTILE_SHOWN,
+    PATIENCE,
+    ROOT,
+    Report,
+    call_named,
+    execprof,
+    wait_until,
+)
 from stand_in import generation, script
 from terminal import Terminal
 
@@ -137,9 +147,12 @@ def test_the_demo(terminal):
     terminal.type(f"{ROOT}/examples/demo {COMMAND} {sys.executable}; echo status=$?", "Enter")
     terminal.expect(r"^Functions[^\n]*\nname[^\n]*\nis_common .*^Press Enter", terminal.history)
     terminal.type("Enter")
-    terminal.expect(r"^ +Net\.blocks\.5\.conv +[1-9].*^Press Enter", terminal.history)
+    # These two waits include the import of a framework, as the start of a Target does.
+    terminal.expect(r"^ +Net\.blocks\.5\.conv +[1-9].*^Press Enter", terminal.history, PATIENCE)
     terminal.type("Enter")
-    terminal.expect(r"StableDiffusionPipeline.*^Running \d+: E2E.*^component/unet +[1-9]")
+    terminal.expect(
+        r"StableDiffusionPipeline.*^Running \d+: E2E.*^component/unet +[1-9]", seconds=PATIENCE
+    )
     terminal.type("C-c")
     terminal.expect(r"^component/unet +[1-9].*^Summary.*^status=0", terminal.history)
 
