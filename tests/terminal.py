@@ -5,8 +5,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from harness import PATIENCE
-from harness import COMMAND, wait_until
+from harness import COMMAND, PATIENCE, wait_until
 
 COLOURS = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"]
 
