@@ -203,9 +203,11 @@ static void advance_phase(struct handover *handover, uint64_t now_ns)
 	if (now_ns < handover->phase_ns + OVERLAP_NS)
 		return;
 	if (handover->phase == WATCH_ARMED) {
-		/* The first request shows where its slot is. */
+		const uint64_t first_ns = calls->stages ? calls->stages->first_request_ns : 0;
+
+		/* The first request shows where its slot is, once it is past its decorators. */
 		if (!is_costly(handover) && map__count(&calls->functions.requests) &&
-		    !calls->stages->first_request_ns)
+		    (!first_ns || now_ns < first_ns + OVERLAP_NS))
 			return;
 		enter_phase(handover, WATCH_DRAINING);
 		handover->unprobed.from_ns = handover->phase_ns;
