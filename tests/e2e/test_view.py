@@ -365,12 +365,14 @@ def test_wide_and_hostile_names_keep_to_their_column(terminal, any_target):
 
 def test_a_refresh_sends_only_what_has_changed(view, any_target, tmp_path):
     sent = tmp_path / "sent"
+    # This row stays as it is. Its name could also turn up among the sampled functions.
+    total = view.expect(r"^returns +2 +(\S+)")[1].encode()
     view.tmux("pipe-pane", f"cat > {sent}")
     for calls in (8, 9, 10):
         any_target.run("call_nothing", 1)
         view.expect(rf"^nothing +{calls} ")
     wait_until(lambda: sent.exists() and sent.read_bytes())
-    assert not re.search(rb"\x1b\[2?J|Methods|returns|report", sent.read_bytes())
+    assert not re.search(rb"\x1b\[2?J|Methods|report|" + re.escape(total), sent.read_bytes())
 
 
 def test_a_stopped_terminal_holds_nothing_up(terminal, any_target, tmp_path):
