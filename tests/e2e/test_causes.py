@@ -114,13 +114,24 @@ def test_throttling_is_a_wait_for_a_cpu(preset):
 
 def test_a_large_request_is_compared_with_its_like(server, preset, engine):
     with Tracer(server.pid, *preset) as tracer:
-        server.run("requests", "large")
-        server.run("requests", "large")
-        first, second, *others = tracer.report()["slowest"]
-    assert (first["size"], first["shape"], first["cause"]) == (150, "150", "size")
-    assert first["explanation"] == "a size of 150, against the usual 3"
-    assert first["like_size_ns"] == second["total_ns"]
-    assert {each["size"] for each in others} == {3}
+        server.run("large", 150)
+        server.run("large", 150)
+        requests = tracer.report()["slowest"]
+    slower, quicker = (each for each in requests if each["size"] != 3)
+    assert (quicker["size"], quicker["shape"], quicker["cause"]) == (150, "150", "size")
+    assert quicker["explanation"] == "a size of 150, against the usual 3"
+    assert quicker["like_size_ns"] == slower["total_ns"]
+    assert slower["like_size_ns"] == quicker["total_ns"]
+
+
+def test_a_request_that_is_slow_even_for_its_size(any_server, preset):
+    """Against the small ones, its time on a CPU grows by more than its sleep."""
+    with Tracer(any_server.pid, *preset) as tracer:
+        for trouble in ([], [], ["wait_for_tape"]):
+            any_server.run("large", 600, *trouble)
+        slow = tracer.report()["slowest"][0]
+    assert slow["cause"] == "blocked"
+    assert "more than usual, during stage, in wait_for_tape" in slow["explanation"]
 
 
 @pytest.mark.parametrize(("size", "overdue"), [(30, True), (3000, False)])

@@ -25,6 +25,10 @@ def wait_for_disk():
     time.sleep(0.2)
 
 
+def wait_for_tape():
+    time.sleep(0.5)
+
+
 def crunch():
     compute(200)
 
@@ -100,11 +104,17 @@ def load_adapter():
     compute(30)
 
 
+def large(size, trouble=None):
+    for _ in range(6):
+        handle([0] * 3)
+    handle([0] * size, trouble)
+
+
 def requests(trouble, usual=None):
     """Six usual requests, and the one whose clocks are returned."""
     for _ in range(6):
         handle([0] * 3, usual)
-    truth = handle([0] * 150) if trouble == "large" else handle([0] * 3, trouble)
+    truth = handle([0] * 3, trouble)
     while hogs:
         hogs.pop().join()
     while children:

@@ -41,7 +41,8 @@ static const struct {
 struct inquiry {
 	const struct request *request;
 	const struct slow_request *copy;
-	struct request_sums usual; /* of the row's requests that were not slow */
+	struct request_sums usual; /* of the requests that it is compared with */
+	double scale;		   /* their time, over that of all the row's other requests */
 	uint64_t extra_ns;
 	char text[SNAPSHOT_TEXT_MAX];
 };
@@ -73,15 +74,29 @@ static bool is_slow(const struct request *request)
 	       exceeds(request->duration_ns, histogram__percentile(&row->durations, 50));
 }
 
-static struct request_sums find_usual(const struct requests *requests, const struct row *row)
+/* A request that is slow even for its size is compared with its likes, and any other with all. */
+static void find_usual(struct inquiry *inquiry, const struct requests *requests)
 {
-	struct request_sums usual = row->history->all;
+	const struct slow_request *copy = inquiry->copy;
+	const struct row *row = inquiry->request->row;
+	const struct request_sums *likes = request__likes(inquiry->request);
+	const bool with_likes = likes && exceeds(copy->ns, copy->like_size_ns);
+	struct request_sums *usual = &inquiry->usual;
 
-	array__for_each(request, &requests->slowest) {
-		if (request->row == row && usual.count > 1 && is_slow(request))
-			request_sums__add(&usual, request, -1);
+	*usual = with_likes ? *likes : row->history->all;
+	array__for_each(other, &requests->slowest) {
+		if (other->row == row && usual->count > 1 && is_slow(other) &&
+		    (!with_likes || request__likes(other) == likes))
+			request_sums__add(usual, other, -1);
 	}
-	return usual;
+	inquiry->scale = with_likes ? ratio(copy->like_size_ns, copy->usual_ns) : 1;
+	inquiry->extra_ns = since(usual->ns / usual->count, copy->ns);
+}
+
+/* What a part of the request took, beyond its average in all the other requests. */
+static uint64_t excess(const struct inquiry *inquiry, uint64_t ns, uint64_t average_ns)
+{
+	return since((uint64_t)(inquiry->scale * (double)average_ns), ns);
 }
 
 /* The part that grew the most. `ns` is what to say of it. */
@@ -134,10 +149,7 @@ static bool say_size(struct inquiry *inquiry)
 	const double usual_tokens = ratio(usual->output_tokens, usual->count);
 	const bool is_larger = usual_size && size >= SLOW_FACTOR * usual_size;
 	const bool is_longer = usual_tokens && tokens >= SLOW_FACTOR * usual_tokens;
-	const uint64_t like_ns = inquiry->copy->like_size_ns;
 
-	if (like_ns && exceeds(inquiry->request->duration_ns, like_ns))
-		return false;
 	if (is_larger && tokens && evidence->size.rank == 2)
 		say(inquiry, "a prompt of %.0f tokens, against the usual %.0f", size, usual_size);
 	else if (is_larger)
@@ -174,8 +186,8 @@ static const void *find_culprit(const struct inquiry *inquiry, const struct susp
 		uint64_t extra_ns = suspect->ns;
 
 		if (suspect->subject && total_of)
-			extra_ns = since(since(suspect->ns, total_of(suspect->subject)) / others,
-					 suspect->ns);
+			extra_ns = excess(inquiry, suspect->ns,
+					  since(suspect->ns, total_of(suspect->subject)) / others);
 		if (extra_ns > least_ns) {
 			culprit = suspect->subject;
 			least_ns = extra_ns;
@@ -184,15 +196,18 @@ static const void *find_culprit(const struct inquiry *inquiry, const struct susp
 	return culprit;
 }
 
-static const char *find_stage(const struct slow_request *copy, uint64_t least_ns)
+static const char *find_stage(const struct inquiry *inquiry, uint64_t least_ns)
 {
+	const struct slow_request *copy = inquiry->copy;
 	const char *name = NULL;
 
 	array__for_each(stage, &copy->stages) {
-		if (since(stage->usual_ns, stage->ns) <= least_ns)
+		const uint64_t extra_ns = excess(inquiry, stage->ns, stage->usual_ns);
+
+		if (extra_ns <= least_ns)
 			continue;
 		name = row_name__equals(stage->row, copy->row) ? NULL : stage->row.name;
-		least_ns = stage->ns - stage->usual_ns;
+		least_ns = extra_ns;
 	}
 	return name;
 }
@@ -205,7 +220,7 @@ static void say_place(struct inquiry *inquiry, enum cause cause)
 		find_culprit(inquiry, &evidence->modules, self_of_module, least_ns);
 	const struct profile_function *function =
 		find_culprit(inquiry, &evidence->functions, self_of_function, least_ns);
-	const char *stage = module ? module->label->name : find_stage(inquiry->copy, least_ns);
+	const char *stage = module ? module->label->name : find_stage(inquiry, least_ns);
 
 	if (stage)
 		say(inquiry, ", during %s", stage);
@@ -254,6 +269,7 @@ static const char *keep_shape(struct execprof_snapshot *snapshot, const struct s
 void causes__explain(const struct requests *requests, const struct request *request,
 		     struct builder *builder, struct slow_request *copy)
 {
+	const struct request_sums *likes = request__likes(request);
 	struct inquiry inquiry = { request, copy };
 
 	copy->split =
@@ -261,12 +277,12 @@ void causes__explain(const struct requests *requests, const struct request *requ
 	copy->size = size__total(&request->evidence.size);
 	copy->shape = keep_shape(builder->snapshot, &request->evidence.size);
 	copy->output_tokens = request->evidence.output_tokens;
-	copy->like_size_ns = request__like_size_ns(request);
+	copy->like_size_ns =
+		likes ? since(request->duration_ns, likes->ns) / (likes->count - 1) : 0;
 	copy->overlaps = request->overlaps;
 	if (!is_slow(request))
 		return;
-	inquiry.usual = find_usual(requests, request->row);
-	inquiry.extra_ns = since(inquiry.usual.ns / inquiry.usual.count, request->duration_ns);
+	find_usual(&inquiry, requests);
 	copy->cause = say_cause(&inquiry, builder);
 	if (request->overlaps)
 		say(&inquiry, "; overlapped with %u other%s", request->overlaps,

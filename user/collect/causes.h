@@ -3,9 +3,9 @@
  *
  * A request is slow if it took half as long again as the median, and 10 ms more. What is usual is
  * the average of the requests that were not. The cause is the part of its time that grew the most.
- * Its size takes the blame for a part that any larger request would make grow, unless requests of a
- * like size were much quicker. The place is the module and the sampled function whose own time grew
- * the most, if that accounts for much of the difference.
+ * Its size takes the blame for a part that any larger request would make grow. But if requests of a
+ * like size were much quicker, they alone are what is usual. The place is the module and the
+ * sampled function whose own time grew the most, if that accounts for much of the difference.
  */
 #pragma once
 

@@ -94,13 +94,11 @@ static struct size_class *find_class(struct request_history *history, uint32_t k
 	return NULL;
 }
 
-uint64_t request__like_size_ns(const struct request *request)
+const struct request_sums *request__likes(const struct request *request)
 {
 	const struct size_class *class = find_class(request->row->history, size_key(request));
 
-	if (!class || class->count < 2)
-		return 0;
-	return since(request->duration_ns, class->ns) / (class->count - 1);
+	return class && class->sums.count > 1 ? &class->sums : NULL;
 }
 
 double request__scale(const struct span *request)
@@ -142,10 +140,8 @@ static void add_to_history(struct row *row, const struct request *request)
 		return;
 	request_sums__add(&row->history->all, request, 1);
 	class = key ? find_class(row->history, key) ?: add_class(row, key) : NULL;
-	if (!class)
-		return;
-	class->count++;
-	class->ns += request->duration_ns;
+	if (class)
+		request_sums__add(&class->sums, request, 1);
 }
 
 bool requests__are_served_by(const struct requests *requests, const struct thread *thread)

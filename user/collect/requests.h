@@ -30,8 +30,7 @@ struct request_history {
 	size_t classes;
 	struct size_class {
 		uint32_t key; /* sizes and outputs that are within half a doubling have the same */
-		uint64_t count;
-		uint64_t ns;
+		struct request_sums sums;
 	} by_size[];
 };
 
@@ -83,7 +82,7 @@ const char *requests__keep_holder(struct requests *requests, const char *text);
 void request_sums__add(struct request_sums *sums, const struct request *request, int sign);
 /* How many times larger than usual an open request is, by its size or its output; at least 1. */
 double request__scale(const struct span *request);
-/* The average of the row's other requests of a like size; 0 if there are none. */
-uint64_t request__like_size_ns(const struct request *request);
+/* The row's requests of a like size, this one among them; NULL if there is no other. */
+const struct request_sums *request__likes(const struct request *request);
 /* The builder must have the tables already. */
 void requests__copy_slowest(const struct requests *requests, struct builder *builder);
