@@ -1,5 +1,6 @@
 """The interpreters and engines to test on, the order of the files, and the shared fixtures."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -120,11 +121,16 @@ def pytest_runtest_makereport():
 
 @pytest.fixture
 def priority():
-    """For a test that relies on getting a core at once: its processes run before other tests'."""
+    """For a test that relies on getting a core at once: its processes run before other tests'.
+
+    Two such tests would compete again, so they take turns.
+    """
     usual = os.getpriority(os.PRIO_PROCESS, 0)
-    harness.renice(os.getpid(), usual - 15)
-    yield
-    harness.renice(os.getpid(), usual)
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        harness.renice(os.getpid(), usual - 15)
+        yield
+        harness.renice(os.getpid(), usual)
 
 
 @pytest.fixture(params=["uprobe", "watch"])
