@@ -32,9 +32,18 @@ VERIFIED_ONCE __u64 hash_of(__u64 str)
 	return hash;
 }
 
-/* Where the name's key is among the entries, or 0. `name->index` is a hint that all threads share.
+static __always_inline __u64 value_at(__u64 values, __u64 index)
+{
+	if (py.layout.values_items && index >= (__u8)word_at(values + py.layout.values_capacity))
+		return 0;
+	return word_at(values + py.layout.values_items + index * sizeof(values));
+}
+
+/*
+ * The name's value, or 0. Without `values`, each one follows its key. `name->index` is a hint that
+ * all threads share.
  */
-VERIFIED_ONCE __u64 find_key(__u64 keys, struct attribute_name *name)
+VERIFIED_ONCE __u64 find_value(__u64 keys, __u64 values, struct attribute_name *name)
 {
 	const __u32 count = word_at(keys + py.layout.keys_entries_used);
 	__u64 size;
@@ -42,11 +51,11 @@ VERIFIED_ONCE __u64 find_key(__u64 keys, struct attribute_name *name)
 	const __u32 hint = name ? *(volatile typeof(name->index) *)&name->index : 0;
 
 	for (__u32 i = 0; name && i < KEYS_MAX && i < count; i++) {
-		const __u64 entry = first + (hint + i) % count * size;
+		const __u64 index = (hint + i) % count, key = first + index * size;
 
-		if (hash_of(word_at(entry)) == name->hash) {
-			name->index = (entry - first) / size;
-			return entry;
+		if (hash_of(word_at(key)) == name->hash) {
+			name->index = index;
+			return values ? value_at(values, index) : word_at(key + sizeof(key));
 		}
 	}
 	return 0;
@@ -74,9 +83,8 @@ static __always_inline __u64 bare_values(__u64 object, __u64 type, __u64 flags)
  */
 static __always_inline __u64 slot_of(__u64 object, __u64 type, struct attribute_name *name)
 {
-	const __u64 key =
-		find_key(word_at(word_at(type + py.layout.type_dict) + py.layout.dict_keys), name);
-	const __u64 descriptor = word_at(key + sizeof(key));
+	const __u64 keys = word_at(word_at(type + py.layout.type_dict) + py.layout.dict_keys);
+	const __u64 descriptor = find_value(keys, 0, name);
 	__u64 offset;
 
 	if (word_at(descriptor + py.layout.object_size) != type)
@@ -89,7 +97,7 @@ static __always_inline __u64 slot_of(__u64 object, __u64 type, struct attribute_
 /* 0 if it has none of that name. Without a name, it is the object itself. */
 VERIFIED_ONCE __u64 attribute_of(__u64 object, struct attribute_name *name)
 {
-	__u64 type, flags, dict, keys, values = 0, key, size, index;
+	__u64 type, flags, dict, keys, values = 0;
 
 	if (!name || !name->length || !object)
 		return object;
@@ -104,14 +112,5 @@ VERIFIED_ONCE __u64 attribute_of(__u64 object, struct attribute_name *name)
 	}
 	keys = word_at(values ? type + py.layout.type_shared_keys : dict + py.layout.dict_keys);
 	values = values ?: word_at(dict + py.layout.dict_values);
-	key = find_key(keys, name);
-	if (!key)
-		return slot_of(object, type, name);
-	if (!values)
-		return word_at(key + sizeof(key));
-	index = key - first_key(keys, &size);
-	index /= size;
-	if (py.layout.values_items && index >= (__u8)word_at(values + py.layout.values_capacity))
-		return 0;
-	return word_at(values + py.layout.values_items + index * sizeof(key));
+	return find_value(keys, values, name) ?: slot_of(object, type, name);
 }

@@ -25,7 +25,7 @@
 #define send_item send_item_waiting
 #define send_block send_block_waiting
 #define attribute_of attribute_of_waiting
-#define find_key find_key_waiting
+#define find_value find_value_waiting
 #define hash_of hash_of_waiting
 #define find_keyword find_keyword_waiting
 #define has_name has_name_waiting
