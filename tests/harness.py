@@ -52,6 +52,10 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def resident_mib(pid, field="VmRSS"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def code_of(pid, wanted=lambda path: True):
     """The bytes of the code that the process has mapped from files."""
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:

@@ -21,7 +21,7 @@ import launches
 import llama
 import overhead
 import runtimes
-from figures import memory_mib, misses, show
+from figures import misses, show
 from harness import (
     COMMAND,
     PATIENCE,
@@ -32,6 +32,7 @@ from harness import (
     compile_workload,
     cpu_seconds,
     execprof,
+    resident_mib,
     wait_until,
 )
 
@@ -63,7 +64,7 @@ def use_the_view(pid, first_row):
     keep_reading(terminal, 2)  # past the hand-over
     before = cpu_seconds(tracer)
     keep_reading(terminal, 5)
-    cpu, peak = (cpu_seconds(tracer) - before) / 5, memory_mib(tracer, "VmHWM")
+    cpu, peak = (cpu_seconds(tracer) - before) / 5, resident_mib(tracer, "VmHWM")
     interrupted = time.monotonic()
     os.write(terminal, b"\x03")
     reported = read_until(terminal, b"Health:")
@@ -167,11 +168,11 @@ def memory():
         Tracer(target.pid, "--native", "leaf_push") as tracer,
     ):
         target.run("leaf_push", 500_000)
-        before = memory_mib(tracer.pid, "VmRSS")
+        before = resident_mib(tracer.pid)
         ns_a_call = target.run("leaf_push", 4_500_000)
         show(
             "growth from 0.5 to 5 million calls",
-            memory_mib(tracer.pid, "VmRSS") - before,
+            resident_mib(tracer.pid) - before,
             "MiB",
             at_most=0.5,
         )

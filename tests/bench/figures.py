@@ -1,14 +1,6 @@
 """Reading what a process has used, and printing a figure beside its limits."""
 
-import re
-from pathlib import Path
-
 misses = []  # of the section at hand
-
-
-def memory_mib(pid, field):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
 def show(name, value, unit, at_most=None, at_least=None):

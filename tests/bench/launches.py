@@ -5,8 +5,8 @@ import sys
 import tempfile
 from statistics import median
 
-from figures import memory_mib, show
-from harness import Tracer, cpu_seconds
+from figures import show
+from harness import Tracer, cpu_seconds, resident_mib
 from stand_in import NATIVE, PYTHON, UNET, StandIn, generation, script, stage, truth_of
 
 ROUNDS = 9
@@ -43,10 +43,10 @@ def show_a_million_launches(target):
     with Tracer(target.pid, *NATIVE) as tracer:
         for _ in range(2):
             target.run(tenth)
-        before = memory_mib(tracer.pid, "VmRSS"), cpu_seconds(tracer.pid)
+        before = resident_mib(tracer.pid), cpu_seconds(tracer.pid)
         for _ in range(10):
             target.run(tenth)
-        growth = memory_mib(tracer.pid, "VmRSS") - before[0]
+        growth = resident_mib(tracer.pid) - before[0]
         show("memory's growth over a million launches", growth, "MiB", at_most=1)
         show("the profiler's own CPU for a launch", cpu_seconds(tracer.pid) - before[1], "us")
         assert not tracer.report()["health"]["lost_events"]

@@ -6,10 +6,10 @@ import sys
 import time
 from statistics import median
 
-from test_stress import USUAL_SECONDS, resident_mib
+from test_stress import USUAL_SECONDS
 
 import kernel_objects
-from harness import WORKLOADS, Target, Tracer
+from harness import WORKLOADS, Target, Tracer, resident_mib
 
 PYTHON = os.path.realpath(sys.executable)
 FILLING_MODELS = 180  # these have more functions than the profile and the metrics have room for

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 from statistics import median
 
 import pytest
@@ -27,6 +26,7 @@ from harness import (
     compile_workload,
     cpu_seconds,
     read_line,
+    resident_mib,
     trace,
     wait_until,
 )
@@ -48,10 +48,6 @@ def crowd(tmp_path):
     program = compile_workload("cc", "crowd.c", tmp_path / "crowd", "-O1", "-pthread")
     with Target(program) as target:
         yield target
-
-
-def resident_mib(pid, key="VmRSS"):
-    return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def share_of_a_core(pid, seconds):
