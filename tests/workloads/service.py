@@ -47,8 +47,9 @@ class Painter(DiffusionPipeline):
         start = time.monotonic_ns()
         self.encode_prompt(encoder_ms)
         for _ in range(STEPS):
-            with clocks.reading("component/unet", "outside"):
-                self.unet(unet_ms)
+            before = time.monotonic_ns()  # a helper would get a row in some runs, as a callee
+            self.unet(unet_ms)
+            clocks["component/unet"]["outside"] += time.monotonic_ns() - before
             self.scheduler.step()
         return time.monotonic_ns() - start
 
