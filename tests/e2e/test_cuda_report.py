@@ -231,6 +231,22 @@ def test_a_warm_up_and_a_pending_call_leave_the_estimate(stand_in):
     assert report.row("stage_00")["settled"]["estimate_ns"] == near(books, 0)
 
 
+@pytest.mark.parametrize("still_open", [False, True])
+def test_pending_calls_count_in_the_tree_and_the_total(stand_in, any_python, still_open):
+    steps = script(*[stage(UNET, "launch_even 0 100 1000")] * 3)
+    with stand_in.python(any_python) as target, Tracer(target.pid, *PYTHON) as tracer:
+        books = target.run(script("sync", steps, stage(POSTPROCESS, "fetch 0 4")))
+        target.run(script(steps, *["pause"] * still_open))
+        report = tracer.report()
+    unet, summary = report.row("component/unet"), report["summary"]
+    estimate = unet["settled"]["estimate_ns"]
+    assert (unet["calls"], estimate) == (6, pytest.approx(2 * truth_of(books, UNET), rel=0.1))
+    (branch,) = (each for each in report["tree"] if each["name"] == "component/unet")
+    assert branch["settled_ns"] == summary["settled_ops_ns"] == pytest.approx(estimate)
+    assert summary["settled_total_ns"] >= estimate
+    assert summary["framework_tax"] <= summary["tax_uncertainty"]
+
+
 def test_the_first_stage_after_the_attach_has_an_estimate(stand_in):
     with stand_in.native() as target:
         books, report = trace(target, NATIVE, stage(0, TEN_MS, TEN_MS, "sync"))

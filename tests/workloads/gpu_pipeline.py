@@ -11,7 +11,7 @@ import threading
 
 from pipeline_shapes import DiffusionPipeline
 
-from serving import say
+from serving import pause, say
 
 INSIDE, OUTSIDE = range(2)
 
@@ -69,6 +69,8 @@ class Images(DiffusionPipeline):
         stages = [self.text_encoder, self.unet, self.scheduler.step, self.vae.decode]
         stages.append(self.image_processor.postprocess)
         for action in script:
+            if action == "pause":
+                return pause()
             if not action.startswith("stage "):
                 library.act(action.encode())  # the pipeline's line
                 continue

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/numbers.h"
+#include "runtimes/cuda/pending.h"
 #include "runtimes/cuda/settled.h"
 
 #define REQUESTS_KEPT_MIN (4UL * REQUESTS_SLOWEST)
@@ -237,14 +238,20 @@ void breakdown__fill_branch(const struct breakdown *breakdown, struct builder *b
 	branch->settled_ns += (uint64_t)(int64_t)shift_ns;
 }
 
-/* A branch's settled self time takes in its calls of CUDA, which have no settled time. */
-static void finish_tree(struct execprof_snapshot *snapshot)
+static void shift_branches(struct execprof_snapshot *snapshot)
 {
 	array__for_each(branch, &snapshot->tree) {
 		const int64_t shift_ns = (int64_t)branch->settled_ns;
 
 		branch->settled_ns =
 			branch->settled ? shifted(branch->total_ns, (double)shift_ns) : 0;
+	}
+}
+
+/* A branch's settled self time takes in its calls of CUDA, which have no settled time. */
+static void find_self_times(struct execprof_snapshot *snapshot)
+{
+	array__for_each(branch, &snapshot->tree) {
 		branch->settled_self_ns = branch->settled_ns;
 		if (branch->nested) {
 			uint64_t *outer_ns = &snapshot->tree.items[branch->parent].settled_self_ns;
@@ -316,7 +323,8 @@ static bool has_estimates(const struct execprof_snapshot *snapshot)
 	return false;
 }
 
-static void fill_summary(const struct breakdown *breakdown, struct builder *builder, bool followed)
+static void fill_summary(const struct breakdown *breakdown, struct builder *builder,
+			 const struct pending_time *pending)
 {
 	struct execprof_snapshot *snapshot = builder->snapshot;
 	struct execprof_overview *overview = &snapshot->overview;
@@ -326,14 +334,17 @@ static void fill_summary(const struct breakdown *breakdown, struct builder *buil
 	const struct estimate ops = estimate_in_period(builder, &breakdown->ops);
 	struct estimate other = has_pipelines ? pipelines : outermost;
 
-	if (!followed || !overview->total_ns || !has_estimates(snapshot))
+	if (!overview->total_ns || !has_estimates(snapshot))
 		return;
-	snapshot->settled = (struct settled_summary){ true, shifted(overview->total_ns, other.ns),
-						      shifted(overview->ops_ns, ops.ns) };
+	snapshot->settled = (struct settled_summary){
+		.estimated = true,
+		.total_ns = shifted(overview->total_ns + pending->requests_ns, other.ns),
+		.ops_ns = shifted(overview->ops_ns + pending->ops_ns, ops.ns),
+	};
 	estimate__add(&other, &ops, -1);
-	snapshot->settled.error_ns =
-		shifted(0, estimate__error(&other) +
-				   ESTIMATE_ERROR_MIN * (double)snapshot->settled.total_ns);
+	snapshot->settled.error_ns = shifted(
+		pending->requests_ns,
+		estimate__error(&other) + ESTIMATE_ERROR_MIN * (double)snapshot->settled.total_ns);
 	if (has_pipelines)
 		overview->framework_tax = 0; /* snapshot__finish() works it out */
 }
@@ -342,12 +353,16 @@ void breakdown__finish(const struct breakdown *breakdown, const struct collector
 		       struct builder *builder, bool followed)
 {
 	struct execprof_snapshot *snapshot = builder->snapshot;
+	struct pending_time pending;
 
-	finish_tree(snapshot);
+	shift_branches(snapshot);
+	pending = pending__add_to_tree(snapshot);
+	find_self_times(snapshot);
 	for (size_t i = 0; i < snapshot->slowest.count; i++)
 		fill_request(breakdown, builder, &collector->requests.slowest.items[i],
 			     &snapshot->slowest.items[i]);
-	fill_summary(breakdown, builder, followed);
+	if (followed)
+		fill_summary(breakdown, builder, &pending);
 }
 
 void breakdown__free(struct breakdown *breakdown)
