@@ -9,7 +9,7 @@ import time
 
 from serving import serve
 
-made = collections.Counter()
+made = collections.defaultdict(int)  # a Counter would call Python code, which may get a row
 
 
 def work(row, ms=1):
