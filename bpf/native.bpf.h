@@ -48,9 +48,11 @@ static __always_inline void *reserve(const struct event *head, const struct pt_r
 	event->head = *head;
 	event->head.after_gap = close_gap(head->tid);
 	event->sp = stack_pointer(ctx);
-	event->delay_us = bpf_core_field_exists(task->sched_info.run_delay)
-				  ? task->sched_info.run_delay / 1000
-				  : 0;
+	event->delay_us = event->turns = 0;
+	if (bpf_core_field_exists(task->sched_info.run_delay)) {
+		event->delay_us = task->sched_info.run_delay / 1000;
+		event->turns = task->sched_info.pcount;
+	}
 	event->site = cookie->native.site;
 	event->flags = condition_flags(ctx);
 	return event;

@@ -336,6 +336,7 @@ struct native_event {
 	__u32 site;
 	__u32 flags;	/* the processor's, which tell whether a conditional jump is taken */
 	__u32 delay_us; /* the thread's time so far as ready to run, and without a processor */
+	__u32 turns;	/* how often it has got one */
 	__u64 value;	/* at an exit, the result */
 };
 

@@ -44,6 +44,8 @@ static struct world {
 	uint64_t depth;	     /* of the queue */
 	uint64_t host_ns;    /* from one call to the next */
 	uint64_t starved;    /* one in so many blocked launches then waits for a processor; or 0 */
+	uint64_t late_ns;    /* how long a sync that has waited then waits for a processor */
+	bool spins;	     /* and has had none for half of its wait, in turns as long */
 	bool has_slow_entry; /* a second entry point, as one whose probes are single-stepped */
 	struct collector collector;
 	struct attribution cuda;
@@ -81,6 +83,11 @@ static void call(struct gpu_call made, uint64_t ns)
 	if (ns && world.starved && world.now_ns > unblocked_ns &&
 	    random_next(&world.luck) % world.starved == 0)
 		world.now_ns += told->delay_ns = random_next(&world.luck) % (50000 * US);
+	if (!ns && world.late_ns && world.now_ns > unblocked_ns) {
+		told->turns = 1 + world.spins * (world.now_ns - unblocked_ns) / (2 * world.late_ns);
+		told->delay_ns = told->turns * world.late_ns;
+		world.now_ns += world.late_ns;
+	}
 	if (ns) {
 		*oldest = world.done_ns = MAX(world.done_ns, world.now_ns) + ns;
 		world.count++;
@@ -285,6 +292,18 @@ static void stages_that_share_their_only_sync(void **state)
 	}
 }
 
+/* A thread that spins may lose its processor often, and only the last time makes it late. */
+static void a_sync_that_returns_late(void **state)
+{
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		begin(seed, 1024, 2);
+		world.spins = seed % 2;
+		world.late_ns = (world.spins ? 2 : seed) * 2000 * US;
+		generate(1, 200, 1000, 1000);
+		check(1 << REQUEST);
+	}
+}
+
 static void more_launches_and_modules_than_are_kept(void **state)
 {
 	begin(1, 1024, 20);
@@ -385,6 +404,7 @@ int main(void)
 		cmocka_unit_test(work_from_before_the_attach_is_in_no_row),
 		cmocka_unit_test(a_graph_takes_what_the_kernels_cannot_account_for),
 		cmocka_unit_test(stages_that_share_their_only_sync),
+		cmocka_unit_test(a_sync_that_returns_late),
 		cmocka_unit_test(more_launches_and_modules_than_are_kept),
 		cmocka_unit_test(a_wait_outside_all_rows_is_not_counted_again),
 		cmocka_unit_test(every_view_has_the_estimate),

@@ -72,6 +72,7 @@ struct gpu_call {
 	enum gpu_outcome outcome;
 	uint64_t end_ns;
 	uint64_t delay_ns; /* how long its thread waited for a processor meanwhile */
+	uint32_t turns;	   /* and how many waits that was */
 
 	/* Kept in between. */
 	struct enqueuing work;

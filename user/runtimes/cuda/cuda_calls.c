@@ -127,7 +127,9 @@ void cuda_calls__read_entry(struct gpu_call *call, const struct cuda_entry *entr
 	}
 	call->begin_ns = event->call.head.time_ns;
 	call->outcome = GPU_UNSEEN;
-	call->delay_ns = 1000ULL * event->call.delay_us; /* until its return: the thread's so far */
+	/* Until its return, these two are the thread's so far. */
+	call->delay_ns = 1000ULL * event->call.delay_us;
+	call->turns = event->call.turns;
 }
 
 void cuda_calls__read_return(struct gpu_call *call, const struct native_event *event)
@@ -136,4 +138,5 @@ void cuda_calls__read_return(struct gpu_call *call, const struct native_event *e
 
 	call->outcome = !result ? GPU_SUCCEEDED : result == NOT_READY ? GPU_NOT_READY : GPU_FAILED;
 	call->delay_ns = 1000ULL * (uint32_t)(event->delay_us - call->delay_ns / 1000);
+	call->turns = event->turns - call->turns;
 }

@@ -10,8 +10,7 @@
 #define UNEXPLAINED_NS (20 * NS_PER_MS)
 #define SLOWEST_NS_A_BYTE 1
 #define PROMPT_NS 25000 /* the most that a call usually takes, besides any wait */
-/* Only a thread's last time without a processor makes a sync late, and that is seldom long. */
-#define LIKELY_DELAY_NS_MAX (3 * NS_PER_MS)
+#define LATE_TURNS 2	/* only a thread's last waits for a processor make its sync late */
 
 #define for_each_list(list, gpu)                                                                   \
 	for (struct marks * (list) = (gpu)->marks; (list) < (gpu)->marks + GPU_SPAN_KINDS; (list)++)
@@ -238,13 +237,13 @@ static void estimate_from_wait(struct gpu *gpu, const struct gpu_call *call)
 {
 	const uint64_t operation =
 		call->work.operation ?: streams__awaited(&gpu->streams, &call->fence);
+	const uint64_t late_ns = call->delay_ns * LATE_TURNS / MAX(call->turns, LATE_TURNS);
 
 	if (call->outcome == GPU_NOT_READY)
 		estimator__was_running(&gpu->estimator, operation, call->begin_ns);
 	else if (call->end_ns > call->begin_ns + call->delay_ns + PROMPT_NS)
 		estimator__was_running(&gpu->estimator, operation,
-				       call->end_ns - PROMPT_NS -
-					       MIN(call->delay_ns, LIKELY_DELAY_NS_MAX));
+				       call->end_ns - PROMPT_NS - late_ns);
 }
 
 static void learn_from_wait(struct gpu *gpu, const struct gpu_call *call)
