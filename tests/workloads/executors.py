@@ -1,14 +1,13 @@
 """Classes that are built like MAX's pipelines, with no framework, and their own counts."""
 
-import collections
 import ctypes
 import functools
 import os
 import time
 
-from serving import serve
+from serving import Counts, serve
 
-made = collections.defaultdict(int)  # a Counter would call Python code, which may get a row
+made = Counts()
 
 
 def traced(function):

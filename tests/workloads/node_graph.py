@@ -1,15 +1,14 @@
 """A program whose modules and functions are named and nested as ComfyUI's are."""
 
 import asyncio
-import collections
 import sys
 import threading
 import time
 import types
 
-from serving import serve
+from serving import Counts, serve
 
-made = collections.Counter()
+made = Counts()
 
 
 def define(name, source):

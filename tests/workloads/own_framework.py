@@ -1,13 +1,12 @@
 """A framework that no built-in preset knows, beside a pipeline that one does."""
 
-import collections
 
 from little_torch import nn
 from service import generate  # noqa: F401
 
-from serving import serve
+from serving import Counts, serve
 
-calls = collections.Counter()
+calls = Counts()
 
 
 def nothing():

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import json
 import sys
 import time
@@ -24,11 +25,15 @@ def serve(requests):
         say(requests[name](*(int(word) if word.isdigit() else word for word in words)))
 
 
+# A Counter calls Python code for a new key. That would get a row in the runs where it is held up.
+Counts = functools.partial(collections.defaultdict, int)
+
+
 class Clocks(collections.defaultdict):
     """For each name: its calls, and their time by readings just inside and just outside them."""
 
     def __init__(self):
-        super().__init__(collections.Counter)
+        super().__init__(Counts)
 
     @contextlib.contextmanager
     def reading(self, name, side):

@@ -1,15 +1,14 @@
 """An engine of no framework, for the lines of a preset file to name. It counts its own calls."""
 
-import collections
 import dataclasses
 import gc
 import pickle
 import sys
 import time
 
-from serving import serve
+from serving import Counts, serve
 
-made = collections.defaultdict(int)  # a Counter would call Python code, which may get a row
+made = Counts()
 
 
 def work(row, ms=1):
