@@ -224,6 +224,11 @@ void py_engine__handle(struct py_engine *engine, const struct event *head, size_
 	}
 }
 
+void py_engine__take_gap(struct py_engine *engine, uint32_t tid)
+{
+	hits__take_gap(&engine->handover.hits, tid);
+}
+
 bool py_engine__add_compiler(struct py_engine *engine, uint64_t code)
 {
 	const bool was_unseen = unprobed__now(&engine->handover.unprobed);

@@ -25,6 +25,8 @@ int py_engine__attach(struct py_engine *engine, const struct py_probes *probes,
 void py_engine__seed(struct py_engine *engine);
 
 void py_engine__handle(struct py_engine *engine, const struct event *head, size_t size);
+/* The thread has lost events of Python. Its next event says so, which may be of any kind. */
+void py_engine__take_gap(struct py_engine *engine, uint32_t tid);
 /* Call it after each batch of events. Returns when it next wants to be called, at the latest. */
 uint64_t py_engine__tend(struct py_engine *engine);
 /* Before a snapshot, once the events so far are handled. */

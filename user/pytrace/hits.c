@@ -104,11 +104,15 @@ static void give_up(struct hits *hits, struct watched_thread *own)
 }
 
 /*
- * The thread has lost events. BPF has counted only the calls whose beginnings it lost. A call that
- * the probes count has been counted as lost there, or with its span.
+ * BPF has counted only the calls whose beginnings it lost. A call that the probes count has been
+ * counted as lost there, or with its span.
  */
-static void take_gap(struct hits *hits, struct watched_thread *own)
+void hits__take_gap(struct hits *hits, uint32_t tid)
 {
+	struct watched_thread *own = map__get_id(&hits->threads, tid);
+
+	if (!own)
+		return;
 	hits->calls->collector->stats.lost_calls +=
 		own->pushed.frame && unprobed__at(hits->unprobed, own->pushed.time_ns);
 	give_up(hits, own);
@@ -326,8 +330,6 @@ void hits__handle(struct hits *hits, struct thread *thread, const struct event *
 	if (!own)
 		return;
 	own->heard_ns = head->time_ns;
-	if (head->after_gap)
-		take_gap(hits, own);
 	if (head->type >= EVENT_WATCH_PUSH)
 		take_hit(hits, own, thread, head, size);
 	else
@@ -452,7 +454,7 @@ void hits__forget(struct hits *hits)
 {
 	map__for_each(struct watched_thread, own, &hits->threads) {
 		if (own->pushed.frame && tracer__gap(hits->calls->tracer, own->tid))
-			take_gap(hits, own);
+			hits__take_gap(hits, own->tid);
 		if (own->pushed.frame && own->pushed.code && has_yet_to_start(hits, own))
 			continue;
 		hits__name_pushed(hits, own->tid);

@@ -29,6 +29,8 @@ struct hits {
 
 /* Takes in an event of a frame, from a watchpoint or a probe. */
 void hits__handle(struct hits *hits, struct thread *thread, const struct event *head, size_t size);
+/* The thread has lost events. */
+void hits__take_gap(struct hits *hits, uint32_t tid);
 /* The call that bears `key` is about to end, and so have the watched calls inside it. */
 void hits__end_inside(struct hits *hits, struct thread *thread, uint64_t key,
 		      const struct event *head);

@@ -259,6 +259,8 @@ static void notice_losses(struct tracee *tracee, const struct event *event)
 	if (event->after_gap && (thread = collector__thread(&tracee->collector, event->tid)))
 		collector__lose_track(&tracee->collector, thread, event->after_gap & SOURCE_NATIVE,
 				      event->after_gap & SOURCE_PYTHON, event->time_ns);
+	if (event->after_gap & SOURCE_PYTHON)
+		py_engine__take_gap(tracee->python.engine, event->tid);
 }
 
 static void take_waits(struct tracee *tracee, const struct waits_event *event)
