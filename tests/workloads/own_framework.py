@@ -1,6 +1,5 @@
 """A framework that no built-in preset knows, beside a pipeline that one does."""
 
-
 from little_torch import nn
 from service import generate  # noqa: F401
 
