@@ -52,6 +52,12 @@ def test_an_idle_process_says_so_and_is_no_success(any_script):
     assert report["functions"] == [] and "idle" in report["notes"][0]
 
 
+def test_a_busy_process_says_that_the_named_function_has_not_run(any_script):
+    _, report = trace(any_script, ["--py", "__main__:one_long_call"], "descend", 1, 500)
+    assert "descend" in by_name(report)
+    assert report["notes"] == ["no call seen: none of the named functions has run"]
+
+
 def test_engine_sample_leaves_the_interpreter_alone(any_python):
     with Target(any_python, WORKLOADS / "staged.py") as target:
         code = code_of(target.pid)

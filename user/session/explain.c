@@ -93,12 +93,24 @@ struct findings {
 	const char *awaited_runtime;
 	char stripped[sizeof(((struct native_findings *)NULL)->stripped)];
 	bool runtime, work, interpreter, pipelines, compiler, rows, children;
-	bool wants_python, patterns, started, unstarted, reset, refusal;
+	bool wants_python, patterns, named, started, unstarted, reset, refusal;
 	bool modules, samples, has_counted;
 	bool wants_tensor_ops, tensor_ops;
 	size_t functions;	 /* native ones, in the session that has most */
 	struct requests warming; /* of the one that is furthest along */
 };
+
+/* The user's Python patterns, and then the native ones. NULL past the last. */
+static const struct pattern *pattern_of(const struct tracee *tracee, size_t index)
+{
+	const struct patterns *py = &tracee->python.patterns,
+			      *native = native__patterns(tracee->native);
+
+	if (index < patterns__named(py))
+		return &py->list.items[index];
+	index -= patterns__named(py);
+	return index < patterns__named(native) ? &native->list.items[index] : NULL;
+}
 
 static void find_tensor_ops(const struct patterns *patterns, struct findings *all)
 {
@@ -123,7 +135,7 @@ static struct findings findings_of(struct sessions sessions)
 
 		all.work |= has_work(tracee);
 		all.interpreter |= python->finding != PY_ABSENT;
-		all.pipelines |= python->survey.pipelines != 0;
+		all.pipelines |= python->survey.pipelines && python->attached;
 		all.modules |= python->survey.modules != 0;
 		all.has_counted |=
 			tracee->collector.profile.all.samples || tracee->collector.threads_seen;
@@ -140,6 +152,7 @@ static struct findings findings_of(struct sessions sessions)
 		all.wants_python |= pytrace__is_wanted(&tracee->python);
 		all.patterns |=
 			python->patterns.list.count || native__patterns(tracee->native)->list.count;
+		all.named |= pattern_of(tracee, 0) != NULL;
 		all.started |= tracee->started;
 		all.unstarted |= tracee->awaits_exec && tracee->stop_ns == UINT64_MAX;
 		all.reset |= tracee->collector.resets != 0;
@@ -162,18 +175,6 @@ enum nearness {
 	SCOPE_SEEN,
 	MATCHED,
 };
-
-/* The user's Python patterns, and then the native ones. NULL past the last. */
-static const struct pattern *pattern_of(const struct tracee *tracee, size_t index)
-{
-	const struct patterns *py = &tracee->python.patterns,
-			      *native = native__patterns(tracee->native);
-
-	if (index < patterns__named(py))
-		return &py->list.items[index];
-	index -= patterns__named(py);
-	return index < patterns__named(native) ? &native->list.items[index] : NULL;
-}
 
 /* How one of the user's patterns has fared. */
 struct outcome {
@@ -277,7 +278,9 @@ static void explain_no_calls(const struct findings *all, struct execprof_error *
 static void add_notes(struct sessions sessions, struct execprof_snapshot *snapshot)
 {
 	const struct findings all = findings_of(sessions);
-	const bool empty = !snapshot__has_calls(snapshot);
+	/* Samples are an answer, unless there are rows that the user expects calls in. */
+	const bool empty = !snapshot__has_timed_calls(snapshot) &&
+			   (!snapshot->overview.samples || all.named || all.awaited || all.runtime);
 	struct outcome outcome;
 	struct execprof_error why;
 

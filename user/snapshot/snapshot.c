@@ -203,11 +203,6 @@ bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot)
 	return false;
 }
 
-bool snapshot__has_calls(const struct execprof_snapshot *snapshot)
-{
-	return snapshot->overview.samples || snapshot__has_timed_calls(snapshot);
-}
-
 const struct execprof_overview *execprof_snapshot__overview(const struct execprof_snapshot *s)
 {
 	return &s->overview;

@@ -474,8 +474,6 @@ bool snapshot__is_request(const struct execprof_snapshot *snapshot, const struct
 bool snapshot__has_pipelines(const struct execprof_snapshot *snapshot);
 /* Whether any call was seen, whole or in part. */
 bool snapshot__has_timed_calls(const struct execprof_snapshot *snapshot);
-/* Whether any call was seen or sampled. */
-bool snapshot__has_calls(const struct execprof_snapshot *snapshot);
 
 /*
  * Adds snapshots up. `files` has their paths, or is NULL if they are live. A saved report that
