@@ -250,7 +250,7 @@ def test_a_workers_driver_is_probed_before_it_is_loaded(any_python, stand_in, fo
     report = trace_command(
         tmp_path, [*follow, *WORK], *command, "call_library", 4, env=os.environ | driver
     )
-    assert report.calls() == {"cuStreamSynchronize": 4}
+    assert report.calls() == {"cuStreamSynchronize": 4, "work": 4}
     assert report.row("cuStreamSynchronize")["coverage"] == "exact"
 
 

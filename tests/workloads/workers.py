@@ -61,7 +61,7 @@ def call_library(times):
     time.sleep(0.3)  # as setting up a GPU does
     for _ in range(times):
         library.cuStreamSynchronize(None)
-    return os.getpid(), times
+    return labour(times)
 
 
 def take_orders(pipe):
