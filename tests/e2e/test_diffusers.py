@@ -63,6 +63,7 @@ def test_every_row_has_the_workloads_own_count(server, scenario, telling_rows):
         assert shown or scenario != "stable_diffusion"
 
 
+@pytest.mark.usefixtures("priority")
 def test_pipelines_of_two_classes_take_turns(server):
     """Each finds its slot unwatched, and `encode_prompt` starts before a watchpoint can move."""
     truth = server.run("rehearse", "two_pipelines")

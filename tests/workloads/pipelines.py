@@ -375,12 +375,21 @@ def two_pipelines():
     stable_diffusion()
 
 
+class SlowToCheck(float):
+    """An argument that holds a request up in `check_inputs`, until its slot has been armed."""
+
+    def __lt__(self, other):
+        time.sleep(0.2)
+        return float(self) < other
+
+
 def from_pipe():
+    """Building a pipeline hits the slot so often that each request finds it switched off."""
     base = get(tiny_sd.build)
     for _ in range(4):
         scheduler = diffusers.EulerDiscreteScheduler.from_config(base.scheduler.config)
         pipeline = diffusers.StableDiffusionImg2ImgPipeline.from_pipe(base, scheduler=scheduler)
-        call(pipeline, prompt="a", image=IMAGE, strength=0.9)
+        call(pipeline, prompt="a", image=IMAGE, strength=SlowToCheck(0.9))
         del pipeline, scheduler
 
 
