@@ -142,7 +142,7 @@ def test_stages_that_share_a_sync_are_a_group(stand_in, any_python):
 
 
 def test_the_text_leads_to_the_stage_that_caused_the_work(stand_in):
-    request = script("sync", stage(1, TEN_MS, TEN_MS), stage(0, "host 100", "sync"))
+    request = script("sync", stage(1, "launch_even 0 200 2000"), stage(0, "host 100", "sync"))
     with stand_in.native() as target, Tracer(target.pid, *NATIVE, report_format="text") as tracer:
         target.run(request)
         text = tracer.text()

@@ -3,6 +3,7 @@
 import collections
 import gc
 import os
+import queue
 import threading
 import time
 
@@ -50,10 +51,9 @@ def flush(stop):
 
 def beside_a_hog(task):
     stop = []
-    (hog := threading.Thread(target=flush, args=[stop], name="metrics")).start()
+    orders.put(stop)
     task()
     stop.append(True)
-    hogs.append(hog)
 
 
 def share_the_gil():
@@ -112,11 +112,11 @@ def large(size, trouble=None):
 
 def requests(trouble, usual=None):
     """Six usual requests, and the one whose clocks are returned."""
+    if trouble in ("share_the_gil", "starve"):  # starting a thread is a wait of another kind
+        threading.Thread(target=lambda: flush(orders.get()), name="metrics").start()
     for _ in range(6):
         handle([0] * 3, usual)
     truth = handle([0] * 3, trouble)
-    while hogs:
-        hogs.pop().join()
     while children:
         os.waitpid(children.pop(), 0)
     return truth
@@ -152,7 +152,7 @@ def at_once(count):
         thread.join()
 
 
-hogs, children = [], []
+orders, children = queue.SimpleQueue(), []
 garbage = [[number] for number in range(100_000)]
 gc.disable()
 serve(globals())
