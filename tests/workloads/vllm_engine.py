@@ -138,10 +138,9 @@ def start_server():
 async def stream(made, tokens, length):
     number, latest_ns, wait = next(numbers), time.monotonic_ns(), "first_token"
     options = SamplingParams(max_tokens=tokens, output_kind=RequestOutputKind.DELTA)
+    prompt = {"type": "token", "prompt_token_ids": [number] * length}  # as the renderer makes it
     made.update(requests=1, prompt_tokens=length)
-    async for output in server.generate(
-        {"prompt_token_ids": [number] * length}, options, f"{number}"
-    ):
+    async for output in server.generate(prompt, options, f"{number}"):
         now_ns = time.monotonic_ns()
         made.update({wait: now_ns - latest_ns, "output_tokens": len(output.outputs[0].token_ids)})
         latest_ns, wait = now_ns, "between_tokens"
