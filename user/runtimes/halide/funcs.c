@@ -136,7 +136,7 @@ static void copy_func(const struct func *func, struct builder *builder)
 			.pipeline = snapshot__keep(snapshot, func->pipeline),
 			.name = snapshot__keep(snapshot, func->name[0] ? func->name : NULL),
 			.runs = sums.runs,
-			.time_ns = sums.time_ns,
+			.time_ns = MIN(sums.time_ns, INT64_MAX), /* it must sort as it is saved */
 			.num_allocs = sums.num_allocs,
 			.memory_total = sums.memory_total,
 			.memory_peak = memory_peak,
