@@ -28,6 +28,16 @@ static void a_name_is_cut_where_the_room_ends(void **state)
 	assert_string_equal(out, "f(A<B<int, int>, B<B<int, int>,");
 }
 
+static void so_is_one_that_is_not_ascii(void **state)
+{
+	char name[1024], out[8];
+
+	snprintf(name, sizeof(name), "%s", doubling_name(false, 35));
+	*strchr(name, 'B') = '\xe9';
+	assert_true(symbols__demangle(name, true, out, sizeof(out)));
+	assert_string_equal(out, "f(A<\xe9<i");
+}
+
 static void an_endless_pack_is_no_name(void **state)
 {
 	char out[SYMBOL_NAME_MAX];
@@ -63,6 +73,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_is_cut_where_the_room_ends),
+		cmocka_unit_test(so_is_one_that_is_not_ascii),
 		cmocka_unit_test(an_endless_pack_is_no_name),
 		cmocka_unit_test(rust_has_two_manglings),
 	};

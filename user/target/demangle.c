@@ -22,6 +22,7 @@ struct output {
 	char *text;
 	size_t size;
 	size_t used;
+	bool is_rust;
 	jmp_buf full;
 };
 
@@ -85,7 +86,7 @@ static void append(const char *piece, size_t length, void *context)
 {
 	struct output *out = context;
 	/* With a callback, libiberty has nothing on the heap but a Rust name that is not ASCII. */
-	const bool may_leave = is_ascii(piece, length);
+	const bool may_leave = !out->is_rust || is_ascii(piece, length);
 
 	length = MIN(length, out->size - 1 - out->used);
 	memcpy(out->text + out->used, piece, length);
@@ -97,6 +98,7 @@ static void append(const char *piece, size_t length, void *context)
 
 static bool print(demangler_fn *demangle, const char *name, int style, struct output *out)
 {
+	out->is_rust = demangle == rust_demangle_callback;
 	if (setjmp(out->full))
 		return true;
 	return demangle(name, style, append, out);
