@@ -84,6 +84,11 @@ bool tracer__has_lost(const struct tracer *tracer, uint32_t subject)
 	return fake_tracer.losses.events && subject % 2;
 }
 
+unsigned int tracer__gap(const struct tracer *tracer, uint32_t tid)
+{
+	return fake_tracer.losses.events && tid % 2 ? SOURCE_PYTHON : 0;
+}
+
 struct hit_counts tracer__hit_counts(const struct tracer *tracer)
 {
 	return fake_tracer.counts;
