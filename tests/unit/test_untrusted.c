@@ -13,6 +13,7 @@
 #include "cpython/interpreter.h"
 #include "cpython/lines.h"
 #include "cpython/stacks.h"
+#include "runtimes/halide/funcs.h"
 #include "target/maps.h"
 #include "target/symbols.h"
 
@@ -230,6 +231,19 @@ static void names_of_sections_are_not_inflated(void **state)
 	assert_false(can_open(0x400000, 4096, SHF_COMPRESSED));
 }
 
+static void a_funcs_time_is_one_that_a_report_can_hold(void **state)
+{
+	struct builder builder = { calloc(1, sizeof(*builder.snapshot)) };
+	struct map funcs = { 0 };
+
+	func__bank(funcs__find(&funcs, NULL, "blur", "x"),
+		   (struct func_figures){ { .runs = 1, .time_ns = UINT64_MAX } });
+	funcs__copy(&funcs, &builder);
+	assert_int_equal(builder.snapshot->funcs.items->time_ns, INT64_MAX);
+	execprof_snapshot__free(builder.snapshot);
+	funcs__free(&funcs);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +255,7 @@ int main(void)
 		cmocka_unit_test(damaged_elf_files),
 		cmocka_unit_test(a_segment_lies_where_a_process_could_have_it),
 		cmocka_unit_test(names_of_sections_are_not_inflated),
+		cmocka_unit_test(a_funcs_time_is_one_that_a_report_can_hold),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
