@@ -194,7 +194,7 @@ static void functions_alone_are_a_whole_report(void **state)
 
 	sample(*state, "work", 100);
 	snapshot = look(*state, (struct period){ 0 });
-	assert_true(snapshot__has_calls(snapshot));
+	assert_true(snapshot->overview.samples);
 	text = text_of(snapshot);
 	assert_non_null(strstr(text, " +-196.000 "));
 	assert_non_null(strstr(text, " /srv/app.py:7\n"));
