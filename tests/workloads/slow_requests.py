@@ -61,8 +61,10 @@ def share_the_gil():
 
 
 def starve():
-    """Each system call hands the GIL over for a whole turn."""
+    """Each system call hands the GIL over for a whole turn. The hog ends before the request."""
+    (hog,) = (thread for thread in threading.enumerate() if thread.name == "metrics")
     beside_a_hog(lambda: [time.sleep(0.001) for _ in range(30)])
+    hog.join()
 
 
 def share_the_cpu():

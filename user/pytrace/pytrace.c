@@ -352,6 +352,8 @@ void pytrace__survey(struct pytrace *python)
 
 uint64_t pytrace__tend(struct pytrace *python)
 {
+	if (python->attached)
+		gil_holders__tend(&python->gil_holders);
 	if (py_engine__begin_search(python->engine))
 		py_engine__end_search(python->engine, survey__find_functions(&python->survey));
 	return py_engine__tend(python->engine);
