@@ -31,8 +31,7 @@ static __always_inline bool begin_instance(union room *room, struct pt_regs *ctx
 	if (!take_hit(ctx, &cookie, WORK_INSTANCE) || !begin_event(&event->head, type))
 		return false;
 	name_call(&room->caller, 0);
-	if (py.has_greenlets)
-		follow_greenlet(&event->head);
+	follow_greenlet(&event->head);
 	event->sp = stack_pointer(ctx) + cookie.instance.depth;
 	event->flags = condition_flags(ctx);
 	event->condition = (int)cookie.instance.condition;

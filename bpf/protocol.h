@@ -208,7 +208,6 @@ struct py_shared {
 	__u64 code_type;
 	__u64 function_type;
 	__u64 epoch;		 /* a change of it has all code objects introduced again */
-	bool has_greenlets;	 /* else the probes on instances, which are many, do not look */
 	bool has_older_requests; /* that began before the attach, and end unannounced */
 	bool is_watching;
 	struct name_prefix awaited[AWAITED_NAMES];	 /* a definition of one makes an event */

@@ -201,6 +201,18 @@ def test_greenlets(torch_nets):
     assert report["summary"]["requests"] == 6
 
 
+def test_greenlets_that_run_before_their_import_is_noticed():
+    with Target(sys.executable, NETS) as nets:
+        nets.run("build")
+        with Tracer(nets.pid) as tracer:
+            nets.run("infer", 1)
+            make_costly(nets)
+            with tracer.stopped():
+                nets.run("in_greenlets", 5)
+            report = tracer.report()
+        check(nets, report)
+
+
 def test_ten_thousand_modules(any_nets):
     any_nets.run("rebuild", 3400)
     _, report = trace(any_nets, [], "infer", 2)

@@ -49,7 +49,6 @@ static bool take_module(const char *name, uint64_t module, void *context)
 	}
 	if (presets__have_rules(python->presets) && !strcmp(name, TORCH_MODULE))
 		python->has_torch = python->demand.instances = true;
-	python->has_greenlets |= !strcmp(name, "greenlet");
 	if (python->presets->has_python && !strcmp(name, DYNAMO_MODULE))
 		dynamo__find(&python->compiler.dynamo, &python->runtime, module);
 	return true;
@@ -118,7 +117,6 @@ static void forget_imports(struct pytrace *python)
 {
 	python->compiler.dynamo = (struct dynamo){ 0 };
 	python->modules = python->modules_counted = 0;
-	python->has_greenlets = false;
 }
 
 /* --- The interpreter --- */
@@ -321,7 +319,6 @@ void pytrace__describe(const struct pytrace *python, struct tracer *tracer)
 		shared->layout = layout->probe;
 		shared->code_type = python->runtime.code_type;
 		shared->function_type = python->runtime.function_type;
-		shared->has_greenlets = python->has_greenlets;
 		shared->gil_holder = shared->gil_holder ?: py_stacks__gil_holder(&python->runtime);
 		shared->collecting = interpreter ? interpreter + layout->interpreter_collecting : 0;
 		shared->stopper = interpreter + layout->interpreter_stopper;

@@ -14,7 +14,6 @@ struct pytrace {
 	bool preset_wanted;  /* the user asked for one, or the process has its framework */
 	bool searches;	     /* for pipelines of no framework, there being nothing else to trace */
 	bool has_torch;
-	bool has_greenlets;
 	struct survey survey;
 
 	/* The interpreter, if the finding is PY_FOUND. */
