@@ -391,6 +391,18 @@ def test_the_end_of_the_target_marks_nothing(staged):
     assert (report["health"]["engine"], report["notes"]) == ("watch", [])
 
 
+@pytest.mark.parametrize("attempt", range(3))
+def test_a_stop_in_the_middle_of_a_request_marks_nothing(any_staged, attempt):
+    """Most such stops find some events still queued."""
+    with watching(any_staged) as tracer:
+        assert any_staged.run("endless_request") == "under way"
+        time.sleep(0.05)
+        report = tracer.report()
+    assert report.calls("Text")["encode_prompt"] == 2
+    assert report["health"]["engine"] == "watch"
+    report.assert_exact()
+
+
 def test_the_target_runs_on_after_kill_9(any_staged):
     with watching(any_staged) as tracer:
         any_staged.begin("in_pool", 4, 8, 50)

@@ -14,7 +14,7 @@ import time
 
 from pipeline_shapes import DiffusionPipeline, no_grad
 
-from serving import pause, serve
+from serving import pause, say, serve
 
 local = threading.local()
 books = []
@@ -70,8 +70,8 @@ class Module:
 
 
 class Denoiser(Module):
-    def forward(self, work):
-        with Stage(self.row, 0.001):
+    def forward(self, work, seconds=0.001):
+        with Stage(self.row, seconds):
             work()
 
 
@@ -263,6 +263,15 @@ def alternate(count, name):
 def busy_request(steps):
     """Long, and bound by Python calls."""
     text(steps, functools.partial(call_nothing, 5000))
+
+
+def endless_request():
+    def denoise(pipeline):
+        say("under way")
+        while True:
+            pipeline.unet(nothing, 0)
+
+    text(callback=denoise)
 
 
 def in_pool(threads, count, steps=3):

@@ -426,8 +426,9 @@ struct execprof_snapshot *tracee__snapshot(struct tracee *tracee, struct period 
 static void take_last_events(struct tracee *tracee)
 {
 	tracer__enable(tracee->tracer, false);
-	py_engine__stop(tracee->python.engine);
+	/* Events are judged by the watchpoints that are armed, so those are closed last. */
 	tracer__drain_all(tracee->tracer, UINT64_MAX);
+	py_engine__stop(tracee->python.engine);
 	/* No later event will come to say that a thread has lost some. */
 	map__for_each(struct thread, thread, &tracee->collector.threads) {
 		const unsigned int gap = tracer__gap(tracee->tracer, thread->tid);
